@@ -1,0 +1,34 @@
+# Needs only Go, git and make: every other tool is pinned in a module under tools/.
+
+# tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
+tool = "$$(go -C tools/$(1) tool -n $(2))"
+
+.PHONY: help build test lint generate controlplane sandbox demo bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/interlock
+	go build -o bin/interlock ./cmd/interlock
+
+# Go's test cache cannot see that a test runs bin/interlock, hence -count=1.
+test: controlplane ## Run all tests, end-to-end ones included
+	go test -count=1 -timeout 20m ./...
+
+lint: ## Run the linters and check formatting
+	$(call tool,lint,golangci-lint) run
+
+generate: ## Regenerate deep-copy functions and CRDs from api/
+	$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
+
+controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
+	@go run ./internal/sandbox/cmd/sandbox -build
+
+sandbox: ## Run a local control plane with the operator, until Ctrl-C
+	@go run ./internal/sandbox/cmd/sandbox
+
+demo: ## Watch a kubectl delete wait for a backup and an approval
+	@go run ./examples/demo
+
+bench: controlplane ## Measure what hooks cost
+	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m

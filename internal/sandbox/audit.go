@@ -1,0 +1,52 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata}]
+`
+
+func (c *Cluster) enableAudit(api *envtest.APIServer) error {
+	policy := c.path("audit-policy.yaml")
+	api.Configure().
+		Set("audit-policy-file", policy).
+		Set("audit-log-path", c.path("audit.log")).
+		Set("audit-log-maxsize", "10000") // megabytes: rotation would hide events
+	return os.WriteFile(policy, []byte(auditPolicy), 0o600)
+}
+
+// AuditEvents returns the requests answered so far, oldest first. A watch appears when it starts
+// and again when it ends. An event is written just after its response, so poll for the latest.
+func (c *Cluster) AuditEvents() ([]auditv1.Event, error) {
+	if !c.opts.Audit {
+		return nil, errors.New("the sandbox keeps no audit log: start it with Options.Audit")
+	}
+	f, err := os.Open(c.path("audit.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+
+	var events []auditv1.Event
+	for decoder := json.NewDecoder(f); ; {
+		var event auditv1.Event
+		switch err := decoder.Decode(&event); {
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF): // the last may be half written
+			return events, nil
+		case err != nil:
+			return nil, fmt.Errorf("reading %s: %w", f.Name(), err)
+		}
+		events = append(events, event)
+	}
+}

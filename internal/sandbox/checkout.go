@@ -1,0 +1,76 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+)
+
+// controlPlaneModule pins the programs. It also marks the root of the checkout.
+const controlPlaneModule = "tools/controlplane"
+
+// The checkout is found at start-up, before any test can change directory.
+var checkout, errCheckout = findCheckout()
+
+func findCheckout() (string, error) {
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, controlPlaneModule, "go.mod")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("no %s in or above %s: run from a clone of Interlock", controlPlaneModule, start)
+}
+
+// goCommand runs go in a directory of the checkout and returns its standard output.
+func goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	if errCheckout != nil {
+		return nil, errCheckout
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = filepath.Join(checkout, dir)
+	cmd.Env = append(cmd.Environ(), "GOWORK=off") // a workspace would override the pinned versions
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s, in %s: %w\n%s", cmd, cmd.Dir, err, &stderr)
+	}
+	return out, nil
+}
+
+var interlock struct {
+	sync.Mutex
+	path string
+}
+
+// Interlock builds ./cmd/interlock, once in each process, and returns the binary's path.
+func Interlock(ctx context.Context) (string, error) {
+	interlock.Lock()
+	defer interlock.Unlock()
+	if interlock.path != "" {
+		return interlock.path, nil
+	}
+	if errCheckout != nil {
+		return "", errCheckout
+	}
+	// The same file as `make build`, so that an unchanged program is not even linked again.
+	path := filepath.Join(checkout, "bin", "interlock")
+	unlock, err := lock(ctx, path+".lock", func() {})
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if _, err := goCommand(ctx, ".", "build", "-o", path, "./cmd/interlock"); err != nil {
+		return "", err
+	}
+	interlock.path = path
+	return path, nil
+}

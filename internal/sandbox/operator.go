@@ -1,0 +1,156 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"syscall"
+)
+
+// Operator is one replica of `interlock operator`, in a child process. It keeps its addresses
+// and its log across restarts. Its methods are not safe for concurrent use.
+type Operator struct {
+	// WebhookURL is where the API server sends admission requests. Replicas share it.
+	WebhookURL string
+	// WebhookAddress, HealthAddress and MetricsAddress are where this replica listens, as host:port.
+	WebhookAddress, HealthAddress, MetricsAddress string
+	// Identity is the operator's service account.
+	Identity *Identity
+	// Args are the extra arguments of the next Start. They come last, so they override the sandbox's.
+	Args []string
+
+	process *process
+}
+
+// StartOperator installs the operator's RBAC rules, runs it under its own service account
+// and waits until it is ready. It needs [Options.Controllers].
+func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator, error) {
+	account, err := c.installOperatorRBAC(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o, err := newOperator(account)
+	if err != nil {
+		return nil, err
+	}
+	_, port, _ := net.SplitHostPort(o.WebhookAddress)
+	o.WebhookURL, o.Args = "https://localhost:"+port, args
+	if err := o.Start(ctx); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// StartReplica runs another replica, which has the same WebhookURL but listens elsewhere.
+// It does not inherit Args: give --leader-elect to both.
+func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator, error) {
+	replica, err := newOperator(o.Identity)
+	if err != nil {
+		return nil, err
+	}
+	replica.WebhookURL = o.WebhookURL
+	replica.Args = append([]string{"--webhook-bind-address", replica.WebhookAddress}, args...)
+	if err := replica.Start(ctx); err != nil {
+		return nil, err
+	}
+	return replica, nil
+}
+
+func newOperator(account *Identity) (*Operator, error) {
+	o := &Operator{Identity: account}
+	for _, address := range []*string{&o.WebhookAddress, &o.HealthAddress, &o.MetricsAddress} {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, fmt.Errorf("finding a free port for the operator: %w", err)
+		}
+		defer l.Close() // only at the end, so that the three differ
+		*address = l.Addr().String()
+	}
+	return o, nil
+}
+
+// Start runs the operator again after Kill or Stop, and waits until it is ready.
+func (o *Operator) Start(ctx context.Context) error {
+	if o.process != nil && !o.process.exited() {
+		return fmt.Errorf("%s is running already: Kill or Stop it first", o.process.name)
+	}
+	c := o.Identity.cluster
+	path, err := Interlock(ctx)
+	if err != nil {
+		return err
+	}
+	if path, err = c.tether.wrap(path); err != nil {
+		return err
+	}
+	_, port, _ := net.SplitHostPort(o.WebhookAddress)
+	p, err := c.run("operator-"+port, path, o.Identity, slices.Concat([]string{
+		"operator",
+		"--kubeconfig", o.Identity.Kubeconfig,
+		"--webhook-url", o.WebhookURL,
+		"--install-crds",
+		"--health-probe-bind-address", o.HealthAddress,
+		"--metrics-bind-address", o.MetricsAddress,
+	}, o.Args)...)
+	if err != nil {
+		return err
+	}
+	o.process = p
+	if err := p.await(ctx, o.ready); err != nil {
+		p.kill()
+		return err
+	}
+	return nil
+}
+
+func (o *Operator) ready(ctx context.Context) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+o.HealthAddress+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(resp.Body)
+		return fmt.Errorf("/readyz answers %s: %s", resp.Status, body)
+	}
+	return nil
+}
+
+// Kill sends SIGKILL and waits until the process is gone.
+func (o *Operator) Kill() {
+	o.process.kill()
+}
+
+// Stop sends SIGTERM and waits. It fails unless the operator exits with status 0 before ctx ends.
+func (o *Operator) Stop(ctx context.Context) error {
+	p := o.process
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has exited
+	defer context.AfterFunc(ctx, p.kill)()
+	<-p.done
+	if p.err != nil {
+		return fmt.Errorf("%s did not stop cleanly: %w\n%s", p.name, p.err, logTail(p.log))
+	}
+	return nil
+}
+
+// LogFile is the path of the operator's output.
+func (o *Operator) LogFile() string {
+	return o.process.log
+}
+
+// Log returns all that the operator has written so far, or why that cannot be read.
+func (o *Operator) Log() string {
+	data, err := os.ReadFile(o.LogFile())
+	if err != nil {
+		return err.Error()
+	}
+	return string(data)
+}

@@ -1,0 +1,110 @@
+// Package sandbox runs a real Kubernetes control plane on loopback, for tests and the demo.
+//
+// It needs Go, a Unix shell and a working directory inside the checkout. The programs are built
+// on first use from the versions pinned in tools/controlplane, unless KUBEBUILDER_ASSETS supplies
+// them. The user's kubeconfig is never read, and no process or file of a cluster outlives the
+// process that started it, however that one ends.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// startTimeout is generous because several clusters may be starting on a small machine.
+const startTimeout = 2 * time.Minute
+
+// Options says what to run besides etcd and kube-apiserver.
+type Options struct {
+	// Controllers runs kube-controller-manager, each controller under its own service account.
+	Controllers bool
+	// Pods runs the scheduler and one Node simulated by kwok, and implies Controllers.
+	// No container runs: Pods turn Ready at once, and those of a Job succeed at once.
+	Pods bool
+	// Audit records the metadata of every request, for [Cluster.AuditEvents].
+	Audit bool
+	// Log is told when a program has to be built. Defaults to standard error.
+	Log io.Writer
+}
+
+// Cluster is a running control plane.
+type Cluster struct {
+	// Identity is the administrator.
+	*Identity
+	// Dir holds the cluster's data and, as NAME.log, the output of each program. Stop removes it.
+	Dir string
+
+	opts   Options
+	env    *envtest.Environment
+	client kubernetes.Interface
+	tether *tether
+
+	mu        sync.Mutex
+	processes []*process
+	stopped   bool
+}
+
+// Start returns once everything that opts asks for is working. ctx bounds only the start:
+// the cluster runs until [Cluster.Stop].
+func Start(ctx context.Context, opts Options) (*Cluster, error) {
+	opts.Controllers = opts.Controllers || opts.Pods
+	if opts.Log == nil {
+		opts.Log = os.Stderr
+	}
+	t, err := newTether()
+	if err != nil {
+		return nil, fmt.Errorf("preparing the sandbox's directory: %w", err)
+	}
+	c := &Cluster{Dir: t.dir, opts: opts, tether: t}
+	if err := c.start(ctx); err != nil {
+		c.Stop()
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	if err := c.startAPIServer(ctx); err != nil {
+		return err
+	}
+	if c.opts.Controllers {
+		if err := c.startControllers(ctx); err != nil {
+			return err
+		}
+	}
+	if c.opts.Pods {
+		return c.startNode(ctx)
+	}
+	return nil
+}
+
+// Stop kills the cluster and its operators, and removes its files. It may be called twice.
+func (c *Cluster) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopped {
+		return
+	}
+	c.stopped = true
+
+	c.tether.cut()
+	for _, p := range c.processes {
+		p.kill()
+	}
+	if c.env != nil {
+		_ = c.env.Stop() // only waits, and may complain that its processes are gone already
+	}
+	c.tether.removeDir()
+}
+
+func (c *Cluster) path(name string) string {
+	return filepath.Join(c.Dir, name)
+}
