@@ -1,0 +1,170 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Hook runs one step at a lifecycle event of the objects that it selects, and holds them until the step ends.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=interlock
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="a Hook's name may have at most 63 characters"
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.target.kind`
+// +kubebuilder:printcolumn:name=Events,type=string,JSONPath=`.status.events`
+// +kubebuilder:printcolumn:name=Order,type=integer,JSONPath=`.spec.order`
+// +kubebuilder:printcolumn:name=Subscriber,type=string,JSONPath=`.status.subscriber`
+// +kubebuilder:printcolumn:name=Timeout,type=string,JSONPath=`.status.timeout`
+// +kubebuilder:printcolumn:name=Policy,type=string,JSONPath=`.status.failurePolicy`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Hook struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec HookSpec `json:"spec"`
+	// +optional
+	Status HookStatus `json:"status,omitzero"`
+}
+
+// HookSpec says which objects wait, at which events, and for whom.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.http) != has(self.approval)",message="set exactly one subscriber: http or approval"
+type HookSpec struct {
+	// target selects the objects.
+	// +required
+	Target Target `json:"target"`
+
+	// events are the moments at which the subscriber runs.
+	// +required
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Events []Event `json:"events"`
+
+	// hold is how the object waits. Request keeps the request waiting in admission, and stores nothing until the hooks pass.
+	// +optional
+	// +kubebuilder:default=Request
+	Hold Hold `json:"hold,omitempty"`
+
+	// order places this Hook among the others of a run: lower first, equal together.
+	// +optional
+	// +kubebuilder:default=0
+	Order int32 `json:"order,omitempty"`
+
+	// timeout is how long the subscriber has, over all calls, from the moment that its turn comes.
+	// Defaults to 10m, and to 24h for an approval.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 90s, 10m or 48h"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// failurePolicy covers silence: a timeout, or an operator that is down. Ignore lets the object go on, and Fail refuses.
+	// A subscriber's own "no" refuses under both. Defaults to Ignore, and to Fail for an approval.
+	// +optional
+	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
+
+	// validFor is how long a passed run lets its request through, and how long a denial stands.
+	// +optional
+	// +kubebuilder:default="30m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h, such as 90s, 30m or 2h"
+	ValidFor *metav1.Duration `json:"validFor,omitempty"`
+
+	// allowSelfSkip lets whoever made a request skip this Hook for it. They still need the approve verb.
+	// +optional
+	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
+
+	// http posts the event to a server.
+	// +optional
+	HTTP *HTTPSubscriber `json:"http,omitempty"`
+
+	// approval waits for someone who has the verb approve on this Hook.
+	// +optional
+	Approval *ApprovalSubscriber `json:"approval,omitempty"`
+}
+
+// Event is a moment in an object's life.
+// +kubebuilder:validation:Enum=BeforeDelete
+type Event string
+
+// BeforeDelete comes before an object is deleted, whoever deletes it and by whatever way.
+const BeforeDelete Event = "BeforeDelete"
+
+// Hold is a way to make an object wait.
+// +kubebuilder:validation:Enum=Request
+type Hold string
+
+// HoldRequest keeps the request waiting in admission.
+const HoldRequest Hold = "Request"
+
+// FailurePolicy says what silence means.
+// +kubebuilder:validation:Enum=Ignore;Fail
+type FailurePolicy string
+
+// The failure policies.
+const (
+	FailurePolicyIgnore FailurePolicy = "Ignore"
+	FailurePolicyFail   FailurePolicy = "Fail"
+)
+
+// HookStatus says whether the Hook is in effect, and with which settings once defaults are filled in.
+type HookStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions has one entry, Ready: True once the API server has been seen to enforce the Hook.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// resource is what the target's kind last resolved to. It keeps the guard up while discovery fails.
+	// +optional
+	Resource *TargetResource `json:"resource,omitempty"`
+
+	// events is spec.events on one line, for display.
+	// +optional
+	Events string `json:"events,omitempty"`
+
+	// subscriber is the type of the subscriber.
+	// +optional
+	Subscriber SubscriberType `json:"subscriber,omitempty"`
+
+	// timeout is spec.timeout or its default, for display.
+	// +optional
+	Timeout string `json:"timeout,omitempty"`
+
+	// failurePolicy is spec.failurePolicy or its default.
+	// +optional
+	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
+}
+
+// TargetResource is the API resource that serves a kind.
+type TargetResource struct {
+	// group is the API group; empty for the core group.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// kind is the kind that was resolved.
+	// +required
+	Kind string `json:"kind"`
+	// name is the plural name, as in an RBAC rule.
+	// +required
+	Name string `json:"name"`
+	// namespaced is false for a cluster-scoped kind.
+	// +optional
+	Namespaced bool `json:"namespaced,omitempty"`
+}
+
+// HookList is a list of Hooks.
+//
+// +kubebuilder:object:root=true
+type HookList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Hook `json:"items"`
+}

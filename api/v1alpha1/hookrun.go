@@ -1,0 +1,254 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// HookRun records one event on one object. The operator creates it; others may only append decisions.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=interlock
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.object.kind`
+// +kubebuilder:selectablefield:JSONPath=`.spec.object.namespace`
+// +kubebuilder:selectablefield:JSONPath=`.spec.object.name`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Event,type=string,JSONPath=`.spec.event`
+// +kubebuilder:printcolumn:name=Kind,type=string,JSONPath=`.spec.object.kind`
+// +kubebuilder:printcolumn:name=Namespace,type=string,JSONPath=`.spec.object.namespace`
+// +kubebuilder:printcolumn:name=Object,type=string,JSONPath=`.spec.object.name`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Held By",type=string,JSONPath=`.status.heldBy`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Requester,type=string,priority=1,JSONPath=`.spec.requester`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.message`
+type HookRun struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec HookRunSpec `json:"spec"`
+	// +optional
+	Status HookRunStatus `json:"status,omitzero"`
+}
+
+// HookRunSpec says what was asked for, by whom, and what people have decided about it.
+type HookRunSpec struct {
+	// event is what is about to happen.
+	// +required
+	Event Event `json:"event"`
+
+	// object is what it is about to happen to.
+	// +required
+	Object ObjectReference `json:"object"`
+
+	// requester is the user whose request started the run.
+	// +optional
+	Requester string `json:"requester,omitempty"`
+
+	// sequence orders the runs of one event on one object. Only the highest counts.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+
+	// hooks are the Hooks that selected the object, with their settings when the run began.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=256
+	Hooks []RunHook `json:"hooks,omitempty"`
+
+	// waiter is a controller that was turned away, and is woken when the run passes.
+	// +optional
+	Waiter *Waiter `json:"waiter,omitempty"`
+
+	// decisions can only be appended to, one in each write, by a user with the verb approve on the Hook.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	Decisions []Decision `json:"decisions,omitempty"`
+}
+
+// ObjectReference identifies one object.
+type ObjectReference struct {
+	// +required
+	APIVersion string `json:"apiVersion"`
+	// +required
+	Kind string `json:"kind"`
+	// resource is the kind's plural name.
+	// +optional
+	Resource string `json:"resource,omitempty"`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// +optional
+	Name string `json:"name,omitempty"`
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// generation is the only one that a pass covers. Kinds that count no generations omit it.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+}
+
+// RunHook is a Hook's part in a run. Its fields mean what they do in the Hook, with defaults filled in.
+type RunHook struct {
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// +required
+	UID types.UID `json:"uid"`
+	// +required
+	Subscriber SubscriberType `json:"subscriber"`
+	// +optional
+	Order int32 `json:"order,omitempty"`
+	// +required
+	Timeout metav1.Duration `json:"timeout"`
+	// +required
+	FailurePolicy FailurePolicy `json:"failurePolicy"`
+	// +required
+	ValidFor metav1.Duration `json:"validFor"`
+	// +optional
+	AllowSelfApprove bool `json:"allowSelfApprove,omitempty"`
+	// +optional
+	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
+}
+
+// Waiter is a controller whose request was answered at once, and which may not ask again for a long time.
+type Waiter struct {
+	// user is the controller's user name.
+	// +required
+	User string `json:"user"`
+	// propagationPolicy is the one that its delete asked for.
+	// +optional
+	PropagationPolicy *metav1.DeletionPropagation `json:"propagationPolicy,omitempty"`
+}
+
+// Decision is one user's word on one Hook of a run.
+type Decision struct {
+	// hook is the name of a Hook in spec.hooks.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Hook string `json:"hook"`
+
+	// action is what the user decided.
+	// +required
+	Action Action `json:"action"`
+
+	// user must be the name under which the write is authenticated.
+	// +required
+	// +kubebuilder:validation:MaxLength=1024
+	User string `json:"user"`
+
+	// reason is shown to the requester.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string `json:"reason,omitempty"`
+}
+
+// Action is a kind of decision.
+// +kubebuilder:validation:Enum=Approve;Deny;Skip;Retry
+type Action string
+
+const (
+	// ActionApprove passes an approval, even before its turn.
+	ActionApprove Action = "Approve"
+	// ActionDeny refuses a run that is still running.
+	ActionDeny Action = "Deny"
+	// ActionSkip passes a Hook that has not finished, or has refused.
+	ActionSkip Action = "Skip"
+	// ActionRetry starts a Hook that has refused again, with a new deadline.
+	ActionRetry Action = "Retry"
+)
+
+// Phase is where a run stands.
+// +kubebuilder:validation:Enum=Running;Passed;Refused
+type Phase string
+
+// The phases. Passed is final. A Refused run can be reopened by Skip or Retry, unless it was cancelled.
+const (
+	PhaseRunning Phase = "Running"
+	PhasePassed  Phase = "Passed"
+	PhaseRefused Phase = "Refused"
+)
+
+// Cancellation is why a run ended with no verdict from its Hooks.
+type Cancellation string
+
+// The causes of cancellation.
+const (
+	CancelledObjectGone Cancellation = "ObjectGone"
+	CancelledSuperseded Cancellation = "Superseded"
+	CancelledDisarmed   Cancellation = "Disarmed"
+)
+
+// HookRunStatus is the run's progress. Only the operator writes it.
+type HookRunStatus struct {
+	// phase is absent for a moment after creation, which means Running.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// message says in one line what the run waits for, or how it ended.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// heldBy names the Hooks that the run waits for or was refused by, for display.
+	// +optional
+	HeldBy string `json:"heldBy,omitempty"`
+
+	// conditions has one entry for each Hook, whose type is the Hook's name:
+	// Unknown until it ends, then True if it lets the object go on and False if it refuses.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// steps has the times of each Hook whose turn has come.
+	// +optional
+	// +listType=map
+	// +listMapKey=hook
+	Steps []Step `json:"steps,omitempty"`
+
+	// observedDecisions counts the entries of spec.decisions that this status takes into account.
+	// +optional
+	ObservedDecisions int `json:"observedDecisions,omitempty"`
+
+	// cancelled is set on a run that no longer matters. Its phase is Refused, but it refuses no request.
+	// +optional
+	Cancelled Cancellation `json:"cancelled,omitempty"`
+
+	// completedAt is when the run passed or was refused.
+	// +optional
+	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
+
+	// validUntil is when the pass or refusal lapses. After that, a request starts a new run.
+	// +optional
+	ValidUntil *metav1.Time `json:"validUntil,omitempty"`
+
+	// woken is true once spec.waiter has been dealt with.
+	// +optional
+	Woken bool `json:"woken,omitempty"`
+}
+
+// Step is a Hook's latest attempt in a run.
+type Step struct {
+	// hook is the Hook's name.
+	// +required
+	Hook string `json:"hook"`
+	// attempt starts at 1, and rises when a decision reopens the run. Repeated calls share one attempt.
+	// +required
+	Attempt int32 `json:"attempt"`
+	// startedAt is when the attempt began.
+	// +required
+	StartedAt metav1.Time `json:"startedAt"`
+	// deadline is when the failure policy applies.
+	// +required
+	Deadline metav1.Time `json:"deadline"`
+}
+
+// HookRunList is a list of HookRuns.
+//
+// +kubebuilder:object:root=true
+type HookRunList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []HookRun `json:"items"`
+}

@@ -1,0 +1,91 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// ConfigurationName is the name of our webhook configuration.
+	ConfigurationName = "interlock"
+
+	// anchorName is the CRD that stands for the installation. It owns the admission configuration and carries the
+	// disarmed mark, so both can be found without knowing the operator's namespace, and both go when it does.
+	anchorName         = "hooks.interlock.dev"
+	disarmedAnnotation = "interlock.dev/disarmed"
+)
+
+// Installation is what the cluster says of Interlock as a whole.
+type Installation struct {
+	// Disarmed says who disarmed Interlock, and when. It is empty while Interlock is armed.
+	Disarmed string
+	owner    metav1.OwnerReference
+}
+
+// ReadInstallation returns a NotFound error if Interlock is not installed.
+func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, error) {
+	crd := anchor()
+	if err := reader.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil {
+		return Installation{}, fmt.Errorf("reading CRD %s: %w", anchorName, err)
+	}
+	return Installation{
+		Disarmed: crd.Annotations[disarmedAnnotation],
+		owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
+	}, nil
+}
+
+// Disarm tells the operator, alive or not, to stand down, and removes the webhooks. The note says who did, and when.
+func Disarm(ctx context.Context, c client.Client, note string) error {
+	// The mark comes first, or a live operator would put the webhooks back.
+	if err := mark(ctx, c, &note); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return RemoveWebhooks(ctx, c)
+}
+
+// Rearm lets the operator put its webhooks back. It returns a NotFound error if Interlock is not installed.
+func Rearm(ctx context.Context, c client.Client) error {
+	return mark(ctx, c, nil)
+}
+
+// RemoveWebhooks deletes our webhook configuration, if there is one.
+func RemoveWebhooks(ctx context.Context, c client.Client) error {
+	configuration := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: ConfigurationName}}
+	if err := c.Delete(ctx, configuration); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting ValidatingWebhookConfiguration %s: %w", ConfigurationName, err)
+	}
+	return nil
+}
+
+func mark(ctx context.Context, c client.Client, note *string) error {
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {disarmedAnnotation: note}}})
+	if err != nil {
+		return err
+	}
+	if err := c.Patch(ctx, anchor(), client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return fmt.Errorf("writing annotation %s on CRD %s: %w", disarmedAnnotation, anchorName, err)
+	}
+	return nil
+}
+
+const crdKind = "CustomResourceDefinition"
+
+// CRDMetadata returns an empty CRD in the form that the operator caches.
+func CRDMetadata() *metav1.PartialObjectMetadata {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdKind))
+	return crd
+}
+
+func anchor() *metav1.PartialObjectMetadata {
+	crd := CRDMetadata()
+	crd.Name = anchorName
+	return crd
+}

@@ -1,0 +1,91 @@
+package hooks
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/text"
+)
+
+// Preview returns a copy of run with the status that the operator is about to give it.
+// It is for choosing what to say or decide; only a stored status lets a request through.
+func Preview(run *v1alpha1.HookRun, now time.Time) *v1alpha1.HookRun {
+	run = run.DeepCopy()
+	if run.Status.Phase == "" || undecided(run) {
+		advance(run, nil, now)
+	}
+	return run
+}
+
+// Decidable returns nil if action on the named Hook would have an effect on run, and otherwise says why not.
+func Decidable(run *v1alpha1.HookRun, hookName string, action v1alpha1.Action) error {
+	i := slices.IndexFunc(run.Spec.Hooks, func(h v1alpha1.RunHook) bool { return h.Name == hookName })
+	s := stateOf(run, hookName)
+	switch {
+	case run.Status.Cancelled != "":
+		return fmt.Errorf("it was %s; repeat the request to start a new run", run.Status.Message)
+	case run.Status.Phase == v1alpha1.PhasePassed:
+		return errors.New("it has already passed")
+	case i < 0:
+		return fmt.Errorf("it has no hook %q; its hooks are %s", hookName, strings.Join(names(run.Spec.Hooks), ", "))
+	case action == v1alpha1.ActionApprove && run.Spec.Hooks[i].Subscriber != v1alpha1.SubscriberApproval:
+		return fmt.Errorf("hook %s is not an approval; use skip to pass it", hookName)
+	case s.refuses() && (action == v1alpha1.ActionApprove || action == v1alpha1.ActionDeny):
+		return fmt.Errorf("hook %s has already refused: %s; use retry to reopen it", hookName, messageOf(run, hookName))
+	case s.passes() && action != v1alpha1.ActionDeny:
+		return fmt.Errorf("hook %s has already passed: %s", hookName, messageOf(run, hookName))
+	case s.open() && action == v1alpha1.ActionRetry:
+		return fmt.Errorf("hook %s has not refused, so there is nothing to retry", hookName)
+	}
+	return nil
+}
+
+// Candidates names the Hooks that action can be meant for when the user names none:
+// those that hold the run now, or failing that those still to come.
+func Candidates(run *v1alpha1.HookRun, action v1alpha1.Action) []string {
+	for _, match := range []func(state) bool{state.refuses, is(waiting), is(queued)} {
+		hooks := slices.DeleteFunc(hooksIn(run, match), func(h v1alpha1.RunHook) bool { return Decidable(run, h.Name, action) != nil })
+		if action == v1alpha1.ActionDeny {
+			// People deny the approval that they were asked for. To veto another Hook, they name it.
+			hooks = slices.DeleteFunc(hooks, func(h v1alpha1.RunHook) bool {
+				return h.Subscriber != v1alpha1.SubscriberApproval && slices.ContainsFunc(hooksIn(run, state.open), isApproval)
+			})
+		}
+		if len(hooks) > 0 {
+			return names(hooks)
+		}
+	}
+	return nil
+}
+
+func isApproval(hook v1alpha1.RunHook) bool { return hook.Subscriber == v1alpha1.SubscriberApproval }
+
+// applyDecisions takes in the new decisions. The admission policy has checked who made them.
+func (p progress) applyDecisions() {
+	for _, d := range p.Spec.Decisions[min(p.Status.ObservedDecisions, len(p.Spec.Decisions)):] {
+		if Decidable(p.HookRun, d.Hook, d.Action) != nil {
+			continue
+		}
+		by := " by " + text.Line(d.User)
+		if reason := text.Line(d.Reason); reason != "" {
+			by += ": " + reason
+		}
+		switch d.Action {
+		case v1alpha1.ActionApprove:
+			p.set(d.Hook, approved, "approved"+by)
+		case v1alpha1.ActionDeny:
+			p.set(d.Hook, denied, "denied"+by)
+		case v1alpha1.ActionSkip:
+			p.set(d.Hook, skipped, "skipped"+by)
+		case v1alpha1.ActionRetry:
+			p.set(d.Hook, queued, "retried"+by)
+		}
+		// A refusal that outlives this decision stands anew, for as long as its remaining causes say.
+		p.Status.Phase = v1alpha1.PhaseRunning
+	}
+	p.Status.ObservedDecisions = len(p.Spec.Decisions)
+}

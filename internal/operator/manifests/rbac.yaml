@@ -1,0 +1,131 @@
+# The operator's identity and rights, and roles for the people who use it.
+# Deleting this file's objects also removes the webhooks, even if the operator is dead.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: interlock-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: interlock
+  namespace: interlock-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-operator
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [hookruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [interlock.dev]
+    resources: [hooks/status, hookruns/status]
+    verbs: [update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  # For --install-crds.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev]
+    verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [interlock]
+    verbs: [get, list, watch, create, patch, delete]
+  # An annotation wakes the controller of a terminating namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: interlock-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
+---
+# Rights to the kinds that Hooks select come from ClusterRoles with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-operator-targets
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {interlock.dev/aggregate-to-operator: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: interlock-operator-targets
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator-targets}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: interlock-operator
+  namespace: interlock-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [interlock-webhook-tls]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # Leader election reports through the core Events API.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: interlock-operator
+  namespace: interlock-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: interlock-operator}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
+---
+# Bind cluster-wide. It shows the runs of every namespace. Alone it decides nothing:
+# the admission policy refuses any change to a run by someone who lacks the verb approve.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-user
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [hookruns]
+    verbs: [get, list, watch, patch]
+---
+# Bind in a namespace, beside interlock-user, to let someone decide on the objects there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-approver
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [approve]
+---
+# The operator fills this in. It comes last, so that on deletion the operator has lost the right to put it back.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: interlock

@@ -1,0 +1,89 @@
+// Package operator wires Interlock's jobs into one controller manager.
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const minCertificateLifetime = 10 * time.Second
+
+// Options are the operator's settings.
+type Options struct {
+	Namespace           string
+	WebhookURL          string
+	WebhookBindAddress  string
+	MetricsBindAddress  string
+	HealthBindAddress   string
+	InstallCRDs         bool
+	LeaderElect         bool
+	ExemptNamespaces    []string
+	PipelineUsers       []string
+	CertificateLifetime time.Duration
+}
+
+// AddFlags binds the options to flags, and gives them their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&o.Namespace, "namespace", "n", "interlock-system", "Namespace for the operator's certificates, lease and signing Secrets")
+	flags.StringVar(&o.WebhookURL, "webhook-url", "", "Where the API server reaches the operator, such as https://localhost:9443 (required)")
+	flags.StringVar(&o.WebhookBindAddress, "webhook-bind-address", "", "Address to answer admission on, if not that of --webhook-url")
+	flags.StringVar(&o.MetricsBindAddress, "metrics-bind-address", "", "Address to serve /metrics on; off unless set")
+	flags.StringVar(&o.HealthBindAddress, "health-probe-bind-address", "", "Address to serve /healthz and /readyz on; off unless set")
+	flags.BoolVar(&o.InstallCRDs, "install-crds", false, "Create or update Interlock's CRDs and namespace at start")
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Run the controllers on one replica only; every replica answers admission")
+	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held, besides the operator's own")
+	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
+	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
+}
+
+// Validate checks everything that can be checked without a cluster.
+func (o *Options) Validate() error {
+	if _, err := o.endpoint(); err != nil {
+		return err
+	}
+	for _, namespace := range append([]string{o.Namespace}, o.ExemptNamespaces...) {
+		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+			return fmt.Errorf("%q in --namespace or --exempt-namespaces is not a namespace name: %s", namespace, problems[0])
+		}
+	}
+	if o.CertificateLifetime < minCertificateLifetime {
+		return fmt.Errorf("--certificate-lifetime must be at least %s", minCertificateLifetime)
+	}
+	return nil
+}
+
+// endpoint is where the API server calls, and where we listen.
+type endpoint struct {
+	url  *url.URL
+	host string
+	port int
+}
+
+func (o *Options) endpoint() (endpoint, error) {
+	if o.WebhookURL == "" {
+		return endpoint{}, errors.New("--webhook-url is required: say where the API server can reach this process, such as https://localhost:9443")
+	}
+	u, err := url.Parse(strings.TrimSuffix(o.WebhookURL, "/"))
+	if err != nil || u.Hostname() == "" || u.String() != "https://"+u.Host {
+		return endpoint{}, fmt.Errorf("--webhook-url %q must have the form https://HOST:PORT", o.WebhookURL)
+	}
+	address := o.WebhookBindAddress
+	if address == "" {
+		address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	}
+	host, portText, _ := net.SplitHostPort(address)
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 {
+		return endpoint{}, fmt.Errorf("cannot answer admission on %q: --webhook-url or --webhook-bind-address must give HOST:PORT, with a port from 1 to 65535", address)
+	}
+	return endpoint{u, host, int(port)}, nil
+}
