@@ -23,9 +23,9 @@ type program struct {
 }
 
 var programs = []program{
-	{"etcd", "go.etcd.io/etcd/server/v3", 2},
-	{"kube-apiserver", "k8s.io/kubernetes/cmd/kube-apiserver", 7},
-	{"kube-controller-manager", "k8s.io/kubernetes/cmd/kube-controller-manager", 3},
+	{"etcd", "go.etcd.io/etcd/server/v3", 1},
+	{"kube-apiserver", "k8s.io/kubernetes/cmd/kube-apiserver", 5},
+	{"kube-controller-manager", "k8s.io/kubernetes/cmd/kube-controller-manager", 2},
 	{"kubectl", "k8s.io/kubernetes/cmd/kubectl", 1},
 	{"kube-scheduler", "k8s.io/kubernetes/cmd/kube-scheduler", 1},
 	{"kwok", "sigs.k8s.io/kwok/cmd/kwok", 1},
