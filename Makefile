@@ -16,16 +16,18 @@ test: controlplane ## Run all tests, end-to-end ones included
 	go test -count=1 -timeout 20m ./...
 
 lint: ## Run the linters and check formatting
-	$(call tool,lint,golangci-lint) run
+	@$(call tool,lint,golangci-lint) run
 
 generate: ## Regenerate deep-copy functions and CRDs from api/
-	$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
+	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
 
-controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
+controlplane: ## Build the sandbox's programs (once: about 10 minutes on two cores)
 	@go run ./internal/sandbox/cmd/sandbox -build
 
+# Not `go run`, which does not pass on SIGTERM and reports Ctrl-C as a failure.
 sandbox: ## Run a local control plane with the operator, until Ctrl-C
-	@go run ./internal/sandbox/cmd/sandbox
+	@go build -o bin/sandbox ./internal/sandbox/cmd/sandbox
+	@bin/sandbox
 
 demo: ## Watch a kubectl delete wait for a backup and an approval
 	@go run ./examples/demo
