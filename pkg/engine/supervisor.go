@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	firstRetry   = 100 * time.Millisecond
+	slowestRetry = 10 * time.Second
+	retryJitter  = 0.1
+	checkTimeout = 30 * time.Second
+)
+
+var preparing = Status{Starting, "checking kinds and rights, and filling caches"}
+
+// A supervisor is the one goroutine that starts and stops the controllers of one name.
+// That alone keeps them from overlapping, and from holding up any other name.
+type supervisor struct {
+	engine *Engine
+	name   string
+	log    logr.Logger
+	woken  chan struct{}
+	feeds  []*feed // touched only by supervise
+
+	// Guarded by engine.mu.
+	spec       *Spec // nil once told to stop
+	cancelSpec context.CancelFunc
+	status     Status
+}
+
+func newSupervisor(e *Engine, name string) *supervisor {
+	return &supervisor{
+		engine:     e,
+		name:       name,
+		log:        e.mgr.GetLogger().WithValues("controller", controllerName(name)),
+		woken:      make(chan struct{}, 1),
+		cancelSpec: func() {},
+	}
+}
+
+func (s *supervisor) supervise(ctx context.Context) {
+	defer s.hold(nil)
+	for {
+		specCtx, spec := s.next(ctx)
+		if spec == nil {
+			return
+		}
+		s.keepRunning(specCtx, spec)
+	}
+}
+
+// next returns the spec to run, with a context that ends when another is assigned.
+// If there is none, it takes the supervisor out of the engine.
+func (s *supervisor) next(ctx context.Context) (context.Context, *Spec) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if s.spec == nil || ctx.Err() != nil {
+		s.engine.removeLocked(s.name)
+		return ctx, nil
+	}
+	s.setStatusLocked(preparing)
+	ctx, s.cancelSpec = context.WithCancel(ctx)
+	return ctx, s.spec
+}
+
+func (s *supervisor) keepRunning(ctx context.Context, spec *Spec) {
+	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+		began := time.Now()
+		if resources, err := s.check(ctx, spec); err != nil {
+			s.report(ctx, statusOf(err))
+		} else {
+			s.runOnce(ctx, spec, resources)
+		}
+		if ctx.Err() != nil {
+			return // Still holding the feeds, so that a replacement need not list again.
+		}
+		s.hold(nil)
+		if time.Since(began) > slowestRetry {
+			delay = firstRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.woken:
+			delay = firstRetry
+		case <-time.After(wait.Jitter(delay, retryJitter)):
+		}
+	}
+}
+
+// check finds the resources behind the spec's kinds, and confirms the rights to them.
+func (s *supervisor) check(ctx context.Context, spec *Spec) ([]resource, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if err := s.engine.reviewer.require(ctx, catalogRules); err != nil {
+		return nil, err
+	}
+	var resources []resource
+	var rules []rule
+	for _, kind := range spec.Kinds {
+		found, err := s.engine.catalog.resolve(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		resources = append(resources, found)
+		rules = append(rules, rulesFor(kind, found.plural)...)
+	}
+	return resources, s.engine.reviewer.require(ctx, rules)
+}
+
+// runOnce runs the controller until something ends it, and returns only after it has.
+func (s *supervisor) runOnce(ctx context.Context, spec *Spec, resources []resource) {
+	feeds := make([]*feed, len(resources))
+	for i, r := range resources {
+		feeds[i] = s.engine.feeds.acquire(feedKey{r, spec.Kinds[i].MetadataOnly})
+	}
+	s.hold(feeds)
+
+	runCtx, end := context.WithCancelCause(logr.NewContext(ctx, s.log))
+	r := &run{
+		engine: s.engine, name: s.name, spec: spec, feeds: feeds, end: end,
+		started: func() { s.report(runCtx, Status{Running, "the controller is running"}) },
+	}
+	var returned sync.WaitGroup
+	returned.Go(func() { end(r.run(runCtx)) })
+	end(s.monitor(runCtx, spec, resources))
+	// Before the wait, which a stuck controller can make long.
+	s.report(ctx, statusOf(context.Cause(runCtx)))
+	returned.Wait()
+}
+
+// monitor returns when ctx ends, or with the reason why the controller cannot go on as it is.
+func (s *supervisor) monitor(ctx context.Context, spec *Spec, resources []resource) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.woken:
+		case <-time.After(wait.Jitter(s.engine.recheckInterval, retryJitter)):
+		}
+		current, err := s.check(ctx, spec)
+		switch _, diagnosed := errors.AsType[obstacle](err); {
+		case diagnosed:
+			return err
+		case err != nil:
+			// Not knowing is no reason to stop. If the trouble is real, the feeds will fail.
+			s.log.V(1).Info("Could not confirm the controller's kinds and rights", "error", err)
+		case !slices.Equal(current, resources):
+			return obstaclef(Starting, "restarting, because a kind was re-created or changed its version")
+		}
+	}
+}
+
+// hold swaps the feeds that the supervisor keeps open.
+func (s *supervisor) hold(feeds []*feed) {
+	for _, f := range s.feeds {
+		s.engine.feeds.release(f)
+	}
+	s.feeds = feeds
+}
+
+// wake asks for a check now.
+func (s *supervisor) wake() {
+	select {
+	case s.woken <- struct{}{}:
+	default:
+	}
+}
+
+// report sets the status, unless ctx has ended and made it old news.
+func (s *supervisor) report(ctx context.Context, status Status) {
+	s.engine.mu.Lock()
+	changed := ctx.Err() == nil && s.setStatusLocked(status)
+	s.engine.mu.Unlock()
+	if changed {
+		s.log.Info("Controller status changed", "state", status.State, "message", status.Message)
+	}
+}
+
+func (s *supervisor) assignLocked(spec *Spec, status Status) {
+	s.cancelSpec()
+	s.spec = spec
+	s.setStatusLocked(status)
+}
+
+func (s *supervisor) setStatusLocked(status Status) (changed bool) {
+	if status == s.status {
+		return false
+	}
+	s.status = status
+	s.engine.publishLocked(s.name)
+	return true
+}
