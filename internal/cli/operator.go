@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"interlock.dev/interlock/internal/operator"
+)
+
+func (a *app) operatorCommand() *cobra.Command {
+	var (
+		options   operator.Options
+		verbosity uint8
+	)
+	cmd := &cobra.Command{
+		Use:   "operator --webhook-url URL",
+		Short: "Run the operator, which enforces Hooks",
+		Long: `Run the operator, which enforces Hooks, until it is told to stop.
+
+It uses the kubeconfig as kubectl does, or in a Pod that has none, the Pod's service account.`,
+		Example: "  " + a.name + " operator --webhook-url https://localhost:9443 --install-crds",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := options.Validate(); err != nil {
+				return exitError{exitUsage, err}
+			}
+			config, err := a.connection.ToRESTConfig()
+			if err != nil {
+				return exitError{exitUsage, err}
+			}
+			logger := logr.FromSlogHandler(slog.NewTextHandler(a.ErrOut, &slog.HandlerOptions{Level: -slog.Level(verbosity)}))
+			log.SetLogger(logger)
+			klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
+
+			ctx := cmd.Context()
+			// Being told to stop is no failure, even halfway through starting.
+			if err := operator.Run(logr.NewContext(ctx, logger), config, options); err != nil && ctx.Err() == nil {
+				return exitError{exitFailed, err}
+			}
+			return nil
+		},
+	}
+	options.AddFlags(cmd.Flags()) // its --namespace hides the connection's
+	cmd.Flags().Uint8VarP(&verbosity, "v", "v", 0, "How much to log: higher is more")
+	return cmd
+}
