@@ -19,7 +19,8 @@ import (
 
 // These tests measure the whole process, so none is parallel.
 
-// heapSlack allows for pools and for maps that do not shrink. A leaked controller costs about 100 times its share.
+// heapSlack allows for what the runtime keeps for reuse, and for maps that do not shrink.
+// It is the size of about 16 controllers.
 const heapSlack = 1 << 20
 
 type footprint struct {
@@ -107,7 +108,8 @@ func TestFiveHundredStartsAndStopsLeaveNothingBehind(t *testing.T) {
 		var r recorder
 		f.run(name, r.spec(f.note, engine.Kind{Group: f.group, Kind: "Tag"}))
 		f.Eventually(r.seen).WithPolling(time.Millisecond).ShouldNot(BeEmpty())
-		f.stop(name)
+		f.engine.Stop(name)
+		f.Eventually(f.engine.Status).WithArguments(name).WithPolling(time.Millisecond).Should(HaveField("State", engine.Stopped))
 	}
 	f.expectBackAt(before)
 }
@@ -131,7 +133,7 @@ func TestWatchedCRDsThatComeAndGoLeaveNothingBehind(t *testing.T) {
 	kinds := make([]string, 40)
 	for i := range kinds {
 		kinds[i] = fmt.Sprintf("Kind%d", i)
-		f.run(kinds[i], new(recorder).spec(engine.Kind{Group: f.group, Kind: kinds[i]}))
+		f.run(kinds[i], handling(engine.Kind{Group: f.group, Kind: kinds[i]}, func() {}))
 	}
 	awaitAll := func(state engine.State) {
 		for _, kind := range kinds {

@@ -122,6 +122,23 @@ func TestAStuckControllerHarmsNoOther(t *testing.T) {
 	}
 }
 
+func TestAControllerTooStuckToRestartSaysSo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	crd := f.install(f.crd("Note", "v1", "v2beta1"))
+	f.create(f.object("Note", "first"))
+	f.start()
+	stuck := f.trap()
+	f.run("notes", reconciling(f.note, stuck.reconcile))
+	f.Eventually(stuck.sprung).Should(BeTrue())
+
+	f.edit(crd, func() { crd.Spec.Versions[1].Name = "v2" })
+	f.await("notes", engine.Failed, "cannot restart until its code returns", "changed its version")
+	f.Expect(stuck.entered.Load()).To(BeEquivalentTo(1))
+	stuck.open()
+	f.await("notes", engine.Running)
+}
+
 func TestAKindThatNeverSyncsEndsNeitherTheManagerNorLaterControllers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

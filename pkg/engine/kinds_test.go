@@ -8,8 +8,10 @@ import (
 
 	. "github.com/onsi/gomega"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -43,10 +45,13 @@ func TestDeletingACRDEndsItsWatchAndItsReturnResumesWork(t *testing.T) {
 	f.remove(crd)
 	f.await("notes", engine.KindMissing, "no kind Note."+f.group)
 	f.Eventually(f.openWatches).Should(BeZero())
-	// An informer that lived on would try again within two seconds.
-	f.Eventually(func(g Gomega) {
-		g.Consistently(f.wire.count, 2*time.Second).WithArguments("/notes").Should(Equal(f.wire.count("/notes")))
-	}).WithTimeout(5 * time.Second).Should(Succeed())
+	// Discovery may lag, and earn the kind one more try. After that, nothing may ask for it.
+	f.Eventually(func() error {
+		_, err := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).ServerResourcesForGroupVersionWithContext(t.Context(), f.group+"/v1")
+		return err
+	}).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	f.awaitMore(1, "/apis/"+f.group)
+	f.Consistently(f.wire.count, 3*time.Second).WithArguments("/notes").Should(Equal(f.wire.count("/notes")))
 	f.Expect(f.engine.Status("notes").State).To(Equal(engine.KindMissing))
 
 	f.install(f.crd("Note"))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -16,6 +15,7 @@ const (
 	slowestRetry = 10 * time.Second
 	retryJitter  = 0.1
 	checkTimeout = 30 * time.Second
+	stuckAfter   = 5 * time.Second
 )
 
 var preparing = Status{Starting, "checking kinds and rights, and filling caches"}
@@ -128,23 +128,35 @@ func (s *supervisor) runOnce(ctx context.Context, spec *Spec, resources []resour
 		engine: s.engine, name: s.name, spec: spec, feeds: feeds, end: end,
 		started: func() { s.report(runCtx, Status{Running, "the controller is running"}) },
 	}
-	var returned sync.WaitGroup
-	returned.Go(func() { end(r.run(runCtx)) })
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		end(r.run(runCtx))
+	}()
 	end(s.monitor(runCtx, spec, resources))
-	// Before the wait, which a stuck controller can make long.
-	s.report(ctx, statusOf(context.Cause(runCtx)))
-	returned.Wait()
+
+	cause := context.Cause(runCtx)
+	s.report(ctx, statusOf(cause))
+	select {
+	case <-returned:
+	case <-time.After(stuckAfter):
+		// The cause may be long cured by the time someone reads the status.
+		s.report(ctx, Status{Failed, "the controller cannot restart until its code returns, which must heed its context; it was cancelled with: " + cause.Error()})
+		<-returned
+	}
 }
 
 // monitor returns when ctx ends, or with the reason why the controller cannot go on as it is.
 func (s *supervisor) monitor(ctx context.Context, spec *Spec, resources []resource) error {
+	interval := s.engine.recheckInterval
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.woken:
-		case <-time.After(wait.Jitter(s.engine.recheckInterval, retryJitter)):
+		case <-time.After(wait.Jitter(interval, retryJitter)):
 		}
+		interval = s.engine.recheckInterval
 		current, err := s.check(ctx, spec)
 		switch _, diagnosed := errors.AsType[obstacle](err); {
 		case diagnosed:
@@ -152,6 +164,7 @@ func (s *supervisor) monitor(ctx context.Context, spec *Spec, resources []resour
 		case err != nil:
 			// Not knowing is no reason to stop. If the trouble is real, the feeds will fail.
 			s.log.V(1).Info("Could not confirm the controller's kinds and rights", "error", err)
+			interval = min(interval, slowestRetry)
 		case !slices.Equal(current, resources):
 			return obstaclef(Starting, "restarting, because a kind was re-created or changed its version")
 		}
