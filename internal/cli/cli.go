@@ -5,18 +5,16 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-
-	"interlock.dev/interlock/internal/text"
 )
 
 // Main runs the process's command line, and returns its exit code.
@@ -35,26 +33,33 @@ type app struct {
 	connection *genericclioptions.ConfigFlags
 }
 
+func newApp(streams genericiooptions.IOStreams) *app {
+	return &app{IOStreams: streams, name: "interlock", connection: genericclioptions.NewConfigFlags(true)}
+}
+
 func execute(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
-	a := &app{IOStreams: streams, name: "interlock", connection: genericclioptions.NewConfigFlags(true)}
-	if strings.HasPrefix(filepath.Base(argv[0]), "kubectl-") {
+	a := newApp(streams)
+	program, args := filepath.Base(argv[0]), argv[1:]
+	switch {
+	case strings.HasPrefix(program, "kubectl-"):
 		a.name = "kubectl interlock"
+	case strings.HasPrefix(program, "kubectl_complete-"): // how kubectl asks a plugin for completions
+		args = slices.Concat([]string{cobra.ShellCompRequestCmd}, args)
 	}
 	root := a.rootCommand()
-	root.SetArgs(argv[1:])
+	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return exitDone
-	}
-	fmt.Fprintln(a.ErrOut, "error:", text.Line(err.Error()))
-	fmt.Fprintf(a.ErrOut, "See '%s --help'.\n", cmd.CommandPath())
-	return exitCode(err)
+	return a.exit(cmd, err)
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "interlock",
-		Short:         "Lifecycle control for Kubernetes objects",
+		Use:   "interlock",
+		Short: "Lifecycle control for Kubernetes objects",
+		Long: `Lifecycle control for Kubernetes objects.
+
+Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
+4 the cluster is unreachable or forbids it.`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -62,7 +67,23 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)
-	a.connection.AddFlags(root.PersistentFlags())
-	root.AddCommand(a.operatorCommand())
+	a.addConnectionFlags(root)
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Hooks:", a.runsCommand(), a.decideCommand(approve), a.decideCommand(deny), a.decideCommand(skip), a.decideCommand(retry))
+	group("Administration:", a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
+	root.AddCommand(a.versionCommand())
 	return root
+}
+
+// examples formats command lines for a command's help.
+func (a *app) examples(lines ...string) string {
+	prefix := "  " + a.name + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/go-logr/logr"
@@ -22,27 +23,27 @@ func (a *app) operatorCommand() *cobra.Command {
 		Long: `Run the operator, which enforces Hooks, until it is told to stop.
 
 It uses the kubeconfig as kubectl does, or in a Pod that has none, the Pod's service account.`,
-		Example: "  " + a.name + " operator --webhook-url https://localhost:9443 --install-crds",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Example:           a.examples("operator --webhook-url https://localhost:9443 --install-crds"),
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: action(func(ctx context.Context, _ []string) error {
 			if err := options.Validate(); err != nil {
 				return exitError{exitUsage, err}
 			}
-			config, err := a.connection.ToRESTConfig()
+			config, err := a.restConfig()
 			if err != nil {
-				return exitError{exitUsage, err}
+				return err
 			}
 			logger := logr.FromSlogHandler(slog.NewTextHandler(a.ErrOut, &slog.HandlerOptions{Level: -slog.Level(verbosity)}))
 			log.SetLogger(logger)
 			klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
 
-			ctx := cmd.Context()
 			// Being told to stop is no failure, even halfway through starting.
 			if err := operator.Run(logr.NewContext(ctx, logger), config, options); err != nil && ctx.Err() == nil {
-				return exitError{exitFailed, err}
+				return err
 			}
 			return nil
-		},
+		}),
 	}
 	options.AddFlags(cmd.Flags()) // its --namespace hides the connection's
 	cmd.Flags().Uint8VarP(&verbosity, "v", "v", 0, "How much to log: higher is more")

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"interlock.dev/interlock/internal/text"
+)
+
+// consent is the flag of every command that asks first.
+type consent bool
+
+func (c *consent) addFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP((*bool)(c), "yes", "y", false, "Do not ask first")
+}
+
+// confirm returns nil only if the user, at a terminal, answers yes.
+func (a *app) confirm(ctx context.Context, question string) error {
+	if in, ok := a.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+		return usagef("there is no terminal to ask on; pass --yes to go ahead")
+	}
+	return a.ask(ctx, question)
+}
+
+func (a *app) ask(ctx context.Context, question string) error {
+	fmt.Fprintf(a.ErrOut, "%s [y/N] ", text.Line(question))
+	answers := make(chan string, 1)
+	go func() { // a read from a terminal cannot be cancelled
+		line, _ := bufio.NewReader(a.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(a.ErrOut)
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("not confirmed; nothing was changed")
+		}
+		return nil
+	}
+}

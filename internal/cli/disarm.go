@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks"
+)
+
+// rearmPatience is ample for an operator that is running.
+const rearmPatience = 10 * time.Second
+
+func (a *app) disarmCommand() *cobra.Command {
+	var (
+		dry dryRun
+		yes consent
+	)
+	cmd := &cobra.Command{
+		Use:   "disarm",
+		Short: "Let everything go, and stop enforcing Hooks",
+		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
+
+It removes Interlock's webhooks, whether or not the operator is alive. Hooks are kept,
+and the operator stands down until rearm.`,
+		Example:           a.examples("disarm --dry-run", "disarm --yes"),
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: action(func(ctx context.Context, _ []string) error {
+			c, err := a.connect(ctx)
+			if err != nil {
+				return err
+			}
+			if !bool(yes) && !bool(dry) {
+				if err := a.confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? No Hook will guard anything until rearm.", c.host)); err != nil {
+					return err
+				}
+			}
+			return a.disarm(ctx, c, dry)
+		}),
+	}
+	dry.addFlag(cmd)
+	yes.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
+	installation, err := admission.ReadInstallation(ctx, c)
+	installed := err == nil
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	webhooks, err := c.webhooks(ctx)
+	if err != nil {
+		return err
+	}
+	// These two only inform, so they must not stand in the way. The runs are read before the operator cancels them.
+	user, _ := c.user(ctx)
+	runs, err := c.runs(ctx)
+	if err != nil && installed {
+		a.warnf("cannot tell which runs are let go: %v", err)
+	}
+
+	now := time.Now()
+	note := cmp.Or(installation.Disarmed, fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now)))
+	if err := admission.Disarm(ctx, dry.client(c), note); err != nil {
+		return err
+	}
+	if webhooks != nil {
+		a.resultf("removed ValidatingWebhookConfiguration %s%s", webhooks.Name, dry.suffix())
+		for _, run := range (runFilter{}).apply(runs, now) {
+			a.resultf("let go of %s (run %s)%s", hooks.Describe(run.Spec.Object), run.Name, dry.suffix())
+		}
+	}
+	marked, err := hooks.MarkDisarmed(ctx, dry.client(c), note)
+	for _, name := range marked {
+		a.resultf("disarmed Hook %s%s", name, dry.suffix())
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("nothing is held any more, but a Hook may still claim to be Ready: %w", err)
+	case !installed:
+		a.notef("Interlock is not installed here, and holds nothing.")
+	case installation.Disarmed != "":
+		a.notef("Interlock was already disarmed %s.", note)
+	case !bool(dry):
+		a.notef("Interlock is disarmed until `%s rearm`. A command that was held and gave up must be repeated.", a.name)
+	}
+	return nil
+}
+
+func (a *app) rearmCommand() *cobra.Command {
+	var dry dryRun
+	cmd := &cobra.Command{
+		Use:               "rearm",
+		Short:             "Enforce Hooks again after disarm",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              action(func(ctx context.Context, _ []string) error { return a.rearm(ctx, dry) }),
+	}
+	dry.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) rearm(ctx context.Context, dry dryRun) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	installation, err := admission.ReadInstallation(ctx, c)
+	if apierrors.IsNotFound(err) {
+		return errNotInstalled
+	} else if err != nil {
+		return err
+	}
+	if installation.Disarmed == "" {
+		a.notef("Interlock is not disarmed.")
+	} else {
+		if err := admission.Rearm(ctx, dry.client(c)); err != nil {
+			return err
+		}
+		a.resultf("rearmed Interlock, which was disarmed %s%s", installation.Disarmed, dry.suffix())
+	}
+	if dry {
+		return nil
+	}
+	return a.awaitWebhooks(ctx, c)
+}
+
+// awaitWebhooks only warns of a missing operator: rearming before starting one is a fair order.
+func (a *app) awaitWebhooks(ctx context.Context, c *cluster) error {
+	patience, cancel := context.WithTimeout(ctx, rearmPatience)
+	defer cancel()
+	err := wait.PollUntilContextCancel(patience, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+		webhooks, err := c.webhooks(ctx)
+		// The install manifest makes an empty configuration. The operator's has an owner.
+		return webhooks != nil && len(webhooks.OwnerReferences) > 0, err
+	})
+	switch {
+	case err == nil:
+		a.notef("The webhooks are in place. Each Hook is in effect once `kubectl get hooks` shows it Ready.")
+	case wait.Interrupted(err) && ctx.Err() == nil:
+		a.warnf("no operator put the webhooks back within %s. Nothing is guarded until one runs.", rearmPatience)
+	default:
+		return err
+	}
+	return nil
+}
+
+// webhooks returns our webhook configuration, or nil if there is none.
+func (c *cluster) webhooks(ctx context.Context) (*admissionv1.ValidatingWebhookConfiguration, error) {
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	switch err := c.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &configuration); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading ValidatingWebhookConfiguration %s: %w", admission.ConfigurationName, err)
+	}
+	return &configuration, nil
+}

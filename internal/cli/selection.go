@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/cli-runtime/pkg/resource"
+)
+
+// selection is kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.
+type selection struct {
+	files         []string
+	selector      string
+	allNamespaces bool
+}
+
+func (s *selection) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVarP(&s.files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
+	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of TYPE that have these labels")
+}
+
+func (s *selection) addAllNamespacesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+}
+
+func (s *selection) empty(args []string) bool { return len(args) == 0 && len(s.files) == 0 }
+
+// validate checks what can be checked without a cluster.
+func (s *selection) validate(args []string) error {
+	if _, err := labels.Parse(s.selector); err != nil {
+		return usagef("--selector: %w", err)
+	}
+	switch {
+	case slices.Contains(args, ""):
+		return usagef("an argument is empty")
+	case len(s.files) > 0 && len(args) > 0:
+		return usagef("give either arguments or --filename")
+	case s.selector != "" && (len(args) != 1 || strings.Contains(args[0], "/")):
+		return usagef("--selector needs one TYPE and no name, as in: pvc -l app=shop")
+	}
+	return nil
+}
+
+// resolve returns the kind, namespace and name of each selected object.
+// Only a selector needs a right to the objects, or needs them to exist.
+func (a *app) resolve(c *cluster, s selection, args []string) ([]*resource.Info, error) {
+	infos, err := resource.NewBuilder(a.connection).Unstructured().
+		NamespaceParam(c.namespace).DefaultNamespace().AllNamespaces(s.allNamespaces && len(s.files) == 0).
+		FilenameParam(c.namespaceFromFlag, &resource.FilenameOptions{Filenames: s.files}).
+		LabelSelectorParam(s.selector).
+		ResourceTypeOrNameArgs(false, args...).
+		RequireObject(false).Flatten().Do().Infos()
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		err = all.Errors()[0] // an Aggregate hides the types of its errors
+	}
+	if err != nil && (classify(err).code == exitCluster || apierrors.IsInternalError(err)) {
+		return nil, fmt.Errorf("finding the objects: %w", err)
+	} else if err != nil {
+		return nil, exitError{exitUsage, err}
+	}
+	return infos, nil
+}
