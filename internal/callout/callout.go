@@ -1,0 +1,146 @@
+// Package callout posts JSON to users' servers, with a deadline, a cap on the answer, and no redirects.
+package callout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/utils/lru"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// CallTimeout bounds one call, from dialling to the end of the answer.
+const CallTimeout = 30 * time.Second
+
+const (
+	maxHeaderBytes = 64 << 10
+	maxRetryAfter  = 24 * time.Hour
+)
+
+// clients keeps connections open between calls, by CA bundle. Those of an evicted client close when they go idle.
+var clients = lru.New(256)
+
+// Endpoint is a server that can be called.
+type Endpoint struct {
+	url    string
+	client *http.Client
+	signer *standardwebhooks.Webhook
+}
+
+// NewEndpoint prepares calls to spec. secret is the value behind spec.SecretRef, if that is set.
+func NewEndpoint(spec *v1alpha1.HTTPSubscriber, secret []byte) (*Endpoint, error) {
+	client, err := clientFor(spec.CABundle)
+	if err != nil {
+		return nil, fmt.Errorf("caBundle must hold PEM certificates: %w", err)
+	}
+	e := &Endpoint{url: address(spec), client: client}
+	if ref := spec.SecretRef; ref != nil {
+		if e.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(string(secret))); err != nil {
+			return nil, fmt.Errorf("key %q of Secret %s must hold whsec_ followed by the signing key in base64", ref.Key, ref.Name)
+		}
+	}
+	return e, nil
+}
+
+func address(spec *v1alpha1.HTTPSubscriber) string {
+	service := spec.Service
+	if service == nil {
+		return spec.URL
+	}
+	host := service.Name + "." + service.Namespace + ".svc"
+	if service.Port != 0 {
+		host = net.JoinHostPort(host, strconv.Itoa(int(service.Port)))
+	}
+	return cmp.Or(service.Scheme, "https") + "://" + host + service.Path
+}
+
+func clientFor(caBundle []byte) (*http.Client, error) {
+	if client, ok := clients.Get(string(caBundle)); ok {
+		return client.(*http.Client), nil
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxResponseHeaderBytes, transport.MaxIdleConnsPerHost = maxHeaderBytes, 32
+	if len(caBundle) > 0 {
+		roots, err := certutil.NewPoolFromBytes(caBundle)
+		if err != nil {
+			return nil, err
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	client := &http.Client{
+		Transport:     transport,
+		Timeout:       CallTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	clients.Add(string(caBundle), client)
+	return client, nil
+}
+
+// Answer is what a server said.
+type Answer struct {
+	Code int
+	// Body is as much of the body as arrived within the cap and the deadline. It is not safe to print.
+	Body []byte
+	// RetryAfter is zero or less if the server named no future time.
+	RetryAfter time.Duration
+}
+
+// Post sends body and reads at most maxAnswer bytes back. Calls that repeat one message must share an id.
+func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer int64) (Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
+	if err != nil {
+		return Answer{}, withoutURL(err)
+	}
+	now := time.Now()
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "interlock")
+	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	if e.signer != nil {
+		signature, err := e.signer.Sign(id, now, body)
+		if err != nil {
+			return Answer{}, fmt.Errorf("signing: %w", err)
+		}
+		request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	}
+	response, err := e.client.Do(request)
+	if err != nil {
+		return Answer{}, withoutURL(err)
+	}
+	defer response.Body.Close()
+	// The code is the verdict. A body that breaks off must not turn a "no" into silence.
+	content, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return Answer{response.StatusCode, content, retryAfter(response.Header.Get("Retry-After"), time.Now())}, nil
+}
+
+func retryAfter(header string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(date.Sub(now), maxRetryAfter)
+	}
+	return 0
+}
+
+// withoutURL drops the URL from err: it may hold a token, and the error is shown to requesters.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}

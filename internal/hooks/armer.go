@@ -1,0 +1,161 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/text"
+)
+
+const (
+	// Rights, Secrets and aggregated APIs change with no event that we watch.
+	recheckReady    = time.Minute
+	recheckNotReady = 5 * time.Second
+
+	// configurationBudget keeps all webhooks within etcd's 1.5 MiB for one object.
+	configurationBudget = 1 << 20
+)
+
+// armer makes the API server enforce the Hooks. They share one configuration, so it reconciles them all at once.
+type armer struct{ *cluster }
+
+// plan is what the armer makes of one Hook.
+type plan struct {
+	hook     *v1alpha1.Hook
+	resource *v1alpha1.TargetResource
+	webhooks []admissionv1.ValidatingWebhook
+	// problem may stand beside webhooks: a Hook that half works still holds.
+	problem *problem
+}
+
+func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	// Read live: a stale "armed" would undo a disarm.
+	installation, err := admission.ReadInstallation(ctx, a.live)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	plans, err := a.planAll(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	var shared *problem
+	if installation.Disarmed != "" {
+		shared, err = disarmed(installation.Disarmed), admission.RemoveWebhooks(ctx, a.client)
+	} else if err = a.arm(ctx, installation, plans); err != nil {
+		shared = problemf("NotInEffect", "%v; check the operator's rights, and that the API server can reach %s", err, a.WebhookURL)
+	}
+
+	recheck, errs := recheckReady, []error{err}
+	for _, p := range plans {
+		if p.problem != nil {
+			recheck = recheckNotReady
+		}
+		if err := a.report(ctx, p, cmp.Or(shared, p.problem)); apierrors.IsConflict(err) {
+			recheck = min(recheck, time.Second) // the cache was behind
+		} else {
+			errs = append(errs, client.IgnoreNotFound(err))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+func (a armer) endpoint() admission.Endpoint {
+	return admission.Endpoint{URL: a.WebhookURL, CABundle: a.Certificates.Bundle()}
+}
+
+func (a armer) planAll(ctx context.Context) ([]plan, error) {
+	var list v1alpha1.HookList
+	if err := a.client.List(ctx, &list); err != nil {
+		return nil, err
+	}
+	// Oldest first, so that a new Hook never pushes out one that is in effect.
+	slices.SortFunc(list.Items, func(x, y v1alpha1.Hook) int {
+		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), strings.Compare(x.Name, y.Name))
+	})
+	checks, endpoint, room := newChecks(a.cluster), a.endpoint(), configurationBudget
+	plans := make([]plan, len(list.Items))
+	for i := range list.Items {
+		p := &plans[i]
+		p.hook = &list.Items[i]
+		if p.resource, p.problem = checks.run(ctx, p.hook); p.resource == nil {
+			continue
+		}
+		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, a.ExemptNamespaces, endpoint)
+		if room -= storedSize(p.webhooks, endpoint); room < 0 {
+			p.webhooks = nil
+			p.problem = problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)
+		}
+	}
+	return plans, nil
+}
+
+// storedSize allows for field ownership, and for the two CAs of a rotation even while there is one.
+func storedSize(webhooks []admissionv1.ValidatingWebhook, endpoint admission.Endpoint) int {
+	const ownershipAndCAs = 400 + 2*1150
+	size := 0
+	for _, w := range webhooks {
+		size += w.Size() - len(endpoint.CABundle) + ownershipAndCAs
+	}
+	return size
+}
+
+func (a armer) arm(ctx context.Context, installation admission.Installation, plans []plan) error {
+	var webhooks []admissionv1.ValidatingWebhook
+	for _, p := range plans {
+		webhooks = append(webhooks, p.webhooks...)
+	}
+	configuration, revision, err := withProbe(webhooks, a.endpoint())
+	if err != nil {
+		return err
+	}
+	for _, object := range []client.Object{runPolicy(a.Username), runPolicyBinding(), configuration} {
+		if err := installation.Apply(ctx, a.client, object); err != nil {
+			return err
+		}
+	}
+	return awaitEffect(ctx, a.client, revision)
+}
+
+func (a armer) report(ctx context.Context, p plan, why *problem) error {
+	hook, part := p.hook, partOf(p.hook)
+	events := make([]string, len(hook.Spec.Events))
+	for i, event := range hook.Spec.Events {
+		events[i] = string(event)
+	}
+	status := v1alpha1.HookStatus{
+		ObservedGeneration: hook.Generation,
+		Conditions:         slices.Clone(hook.Status.Conditions),
+		Resource:           p.resource,
+		Events:             strings.Join(events, ","),
+		Subscriber:         part.Subscriber,
+		Timeout:            text.Duration(part.Timeout.Duration),
+		FailurePolicy:      part.FailurePolicy,
+	}
+	meta.SetStatusCondition(&status.Conditions, readyCondition(hook, why))
+	if equality.Semantic.DeepEqual(status, hook.Status) {
+		return nil
+	}
+	hook.Status = status
+	if err := a.client.Status().Update(ctx, hook); err != nil {
+		return fmt.Errorf("updating the status of Hook %s: %w", hook.Name, err)
+	}
+	return nil
+}

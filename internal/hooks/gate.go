@@ -1,0 +1,162 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+)
+
+const (
+	// keepOpen is how long a person's call waits for its run. If the object changes meanwhile, the API server
+	// calls again within the same request, and gives up on the request after 34 seconds.
+	keepOpen = 8 * time.Second
+	// answerWithin is for everything: past webhookTimeout, a request under Ignore would go through.
+	answerWithin = webhookTimeout - 3*time.Second
+	// maxOpenCalls is low because each takes one of the API server's fairness seats from other users.
+	maxOpenCalls = 32
+)
+
+// gate answers admission.
+type gate struct {
+	*cluster
+	synced    chan struct{}
+	openCalls *semaphore.Weighted
+	creating  singleflight.Group
+}
+
+func newGate(c *cluster) *gate {
+	return &gate{cluster: c, synced: make(chan struct{}), openCalls: semaphore.NewWeighted(maxOpenCalls)}
+}
+
+// Start is called once the cache has synced. The webhook server starts before that.
+func (g *gate) Start(context.Context) error {
+	close(g.synced)
+	return nil
+}
+
+// NeedLeaderElection is false, since every replica answers.
+func (*gate) NeedLeaderElection() bool { return false }
+
+func (g *gate) ready(*http.Request) error {
+	select {
+	case <-g.synced:
+		return nil
+	default:
+		return errStarting
+	}
+}
+
+var errStarting = errors.New("the operator is still reading Hooks and runs")
+
+// route is which door of which Hook the API server has called.
+type route struct {
+	door       door
+	hook       string
+	uid        types.UID
+	generation int64
+}
+
+func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	generation, err := strconv.ParseInt(r.PathValue("generation"), 10, 64)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	to := route{door(r.PathValue("door")), r.PathValue("name"), types.UID(r.PathValue("uid")), generation}
+	(&webhook.Webhook{Handler: webhook.HandlerFunc(func(ctx context.Context, review webhook.Request) webhook.Response {
+		ctx, cancel := context.WithTimeout(ctx, answerWithin)
+		defer cancel()
+		req := &request{gate: g, review: review, door: to.door, arrived: time.Now(), patient: g.patient(review.UserInfo.Username), namespaces: map[string]namespace{}}
+		response, err := req.admit(ctx, to)
+		if err != nil {
+			response = req.troubled(ctx, to.hook, err)
+		}
+		return response.WithWarnings(req.warnings...)
+	})}).ServeHTTP(w, r)
+}
+
+// patient reports whether user can be kept waiting. A controller cannot: its few workers serve the whole cluster.
+func (g *gate) patient(user string) bool {
+	return !strings.HasPrefix(user, "system:") || slices.Contains(g.PipelineUsers, user)
+}
+
+// request is one call from the API server.
+type request struct {
+	*gate
+	review  webhook.Request
+	door    door
+	arrived time.Time
+	patient bool
+
+	// guard is the Hook whose webhook was called. guards are all Hooks of its kind, since they share one run.
+	guard  *guard
+	guards []*guard
+
+	namespaces map[string]namespace
+	warnings   []string
+}
+
+func (r *request) admit(ctx context.Context, to route) (webhook.Response, error) {
+	select {
+	case <-r.synced:
+	case <-ctx.Done():
+		return webhook.Response{}, errStarting
+	}
+	if installation, err := admission.ReadInstallation(ctx, r.client); err != nil || installation.Disarmed != "" {
+		return allow(), client.IgnoreNotFound(err)
+	}
+	if err := r.loadGuards(ctx, to); err != nil || r.guard == nil {
+		return allow(), err
+	}
+	if r.door == labelDoor || r.door == namespaceLabelDoor {
+		return r.keepSelected(ctx)
+	}
+	subjects, err := r.subjects(ctx)
+	if err != nil || len(subjects) == 0 {
+		return allow(), err
+	}
+	if r.dryRun() {
+		return r.wouldHold(subjects), nil
+	}
+	return r.hold(ctx, subjects)
+}
+
+// loadGuards leaves r.guard nil if the Hook is gone, and its webhook about to follow.
+func (r *request) loadGuards(ctx context.Context, to route) error {
+	var hook v1alpha1.Hook
+	var list v1alpha1.HookList
+	err := r.client.Get(ctx, client.ObjectKey{Name: to.hook}, &hook)
+	if err == nil && hook.UID == to.uid && hook.Generation >= to.generation {
+		err = r.client.List(ctx, &list, client.MatchingFields{byKind: kindOf(&hook).String()}, client.UnsafeDisableDeepCopy)
+	} else {
+		err = r.live.List(ctx, &list)
+	}
+	if err != nil {
+		return fmt.Errorf("reading Hooks: %w", err)
+	}
+	for i := range list.Items {
+		if g := guardOf(&list.Items[i]); g.unusable == nil {
+			r.guards = append(r.guards, g)
+			if g.Name == to.hook {
+				r.guard = g
+			}
+		}
+	}
+	r.guards = slices.DeleteFunc(r.guards, func(g *guard) bool { return r.guard == nil || g.kind != r.guard.kind })
+	slices.SortFunc(r.guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
+	return nil
+}

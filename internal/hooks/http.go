@@ -1,0 +1,122 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/callout"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/text"
+)
+
+const (
+	maxAnswer = 4 << 10
+	maxReason = 1 << 10
+
+	// Without a Retry-After, the pause between calls doubles from the first to the last.
+	firstPause = time.Second
+	lastPause  = 15 * time.Second
+)
+
+// document is what a subscriber receives.
+type document struct {
+	Run       string                     `json:"run"`
+	Hook      string                     `json:"hook"`
+	Event     v1alpha1.Event             `json:"event"`
+	Object    *unstructured.Unstructured `json:"object"`
+	OldObject *unstructured.Unstructured `json:"oldObject"`
+	User      string                     `json:"user"`
+	Deadline  metav1.Time                `json:"deadline"`
+	Attempt   int32                      `json:"attempt"`
+}
+
+// poll calls the subscriber until it has finished or ctx ends, and passes on each thing that it says.
+func (c *cluster) poll(ctx context.Context, run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step, heard func(report)) {
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		answer, err := c.post(ctx, run, hook, step)
+		if err != nil && ctx.Err() != nil {
+			return
+		}
+		r := interpret(answer, err)
+		if heard(r); r.state != waiting {
+			return
+		}
+		next := wait.Jitter(pause, 0.1)
+		if answer.RetryAfter > 0 {
+			next = max(answer.RetryAfter, firstPause)
+		}
+		select {
+		case <-time.After(next):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func interpret(answer callout.Answer, err error) report {
+	said := text.Clip(string(answer.Body), maxReason)
+	switch {
+	case err != nil:
+		return report{waiting, text.Clip("the call failed: "+err.Error(), maxReason)}
+	case answer.Code == http.StatusAccepted:
+		return report{waiting, cmp.Or(said, "still working")}
+	case answer.Code/100 == 2:
+		return report{done, "done"}
+	case answer.Code == http.StatusPreconditionFailed:
+		return report{refused, cmp.Or(said, "no reason given")}
+	case answer.Code/100 == 3:
+		return report{waiting, fmt.Sprintf("answered %d, and redirects are not followed", answer.Code)}
+	}
+	// An error page may hold anything, and requesters would read it.
+	return report{waiting, fmt.Sprintf("answered %d", answer.Code)}
+}
+
+// post reads the Hook and the object anew each time, so that a corrected URL or Secret rescues a run under way.
+func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1.RunHook, step v1alpha1.Step) (callout.Answer, error) {
+	hook, err := c.hookOf(ctx, part)
+	if err != nil {
+		return callout.Answer{}, err
+	}
+	endpoint, err := c.endpointOf(ctx, hook.Spec.HTTP)
+	if err != nil {
+		return callout.Answer{}, err
+	}
+	object, err := c.objects.Get(ctx, run.Spec.Object)
+	if err != nil {
+		return callout.Answer{}, fmt.Errorf("reading %s: %w", Describe(run.Spec.Object), err)
+	}
+	objects.Redact(object)
+	object.SetManagedFields(nil)
+	body, err := json.Marshal(document{
+		Run: run.Name, Hook: part.Name, Event: run.Spec.Event, Object: object, OldObject: object,
+		User: run.Spec.Requester, Deadline: step.Deadline, Attempt: step.Attempt,
+	})
+	if err != nil {
+		return callout.Answer{}, err
+	}
+	// Standard Webhooks forbids dots in an id, and a Hook's name may have them.
+	return endpoint.Post(ctx, fmt.Sprintf("%s_%s_%d", run.UID, part.UID, step.Attempt), body, maxAnswer)
+}
+
+func (c *cluster) endpointOf(ctx context.Context, spec *v1alpha1.HTTPSubscriber) (*callout.Endpoint, error) {
+	ref := spec.SecretRef
+	if ref == nil {
+		return callout.NewEndpoint(spec, nil)
+	}
+	var secret corev1.Secret
+	if err := c.live.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: ref.Name}, &secret); err != nil {
+		return nil, fmt.Errorf("secretRef must name a Secret in namespace %s: %w", c.Namespace, err)
+	}
+	return callout.NewEndpoint(spec, secret.Data[ref.Key])
+}

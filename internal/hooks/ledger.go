@@ -1,0 +1,137 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// Indexes of the cache.
+const (
+	byKind        = "kind"        // Hooks, by their target's group and kind
+	bySubject     = "subject"     // runs, by subjectKey
+	byRunningHook = "runningHook" // running runs, by the names of their Hooks
+)
+
+// The limit for one namespace keeps a tenant from using up the cluster's.
+const (
+	maxRunning            = 10_000
+	maxRunningInNamespace = 2_000
+)
+
+// ledger is this replica's view of the runs.
+type ledger struct {
+	cache client.Reader
+
+	mu          sync.Mutex
+	running     int
+	inNamespace map[string]int
+	next        chan struct{}
+}
+
+func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
+	l := &ledger{cache: c, inNamespace: map[string]int{}, next: make(chan struct{})}
+	informer, err := c.GetInformer(ctx, &v1alpha1.HookRun{})
+	if err != nil {
+		return nil, err
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(run any) { l.record(nil, run) },
+		UpdateFunc: l.record,
+		DeleteFunc: func(run any) { l.record(run, nil) },
+	})
+	return l, errors.Join(err,
+		c.IndexField(ctx, &v1alpha1.HookRun{}, bySubject, func(o client.Object) []string {
+			spec := &o.(*v1alpha1.HookRun).Spec
+			return []string{subjectKey(spec.Event, spec.Object)}
+		}),
+		c.IndexField(ctx, &v1alpha1.HookRun{}, byRunningHook, func(o client.Object) []string {
+			if run := o.(*v1alpha1.HookRun); Running(run) {
+				return names(run.Spec.Hooks)
+			}
+			return nil
+		}))
+}
+
+func subjectKey(event v1alpha1.Event, object v1alpha1.ObjectReference) string {
+	return string(event) + "/" + string(object.UID)
+}
+
+func (l *ledger) record(before, after any) {
+	if tombstone, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
+		before = tombstone.Obj
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.count(before, -1)
+	l.count(after, +1)
+	close(l.next)
+	l.next = make(chan struct{})
+}
+
+func (l *ledger) count(object any, delta int) {
+	if run, ok := object.(*v1alpha1.HookRun); ok && Running(run) {
+		namespace := run.Spec.Object.Namespace
+		l.running += delta
+		if l.inNamespace[namespace] += delta; l.inNamespace[namespace] == 0 {
+			delete(l.inNamespace, namespace)
+		}
+	}
+}
+
+// changed is closed at the next change to any run.
+func (l *ledger) changed() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.next
+}
+
+// room fails if no more runs may start for objects in namespace.
+func (l *ledger) room(namespace string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.running >= maxRunning:
+		return fmt.Errorf("%d runs are open, which is the limit; see `interlock runs -A`", maxRunning)
+	case namespace != "" && l.inNamespace[namespace] >= maxRunningInNamespace:
+		return fmt.Errorf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, namespace)
+	}
+	return nil
+}
+
+// list returns runs that share memory with the cache.
+func (l *ledger) list(ctx context.Context, options ...client.ListOption) ([]v1alpha1.HookRun, error) {
+	var list v1alpha1.HookRunList
+	err := l.cache.List(ctx, &list, append(options, client.UnsafeDisableDeepCopy)...)
+	return list.Items, err
+}
+
+// latest returns the run that counts for an event on an object, or nil.
+func (l *ledger) latest(ctx context.Context, event v1alpha1.Event, object v1alpha1.ObjectReference) (*v1alpha1.HookRun, error) {
+	runs, err := l.list(ctx, client.MatchingFields{bySubject: subjectKey(event, object)})
+	if len(runs) == 0 {
+		return nil, err
+	}
+	return new(slices.MaxFunc(runs, CompareRuns)).DeepCopy(), nil
+}
+
+// refresh returns the cache's copy of run, or run itself if the cache has yet to see it.
+func (l *ledger) refresh(ctx context.Context, run *v1alpha1.HookRun) *v1alpha1.HookRun {
+	cached := &v1alpha1.HookRun{}
+	if err := l.cache.Get(ctx, client.ObjectKeyFromObject(run), cached); err != nil || cached.UID != run.UID {
+		return run
+	}
+	return cached
+}
+
+func onAnyChange(f func()) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{AddFunc: func(any) { f() }, UpdateFunc: func(_, _ any) { f() }, DeleteFunc: func(any) { f() }}
+}

@@ -1,0 +1,91 @@
+package hooks
+
+import (
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+)
+
+const onlyTheOperator = "only the operator creates HookRuns and writes their status, and a new run has no decisions"
+
+// runPolicy makes a pass unforgeable. The API server enforces it, so it holds while the operator is down.
+// operator is the user name under which the operator writes.
+func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
+	byOperator := "request.userInfo.username == " + admission.Quote(operator)
+	writes := rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
+	writes.Operations = append(writes.Operations, admissionv1.Update)
+
+	// The first check that fails gives the message, so each may assume those above it.
+	checks := []admissionv1.Validation{{
+		Expression: `request.operation == 'UPDATE' && !has(request.subResource)`,
+		Message:    onlyTheOperator,
+	}, {
+		Expression: `[variables.spec, variables.oldSpec].all(spec, spec.all(field,
+			field == 'decisions' || field == 'waiter' && ` + byOperator + ` || variables.spec[?field] == variables.oldSpec[?field])) &&
+			['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
+			dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field] || field == 'finalizers' && has(oldObject.metadata.deletionTimestamp))`,
+		Message: "a HookRun is frozen, apart from appending to spec.decisions",
+	}, {
+		Expression: `variables.unchanged || size(variables.decisions) > 0 && variables.decisions == variables.oldDecisions + [variables.decision]`,
+		Message:    "spec.decisions can only be appended to, one decision in each write",
+	}, {
+		Expression:        `variables.unchanged || variables.decision.user == request.userInfo.username`,
+		Message:           "a decision's user must be your own user name",
+		MessageExpression: `'a decision\'s user must be your own user name, ' + request.userInfo.username`,
+	}, {
+		Expression: `variables.unchanged || size(variables.hooks) == 1`,
+		Message:    "a decision's hook must be one of spec.hooks",
+	}, {
+		Expression: `variables.unchanged || authorizer.group('interlock.dev').resource('hooks').name(variables.decision.hook).
+			namespace(variables.objectNamespace).check('approve').allowed()`,
+		Message: "a decision needs the verb approve on the Hook",
+		MessageExpression: `request.userInfo.username + ' needs the verb approve on hooks.interlock.dev/' + variables.decision.hook +
+			(variables.objectNamespace == '' ? ', cluster-wide' : ' in namespace ' + variables.objectNamespace) + '; ClusterRole interlock-approver grants it'`,
+	}, {
+		Expression: `variables.unchanged || variables.decision.action != 'Approve' || variables.hooks[0].subscriber == 'approval'`,
+		Message:    "only an approval can be approved; use Skip to pass another Hook",
+	}, {
+		Expression: `variables.unchanged || variables.decision.action != 'Approve' || !variables.own || variables.hooks[0].?allowSelfApprove.orValue(false)`,
+		Message:    "you cannot approve your own request; ask someone else, since the Hook does not set approval.allowSelf",
+	}, {
+		Expression: `variables.unchanged || variables.decision.action != 'Skip' || !variables.own || variables.hooks[0].?allowSelfSkip.orValue(false)`,
+		Message:    "you cannot skip a hook of your own request; ask someone else, since the Hook does not set allowSelfSkip",
+	}, {
+		Expression: `variables.unchanged || oldObject.?status.phase.orValue('') != 'Passed' && !oldObject.?status.cancelled.hasValue()`,
+		Message:    "the run has passed or was cancelled, so a decision would change nothing",
+	}}
+	for i := range checks {
+		checks[i].Reason = new(metav1.StatusReasonForbidden)
+	}
+
+	return &admissionv1.ValidatingAdmissionPolicy{Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		FailurePolicy:    new(admissionv1.Fail),
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: writes}}},
+		// The operator may share its name with a person, so its decisions are checked like anyone's.
+		MatchConditions: []admissionv1.MatchCondition{{
+			Name:       "not-the-operators-own-work",
+			Expression: `!(` + byOperator + ` && (has(request.subResource) || request.operation == 'CREATE' && !has(object.spec.decisions)))`,
+		}},
+		Variables: []admissionv1.Variable{
+			{Name: "spec", Expression: `dyn(object.spec)`},
+			{Name: "oldSpec", Expression: `dyn(oldObject.spec)`},
+			{Name: "decisions", Expression: `variables.spec.?decisions.orValue([])`},
+			{Name: "oldDecisions", Expression: `variables.oldSpec.?decisions.orValue([])`},
+			{Name: "unchanged", Expression: `variables.decisions == variables.oldDecisions`},
+			{Name: "decision", Expression: `variables.decisions[size(variables.decisions) - 1]`},
+			{Name: "hooks", Expression: `variables.spec.?hooks.orValue([]).filter(hook, hook.name == variables.decision.hook)`},
+			{Name: "objectNamespace", Expression: `string(variables.spec.object[?'namespace'].orValue(''))`},
+			{Name: "own", Expression: `variables.spec.?requester.orValue('') == request.userInfo.username`},
+		},
+		Validations: checks,
+	}}
+}
+
+func runPolicyBinding() *admissionv1.ValidatingAdmissionPolicyBinding {
+	return &admissionv1.ValidatingAdmissionPolicyBinding{Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName:        admission.ConfigurationName,
+		ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+}

@@ -1,0 +1,196 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/text"
+)
+
+// We watch no guarded kind. A running run looks for its object at a quarter of its age, within these bounds.
+const (
+	minObjectCheck = 3 * time.Second
+	maxObjectCheck = 5 * time.Minute
+)
+
+// runner moves HookRuns to their end.
+type runner struct {
+	*cluster
+	calls *calls
+	// replaced has, by run name, the resourceVersion that our last write replaced, until the cache moves on.
+	replaced sync.Map
+}
+
+func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	stored := &v1alpha1.HookRun{}
+	if err := r.client.Get(ctx, req.NamespacedName, stored); err != nil {
+		r.calls.forget(req.Name)
+		r.replaced.Delete(req.Name)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if version, _ := r.replaced.Load(req.Name); version == stored.ResourceVersion {
+		return reconcile.Result{}, nil // our own write is on its way
+	}
+	r.replaced.Delete(req.Name)
+
+	run, now := stored.DeepCopy(), time.Now()
+	var err error
+	if Running(run) || undecided(run) {
+		err = r.drive(ctx, run, now)
+	} else if needsWaking(run, now) {
+		err = r.wake(ctx, run)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if grace := r.calls.grace(run); stored.Status.Phase == "" && Running(run) && grace > 0 {
+		return reconcile.Result{RequeueAfter: grace}, nil
+	}
+
+	if !equality.Semantic.DeepEqual(stored.Status, run.Status) {
+		// An update, so that a verdict is never written over a decision that it has not seen.
+		if err := r.client.Status().Update(ctx, run); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			return reconcile.Result{}, nil // that change brings us back
+		} else if err != nil {
+			return reconcile.Result{}, fmt.Errorf("recording the status of HookRun %s: %w", run.Name, err)
+		}
+		if run.ResourceVersion != stored.ResourceVersion {
+			r.replaced.Store(run.Name, stored.ResourceVersion)
+		}
+		r.announce(stored, run)
+	}
+	r.calls.sync(run, now)
+	if !Running(run) {
+		return reconcile.Result{}, nil
+	}
+	check := min(max(now.Sub(run.CreationTimestamp.Time)/4, minObjectCheck), maxObjectCheck)
+	return reconcile.Result{RequeueAfter: max(min(check, time.Until(Deadline(run))), time.Millisecond)}, nil
+}
+
+// drive gathers the facts about an open run, and applies them to its status.
+func (r *runner) drive(ctx context.Context, run *v1alpha1.HookRun, now time.Time) error {
+	if why, message, err := r.obsolete(ctx, run, now); err != nil || why != "" {
+		if err == nil {
+			cancel(run, why, message, now)
+		}
+		return err
+	}
+	reports, err := r.withdrawals(ctx, run)
+	if err != nil {
+		return err
+	}
+	if run.Status.Phase == "" {
+		// The first subscribers are called before anything is written: a quick one then costs one write, not two.
+		// Later ones are called only once it is on record that those before them have finished.
+		began := r.calls.began(run, now)
+		advance(run, reports, began)
+		r.calls.sync(run, began)
+	}
+	r.calls.addReports(run, reports)
+	advance(run, reports, now)
+	return nil
+}
+
+// obsolete says why run no longer matters, if so.
+func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.Time) (v1alpha1.Cancellation, string, error) {
+	installation, err := admission.ReadInstallation(ctx, r.client)
+	if err != nil {
+		return "", "", err
+	}
+	if installation.Disarmed != "" {
+		return v1alpha1.CancelledDisarmed, "Interlock was disarmed " + text.Clip(installation.Disarmed, maxNote), nil
+	}
+	if successor, err := r.successor(ctx, run); err != nil || successor != "" {
+		return v1alpha1.CancelledSuperseded, "the object or its Hooks changed, and run " + successor + " took over", err
+	}
+	if now.Sub(run.CreationTimestamp.Time) >= minObjectCheck {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		// Any other error leaves the run to its deadline.
+		if object, err := r.objects.Get(ctx, run.Spec.Object); errors.Is(err, objects.ErrGone) || err == nil && object.GetDeletionTimestamp() != nil {
+			return v1alpha1.CancelledObjectGone, "the object is gone", nil
+		}
+	}
+	return "", "", nil
+}
+
+// successor names the run that has taken run's place, if any.
+func (r *runner) successor(ctx context.Context, run *v1alpha1.HookRun) (string, error) {
+	latest, err := r.runs.latest(ctx, run.Spec.Event, run.Spec.Object)
+	if latest == nil || latest.Name == run.Name {
+		return "", err
+	}
+	return latest.Name, nil
+}
+
+// withdrawals reports the run's Hooks that no longer exist.
+func (r *runner) withdrawals(ctx context.Context, run *v1alpha1.HookRun) (map[string]report, error) {
+	reports := map[string]report{}
+	for _, part := range hooksIn(run, func(s state) bool { return !s.passes() }) {
+		if _, err := r.hookOf(ctx, part); errors.Is(err, errWithdrawn) {
+			reports[part.Name] = report{withdrawn, err.Error()}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return reports, nil
+}
+
+var errWithdrawn = errors.New("the Hook was deleted or replaced")
+
+// hookOf returns the Hook that has a part in a run. Its absence lets an object go, so that is confirmed live.
+func (c *cluster) hookOf(ctx context.Context, part v1alpha1.RunHook) (*v1alpha1.Hook, error) {
+	for _, reader := range []client.Reader{c.client, c.live} {
+		hook := &v1alpha1.Hook{}
+		if err := reader.Get(ctx, client.ObjectKey{Name: part.Name}, hook); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading Hook %s: %w", part.Name, err)
+		}
+		if sameHook(part, partOf(hook)) {
+			return hook, nil
+		}
+	}
+	return nil, errWithdrawn
+}
+
+// withPredecessors maps a run to itself, and to the running ones that it supersedes.
+func (r *runner) withPredecessors(ctx context.Context, object client.Object) []reconcile.Request {
+	spec := &object.(*v1alpha1.HookRun).Spec
+	return append(r.running(ctx, client.MatchingFields{bySubject: subjectKey(spec.Event, spec.Object)}), requestFor(object.GetName()))
+}
+
+func (r *runner) runsOfHook(ctx context.Context, hook client.Object) []reconcile.Request {
+	return r.running(ctx, client.MatchingFields{byRunningHook: hook.GetName()})
+}
+
+func (r *runner) runsIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
+	if installation, _ := admission.ReadInstallation(ctx, r.client); installation.Disarmed == "" {
+		return nil
+	}
+	return r.running(ctx)
+}
+
+func (r *runner) running(ctx context.Context, options ...client.ListOption) []reconcile.Request {
+	runs, _ := r.runs.list(ctx, options...) // a synced cache does not fail
+	var requests []reconcile.Request
+	for i := range runs {
+		if Running(&runs[i]) {
+			requests = append(requests, requestFor(runs[i].Name))
+		}
+	}
+	return requests
+}
+
+func requestFor(run string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: run}}
+}

@@ -1,0 +1,145 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/objects"
+)
+
+const (
+	wokenAnnotation = "interlock.dev/woken-by"
+	// maxOwners bounds the reads that a tenant's ownerReferences can cause.
+	maxOwners = 32
+)
+
+var errImpossibleOwner = errors.New("a cluster-scoped object names a namespaced owner")
+
+// isCollector knows the garbage collector by either name that the controller manager gives it.
+func isCollector(user string) bool {
+	return user == "system:serviceaccount:kube-system:generic-garbage-collector" || user == "system:kube-controller-manager"
+}
+
+func needsWaking(run *v1alpha1.HookRun, now time.Time) bool {
+	if run.Spec.Waiter == nil || run.Status.Woken {
+		return false
+	}
+	if run.Status.Cancelled == v1alpha1.CancelledDisarmed {
+		return now.Sub(run.Status.CompletedAt.Time) < time.Minute
+	}
+	return passed(run) && Stands(run, now)
+}
+
+// wake brings back the controller that was turned away. Left alone, it would back off for up to 17 minutes.
+func (r *runner) wake(ctx context.Context, run *v1alpha1.HookRun) error {
+	successor, err := r.successor(ctx, run)
+	if err == nil && successor == "" {
+		err = r.nudge(ctx, run)
+	}
+	switch {
+	case err == nil, errors.Is(err, objects.ErrGone), apierrors.IsNotFound(err):
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), errors.Is(err, objects.ErrNoSuchKind), errors.Is(err, errImpossibleOwner):
+		r.event(run, corev1.EventTypeWarning, "WakeFailed", "",
+			fmt.Sprintf("%s will go on at its next try, as it cannot be woken: %v. If the operator lacks a right, add it %s", run.Spec.Waiter.User, err, whereRightsGo))
+	default:
+		return fmt.Errorf("waking %s for %s: %w", run.Spec.Waiter.User, Describe(run.Spec.Object), err)
+	}
+	run.Status.Woken = true
+	return nil
+}
+
+func (r *runner) nudge(ctx context.Context, run *v1alpha1.HookRun) error {
+	ref, waiter := run.Spec.Object, run.Spec.Waiter
+	object, err := r.objects.Get(ctx, ref)
+	if err != nil || object.GetDeletionTimestamp() != nil {
+		return err
+	}
+	annotation := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, wokenAnnotation, run.Name)
+
+	if ref.Namespace != "" {
+		var namespace corev1.Namespace
+		if err := r.live.Get(ctx, client.ObjectKey{Name: ref.Namespace}, &namespace); err != nil {
+			return err
+		}
+		if namespace.DeletionTimestamp != nil {
+			return r.client.Patch(ctx, &namespace, client.RawPatch(types.MergePatchType, annotation))
+		}
+	}
+	// We are the waiter if the object changed before we could finish the collector's delete, and was held anew.
+	if isCollector(waiter.User) || waiter.User == r.Username {
+		if garbage, err := r.isGarbage(ctx, object); err != nil {
+			return err
+		} else if garbage {
+			// No annotation wakes the collector. The preconditions make sure that the owners are still those we checked.
+			return r.objects.For(ref).Delete(ctx, ref.Name, metav1.DeleteOptions{
+				PropagationPolicy: waiter.PropagationPolicy,
+				Preconditions:     &metav1.Preconditions{UID: &ref.UID, ResourceVersion: new(object.GetResourceVersion())},
+			})
+		}
+	}
+	controller := metav1.GetControllerOf(object)
+	if controller == nil {
+		return nil
+	}
+	owner, err := r.ownerOf(ctx, object, *controller)
+	// A tenant can name any owner, and must not make us write outside their namespace.
+	if err != nil || owner.Namespace != ref.Namespace {
+		return err
+	}
+	if _, err := r.objects.Get(ctx, owner); err != nil {
+		return err
+	}
+	_, err = r.objects.For(owner).Patch(ctx, owner.Name, types.MergePatchType, annotation, metav1.PatchOptions{FieldManager: admission.FieldManager})
+	return err
+}
+
+// isGarbage judges as the collector does: the object has owners, and each is gone or only waits for its dependents.
+func (r *runner) isGarbage(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	references := object.GetOwnerReferences()
+	if len(references) == 0 || len(references) > maxOwners {
+		return false, nil
+	}
+	for _, reference := range references {
+		ref, err := r.ownerOf(ctx, object, reference)
+		if err != nil {
+			return false, err
+		}
+		owner, err := r.objects.Get(ctx, ref)
+		if errors.Is(err, objects.ErrGone) {
+			continue
+		}
+		if err != nil || owner.GetDeletionTimestamp() == nil || !slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (r *runner) ownerOf(ctx context.Context, object *unstructured.Unstructured, reference metav1.OwnerReference) (v1alpha1.ObjectReference, error) {
+	resource, err := r.objects.Resolve(ctx, schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind())
+	if err != nil {
+		return v1alpha1.ObjectReference{}, err
+	}
+	owner := v1alpha1.ObjectReference{
+		APIVersion: resource.GroupVersion().String(), Kind: resource.Kind, Resource: resource.Resource, Name: reference.Name, UID: reference.UID,
+	}
+	if resource.Namespaced {
+		if owner.Namespace = object.GetNamespace(); owner.Namespace == "" {
+			return owner, errImpossibleOwner
+		}
+	}
+	return owner, nil
+}

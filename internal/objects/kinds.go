@@ -1,0 +1,119 @@
+// Package objects reads and writes objects of kinds that are named at run time, without caching them.
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+)
+
+// rediscoverAfter bounds the load that lookups of unknown kinds can cause, since tenants can name any.
+const rediscoverAfter = time.Second
+
+// ErrNoSuchKind means that discovery worked, and does not list the kind.
+var ErrNoSuchKind = errors.New("the cluster does not serve this kind")
+
+// Resource is how the API server serves a kind, in its preferred version.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+}
+
+// Kinds resolves kinds to resources. Unlike a REST mapper it can forget, as CRDs come, go and change.
+type Kinds struct {
+	discovery discovery.DiscoveryInterfaceWithContext
+	current   atomic.Pointer[snapshot]
+	changes   atomic.Int64
+	loading   sync.Mutex
+}
+
+type snapshot struct {
+	resources map[schema.GroupKind]Resource
+	failed    map[string]error
+	taken     time.Time
+	changes   int64
+}
+
+// NewKinds returns Kinds that ask the API server on first use.
+func NewKinds(d discovery.DiscoveryInterfaceWithContext) *Kinds {
+	return &Kinds{discovery: d}
+}
+
+// Forget makes the next lookup ask the API server again.
+func (k *Kinds) Forget() { k.changes.Add(1) }
+
+// Resolve finds the resource of kind. If there is none, the error wraps ErrNoSuchKind and suggests a near miss.
+func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, error) {
+	s := k.current.Load()
+	if !k.answers(s, kind) {
+		var err error
+		if s, err = k.reload(ctx, kind); err != nil {
+			return Resource{}, err
+		}
+	}
+	if resource, ok := s.resources[kind]; ok {
+		return resource, nil
+	}
+	if err := s.failed[kind.Group]; err != nil {
+		return Resource{}, fmt.Errorf("discovering API group %q: %w", kind.Group, err)
+	}
+	return Resource{}, fmt.Errorf("%s: %w%s", kind, ErrNoSuchKind, s.suggest(kind))
+}
+
+func (k *Kinds) answers(s *snapshot, kind schema.GroupKind) bool {
+	if s == nil || s.changes != k.changes.Load() {
+		return false
+	}
+	_, known := s.resources[kind]
+	return known || time.Since(s.taken) < rediscoverAfter
+}
+
+func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, error) {
+	k.loading.Lock()
+	defer k.loading.Unlock()
+	if s := k.current.Load(); k.answers(s, kind) {
+		return s, nil
+	}
+	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, changes: k.changes.Load()}
+	lists, err := k.discovery.ServerPreferredResourcesWithContext(ctx)
+	if failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
+		for version, err := range failures {
+			s.failed[version.Group] = err
+		}
+	} else if err != nil {
+		return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
+	}
+	for _, list := range lists {
+		version, err := schema.ParseGroupVersion(list.GroupVersion)
+		if err != nil {
+			return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
+		}
+		for _, r := range list.APIResources {
+			s.resources[schema.GroupKind{Group: version.Group, Kind: r.Kind}] = Resource{version.WithResource(r.Name), r.Kind, r.Namespaced}
+		}
+	}
+	s.taken = time.Now()
+	k.current.Store(s)
+	return s, nil
+}
+
+// suggest catches the usual slips: a missing or wrong group, the wrong case, or the plural.
+func (s *snapshot) suggest(kind schema.GroupKind) string {
+	byGroup := func(a, b Resource) int { return strings.Compare(a.Group, b.Group) }
+	for _, r := range slices.SortedFunc(maps.Values(s.resources), byGroup) {
+		if strings.EqualFold(r.Kind, kind.Kind) || strings.EqualFold(r.Resource, kind.Kind) {
+			return fmt.Sprintf(" (did you mean group %q, kind %s?)", r.Group, r.Kind)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,112 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks"
+)
+
+// Run runs the operator until ctx ends. The process must exit when it returns.
+func Run(ctx context.Context, config *rest.Config, o Options) error {
+	endpoint, err := o.endpoint()
+	if err != nil {
+		return err
+	}
+	config = rest.CopyConfig(config)
+	config.QPS = -1                           // requests wait on ours; the API server's fairness sets the pace
+	config.WarningHandler = rest.NoWarnings{} // they are our own, echoed back
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	live, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: admission.FieldManager})
+	if err != nil {
+		return err
+	}
+	self := &authenticationv1.SelfSubjectReview{}
+	if err := live.Create(ctx, self); err != nil {
+		return fmt.Errorf("asking %s who the operator is: %w", config.Host, err)
+	}
+	if o.InstallCRDs {
+		if err := install(ctx, live, o.Namespace); err != nil {
+			return err
+		}
+	}
+	if err := checkInstalled(ctx, live); err != nil {
+		return err
+	}
+	certificates := &admission.Certificates{Client: live, Namespace: o.Namespace, Host: endpoint.url.Hostname(), Lifetime: o.CertificateLifetime}
+	if err := certificates.Sync(ctx); err != nil {
+		return err
+	}
+
+	mgr, err := newManager(config, scheme, o, webhook.NewServer(webhook.Options{
+		Host: endpoint.host, Port: endpoint.port,
+		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate }},
+	}))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		mgr.Add(certificates),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+		hooks.Setup(ctx, mgr, hooks.Config{
+			Username:         self.Status.UserInfo.Username,
+			Namespace:        o.Namespace,
+			ExemptNamespaces: slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.ExemptNamespaces...)))),
+			PipelineUsers:    o.PipelineUsers,
+			WebhookURL:       endpoint.url.String(),
+			Certificates:     certificates,
+		}),
+	); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server webhook.Server) (manager.Manager, error) {
+	// The operator's role names the admission objects that it may see, so its watches must too.
+	ours := cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", admission.ConfigurationName)}
+	return manager.New(config, manager.Options{
+		Scheme: scheme,
+		Client: client.Options{FieldOwner: admission.FieldManager},
+		Cache: cache.Options{
+			ReaderFailOnMissingInformer: true,
+			DefaultTransform:            cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&admissionv1.ValidatingWebhookConfiguration{}:   ours,
+				&admissionv1.ValidatingAdmissionPolicy{}:        ours,
+				&admissionv1.ValidatingAdmissionPolicyBinding{}: ours,
+			},
+		},
+		WebhookServer:                 server,
+		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0")},
+		HealthProbeBindAddress:        o.HealthBindAddress,
+		LeaderElection:                o.LeaderElect,
+		LeaderElectionID:              "interlock",
+		LeaderElectionNamespace:       o.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+}
