@@ -30,7 +30,8 @@ sandbox: ## Run a local control plane with the operator, until Ctrl-C
 	@bin/sandbox
 
 demo: ## Watch a kubectl delete wait for a backup and an approval
-	@go run ./examples/demo
+	@go build -o bin/demo ./examples/demo
+	@bin/demo
 
 bench: controlplane ## Measure what hooks cost
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+// stepTimeout ends a step that hangs. A held kubectl would otherwise keep trying for minutes.
+const stepTimeout = time.Minute
+
+// stage is where chapters run commands. After the first error every step does nothing,
+// so a chapter reads as a script.
+type stage struct {
+	ctx     context.Context
+	cluster *sandbox.Cluster
+	out     io.Writer
+	// dir is the commands' working directory, and bin has kubectl and interlock.
+	dir, bin string
+	err      error
+}
+
+func newStage(ctx context.Context, cluster *sandbox.Cluster) (*stage, error) {
+	bin, err := cluster.BinDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(cluster.Dir, "demo-")
+	return &stage{ctx: ctx, cluster: cluster, out: os.Stdout, dir: dir, bin: bin}, err
+}
+
+func (s *stage) step(f func() error) {
+	if s.err == nil {
+		s.err = f()
+	}
+}
+
+// say prints one line of narration.
+func (s *stage) say(line string) {
+	s.step(func() error {
+		_, err := fmt.Fprintf(s.out, "\n# %s\n", line)
+		return err
+	})
+}
+
+// copy gives the commands a file of the checkout, under the same path, with each old string replaced by its new one.
+func (s *stage) copy(path string, oldNew ...string) {
+	s.step(func() error {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("%w; run `make demo` at the root of the checkout", err)
+		}
+		for i := 0; i < len(oldNew); i += 2 {
+			if !bytes.Contains(data, []byte(oldNew[i])) {
+				return fmt.Errorf("%s lacks %q, which the demo replaces; put it back, or edit a copy", path, oldNew[i])
+			}
+		}
+		to := filepath.Join(s.dir, path)
+		if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+			return err
+		}
+		return os.WriteFile(to, []byte(strings.NewReplacer(oldNew...).Replace(string(data))), 0o600)
+	})
+}
+
+// actor types commands with credentials of their own.
+type actor struct {
+	stage    *stage
+	name     string
+	identity *sandbox.Identity
+}
+
+func (s *stage) admin() actor { return actor{s, "admin", s.cluster.Identity} }
+
+// user returns an ordinary user who works in namespace.
+func (s *stage) user(name, namespace string) actor {
+	a := actor{stage: s, name: name}
+	s.step(func() (err error) {
+		a.identity, err = s.cluster.User(name)
+		return err
+	})
+	a.prepare("kubectl config set-context --current --namespace " + namespace)
+	return a
+}
+
+// run shows a command that must succeed, and print all of want.
+func (a actor) run(line string, want ...string) { a.show(line, 0, want) }
+
+// fail shows a command that must exit with status 1, and print all of want.
+func (a actor) fail(line string, want ...string) { a.show(line, 1, want) }
+
+func (a actor) show(line string, status int, want []string) {
+	a.stage.step(func() error {
+		fmt.Fprintf(a.stage.out, "\n%s$ %s\n", a.name, line)
+		return a.execute(a.stage.out, line, status, want)
+	})
+}
+
+// prepare runs a command that is no part of the story, unseen.
+func (a actor) prepare(line string) {
+	a.stage.step(func() error { return a.execute(io.Discard, line, 0, nil) })
+}
+
+// await repeats a command, unseen, until it succeeds and prints all of want.
+func (a actor) await(line string, want ...string) {
+	a.stage.step(func() error {
+		for deadline := time.Now().Add(stepTimeout); ; time.Sleep(100 * time.Millisecond) {
+			err := a.execute(io.Discard, line, 0, want)
+			if err == nil || a.stage.ctx.Err() != nil || time.Now().After(deadline) {
+				return err
+			}
+		}
+	})
+}
+
+func (a actor) execute(out io.Writer, line string, status int, want []string) error {
+	ctx, cancel := context.WithTimeout(a.stage.ctx, stepTimeout)
+	defer cancel()
+	// With exec, it is the command that is killed when ctx ends, and not just its shell.
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", "exec "+line)
+	cmd.Dir = a.stage.dir
+	cmd.Env = append(a.identity.Env(), "PATH="+a.stage.bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	var output strings.Builder
+	cmd.Stdout = io.MultiWriter(out, &output)
+	cmd.Stderr = cmd.Stdout
+
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = check(cmd.ProcessState.ExitCode(), output.String(), status, want)
+	}
+	if err != nil {
+		return fmt.Errorf("%s ran `%s`: %w. Its output:\n%s", a.name, line, err, &output)
+	}
+	return nil
+}
+
+func check(status int, output string, wantStatus int, want []string) error {
+	if status != wantStatus {
+		return fmt.Errorf("it exited with status %d, not %d", status, wantStatus)
+	}
+	for _, text := range want {
+		if !strings.Contains(output, text) {
+			return fmt.Errorf("it did not print %q", text)
+		}
+	}
+	return nil
+}
