@@ -1,0 +1,41 @@
+package bench
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+// BenchmarkDeleteLatency compares a delete that passes one instant HTTP subscriber with a plain one.
+// It times the API call alone, and without an audit log: kubectl's start, or any other cost that
+// both deletes share, would flatter the ratio.
+func BenchmarkDeleteLatency(b *testing.B) {
+	const warmUp, pairs = 20, 300
+	r := start(b, sandbox.Options{})
+	r.guardInstantly()
+	awaitEvent := r.watch(&corev1.EventList{})
+
+	timeDelete := func(object *corev1.ConfigMap) time.Duration {
+		began := time.Now()
+		r.delete(object)
+		return time.Since(began)
+	}
+	plainDelete := func() time.Duration { return timeDelete(r.configMap(nil)) }
+	hookedDelete := func() time.Duration {
+		object := r.configMap(guarded)
+		took := timeDelete(object)
+		// This proves that the hook ran, and keeps its last write from slowing the next sample.
+		awaitEvent("the Event Passed on "+object.Name, passedEvent(object))
+		return took
+	}
+	interleave(warmUp, plainDelete, hookedDelete)
+	plain, hooked := interleave(pairs, plainDelete, hookedDelete)
+
+	b.ReportMetric(plain.ms(0.5), "plain-ms")
+	b.ReportMetric(hooked.ms(0.5), "hooked-ms")
+	b.Logf("90th percentile of %d: plain %.1f ms, hooked %.1f ms", pairs, plain.ms(0.9), hooked.ms(0.9))
+	atMost(b, 6, hooked.ms(0.5)/plain.ms(0.5), "x-plain", "median hooked delete over median plain delete")
+}
