@@ -107,6 +107,15 @@ func TestAClusterThatDoesNotLetUsInExits4(t *testing.T) {
 	}
 }
 
+func TestNoKubeconfigMeansNoCluster(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "missing"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	_, err := newApp(genericiooptions.NewTestIOStreamsDiscard()).restConfig()
+	g := NewWithT(t)
+	g.Expect(err).To(MatchError(ContainSubstring("no cluster is configured")))
+	g.Expect(classify(err).code).To(Equal(exitCluster))
+}
+
 func TestAnInterruptEndsARequestThatHangs(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	server := serve(t, func(_ http.ResponseWriter, r *http.Request) {
@@ -176,7 +185,7 @@ func TestExamplesInHelpParse(t *testing.T) {
 func TestOnlyYesConfirms(t *testing.T) {
 	for answer, want := range map[string]bool{"y\n": true, " Yes \n": true, "\n": false, "no\n": false, "yesterday\n": false, "": false} {
 		a := newApp(genericiooptions.IOStreams{In: strings.NewReader(answer), ErrOut: io.Discard})
-		if err := a.ask(t.Context(), "Go on?"); (err == nil) != want {
+		if err := a.confirm(t.Context(), "Go on?"); (err == nil) != want {
 			t.Errorf("answer %q gave %v", answer, err)
 		}
 	}

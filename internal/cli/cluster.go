@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -71,7 +72,21 @@ func (a *app) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, usagef("reading the kubeconfig: %w", err)
 	}
+	if config.Host == clientcmd.ClusterDefaults.Server && !a.namesServer(config.Host) {
+		// kubectl would try localhost:8080, which is hardly ever what was meant.
+		return nil, exitError{exitCluster, errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig or --context")}
+	}
 	return config, nil
+}
+
+func (a *app) namesServer(server string) bool {
+	kubeconfig, _ := a.connection.ToRawKubeConfigLoader().RawConfig() // it has loaded before
+	for _, cluster := range kubeconfig.Clusters {
+		if cluster.Server == server {
+			return true
+		}
+	}
+	return *a.connection.APIServer != ""
 }
 
 // user is the name under which the API server knows us.

@@ -21,15 +21,16 @@ func (c *consent) addFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP((*bool)(c), "yes", "y", false, "Do not ask first")
 }
 
-// confirm returns nil only if the user, at a terminal, answers yes.
-func (a *app) confirm(ctx context.Context, question string) error {
+// canConfirm is checked with the flags, so that a script that forgot --yes learns it at once.
+func (a *app) canConfirm() error {
 	if in, ok := a.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
 		return usagef("there is no terminal to ask on; pass --yes to go ahead")
 	}
-	return a.ask(ctx, question)
+	return nil
 }
 
-func (a *app) ask(ctx context.Context, question string) error {
+// confirm returns nil only if the user answers yes.
+func (a *app) confirm(ctx context.Context, question string) error {
 	fmt.Fprintf(a.ErrOut, "%s [y/N] ", text.Line(question))
 	answers := make(chan string, 1)
 	go func() { // a read from a terminal cannot be cancelled

@@ -35,11 +35,15 @@ and the operator stands down until rearm.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: action(func(ctx context.Context, _ []string) error {
+			ask := !bool(yes) && !bool(dry)
+			if err := a.canConfirm(); ask && err != nil {
+				return err
+			}
 			c, err := a.connect(ctx)
 			if err != nil {
 				return err
 			}
-			if !bool(yes) && !bool(dry) {
+			if ask {
 				if err := a.confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? No Hook will guard anything until rearm.", c.host)); err != nil {
 					return err
 				}
