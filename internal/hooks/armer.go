@@ -43,14 +43,14 @@ type plan struct {
 }
 
 func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	// Read live: a stale "armed" would undo a disarm.
-	installation, err := admission.ReadInstallation(ctx, a.live)
-	if err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
 	plans, err := a.planAll(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+	// Read live, and last: a stale "armed" would undo a disarm.
+	installation, err := admission.ReadInstallation(ctx, a.live)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
 	var shared *problem
