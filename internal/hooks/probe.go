@@ -26,6 +26,8 @@ const (
 	probePath    = "/probe/{revision}"
 	probeLabel   = "interlock.dev/probe"
 	probeTimeout = 5 * time.Second
+	// probeAnswer tells our denial from the error of a failed call, which quotes the URL and so the revision too.
+	probeAnswer = "reached at revision "
 )
 
 // withProbe adds the probe to webhooks, and returns the revision that it will echo.
@@ -44,7 +46,7 @@ func withProbe(webhooks []admissionv1.ValidatingWebhook, endpoint admission.Endp
 
 func serveProbe(w http.ResponseWriter, r *http.Request) {
 	echo := webhook.HandlerFunc(func(context.Context, webhook.Request) webhook.Response {
-		return webhook.Denied(r.PathValue("revision"))
+		return webhook.Denied(probeAnswer + r.PathValue("revision"))
 	})
 	(&webhook.Webhook{Handler: echo}).ServeHTTP(w, r)
 }
@@ -54,7 +56,7 @@ func awaitEffect(ctx context.Context, c client.Client, revision string) error {
 	forged := v1alpha1.Decision{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}
 	last := errors.New("the API server did not answer a dry run")
 	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
-		err := expectDenial(ctx, c, "the webhook configuration", revision)
+		err := expectDenial(ctx, c, "the webhook configuration", probeAnswer+revision)
 		if err == nil {
 			err = expectDenial(ctx, c, "the admission policy", onlyTheOperator, forged)
 		}
