@@ -27,6 +27,7 @@ import (
 const CallTimeout = 30 * time.Second
 
 const (
+	bodyTimeout    = 2 * time.Second
 	maxHeaderBytes = 64 << 10
 	maxRetryAfter  = 24 * time.Hour
 )
@@ -101,6 +102,8 @@ type Answer struct {
 
 // Post sends body and reads at most maxAnswer bytes back. Calls that repeat one message must share an id.
 func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer int64) (Answer, error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
 	if err != nil {
 		return Answer{}, withoutURL(err)
@@ -122,7 +125,12 @@ func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer i
 		return Answer{}, withoutURL(err)
 	}
 	defer response.Body.Close()
-	// The code is the verdict. A body that breaks off must not turn a "no" into silence.
+	// The code is the verdict. A body that breaks off or stalls must not turn a "no" into silence.
+	wait := bodyTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	defer time.AfterFunc(wait, hangUp).Stop()
 	content, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	return Answer{response.StatusCode, content, retryAfter(response.Header.Get("Retry-After"), time.Now())}, nil
 }
