@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -31,6 +32,10 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	endpoint, err := o.endpoint()
 	if err != nil {
 		return err
+	}
+	// From level 8 the client library logs what it sends and receives.
+	if log.FromContext(ctx).V(8).Enabled() {
+		return errors.New("-v may be at most 7, since higher levels would write Secrets to the log")
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1                           // requests wait on ours; the API server's fairness sets the pace
