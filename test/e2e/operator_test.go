@@ -1,0 +1,182 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+// Guarantee 7.
+func TestSecretDataReachesNoRunSubscriberEventOrLog(t *testing.T) {
+	s := exclusive(t, "-v", "7")
+	plain := rand.Text()
+	encoded := base64.StdEncoding.EncodeToString([]byte(plain))
+	s.grant(s.ns, `{apiGroups: [""], resources: [secrets], verbs: [get, list]}`, operatorName)
+	backup := s.subscriber(done)
+	// The error of this expression quotes the value.
+	hook := s.hook("backup", backup.spec(), `target: {kind: Secret, namespace: $NS, when: "object.data[object.data.password] == ''"}`)
+	s.hook("sign-off", "target: {kind: Secret, namespace: $NS}", approval, "order: 1")
+
+	// A client-side apply copies the whole Secret into an annotation.
+	manifest := "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: $NS}\nstringData: {password: '" + plain + "'}"
+	s.Expect(s.bob.kubectlWithInput(manifest, "apply -f -")).To(succeed())
+	secret := s.parse(manifest)
+	s.Expect(s.refresh(secret)).To(Succeed())
+	s.Expect(secret.GetAnnotations()).To(ContainElement(ContainSubstring(plain)))
+
+	held, heldWithin := s.bob.delete(secret), s.bob.delete(s.namespace())
+	s.Expect([]result{held, heldWithin}).To(HaveEach(And(beHeld(), mention("counts as a match"))))
+	s.approve(secret)
+	s.Expect(s.bob.delete(secret)).To(succeed())
+	s.awaitEvent(secret, "Normal", "Passed", "")
+	s.awaitEvent(hook, "Warning", "ExpressionFailed", "")
+
+	stored, sent := s.admin.kubectl("get hooks,hookruns,events -A -o yaml"), backup.calls()[0]
+	s.Expect(stored).To(succeed())
+	s.Expect(sent.Object.Object["data"]).To(HaveKey("password"))
+	for where, text := range map[string]string{
+		"the answers": held.Output + heldWithin.Output, "a Hook, run or Event": stored.Output,
+		"the subscriber's body": string(sent.body), "the operator's log": s.operator.Log(),
+	} {
+		for _, form := range []string{plain, encoded} {
+			s.Expect(strings.Contains(text, form)).To(BeFalse(), "the Secret is in %s", where)
+		}
+	}
+
+	s.operator.Kill()
+	s.operator.Args = []string{"-v", "8"}
+	s.Expect(s.operator.Start(t.Context())).To(MatchError(ContainSubstring("-v may be at most 7")))
+}
+
+func TestOperatorIsNoAdministrator(t *testing.T) {
+	s := shared(t)
+	type right = authorizationv1.ResourceAttributes
+	s.Expect(s.allowed(operatorName, right{Verb: "create", Group: "interlock.dev", Resource: "hookruns"})).To(BeTrue())
+
+	for _, r := range []right{
+		{Verb: "*", Group: "*", Resource: "*"},
+		{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
+		{Verb: "list", Resource: "secrets"},
+		{Verb: "create", Resource: "pods", Namespace: s.ns},
+		{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: "kube-system"},
+		{Verb: "impersonate", Resource: "users"},
+		{Verb: "delete", Resource: "namespaces"},
+		{Verb: "create", Group: "rbac.authorization.k8s.io", Resource: "clusterrolebindings"},
+		{Verb: "escalate", Group: "rbac.authorization.k8s.io", Resource: "clusterroles"},
+		{Verb: "patch", Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations", Name: "another"},
+		{Verb: "create", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations"},
+		{Verb: "patch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions", Name: "widgets.example.com"},
+		{Verb: "create", Group: "interlock.dev", Resource: "hooks"},
+		{Verb: "approve", Group: "interlock.dev", Resource: "hooks"},
+		{Verb: "bypass", Group: "interlock.dev", Resource: "hooks"},
+	} {
+		s.Expect(s.allowed(operatorName, r)).To(BeFalse(), "%+v", r)
+	}
+}
+
+func TestOperatorInstallsItselfAndHoldsTheAdminWhoseIdentityItShares(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	c, err := startCluster(sandbox.Options{})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(c.Stop)
+	var addresses [2]string
+	var listeners [2]net.Listener
+	for i := range listeners {
+		listeners[i], err = net.Listen("tcp", "127.0.0.1:0")
+		g.Expect(err).NotTo(HaveOccurred())
+		addresses[i] = listeners[i].Addr().String()
+	}
+	for _, l := range listeners {
+		l.Close()
+	}
+	operator := &sandbox.Operator{Identity: c.Identity, WebhookURL: "https://" + addresses[0], WebhookAddress: addresses[0], HealthAddress: addresses[1]}
+	g.Expect(operator.Start(t.Context())).To(Succeed())
+
+	s := newStage(t, c, operator)
+	s.grant("", `{apiGroups: [interlock.dev], resources: [hooks, hookruns], verbs: [get, list, watch, patch, approve]}`, "alice")
+	hook := s.hook("sign-off", configMaps, approval)
+	data := s.guarded("data")
+
+	s.Expect(s.admin.delete(data)).To(beHeld())
+	run := s.awaitRun(data, running())
+	s.Expect(s.admin.decide(run, hook, "Approve")).To(failWith("your own request"))
+	s.Expect(s.admin.setDecisions(run, decision(hook, "Approve", "alice"))).To(failWith("your own user name"))
+	s.approve(data)
+	s.Expect(s.admin.delete(data)).To(succeed())
+}
+
+func TestReplicaThatIsNotTheLeaderAnswersAdmission(t *testing.T) {
+	s := exclusive(t, "--leader-elect")
+	leader := func() (string, error) {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "interlock-system", Name: "interlock"}}
+		err := s.refresh(lease)
+		return ptr.Deref(lease.Spec.HolderIdentity, ""), err
+	}
+	s.Eventually(leader).ShouldNot(BeEmpty())
+
+	// The API server calls only the first replica, so that one must step down and come back.
+	s.Expect(s.operator.Stop(t.Context())).To(Succeed())
+	s.Expect(leader()).To(BeEmpty())
+	second, err := s.operator.StartReplica(t.Context(), "--leader-elect")
+	s.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(second.Kill)
+	s.Eventually(leader).ShouldNot(BeEmpty())
+	elected, _ := leader()
+	s.startOperator()
+
+	backup := s.subscriber(done)
+	s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail")
+	s.hook("sign-off", configMaps, approval, "order: 1")
+	data := s.guarded("data")
+	s.hold(data)
+	s.approve(data)
+	s.Expect(s.bob.delete(data)).To(succeed())
+	s.Expect(backup.calls()).To(HaveLen(1), "only the leader calls subscribers")
+	s.Expect(leader()).To(Equal(elected))
+}
+
+func TestCertificatesRotateWithNoFailedRequest(t *testing.T) {
+	s := exclusive(t)
+	s.operator.Kill()
+	s.remove(s.parse(`{apiVersion: v1, kind: Secret, metadata: {name: interlock-webhook-tls, namespace: interlock-system}}`))
+	s.operator.Args = []string{"--certificate-lifetime=30s"}
+	s.startOperator()
+	s.hook("sign-off", configMaps, approval)
+	data := s.guarded("data")
+
+	// The API server keeps its connection, so it would not notice a bad certificate until some later day.
+	handshake := func() *x509.Certificate {
+		configuration, roots := webhookConfiguration(), x509.NewCertPool()
+		s.Expect(s.refresh(configuration)).To(Succeed())
+		roots.AppendCertsFromPEM(configuration.Webhooks[0].ClientConfig.CABundle)
+		connection, err := tls.Dial("tcp", s.operator.WebhookAddress, &tls.Config{RootCAs: roots, ServerName: "localhost"})
+		s.Expect(err).NotTo(HaveOccurred())
+		defer connection.Close()
+		return connection.ConnectionState().PeerCertificates[0]
+	}
+	first := handshake()
+	s.Expect(first.NotAfter).To(BeTemporally("<", time.Now().Add(31*time.Second)))
+
+	s.Eventually(func() time.Time {
+		handshake()
+		s.Expect(s.bob.deleteOnce(data, "dryRun=All")).To(And(HaveField("Code", http.StatusOK), HaveField("Warnings", Not(BeEmpty()))))
+		return time.Now()
+	}).Should(BeTemporally(">", first.NotAfter.Add(time.Second)))
+	s.Expect(handshake().Equal(first)).To(BeFalse())
+	s.hold(data)
+}
