@@ -29,8 +29,8 @@ func TestSubscriberGetsTheDocumentedBody(t *testing.T) {
 	s.Expect(got).To(And(HaveField("Run", run.Name), HaveField("Hook", hook.GetName()), HaveField("Event", "BeforeDelete"),
 		HaveField("User", "bob"), HaveField("Attempt", 1)))
 	data.SetManagedFields(nil)
-	s.Expect(got.Object).To(Equal(data))
-	s.Expect(got.OldObject).To(Equal(data))
+	s.Expect(got.Object.Object).To(Equal(data.Object))
+	s.Expect(got.OldObject.Object).To(Equal(data.Object))
 	s.Expect(got.Deadline).To(BeTemporally("==", run.Status.Steps[0].Deadline.Time))
 	s.Expect(got.Deadline).To(BeTemporally("~", run.Status.Steps[0].StartedAt.Add(10*time.Minute), time.Second))
 	s.Expect(got.header.Get("Content-Type")).To(Equal("application/json"))
