@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -101,7 +102,9 @@ func (r *request) contained(ctx context.Context, namespace string) ([]subject, e
 	}
 	var subjects []subject
 	for object, err := range r.labelled(ctx, resource, namespace) {
-		if err != nil {
+		if apierrors.IsNotFound(err) && r.door != crdDoor {
+			break // the CRD has gone ahead of discovery
+		} else if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 		}
 		s, guarded, err := r.match(ctx, object, resource.Resource)
@@ -159,7 +162,7 @@ func (r *request) anyIn(ctx context.Context, namespace string) (*unstructured.Un
 	}
 	for object, err := range r.labelled(ctx, resource, namespace) {
 		if err != nil || object.GetDeletionTimestamp() == nil {
-			return object, err
+			return object, client.IgnoreNotFound(err)
 		}
 	}
 	return nil, nil

@@ -16,8 +16,12 @@ import (
 	"k8s.io/client-go/discovery"
 )
 
-// rediscoverAfter bounds the load that lookups of unknown kinds can cause, since tenants can name any.
-const rediscoverAfter = time.Second
+const (
+	// rediscoverAfter bounds the load that lookups of unknown kinds can cause, since tenants can name any.
+	rediscoverAfter = time.Second
+	// forgetAfter mends a snapshot that was taken while discovery lagged behind a change.
+	forgetAfter = 30 * time.Second
+)
 
 // ErrNoSuchKind means that discovery worked, and does not list the kind.
 var ErrNoSuchKind = errors.New("the cluster does not serve this kind")
@@ -71,7 +75,7 @@ func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, e
 }
 
 func (k *Kinds) answers(s *snapshot, kind schema.GroupKind) bool {
-	if s == nil || s.changes != k.changes.Load() {
+	if s == nil || s.changes != k.changes.Load() || time.Since(s.taken) > forgetAfter {
 		return false
 	}
 	_, known := s.resources[kind]
