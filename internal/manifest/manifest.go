@@ -1,0 +1,156 @@
+// Package manifest reads Kubernetes objects from files as people save them: YAML or JSON, one document or many, or Lists.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+)
+
+// maxSize is for one file. The parsers themselves limit nesting, to 10,000 levels, and the expansion of aliases.
+const maxSize = 256 << 20
+
+// Read returns the objects in r, in order. Each has an apiVersion and a kind. name is for errors.
+func Read(name string, r io.Reader) ([]*unstructured.Unstructured, error) {
+	objects, err := read(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return objects, nil
+}
+
+func read(r io.Reader) ([]*unstructured.Unstructured, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it", maxSize>>20)
+	}
+	documents, isJSON := splitJSON(data)
+	if !isJSON {
+		if documents, err = splitYAML(data); err != nil {
+			return nil, err
+		}
+	}
+	var objects []*unstructured.Unstructured
+	for i, document := range documents {
+		var value any
+		duplicates, err := kjson.UnmarshalStrict(document, &value)
+		if err = errors.Join(append(duplicates, err)...); err == nil {
+			objects, err = flatten(objects, value, schema.GroupVersionKind{})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", i+1, err)
+		}
+	}
+	return objects, nil
+}
+
+// splitJSON takes a stream of JSON values, as jq and `kubectl get -w -o json` print. YAML cannot.
+func splitJSON(data []byte) (documents []json.RawMessage, ok bool) {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
+		var document json.RawMessage
+		if err := decoder.Decode(&document); err != nil {
+			return documents, errors.Is(err, io.EOF)
+		}
+		documents = append(documents, document)
+	}
+}
+
+// splitYAML reads with kubectl's parser, so that `yes` and `0755` mean what they do to it.
+func splitYAML(data []byte) ([]json.RawMessage, error) {
+	decoder := yamlv2.NewDecoder(bytes.NewReader(data))
+	// A repeated key is mostly a forgotten "---", which would lose an object. But to override a merge is to repeat a key.
+	decoder.SetStrict(!bytes.Contains(data, []byte("<<:")))
+	var documents []json.RawMessage
+	for {
+		var value any
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if repeated, ok := errors.AsType[*yamlv2.TypeError](err); ok {
+			return nil, fmt.Errorf(`%s; remove one, or put a "---" line between two objects`, repeated.Errors[0])
+		} else if err != nil {
+			return nil, err
+		}
+		document, err := yamlv2.Marshal(value)
+		if err == nil {
+			document, err = yaml.YAMLToJSON(document)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", len(documents)+1, err)
+		}
+		documents = append(documents, document)
+	}
+}
+
+// flatten appends the objects in value. The items of a typed list, such as a PodList, may leave their kind implied.
+func flatten(objects []*unstructured.Unstructured, value any, implied schema.GroupVersionKind) ([]*unstructured.Unstructured, error) {
+	switch value := value.(type) {
+	case nil:
+		return objects, nil
+	case []any:
+		for i, item := range value {
+			var err error
+			if objects, err = flatten(objects, item, implied); err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+		}
+		return objects, nil
+	case map[string]any:
+		object := &unstructured.Unstructured{Object: value}
+		if object.GetKind() == "" && implied.Kind != "" {
+			object.SetGroupVersionKind(implied)
+		}
+		kind, isList := strings.CutSuffix(object.GetKind(), "List")
+		if items, hasItems := value["items"]; isList && (hasItems || kind == "") {
+			return flatten(objects, items, object.GroupVersionKind().GroupVersion().WithKind(kind))
+		}
+		if len(value) == 0 {
+			return objects, nil
+		}
+		return append(objects, object), check(object)
+	}
+	return nil, errors.New("it is not a Kubernetes object, but a single value")
+}
+
+// check refuses what the accessors of Unstructured would silently read as empty.
+func check(object *unstructured.Unstructured) error {
+	if object.GetKind() == "" || object.GroupVersionKind().Version == "" {
+		return errors.New("it is not a Kubernetes object: it needs a kind, and an apiVersion such as apps/v1")
+	}
+	metadata, ok := object.Object["metadata"].(map[string]any)
+	if !ok && object.Object["metadata"] != nil {
+		return errors.New("metadata must be a map")
+	}
+	for _, field := range []string{"name", "namespace"} {
+		if err := checkText("metadata."+field, metadata[field]); err != nil {
+			return err
+		}
+	}
+	annotations, _ := metadata["annotations"].(map[string]any)
+	for key, value := range annotations {
+		if err := checkText("annotation "+key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkText(what string, value any) error {
+	if _, ok := value.(string); !ok && value != nil {
+		return fmt.Errorf("%s must be text; put it in quotes", what)
+	}
+	return nil
+}
