@@ -1,0 +1,142 @@
+// Package profile finds what Interlock knows about a kind: in rule files, in the cluster, or in its own catalogue.
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// The origins of a Profile, other than a file's name.
+const (
+	OriginCluster   = "cluster"
+	OriginCatalogue = "catalogue"
+)
+
+// Profile is a Profile from any source, or another tool's rule in the place of one. It is never changed.
+type Profile struct {
+	Name   string
+	Origin string
+	Spec   v1alpha1.ProfileSpec
+	// Kapp or Flux, if set, stands for Spec.Ready. A kapp rule chooses its objects itself.
+	Kapp *KappRule
+	Flux *FluxRule
+}
+
+// String says where to find the Profile.
+func (p *Profile) String() string {
+	switch {
+	case p.Kapp != nil:
+		return "kapp " + p.Name + " in " + p.Origin
+	case p.Flux != nil:
+		return "Flux " + p.Name + " in " + p.Origin
+	case p.Origin == OriginCluster:
+		return "profile/" + p.Name
+	case p.Origin == OriginCatalogue:
+		return "catalogue/" + p.Name
+	}
+	return "profile/" + p.Name + " in " + p.Origin
+}
+
+// Section reports whether a Profile has the section that is being looked up.
+type Section func(*Profile) bool
+
+// Ready is the section that says how an object shows that it is done.
+func Ready(p *Profile) bool { return p.Spec.Ready != nil || p.Kapp != nil || p.Flux != nil }
+
+// Report is the section that says whose verdicts are published.
+func Report(p *Profile) bool { return p.Spec.Report != "" }
+
+// FromCluster wraps a Profile that was read from a cluster.
+func FromCluster(p *v1alpha1.Profile) *Profile {
+	return &Profile{Name: p.Name, Origin: OriginCluster, Spec: *p.Spec.DeepCopy()}
+}
+
+// Set is Profiles in the order of lookup. It is safe for concurrent use.
+type Set struct{ entries []entry }
+
+type entry struct {
+	*Profile
+	pattern v1alpha1.KindPattern
+}
+
+// NewSet puts the Profiles from rule files before the cluster's, and those before the catalogue.
+func NewSet(rules, cluster []*Profile) *Set {
+	return &Set{slices.Concat(ordered(rules), ordered(cluster), ordered(Catalogue()))}
+}
+
+func ordered(source []*Profile) []entry {
+	var entries []entry
+	for _, p := range source {
+		if p.Kapp != nil {
+			entries = append(entries, entry{Profile: p})
+		}
+		for _, pattern := range p.Spec.Kinds {
+			entries = append(entries, entry{p, pattern})
+		}
+	}
+	// Stable, because in kapp the first rule that matches wins.
+	slices.SortStableFunc(entries, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.breadth(), b.breadth()), strings.Compare(a.sortName(), b.sortName()))
+	})
+	return entries
+}
+
+func (e entry) breadth() int {
+	switch {
+	case e.pattern.Kind == "*" || e.pattern.Category != "":
+		return 2
+	case strings.HasPrefix(e.pattern.Group, "*"):
+		return 1
+	}
+	return 0
+}
+
+// sortName puts other tools' rules, whose names mean nothing, after the Profiles.
+func (e entry) sortName() string {
+	if e.Kapp != nil || e.Flux != nil {
+		return "~"
+	}
+	return e.Name
+}
+
+// Categories gives the categories of the kind that is being looked up. It is called only if they matter.
+type Categories func() ([]string, error)
+
+// Find returns the first Profile that covers object and has section, or nil.
+func (s *Set) Find(section Section, object *unstructured.Unstructured, categories Categories) (*Profile, error) {
+	kind := object.GroupVersionKind().GroupKind()
+	for _, e := range s.entries {
+		switch {
+		case !section(e.Profile):
+		case e.Kapp != nil:
+			if e.Kapp.covers(object) {
+				return e.Profile, nil
+			}
+		default:
+			if covers, err := Covers(e.pattern, kind, categories); covers || err != nil {
+				return e.Profile, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Covers reports whether pattern matches kind.
+func Covers(pattern v1alpha1.KindPattern, kind schema.GroupKind, categories Categories) (bool, error) {
+	suffix, wild := strings.CutPrefix(pattern.Group, "*")
+	inGroup := pattern.Group == kind.Group || wild && strings.HasSuffix(kind.Group, suffix)
+	if pattern.Category == "" {
+		return inGroup && (pattern.Kind == "*" || pattern.Kind == kind.Kind), nil
+	}
+	if !inGroup && pattern.Group != "" {
+		return false, nil
+	}
+	names, err := categories()
+	return slices.Contains(names, pattern.Category), err
+}
