@@ -2,6 +2,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type Resource struct {
 	schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
+	Verbs      []string
+	Categories []string
 }
 
 // Kinds resolves kinds to resources. Unlike a REST mapper it can forget, as CRDs come, go and change.
@@ -46,6 +49,8 @@ type snapshot struct {
 	failed    map[string]error
 	taken     time.Time
 	changes   int64
+	// statusless has, by GroupVersionKind, the answers of Statusless.
+	statusless sync.Map
 }
 
 // NewKinds returns Kinds that ask the API server on first use.
@@ -72,6 +77,30 @@ func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, e
 		return Resource{}, fmt.Errorf("discovering API group %q: %w", kind.Group, err)
 	}
 	return Resource{}, fmt.Errorf("%s: %w%s", kind, ErrNoSuchKind, s.suggest(kind))
+}
+
+// Categories are those of `kubectl get CATEGORY`. A kind that is not served has none.
+func (k *Kinds) Categories(ctx context.Context, kind schema.GroupKind) ([]string, error) {
+	resource, err := k.Resolve(ctx, kind)
+	if errors.Is(err, ErrNoSuchKind) {
+		return nil, nil
+	}
+	return resource.Categories, err
+}
+
+// All returns every resource, by group and name, and why some groups could not be discovered.
+func (k *Kinds) All(ctx context.Context) (all []Resource, failed map[string]error, err error) {
+	s, err := k.reload(ctx, schema.GroupKind{Kind: "Namespace"}) // which every snapshot has
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.sorted(), maps.Clone(s.failed), nil
+}
+
+func (s *snapshot) sorted() []Resource {
+	return slices.SortedFunc(maps.Values(s.resources), func(a, b Resource) int {
+		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Resource, b.Resource))
+	})
 }
 
 func (k *Kinds) answers(s *snapshot, kind schema.GroupKind) bool {
@@ -103,7 +132,7 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 			return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
 		}
 		for _, r := range list.APIResources {
-			s.resources[schema.GroupKind{Group: version.Group, Kind: r.Kind}] = Resource{version.WithResource(r.Name), r.Kind, r.Namespaced}
+			s.resources[schema.GroupKind{Group: version.Group, Kind: r.Kind}] = Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.Verbs, r.Categories}
 		}
 	}
 	s.taken = time.Now()
@@ -113,8 +142,7 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 
 // suggest catches the usual slips: a missing or wrong group, the wrong case, or the plural.
 func (s *snapshot) suggest(kind schema.GroupKind) string {
-	byGroup := func(a, b Resource) int { return strings.Compare(a.Group, b.Group) }
-	for _, r := range slices.SortedFunc(maps.Values(s.resources), byGroup) {
+	for _, r := range s.sorted() {
 		if strings.EqualFold(r.Kind, kind.Kind) || strings.EqualFold(r.Resource, kind.Kind) {
 			return fmt.Sprintf(" (did you mean group %q, kind %s?)", r.Group, r.Kind)
 		}

@@ -1,0 +1,135 @@
+package verdict
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+func claim(n node) Verdict {
+	switch phase := n.text("status", "phase"); phase {
+	case "Bound":
+		asked, errAsked := resource.ParseQuantity(n.text("spec", "resources", "requests", "storage"))
+		has, errHas := resource.ParseQuantity(n.text("status", "capacity", "storage"))
+		if errAsked == nil && errHas == nil && has.AsApproximateFloat64() < asked.AsApproximateFloat64() {
+			return say(Progressing, "is being resized from %s to %s", &has, &asked)
+		}
+		return say(Ready, "is bound")
+	case "Lost":
+		return say(Failed, "has lost its volume")
+	}
+	return say(Progressing, "is not bound to a volume yet")
+}
+
+func volume(n node) Verdict {
+	switch phase := n.text("status", "phase"); phase {
+	case "Available", "Bound":
+		return say(Ready, "is %s", strings.ToLower(phase))
+	case "Failed":
+		return say(Failed, "%s", cmp.Or(n.text("status", "message"), "could not be reclaimed"))
+	case "Released":
+		return say(Progressing, "its claim is gone, and it has not been reclaimed")
+	}
+	return say(Progressing, "is not available yet")
+}
+
+func attachment(n node) Verdict {
+	switch {
+	case n.isTrue("status", "attached"):
+		return say(Ready, "is attached")
+	case n.has("status", "attachError"):
+		return failing("%s", n.text("status", "attachError", "message"))
+	}
+	return say(Progressing, "is not attached yet")
+}
+
+func service(n node) Verdict {
+	if n.text("spec", "type") == "LoadBalancer" {
+		return loadBalancer(n)
+	}
+	return say(Ready, "exists")
+}
+
+func loadBalancer(n node) Verdict {
+	for _, address := range n.list("status", "loadBalancer", "ingress") {
+		if at := cmp.Or(address.text("hostname"), address.text("ip")); at != "" {
+			return say(Ready, "has the address %s", at)
+		}
+	}
+	return say(Progressing, "has no load balancer address yet")
+}
+
+func namespace(n node) Verdict {
+	switch n.text("status", "phase") {
+	case "Active":
+		return say(Ready, "is active")
+	case "Terminating":
+		return say(Terminating, "is being deleted")
+	}
+	return say(Progressing, "status.phase is %s", absent)
+}
+
+func clusterNode(n node) Verdict {
+	ready, network := n.condition("Ready"), n.condition("NetworkUnavailable")
+	switch {
+	case ready.text("status") == "Unknown":
+		return say(Unknown, "%s", ready)
+	case network.holds():
+		return say(Progressing, "%s", network)
+	}
+	return awaiting("Ready")(n)
+}
+
+func definition(n node) Verdict {
+	if c := n.condition("NamesAccepted"); c.fails() {
+		return say(Failed, "%s", c)
+	}
+	return awaiting("Established")(n)
+}
+
+func signingRequest(n node) Verdict {
+	for _, kind := range []string{"Denied", "Failed"} {
+		if c := n.condition(kind); c.holds() {
+			return say(Failed, "%s", c)
+		}
+	}
+	switch {
+	case n.text("status", "certificate") != "":
+		return say(Ready, "is issued")
+	case n.condition("Approved").holds():
+		return say(Progressing, "is approved, but not issued yet")
+	}
+	return say(Progressing, "needs approval")
+}
+
+func autoscaler(n node) Verdict {
+	// Version v1 has its conditions in an annotation.
+	var annotated []any
+	if json.Unmarshal([]byte(n.text("metadata", "annotations", "autoscaling.alpha.kubernetes.io/conditions")), &annotated) == nil {
+		n = node{"status": map[string]any{"conditions": annotated}}
+	}
+	switch able, active := n.condition("AbleToScale"), n.condition("ScalingActive"); {
+	case able.fails():
+		return failing("%s", able)
+	case active.fails() && active.reason() == "ScalingDisabled": // its target is scaled to zero, on purpose
+		return say(Ready, "%s", active)
+	case active.fails():
+		return failing("%s", active)
+	}
+	return awaiting("AbleToScale")(n)
+}
+
+func disruptionBudget(n node) Verdict {
+	healthy, want := n.count("status", "currentHealthy"), n.count("status", "desiredHealthy")
+	switch c := n.condition("DisruptionAllowed"); {
+	case c.reason() == "SyncFailed":
+		return failing("%s", c)
+	case !observed(n):
+		return unobserved
+	case healthy < want:
+		return say(Progressing, "%d Pods are healthy, and %d needed", healthy, want)
+	}
+	return say(Ready, "%d Pods are healthy, and %d needed", healthy, want)
+}
