@@ -42,7 +42,10 @@ linters:
             - interlock.dev/interlock/internal/expr
             - interlock.dev/interlock/internal/graph
             - interlock.dev/interlock/internal/hold
+            - interlock.dev/interlock/internal/objects
             - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/manifest
+            - interlock.dev/interlock/internal/verdict
         internal:
           list-mode: lax
           files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,operator,sandbox}/**", "!$test"]
@@ -58,6 +61,8 @@ linters:
             - interlock.dev/interlock/internal/graph
             - interlock.dev/interlock/internal/hold
             - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/manifest
+            - interlock.dev/interlock/internal/verdict
   exclusions:
     presets:
       - std-error-handling # Close, Flush, printing

@@ -31,7 +31,7 @@ rules:
   # For --install-crds.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev]
+    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, profiles.interlock.dev]
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
