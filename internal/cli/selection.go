@@ -8,20 +8,25 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/resource"
+
+	"interlock.dev/interlock/internal/manifest"
 )
 
 // selection is kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.
 type selection struct {
 	files         []string
+	recursive     bool
 	selector      string
 	allNamespaces bool
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&s.files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
+	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "Also read the directories below those of --filename")
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of TYPE that have these labels")
 }
 
@@ -47,12 +52,27 @@ func (s *selection) validate(args []string) error {
 	return nil
 }
 
+// readManifests returns the objects in the files, in order.
+func (a *app) readManifests(s selection) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	for _, path := range s.files {
+		files, err := manifest.ReadPath(path, s.recursive, a.In)
+		if err != nil {
+			return nil, exitError{exitUsage, err}
+		}
+		for _, file := range files {
+			all = append(all, file.Objects...)
+		}
+	}
+	return all, nil
+}
+
 // resolve returns the kind, namespace and name of each selected object.
 // Only a selector needs a right to the objects, or needs them to exist.
 func (a *app) resolve(c *cluster, s selection, args []string) ([]*resource.Info, error) {
 	infos, err := resource.NewBuilder(a.connection).Unstructured().
 		NamespaceParam(c.namespace).DefaultNamespace().AllNamespaces(s.allNamespaces && len(s.files) == 0).
-		FilenameParam(c.namespaceFromFlag, &resource.FilenameOptions{Filenames: s.files}).
+		FilenameParam(c.namespaceFromFlag, &resource.FilenameOptions{Filenames: s.files, Recursive: s.recursive}).
 		LabelSelectorParam(s.selector).
 		ResourceTypeOrNameArgs(false, args...).
 		RequireObject(false).Flatten().Do().Infos()
