@@ -3,7 +3,7 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test lint generate controlplane sandbox demo bench
+.PHONY: help build test lint generate controlplane sandbox demo bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,3 +35,6 @@ demo: ## Watch a kubectl delete wait for a backup and an approval
 
 bench: controlplane ## Measure what hooks cost
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+accuracy: ## Score readiness verdicts against labelled objects: make accuracy CORPUS=PATH
+	@go run ./bench/accuracy $(CORPUS)
