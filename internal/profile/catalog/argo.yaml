@@ -1,0 +1,110 @@
+# Health and sync are reported apart, and an operation may be under way while both look good. No failure is sure, since
+# status does not say which generation it is about.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-applications}
+spec:
+  kinds:
+    - {group: argoproj.io, kind: Application}
+  ready:
+    cel:
+      suspended: |-
+        object.metadata.annotations['argocd.argoproj.io/skip-reconcile'] == 'true' ||
+        object.status.health.status == 'Suspended'
+      progressing: |-
+        has(object.operation) || object.status.?operationState.phase.orValue('') in ['Running', 'Terminating']
+      failing: |-
+        object.status.health.status == 'Degraded' ||
+        object.status.conditions.exists(c, c.type.endsWith('Error')) ||
+        object.status.sync.status != 'Synced' && object.status.operationState.phase in ['Failed', 'Error']
+      ready: object.status.health.status == 'Healthy' && object.status.sync.status == 'Synced'
+---
+# Nothing reconciles these, though their schema may have a status.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-configuration}
+spec:
+  kinds:
+    - {group: argoproj.io, kind: AppProject}
+    - {group: argoproj.io, kind: AnalysisTemplate}
+    - {group: argoproj.io, kind: ClusterAnalysisTemplate}
+    - {group: argoproj.io, kind: WorkflowTemplate}
+    - {group: argoproj.io, kind: ClusterWorkflowTemplate}
+  ready:
+    cel:
+      ready: "true"
+---
+# An abort is final. A Rollout that takes its template from a workload can lag behind that workload too. Releases before
+# 1.0 have no phase.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-rollouts}
+spec:
+  kinds:
+    - {group: argoproj.io, kind: Rollout}
+  ready:
+    cel:
+      suspended: object.spec.paused || size(object.status.pauseConditions) > 0
+      progressing: |-
+        object.metadata.?annotations['rollout.argoproj.io/workload-generation'].orValue('') !=
+          object.status.?workloadObservedGeneration.orValue('') && has(object.spec.workloadRef)
+      failed: object.status.abort
+      failing: |-
+        object.status.phase == 'Degraded' ||
+        object.status.conditions.exists(c, c.type == 'InvalidSpec' && c.status == 'True') ||
+        object.status.conditions.exists(c, c.type == 'Progressing' && c.status == 'False' && c.reason == 'ProgressDeadlineExceeded')
+      ready: |-
+        has(object.status.phase) ? object.status.phase == 'Healthy' :
+        [object.status.replicas, object.status.updatedReplicas, object.status.availableReplicas].all(n,
+          n == object.spec.?replicas.orValue(1))
+---
+# These run once: Running is not done, and every other end than success is final.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-runs}
+spec:
+  kinds:
+    - {group: argoproj.io, kind: AnalysisRun}
+    - {group: argoproj.io, kind: Experiment}
+    - {group: argoproj.io, kind: Workflow}
+  ready:
+    cel:
+      suspended: object.spec.suspend && !(object.status.?phase.orValue('') in ['Succeeded', 'Failed', 'Error'])
+      failed: object.status.phase in ['Failed', 'Error', 'Inconclusive']
+      ready: object.status.phase in ['Succeeded', 'Successful']
+      message: |-
+        object.status.phase + ': ' + object.status.message
+---
+# Like a CronJob, it is in effect once it exists. Its conditions report only errors.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-cron-workflows}
+spec:
+  kinds:
+    - {group: argoproj.io, kind: CronWorkflow}
+  ready:
+    cel:
+      suspended: object.spec.suspend
+      failing: |-
+        object.status.conditions.exists(c, c.type == 'SpecError' && c.status == 'True') ||
+        object.status.conditions.exists(c, c.type == 'SubmissionError' && c.status == 'True')
+      ready: "true"
+---
+# Ready says only that the controller ran. A change has arrived once each branch's active commit is the proposed one.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-promoter}
+spec:
+  kinds:
+    - {group: promoter.argoproj.io, kind: ChangeTransferPolicy}
+    - {group: promoter.argoproj.io, kind: PromotionStrategy}
+  ready:
+    cel:
+      failing: object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
+      ready: |-
+        object.status.conditions.exists(c, c.type == 'Ready' && string(c.status).lowerAscii() == 'true') &&
+        [object.kind == 'PromotionStrategy' ? object.status.environments : [object.status]].all(l, size(l) > 0 &&
+          l.all(e, e.active.dry.sha != '' && e.active.dry.sha == e.proposed.dry.sha))
+      message: |-
+        object.status.conditions.filter(c, c.type == 'Ready').map(c, c.status == 'False' ? c.message :
+          'is done once every active commit is the proposed one')[0]

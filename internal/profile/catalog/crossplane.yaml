@@ -1,0 +1,61 @@
+# Synced is written before Ready is, and alone says only that the provider was reached. Groups are named because
+# matching the category would need discovery for every kind.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-managed-resources}
+spec:
+  kinds:
+    - {group: "*.aws.crossplane.io", kind: "*"}
+    - {group: "*.azure.crossplane.io", kind: "*"}
+    - {group: "*.gcp.crossplane.io", kind: "*"}
+    - {group: "*.aws.upbound.io", kind: "*"}
+    - {group: "*.aws.m.upbound.io", kind: "*"}
+    - {group: "*.azure.upbound.io", kind: "*"}
+    - {group: "*.azure.m.upbound.io", kind: "*"}
+    - {group: "*.gcp.upbound.io", kind: "*"}
+    - {group: "*.gcp.m.upbound.io", kind: "*"}
+  ready:
+    cel:
+      suspended: |-
+        object.metadata.annotations['crossplane.io/paused'] == 'true' ||
+        object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'False' && c.reason == 'ReconcilePaused')
+      failing: |-
+        object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'False') ||
+        object.status.conditions.exists(c, c.type == 'LastAsyncOperation' && c.status == 'False')
+      ready: |-
+        object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True') &&
+        object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'True')
+---
+# Installed is written before Healthy is, and Healthy may still be about the revision before.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-packages}
+spec:
+  kinds:
+    - {group: pkg.crossplane.io, kind: Configuration}
+    - {group: pkg.crossplane.io, kind: Function}
+    - {group: pkg.crossplane.io, kind: Provider}
+  ready:
+    cel:
+      suspended: object.metadata.annotations['crossplane.io/paused'] == 'true'
+      failing: object.status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False')
+      ready: |-
+        object.status.conditions.exists(c, c.type == 'Installed' && c.status == 'True') &&
+        object.status.conditions.exists(c, c.type == 'Healthy' && c.status == 'True')
+---
+# These are only read. Their status is empty, or counts their users.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-configuration}
+spec:
+  kinds:
+    - {group: apiextensions.crossplane.io, kind: Composition}
+    - {group: apiextensions.crossplane.io, kind: EnvironmentConfig}
+    - {group: pkg.crossplane.io, kind: DeploymentRuntimeConfig}
+    - {group: "*.crossplane.io", kind: ProviderConfig}
+    - {group: "*.crossplane.io", kind: ClusterProviderConfig}
+    - {group: "*.upbound.io", kind: ProviderConfig}
+    - {group: "*.upbound.io", kind: ClusterProviderConfig}
+  ready:
+    cel:
+      ready: "true"
