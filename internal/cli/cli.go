@@ -76,7 +76,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Readiness:", a.statusCommand())
+	group("Readiness:", a.statusCommand(), a.waitCommand())
 	group("Hooks:", a.runsCommand(), a.decideCommand(approve), a.decideCommand(deny), a.decideCommand(skip), a.decideCommand(retry))
 	group("Administration:", a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
 	root.AddCommand(a.versionCommand())

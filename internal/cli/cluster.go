@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/objects"
 )
 
 var errNotInstalled = errors.New("this cluster does not have Interlock installed; check --context, or install it with `interlock operator --install-crds`")
@@ -25,7 +26,8 @@ var errNotInstalled = errors.New("this cluster does not have Interlock installed
 // cluster is a connection, as kubectl would make it from the same flags.
 type cluster struct {
 	client.WithWatch
-	host string
+	config *rest.Config
+	host   string
 	// namespace is that of -n, or else of the kubeconfig's context.
 	namespace         string
 	namespaceFromFlag bool
@@ -57,7 +59,7 @@ func (a *app) connect(ctx context.Context) (*cluster, error) {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	c := &cluster{host: config.Host}
+	c := &cluster{config: config, host: config.Host}
 	if c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: "interlock-cli"}); err != nil {
 		return nil, usagef("using the kubeconfig: %w", err)
 	}
@@ -87,6 +89,17 @@ func (a *app) namesServer(server string) bool {
 		}
 	}
 	return *a.connection.APIServer != ""
+}
+
+// objects reaches kinds that are named at run time.
+func (c *cluster) objects() (*objects.Client, error) {
+	config := rest.CopyConfig(c.config)
+	config.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, usagef("using the kubeconfig: %w", err)
+	}
+	return objects.NewClient(config, httpClient)
 }
 
 // user is the name under which the API server knows us.

@@ -1,11 +1,18 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"interlock.dev/interlock/internal/expr/script"
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/verdict"
 )
@@ -17,17 +24,37 @@ func (r *ruleFiles) addFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar((*[]string)(r), "rules", nil, "Add the Profiles, kapp Configs or Flux health checks in a file or directory; can be repeated")
 }
 
-func (a *app) readRules(files ruleFiles, s selection) ([]*profile.Profile, error) {
+func (a *app) readRules(ctx context.Context, files ruleFiles, s selection) ([]*profile.Profile, error) {
 	if slices.Contains(files, "-") && slices.Contains(s.files, "-") {
 		return nil, usagef("--rules and --filename cannot both read standard input")
 	}
-	rules, err := verdict.ReadRules(files, a.In)
-	if err != nil {
-		return nil, usagef("--rules: %w", err)
-	}
-	return rules, nil
+	return readInput(ctx, func() ([]*profile.Profile, error) { return verdict.ReadRules(files, a.In) })
 }
 
-func newJudge(profiles *profile.Set, kinds verdict.Kinds) *verdict.Judge {
-	return &verdict.Judge{Profiles: profiles, Kinds: kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+// clusterProfiles returns none if Interlock is not installed.
+func (a *app) clusterProfiles(ctx context.Context, client *objects.Client) ([]*profile.Profile, error) {
+	resource, err := client.Resolve(ctx, v1alpha1.GroupVersion.WithKind("Profile").GroupKind())
+	if errors.Is(err, objects.ErrNoSuchKind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var profiles []*profile.Profile
+	for object, err := range client.List(ctx, resource.In(v1alpha1.GroupVersion.Version), "", metav1.ListOptions{}) {
+		var p v1alpha1.Profile
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p)
+		}
+		switch {
+		case apierrors.IsForbidden(err):
+			a.warnf("you may not list the cluster's Profiles, so their rules are not used; ask for the verb list on profiles.interlock.dev, or pass them with --rules")
+			return nil, nil
+		case apierrors.IsNotFound(err):
+			return nil, nil
+		case err != nil:
+			return nil, fmt.Errorf("listing Profiles: %w", err)
+		}
+		profiles = append(profiles, profile.FromCluster(&p))
+	}
+	return profiles, nil
 }

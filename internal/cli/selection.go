@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,9 +72,25 @@ func (a *app) readManifests(s selection) ([]*unstructured.Unstructured, error) {
 // resolve returns the kind, namespace and name of each selected object.
 // Only a selector needs a right to the objects, or needs them to exist.
 func (a *app) resolve(c *cluster, s selection, args []string) ([]*resource.Info, error) {
-	infos, err := resource.NewBuilder(a.connection).Unstructured().
+	builder := resource.NewBuilder(a.connection).Unstructured()
+	if len(s.files) > 0 {
+		manifests, err := a.readManifests(s)
+		if err != nil {
+			return nil, err
+		}
+		// Every command reads files alike, so the builder gets only the result.
+		var stream bytes.Buffer
+		for _, m := range manifests {
+			if err := json.NewEncoder(&stream).Encode(m.Object); err != nil {
+				return nil, err
+			}
+		}
+		if builder.Stream(&stream, strings.Join(s.files, ", ")); c.namespaceFromFlag {
+			builder.RequireNamespace()
+		}
+	}
+	infos, err := builder.
 		NamespaceParam(c.namespace).DefaultNamespace().AllNamespaces(s.allNamespaces && len(s.files) == 0).
-		FilenameParam(c.namespaceFromFlag, &resource.FilenameOptions{Filenames: s.files, Recursive: s.recursive}).
 		LabelSelectorParam(s.selector).
 		ResourceTypeOrNameArgs(false, args...).
 		RequireObject(false).Flatten().Do().Infos()

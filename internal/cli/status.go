@@ -1,21 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/internal/wait"
 )
 
 type statusOptions struct {
-	selection
-	rules   ruleFiles
+	jobOptions
 	detail  wait.Detail
 	offline bool
-	output  format
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -26,12 +24,11 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Show whether objects of any kind are ready, and why not. Nothing need be installed in the cluster.
 
 The exit code is 0 whatever the states. To gate on them, use wait.`,
-		Example: a.examples("status deploy,sts", "status deploy/web --tree", "status -f manifests/ --explain", "status --offline -f saved.yaml -o json"),
-		RunE:    action(func(ctx context.Context, args []string) error { return a.status(ctx, o, args) }),
+		Example:           a.examples("status deploy,sts", "status deploy/web --tree", "status -f manifests/ --explain", "status --offline -f saved.yaml -o json"),
+		ValidArgsFunction: a.completeTypes,
+		RunE:              action(func(ctx context.Context, args []string) error { return a.status(ctx, o, args) }),
 	}
 	o.addFlags(cmd)
-	o.rules.addFlag(cmd)
-	o.output.addFlag(cmd)
 	cmd.Flags().BoolVar(&o.detail.Children, "tree", false, "Also show what each object owns, and what that owns")
 	cmd.Flags().BoolVar(&o.detail.Fields, "explain", false, "Also show which rule gave each verdict, and the fields that it read")
 	cmd.Flags().BoolVar(&o.offline, "offline", false, "Judge the content of the files, with no cluster")
@@ -42,23 +39,46 @@ func (a *app) status(ctx context.Context, o statusOptions, args []string) error 
 	if err := o.validate(args); err != nil {
 		return err
 	}
-	if len(o.files) == 0 || !o.offline {
+	if o.offline && len(o.files) == 0 {
 		return usagef("--offline needs --filename")
 	}
-	rules, err := a.readRules(o.rules, o.selection)
+	in, err := a.readJobInput(ctx, o.jobOptions)
 	if err != nil {
 		return err
 	}
-	manifests, err := a.readManifests(o.selection)
-	if err != nil {
-		return err
+	var items []wait.Item
+	if o.offline {
+		items, err = wait.Offline(ctx, profile.NewSet(in.rules, nil), in.manifests, o.detail)
+	} else {
+		items, err = a.liveStatus(ctx, o, args, in)
 	}
-	items, err := wait.Offline(ctx, newJudge(profile.NewSet(rules, nil), verdict.DefinitionsIn(manifests)), manifests, o.detail)
 	if err != nil {
 		return err
 	}
 	if o.output != formatText {
 		return printItems(a.Out, o.output, items)
 	}
-	return printStates(a.Out, items, false, o.detail.Fields)
+	if o.offline && len(items) == 0 {
+		a.notef("The input has no objects.")
+	}
+	return printStates(a.Out, items, o.allNamespaces, o.detail.Fields)
+}
+
+func (a *app) liveStatus(ctx context.Context, o statusOptions, args []string, in input) ([]wait.Item, error) {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	job, err := a.newJob(ctx, c, o.jobOptions, args, in)
+	if err != nil {
+		return nil, err
+	}
+	report, err := job.Status(ctx, o.detail)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, jobError(err)
+	}
+	for _, lack := range report.Lacks {
+		a.notef("Nothing to show: %s.", lack)
+	}
+	return report.Items, nil
 }

@@ -78,3 +78,16 @@ func (x *Index) Descendants(root *unstructured.Unstructured) []*unstructured.Uns
 	}
 	return found[1:]
 }
+
+// addAncestors adds to found the owners of the object with that UID, and theirs. It goes no further from one that is there.
+func (x *Index) addAncestors(uid types.UID, found sets.Set[types.UID]) {
+	object, ok := x.objects[uid]
+	if !ok {
+		return
+	}
+	for _, owner := range object.GetOwnerReferences() {
+		if !found.Has(owner.UID) {
+			x.addAncestors(owner.UID, found.Insert(owner.UID))
+		}
+	}
+}

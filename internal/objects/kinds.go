@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 )
@@ -27,6 +28,9 @@ const (
 // ErrNoSuchKind means that discovery worked, and does not list the kind.
 var ErrNoSuchKind = errors.New("the cluster does not serve this kind")
 
+// everyCluster is a kind that every snapshot has.
+var everyCluster = schema.GroupKind{Kind: "Namespace"}
+
 // Resource is how the API server serves a kind, in its preferred version.
 type Resource struct {
 	schema.GroupVersionResource
@@ -34,6 +38,24 @@ type Resource struct {
 	Namespaced bool
 	Verbs      []string
 	Categories []string
+	// Versions are all in which it is served.
+	Versions []string
+
+	shortNames []string
+	singular   string
+	// rank is its place in discovery, which decides between kinds of one name.
+	rank int
+}
+
+// GroupKind is the kind that r serves.
+func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// In returns r in that version, if it is served in it, and otherwise as it is.
+func (r Resource) In(version string) Resource {
+	if slices.Contains(r.Versions, version) {
+		r.Version = version
+	}
+	return r
 }
 
 // Kinds resolves kinds to resources. Unlike a REST mapper it can forget, as CRDs come, go and change.
@@ -90,7 +112,7 @@ func (k *Kinds) Categories(ctx context.Context, kind schema.GroupKind) ([]string
 
 // All returns every resource, by group and name, and why some groups could not be discovered.
 func (k *Kinds) All(ctx context.Context) (all []Resource, failed map[string]error, err error) {
-	s, err := k.reload(ctx, schema.GroupKind{Kind: "Namespace"}) // which every snapshot has
+	s, err := k.reload(ctx, everyCluster)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -118,7 +140,7 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 		return s, nil
 	}
 	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, changes: k.changes.Load()}
-	lists, err := k.discovery.ServerPreferredResourcesWithContext(ctx)
+	groups, lists, err := k.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	if failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
 		for version, err := range failures {
 			s.failed[version.Group] = err
@@ -126,18 +148,38 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 	} else if err != nil {
 		return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
 	}
+	served := map[string][]metav1.APIResource{}
 	for _, list := range lists {
-		version, err := schema.ParseGroupVersion(list.GroupVersion)
-		if err != nil {
-			return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
-		}
-		for _, r := range list.APIResources {
-			s.resources[schema.GroupKind{Group: version.Group, Kind: r.Kind}] = Resource{version.WithResource(r.Name), r.Kind, r.Namespaced, r.Verbs, r.Categories}
+		served[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			for _, r := range served[version.GroupVersion] {
+				s.add(group, version.Version, r)
+			}
 		}
 	}
 	s.taken = time.Now()
 	k.current.Store(s)
 	return s, nil
+}
+
+// add keeps a kind in its group's preferred version, or else in the first that has it.
+func (s *snapshot) add(group *metav1.APIGroup, version string, r metav1.APIResource) {
+	if strings.Contains(r.Name, "/") {
+		return // a subresource
+	}
+	kind := schema.GroupKind{Group: group.Name, Kind: r.Kind}
+	resource, known := s.resources[kind]
+	if !known {
+		resource = Resource{
+			GroupVersionResource: kind.WithVersion(version).GroupVersion().WithResource(r.Name),
+			Kind:                 r.Kind, Namespaced: r.Namespaced, Verbs: r.Verbs, Categories: r.Categories,
+			shortNames: r.ShortNames, singular: r.SingularName, rank: len(s.resources),
+		}
+	}
+	resource.Versions = append(resource.Versions, version)
+	s.resources[kind] = resource.In(group.PreferredVersion.Version)
 }
 
 // suggest catches the usual slips: a missing or wrong group, the wrong case, or the plural.

@@ -53,14 +53,27 @@ func broken(name string, err error) rule {
 
 // Verdict judges object, which it does not change. descendants may be nil if there are none.
 func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, descendants Descendants) Verdict {
-	s := &subject{Unstructured: object, node: object.Object, descendants: descendants, kinds: j.Kinds}
-	if s.has("metadata", "annotations", disableWaitAnnotation) {
-		return Verdict{State: Ready, Message: "is not waited for", Rule: annotationRule(disableWaitAnnotation)}
+	if v, ok := Exempt(object); ok {
+		return v
 	}
+	s := &subject{Unstructured: object, node: object.Object, descendants: descendants, kinds: j.Kinds}
 	s.rule = j.ruleFor(ctx, s)
 	v := s.decide(ctx)
 	v.Rule, v.Message = s.rule.name, text.Clip(v.Message, maxMessage)
 	return v
+}
+
+// Exempt gives the verdict on an object that asks not to be waited for.
+func Exempt(object *unstructured.Unstructured) (Verdict, bool) {
+	if !node(object.Object).has("metadata", "annotations", disableWaitAnnotation) {
+		return Verdict{}, false
+	}
+	return Verdict{State: Ready, Message: "is not waited for", Rule: annotationRule(disableWaitAnnotation)}, true
+}
+
+// Stale gives the verdict on an object whose status is too old for the expression in source to be believed.
+func Stale(object *unstructured.Unstructured, source string) (Verdict, bool) {
+	return (&subject{Unstructured: object, node: object.Object, rule: rule{source: source}}).stale()
 }
 
 // decide puts the rule between the checks that hold under every rule.

@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/verdict"
 )
 
@@ -31,18 +33,24 @@ type Item struct {
 	Children []Item `json:"children,omitempty"`
 	// Event is the latest warning about an object that a wait left unfinished.
 	Event string `json:"event,omitempty"`
+
+	// Outcome is what the state means to a wait.
+	Outcome Outcome `json:"-"`
+	uid     types.UID
 }
 
-func newItem(object *unstructured.Unstructured, v verdict.Verdict) Item {
-	return Item{
-		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
-		State: v.State, Message: v.Message, Rule: v.Rule, Tentative: v.Tentative,
-	}
+func (i Item) with(v verdict.Verdict, outcome Outcome) Item {
+	i.State, i.Message, i.Rule, i.Tentative, i.Outcome = v.State, v.Message, v.Rule, v.Tentative, outcome
+	return i
+}
+
+func (i Item) key() key {
+	return key{schema.FromAPIVersionAndKind(i.APIVersion, i.Kind).GroupKind(), types.NamespacedName{Namespace: i.Namespace, Name: i.Name}}
 }
 
 // Ref names the object as `kubectl get -o name` does.
 func (i Item) Ref() string {
-	ref := strings.ToLower(schema.FromAPIVersionAndKind(i.APIVersion, i.Kind).GroupKind().String())
+	ref := strings.ToLower(i.key().kind.String())
 	if i.Name == "" {
 		return ref
 	}
@@ -55,16 +63,25 @@ type Detail struct {
 }
 
 // Offline judges objects with no cluster, in order. Their descendants are looked for among them.
-func Offline(ctx context.Context, judge *verdict.Judge, objects []*unstructured.Unstructured, detail Detail) ([]Item, error) {
+func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured.Unstructured, detail Detail) ([]Item, error) {
+	judge, index := newJudge(profiles, verdict.DefinitionsIn(objects)), indexOf(objects)
+	items := make([]Item, len(objects))
+	for i, object := range objects {
+		items[i] = detail.describe(ctx, judge, object, index, sets.New[types.UID]())
+	}
+	return items, ctx.Err()
+}
+
+func newJudge(profiles *profile.Set, kinds verdict.Kinds) *verdict.Judge {
+	return &verdict.Judge{Profiles: profiles, Kinds: kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+}
+
+func indexOf(objects []*unstructured.Unstructured) *graph.Index {
 	var index graph.Index
 	for _, object := range objects {
 		index.Put(object)
 	}
-	items := make([]Item, len(objects))
-	for i, object := range objects {
-		items[i] = detail.describe(ctx, judge, object, &index, sets.New[types.UID]())
-	}
-	return items, ctx.Err()
+	return &index
 }
 
 // describe judges an object whose descendants are all in index. Owners can form a cycle, so each is shown once.
@@ -72,20 +89,27 @@ func (d Detail) describe(ctx context.Context, judge *verdict.Judge, object *unst
 	item := d.item(object, judge.Verdict(ctx, object, func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
 		return index.Descendants(object), nil
 	}))
-	if !d.Children {
-		return item
-	}
-	shown.Insert(object.GetUID())
-	for _, child := range index.Children(object) {
-		if !shown.Has(child.GetUID()) {
-			item.Children = append(item.Children, d.describe(ctx, judge, child, index, shown))
-		}
+	if d.Children {
+		item.Children = d.children(ctx, judge, object, index, shown)
 	}
 	return item
 }
 
+func (d Detail) children(ctx context.Context, judge *verdict.Judge, owner *unstructured.Unstructured, index *graph.Index, shown sets.Set[types.UID]) []Item {
+	var items []Item
+	shown.Insert(owner.GetUID())
+	for _, child := range index.Children(owner) {
+		if !shown.Has(child.GetUID()) {
+			items = append(items, d.describe(ctx, judge, child, index, shown))
+		}
+	}
+	return items
+}
+
 func (d Detail) item(object *unstructured.Unstructured, v verdict.Verdict) Item {
-	item := newItem(object, v)
+	item := Item{
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), uid: object.GetUID(),
+	}.with(v, Unfinished)
 	if d.Fields {
 		item.Fields = verdict.Explain(object, v)
 	}

@@ -1,0 +1,187 @@
+package wait
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+// The conditions that are about an object's existence.
+const (
+	create  = "create"
+	deleted = "delete"
+)
+
+// Condition is a value of --for or --fail-on.
+type Condition struct {
+	text string
+	test func(context.Context, *unstructured.Unstructured) (finding, error)
+}
+
+// finding is what a condition makes of an object. A JSONPath can find many values, so there are two answers.
+type finding struct {
+	all, some bool
+	seen      string
+}
+
+func plainly(holds bool, seen string) finding { return finding{holds, holds, seen} }
+
+// ParseCondition takes the forms of `kubectl wait --for`, and cel=EXPRESSION.
+func ParseCondition(text string) (Condition, error) {
+	c := Condition{text: text}
+	var err error
+	switch form, argument, hasArgument := strings.Cut(text, "="); {
+	case strings.EqualFold(text, create), strings.EqualFold(text, deleted):
+		c.text = strings.ToLower(text)
+		c.test = func(context.Context, *unstructured.Unstructured) (finding, error) {
+			return plainly(c.text == create, "exists"), nil
+		}
+	case hasArgument && strings.EqualFold(form, "condition"):
+		err = c.parseStatusCondition(argument)
+	case hasArgument && strings.EqualFold(form, "jsonpath"):
+		err = c.parseJSONPath(argument)
+	case hasArgument && strings.EqualFold(form, "cel"):
+		err = c.parseCEL(argument)
+	default:
+		err = errors.New("it must be condition=TYPE[=STATUS], jsonpath=PATH[=VALUE], cel=EXPRESSION, create or delete")
+	}
+	return c, err
+}
+
+func (c *Condition) parseStatusCondition(argument string) error {
+	kind, want, hasStatus := strings.Cut(argument, "=")
+	if kind == "" || hasStatus && want == "" || strings.ContainsAny(argument, ",|") {
+		return errors.New("it must name one condition, as in condition=Ready or condition=Ready=False; repeat the flag for more")
+	}
+	c.test = func(_ context.Context, object *unstructured.Unstructured) (finding, error) {
+		return findCondition(object, kind, cmp.Or(want, "True")), nil
+	}
+	return nil
+}
+
+// findCondition follows kubectl: case is ignored, and the condition's own generation comes before that of the status.
+func findCondition(object *unstructured.Unstructured, kind, want string) finding {
+	status, _ := object.Object["status"].(map[string]any)
+	conditions, _ := status["conditions"].([]any)
+	for _, entry := range conditions {
+		condition, _ := entry.(map[string]any)
+		if !strings.EqualFold(textAt(condition, "type"), kind) {
+			continue
+		}
+		kind, got := textAt(condition, "type"), textAt(condition, "status")
+		observed, err := strconv.ParseInt(cmp.Or(textAt(condition, "observedGeneration"), textAt(status, "observedGeneration")), 10, 64)
+		if generation := object.GetGeneration(); err == nil && observed < generation {
+			return plainly(false, fmt.Sprintf("condition %s is stale: it is about generation %d, and the object is at %d", kind, observed, generation))
+		}
+		seen := kind + "=" + got
+		if reason := textAt(condition, "reason"); reason != "" && reason != kind {
+			seen += " (" + reason + ")"
+		}
+		if message := textAt(condition, "message"); message != "" {
+			seen += ": " + message
+		}
+		return plainly(strings.EqualFold(got, want), seen)
+	}
+	return plainly(false, "condition "+kind+" is not there yet")
+}
+
+func textAt(fields map[string]any, name string) string {
+	s, _ := expr.Scalar(fields[name])
+	return s
+}
+
+func (c *Condition) parseJSONPath(argument string) error {
+	path, value, hasValue := cutValue(argument)
+	spec := v1alpha1.FieldMatch{FieldQuery: unquote(path)}
+	if hasValue {
+		spec.FieldValue = new(unquote(value))
+	}
+	if spec.FieldQuery == "" || hasValue && (value == "" || value[0] == '=' || strings.HasSuffix(path, "!")) {
+		return errors.New("it must have the form jsonpath={.status.phase} or jsonpath={.status.phase}=Running; for other comparisons use cel=")
+	}
+	match, err := verdict.CompileFieldMatch(spec)
+	if err != nil {
+		return err
+	}
+	c.read([]string{match.Field()}, match.Field(), func(_ context.Context, object *unstructured.Unstructured) (finding, error) {
+		matching, found, err := match.Count(object.Object)
+		return finding{all: found > 0 && matching == found, some: matching > 0}, err
+	})
+	return nil
+}
+
+// cutValue cuts at the first "=" that is no part of a filter.
+func cutValue(s string) (path, value string, found bool) {
+	depth, quote := 0, rune(0)
+	for i, r := range s {
+		switch {
+		case quote != 0:
+			if r == quote && s[i-1] != '\\' {
+				quote = 0
+			}
+		case depth > 0 && (r == '\'' || r == '"'):
+			quote = r
+		case r == '{' || r == '[':
+			depth++
+		case r == '}' || r == ']':
+			depth--
+		case r == '=' && depth == 0:
+			return s[:i], s[i+1:], true
+		}
+	}
+	return s, "", false
+}
+
+// unquote drops the quotes that no shell has, as kubectl does.
+func unquote(s string) string { return strings.TrimSpace(strings.Trim(s, `'"`)) }
+
+func (c *Condition) parseCEL(source string) error {
+	condition, err := expr.CompileCondition(source, "object")
+	if err != nil {
+		return err
+	}
+	c.read(condition.Fields("object"), source, func(ctx context.Context, object *unstructured.Unstructured) (finding, error) {
+		holds, err := condition.Eval(ctx, expr.Variables{"object": object.Object})
+		if _, missing := errors.AsType[expr.MissingError](err); missing {
+			err = nil
+		} else if err != nil && objects.IsSecret(object) {
+			err = errors.New("the cause is withheld, since it could quote the Secret")
+		}
+		return plainly(holds, ""), err
+	})
+	return nil
+}
+
+// read makes test the condition's, but not on stale status, and has it tell what fields hold.
+func (c *Condition) read(fields []string, source string, test func(context.Context, *unstructured.Unstructured) (finding, error)) {
+	readsStatus := len(fields) == 0 || slices.ContainsFunc(fields, func(field string) bool {
+		return !strings.HasPrefix(field, "$.spec") && !strings.HasPrefix(field, "$.metadata")
+	})
+	c.test = func(ctx context.Context, object *unstructured.Unstructured) (finding, error) {
+		if stale, ok := verdict.Stale(object, source); ok && readsStatus {
+			return plainly(false, stale.Message), nil
+		}
+		f, err := test(ctx, object)
+		var seen []string
+		for _, e := range verdict.Explain(object, verdict.Verdict{Fields: fields}) {
+			if e.Field == "condition" {
+				seen = append(seen, e.Value)
+			} else {
+				seen = append(seen, e.Field+" is "+cmp.Or(e.Value, "not there yet"))
+			}
+		}
+		f.seen = cmp.Or(strings.Join(seen, "; "), fmt.Sprintf("the expression is %t", f.all))
+		return f, err
+	}
+}

@@ -1,0 +1,93 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+var (
+	pods        = objects.Resource{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "pods"}, Kind: "Pod", Namespaced: true}
+	replicaSets = objects.Resource{GroupVersionResource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "replicasets"}, Kind: "ReplicaSet", Namespaced: true}
+)
+
+// descendants gives a rule what it asks for, or an error if the answer could mislead it.
+func (t *tracker) descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+	kinds, err := t.kindsIn(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.graph.Descendants(ctx, root, namespace, kinds)
+	switch {
+	case err != nil || scope == verdict.Pods:
+		return found.Objects, err
+	case found.Stale != nil:
+		return nil, found.Stale
+	case len(found.Unlisted) == 0:
+		return found.Objects, nil
+	}
+	unlisted := slices.SortedFunc(maps.Keys(found.Unlisted), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) })
+	cause := found.Unlisted[unlisted[0]]
+	if found.Listed == 0 {
+		return nil, cause
+	}
+	if !t.warnedOfUnlisted {
+		t.warnedOfUnlisted = true
+		t.Notify(fmt.Sprintf("Warning: descendants may be missing, since %d of %d kinds cannot be listed, such as %s: %v",
+			len(unlisted), len(unlisted)+found.Listed, unlisted[0], cause))
+	}
+	return found.Objects, nil
+}
+
+func (t *tracker) kindsIn(ctx context.Context, scope verdict.Scope) ([]objects.Resource, error) {
+	switch {
+	case scope == verdict.Pods:
+		return []objects.Resource{replicaSets, pods}, nil
+	case scope == verdict.ReplicaSets:
+		return []objects.Resource{replicaSets}, nil
+	case t.ownable != nil:
+		return t.ownable, nil
+	}
+	all, failed, err := t.Client.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(failed) > 0 {
+		t.warnOnce("descendants may be missing, since these API groups do not answer: " + strings.Join(slices.Sorted(maps.Keys(failed)), ", "))
+	}
+	t.ownable = slices.DeleteFunc(graph.Ownable(all), func(r objects.Resource) bool { return r.GroupKind() == schema.GroupKind{Kind: "Secret"} })
+	return t.ownable, nil
+}
+
+func (t *tracker) children(ctx context.Context, root *unstructured.Unstructured, namespace string) []Item {
+	below, err := t.descendants(ctx, root, namespace, verdict.Everything)
+	if err != nil && ctx.Err() == nil {
+		t.warnOnce("descendants are not shown: " + err.Error())
+	}
+	return t.detail.children(ctx, t.verdicts, root, indexOf(below), sets.New[types.UID]())
+}
+
+// affected returns the entries whose verdicts rest on what has changed.
+func (t *tracker) affected(changes graph.Changes) []*entry {
+	if changes.All {
+		return slices.Collect(maps.Values(t.dependent))
+	}
+	var entries []*entry
+	for uid := range changes.Owners {
+		if e := t.dependent[uid]; e != nil {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,128 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+const maxMessage = 1024
+
+// Outcome is what an object's state, or that of all, means to a wait.
+type Outcome int
+
+// The outcomes.
+const (
+	Unfinished Outcome = iota
+	Done
+	Failed
+)
+
+// Goal is what a wait waits for. The zero value waits for Ready.
+type Goal struct {
+	// For, if any, must all hold, in the place of Ready.
+	For []Condition
+	// FailOn ends the wait if one holds.
+	FailOn          []Condition
+	AcceptSuspended bool
+}
+
+// Validate refuses a goal that nothing could reach.
+func (g Goal) Validate() error {
+	if g.wantsGone() && slices.ContainsFunc(g.For, func(c Condition) bool { return c.text != deleted }) {
+		return errors.New("--for=delete cannot hold together with another --for; run wait twice")
+	}
+	for _, c := range g.For {
+		if has(g.FailOn, c.text) {
+			return errors.New(c.text + " is given to both --for and --fail-on; remove one")
+		}
+	}
+	return nil
+}
+
+func (g Goal) wantsGone() bool { return has(g.For, deleted) }
+
+func has(conditions []Condition, text string) bool {
+	return slices.ContainsFunc(conditions, func(c Condition) bool { return c.text == text })
+}
+
+// present decides on an object that exists. judge gives its rule's verdict, and is called only if that matters.
+func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, judge func() verdict.Verdict) (verdict.Verdict, Outcome) {
+	if v, ok := verdict.Exempt(object); ok {
+		return v, Done
+	}
+	for _, c := range g.FailOn {
+		if f, err := c.test(ctx, object); err != nil {
+			return say(verdict.Unknown, "--fail-on "+c.text, "--fail-on cannot be evaluated: "+err.Error()), Unfinished
+		} else if f.some {
+			return say(verdict.Failed, "--fail-on "+c.text, f.seen), Failed
+		}
+	}
+	if len(g.For) == 0 {
+		v := judge()
+		return v, g.outcomeOf(v)
+	}
+	var rules, seen []string
+	for _, c := range g.For {
+		f, err := c.test(ctx, object)
+		if err != nil {
+			return say(verdict.Unknown, "--for "+c.text, "--for cannot be evaluated: "+err.Error()), Unfinished
+		} else if !f.all {
+			return g.unmet(say(verdict.Progressing, "--for "+c.text, f.seen), judge())
+		}
+		rules, seen = append(rules, "--for "+c.text), append(seen, f.seen)
+	}
+	return say(verdict.Ready, strings.Join(rules, " "), strings.Join(seen, "; ")), Done
+}
+
+// unmet lets the object's own verdict explain why a condition does not hold, or show that it never will.
+func (g Goal) unmet(v, own verdict.Verdict) (verdict.Verdict, Outcome) {
+	switch {
+	case g.wantsGone() && own.State == verdict.Terminating:
+		return own, Unfinished
+	case g.wantsGone():
+		return say(v.State, v.Rule, "exists, and is not being deleted"), Unfinished
+	case own.State == verdict.Ready || own.State == verdict.Unknown:
+		return v, Unfinished
+	case own.State != verdict.Progressing:
+		return own, g.outcomeOf(own)
+	case own.Message == v.Message || strings.Contains(v.Message, " is stale: "):
+		return v, Unfinished
+	}
+	return say(v.State, v.Rule, v.Message+"; "+own.Message), Unfinished
+}
+
+func (g Goal) outcomeOf(v verdict.Verdict) Outcome {
+	switch {
+	case v.State == verdict.Ready, v.State == verdict.Suspended && g.AcceptSuspended:
+		return Done
+	case v.State == verdict.Failed && !v.Tentative:
+		return Failed
+	}
+	return Unfinished
+}
+
+// absent decides on an object that does not exist. One that has not arrived yet has not been deleted.
+func (g Goal) absent(existed bool) (verdict.Verdict, Outcome) {
+	message := "does not exist"
+	if existed {
+		message = "was deleted"
+	}
+	switch {
+	case g.wantsGone():
+		return say(verdict.Missing, "--for "+deleted, message), Done
+	case existed && has(g.FailOn, deleted):
+		return say(verdict.Failed, "--fail-on "+deleted, message), Failed
+	}
+	return say(verdict.Missing, "", message), Unfinished
+}
+
+func say(state verdict.State, rule, message string) verdict.Verdict {
+	return verdict.Verdict{State: state, Rule: rule, Message: text.Clip(message, maxMessage)}
+}

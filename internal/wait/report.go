@@ -1,0 +1,93 @@
+package wait
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+// Report is where a selection stands.
+type Report struct {
+	Outcome Outcome
+	// Items are in the order of the targets, and then of namespace and name.
+	Items []Item
+	// Lacks says what is missing that has no name: a type, or any match at all.
+	Lacks []string
+	// Outage, if set, is why some of the items may be out of date.
+	Outage error
+}
+
+// Unfinished returns the items that are not done, the failed ones first.
+func (r Report) Unfinished() []Item {
+	var failed, rest []Item
+	for _, item := range r.Items {
+		switch item.Outcome {
+		case Failed:
+			failed = append(failed, item)
+		case Unfinished:
+			rest = append(rest, item)
+		}
+	}
+	return append(failed, rest...)
+}
+
+func (t *tracker) report() Report {
+	r := Report{Outcome: t.outcome(), Outage: t.outage()}
+	entries := slices.Collect(maps.Values(t.entries))
+	for _, order := range t.unresolved {
+		if target := t.Selection.Targets[order]; target.Name == "" {
+			r.Lacks = append(r.Lacks, "the cluster has no type "+target.Type)
+		} else {
+			entries = append(entries, &entry{Item: t.unresolvedItem(order), order: order})
+		}
+	}
+	slices.SortFunc(entries, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.order, b.order), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	r.Items = make([]Item, len(entries))
+	for i, e := range entries {
+		r.Items[i] = e.Item
+	}
+	if len(t.unheard) > 0 {
+		r.Lacks = append(r.Lacks, "the cluster has not finished listing the objects")
+	}
+	for s := range t.unserved {
+		r.Lacks = append(r.Lacks, "the cluster no longer has the type "+s.Resource.GroupResource().String())
+	}
+	slices.Sort(r.Lacks)
+	if r.Lacks = slices.Compact(r.Lacks); len(r.Items)+len(r.Lacks) == 0 && r.Outage == nil {
+		r.Lacks = []string{t.Selection.noMatch()}
+	}
+	t.markUnread(r.Items)
+	return r
+}
+
+// markUnread keeps an object that could not be looked for from being called missing.
+func (t *tracker) markUnread(items []Item) {
+	unread := map[key]bool{}
+	for s := range t.behind {
+		for name := range s.names {
+			unread[key{s.Resource.GroupKind(), name}] = !s.synced
+		}
+	}
+	for i, item := range items {
+		if item.State == verdict.Missing && unread[item.key()] {
+			items[i] = item.with(say(verdict.Unknown, "", "has not been read yet"), Unfinished)
+		}
+	}
+}
+
+func (t *tracker) unresolvedItem(order int) Item {
+	target := t.Selection.Targets[order]
+	item := Item{APIVersion: target.Kind.GroupVersion().String(), Kind: cmp.Or(target.Kind.Kind, target.Type), Namespace: target.Namespace, Name: target.Name}
+	if exempt := t.exemption(order); exempt != nil {
+		return item.with(*exempt, Done)
+	}
+	item = item.with(t.goal.absent(false))
+	item.Message = objects.ErrNoSuchKind.Error()
+	return item
+}

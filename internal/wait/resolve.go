@@ -1,0 +1,108 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/objects"
+)
+
+// resolve starts the streams of the targets whose kinds the cluster now serves.
+func (t *tracker) resolve(ctx context.Context) error {
+	type group struct {
+		resource objects.Resource
+		names    sets.Set[types.NamespacedName]
+	}
+	found, err := t.lookupAll(ctx)
+	if err != nil {
+		return err
+	}
+	groups := map[schema.GroupVersionResource]group{}
+	var unresolved []int
+	for _, order := range t.unresolved {
+		target := t.Selection.Targets[order]
+		resources := found[target.typeOnly()]
+		if len(resources) == 0 {
+			unresolved = append(unresolved, order)
+		} else if len(resources) > 1 && target.Name != "" {
+			return InputError{fmt.Errorf("%s is a category of types, so it takes no name; use --selector or --all", target.Type)}
+		}
+		for _, r := range resources {
+			t.changed = true
+			name := types.NamespacedName{Name: target.Name}
+			if r.Namespaced {
+				name.Namespace = target.Namespace
+			}
+			if name.Name == "" {
+				t.selectAll(ctx, r, name.Namespace)
+			} else if t.expect(r, name, order) {
+				if groups[r.GroupVersionResource].names == nil {
+					groups[r.GroupVersionResource] = group{r, sets.New[types.NamespacedName]()}
+				}
+				groups[r.GroupVersionResource].names.Insert(name)
+			}
+		}
+	}
+	t.unresolved = unresolved
+	for _, g := range groups {
+		for _, s := range cover(g.resource, g.names) {
+			t.start(ctx, s)
+		}
+	}
+	return nil
+}
+
+func (t Target) typeOnly() Target { return Target{Type: t.Type, Kind: t.Kind} }
+
+// lookupAll asks once for each type. One that the cluster does not serve has no resources.
+func (t *tracker) lookupAll(ctx context.Context) (map[Target][]objects.Resource, error) {
+	found := map[Target][]objects.Resource{}
+	for _, order := range t.unresolved {
+		typ := t.Selection.Targets[order].typeOnly()
+		if _, asked := found[typ]; asked {
+			continue
+		}
+		resources, err := t.lookup(ctx, typ)
+		switch unserved := errors.Is(err, objects.ErrNoSuchKind); {
+		case unserved && t.typesMustExist && typ.Type != "":
+			return nil, InputError{fmt.Errorf("the cluster has no type %q; see `kubectl api-resources`", typ.Type)}
+		case err != nil && !unserved:
+			return nil, err
+		}
+		found[typ] = resources
+	}
+	return found, nil
+}
+
+func (t *tracker) lookup(ctx context.Context, target Target) ([]objects.Resource, error) {
+	if target.Type != "" {
+		return t.Client.Lookup(ctx, target.Type)
+	}
+	resource, err := t.Client.Resolve(ctx, target.Kind.GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	// A user's rules are written for the manifest's version. The built-in ones need the latest: autoscaling/v1 has no conditions.
+	if strings.Contains(resource.Group, ".") {
+		resource = resource.In(target.Kind.Version)
+	}
+	return []objects.Resource{resource}, nil
+}
+
+// selectAll follows a kind, unless another word for it has been given.
+func (t *tracker) selectAll(ctx context.Context, r objects.Resource, namespace string) {
+	if t.selected.Has(r.GroupKind()) {
+		return
+	}
+	t.selected.Insert(r.GroupKind())
+	t.start(ctx, &stream{
+		Query: objects.Query{Resource: r, Namespace: namespace, Labels: t.Selection.Labels, Fields: t.Selection.Fields},
+		order: len(t.selected),
+	})
+}

@@ -1,0 +1,187 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/text"
+)
+
+// maxNamespaces is how many are read one by one. For names in more, one list of the whole cluster is tried first.
+const maxNamespaces = 4
+
+// stream is one list and watch.
+type stream struct {
+	objects.Query
+	// names are the objects that it is for. If it is nil, it is for all that it finds.
+	names sets.Set[types.NamespacedName]
+	order int
+
+	// synced is whether it has ever been, and err why it is not now.
+	synced bool
+	err    error
+}
+
+type update struct {
+	*stream
+	objects.Change
+}
+
+// cover returns the narrowest streams for names whose number does not grow with theirs.
+func cover(resource objects.Resource, names sets.Set[types.NamespacedName]) []*stream {
+	namespaces := sets.New[string]()
+	s := &stream{Query: objects.Query{Resource: resource}, names: names}
+	for name := range names {
+		namespaces.Insert(name.Namespace)
+		s.Namespace, s.Name = name.Namespace, name.Name
+	}
+	if len(names) > 1 {
+		s.Name = ""
+	}
+	if len(namespaces) > 1 {
+		s.Namespace = ""
+		if len(namespaces) <= maxNamespaces {
+			return s.split()
+		}
+	}
+	return []*stream{s}
+}
+
+// split returns streams that need fewer rights: one for each namespace, or else for each name. There may be none.
+func (s *stream) split() []*stream {
+	if s.Name != "" {
+		return nil
+	}
+	parts := map[string]sets.Set[types.NamespacedName]{}
+	for name := range s.names {
+		part := name.Name
+		if s.Resource.Namespaced && s.Namespace == "" {
+			part = name.Namespace
+		}
+		if parts[part] == nil {
+			parts[part] = sets.New[types.NamespacedName]()
+		}
+		parts[part].Insert(name)
+	}
+	var streams []*stream
+	for _, names := range parts {
+		streams = append(streams, cover(s.Resource, names)...)
+	}
+	return streams
+}
+
+// start follows s in the background. A first answer that is a refusal is its last.
+func (t *tracker) start(ctx context.Context, s *stream) {
+	t.unheard.Insert(s)
+	t.behind.Insert(s)
+	t.running.Go(func() {
+		synced := false
+		for change := range t.Client.Follow(ctx, s.Query) {
+			if change.Name.Name != "" && s.names != nil && !s.names.Has(change.Name) {
+				continue
+			}
+			select {
+			case t.updates <- update{s, change}:
+			case <-ctx.Done():
+				return
+			}
+			synced = synced || change.Type == objects.Synced
+			if !synced && refused(change.Err) || t.once && change.Type != objects.Put {
+				return
+			}
+		}
+	})
+}
+
+// refused reports whether asking again is of no use.
+func refused(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	switch status.Status().Code {
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed:
+		return true
+	}
+	return false
+}
+
+// apply takes in one update. An error ends the command.
+func (t *tracker) apply(ctx context.Context, u update) error {
+	s := u.stream
+	switch u.Type {
+	case objects.Put:
+		t.put(ctx, s, u.Change)
+	case objects.Removed:
+		t.remove(key{s.Resource.GroupKind(), u.Change.Name})
+	case objects.Polling:
+		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
+			s.Resource.GroupResource(), text.Duration(objects.PollInterval)))
+	case objects.Synced, objects.Unserved:
+		s.synced, s.err = s.synced || u.Type == objects.Synced, nil
+		t.unheard.Delete(s)
+		t.behind.Delete(s)
+		t.setServed(s, u.Type == objects.Synced)
+		t.noteContact()
+	case objects.Lost:
+		return t.lose(ctx, s, u.Err)
+	}
+	return nil
+}
+
+func (t *tracker) lose(ctx context.Context, s *stream, err error) error {
+	t.unheard.Delete(s)
+	t.behind.Insert(s)
+	if err == nil {
+		return nil
+	}
+	if !s.synced && apierrors.IsForbidden(err) {
+		if parts := s.split(); len(parts) > 0 {
+			t.behind.Delete(s)
+			for _, part := range parts {
+				t.start(ctx, part)
+			}
+			return nil
+		}
+	}
+	s.err = fmt.Errorf("reading %s: %w", s.Resource.GroupResource(), err)
+	switch {
+	case !s.synced && (apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err)):
+		return InputError{s.err}
+	case !s.synced && refused(err), t.once:
+		return s.err
+	}
+	if !apierrors.IsNotFound(err) { // a kind that is coming or going is no outage
+		t.noteContact()
+	}
+	return nil
+}
+
+// outage returns why some objects cannot be seen, if any.
+func (t *tracker) outage() error {
+	for s := range t.behind {
+		if s.err != nil {
+			return s.err
+		}
+	}
+	return t.discoveryErr
+}
+
+// noteContact tells of the start and the end of an outage.
+func (t *tracker) noteContact() {
+	switch err := t.outage(); {
+	case err != nil && !t.outOfTouch:
+		t.Notify("Warning: lost touch with the cluster, and trying again: " + err.Error())
+		t.outOfTouch = true
+	case err == nil && t.outOfTouch:
+		t.Notify("Watching again.")
+		t.outOfTouch = false
+	}
+}

@@ -1,0 +1,200 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+const (
+	progressEvery = 200 * time.Millisecond
+	// retryEvery is for what no watch announces: a kind that arrives, or its schema.
+	retryEvery = time.Second
+	// rediscoverEvery is for new kinds of descendants.
+	rediscoverEvery = 30 * time.Second
+)
+
+// Job is a selection in a cluster.
+type Job struct {
+	Client    *objects.Client
+	Profiles  *profile.Set
+	Selection Selection
+	// Notify is given lines for the user, by the goroutine that runs the job.
+	Notify func(line string)
+}
+
+// Status reads the selection once.
+func (j Job) Status(ctx context.Context, detail Detail) (Report, error) {
+	return (&tracker{Job: j, detail: detail, once: true, survey: true, typesMustExist: true}).run(ctx)
+}
+
+// Check is a wait that looks only once.
+func (j Job) Check(ctx context.Context, goal Goal) (Report, error) {
+	return (&tracker{Job: j, goal: goal, once: true, typesMustExist: goal.wantsGone()}).run(ctx)
+}
+
+// Wait returns when all objects have reached goal at the same moment, one has failed, or ctx ends.
+// Until then it calls progress when something has changed, a few times a second at most.
+func (j Job) Wait(ctx context.Context, goal Goal, progress func(Report)) (Report, error) {
+	// A misspelt type has no objects, and must not pass for deleted.
+	return (&tracker{Job: j, goal: goal, progress: progress, typesMustExist: goal.wantsGone()}).run(ctx)
+}
+
+// tracker is the state of a job. Streams only send it updates: one goroutine judges and decides.
+type tracker struct {
+	Job
+	goal                         Goal
+	detail                       Detail
+	progress                     func(Report)
+	once, survey, typesMustExist bool
+
+	verdicts *verdict.Judge
+	kinds    fallibleKinds
+	graph    *graph.Cluster
+	ownable  []objects.Resource
+
+	// unresolved are the indexes of the targets whose kinds the cluster has not served yet.
+	unresolved   []int
+	discoveryErr error
+	selected     sets.Set[schema.GroupKind]
+
+	updates chan update
+	running sync.WaitGroup
+	// These are the streams that have not answered yet, that are not current, and whose kind has been removed.
+	unheard, behind, unserved sets.Set[*stream]
+
+	entries            map[key]*entry
+	unfinished, failed sets.Set[*entry]
+	// unsure entries are judged again after a while, and dependent ones when their descendants change.
+	unsure    sets.Set[*entry]
+	dependent map[types.UID]*entry
+
+	changed, outOfTouch, warnedOfUnlisted bool
+	warned                                sets.Set[string]
+}
+
+func (t *tracker) run(ctx context.Context) (Report, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer t.running.Wait()
+	defer stop()
+	t.init(ctx)
+	if err := t.resolve(ctx); err != nil {
+		return Report{}, err
+	}
+	if err := t.loop(ctx); err != nil {
+		return Report{}, err
+	}
+	return t.report(), nil
+}
+
+func (t *tracker) init(ctx context.Context) {
+	t.kinds.Kinds = t.Client.Kinds
+	t.verdicts = newJudge(t.Profiles, &t.kinds)
+	if t.graph = graph.Watch(ctx, t.Client); t.once {
+		t.graph = graph.List(ctx, t.Client)
+	}
+	for order := range t.Selection.Targets {
+		t.unresolved = append(t.unresolved, order)
+	}
+	t.updates = make(chan update, 256) // so that a page is judged while the next is fetched
+	t.unheard, t.behind, t.unserved = sets.New[*stream](), sets.New[*stream](), sets.New[*stream]()
+	t.unfinished, t.failed, t.unsure = sets.New[*entry](), sets.New[*entry](), sets.New[*entry]()
+	t.entries, t.dependent = map[key]*entry{}, map[types.UID]*entry{}
+	t.selected, t.warned, t.changed = sets.New[schema.GroupKind](), sets.New[string](), true
+}
+
+func (t *tracker) loop(ctx context.Context) error {
+	show, retry, rediscover := time.Tick(progressEvery), time.Tick(retryEvery), time.Tick(rediscoverEvery)
+	if t.once {
+		show, retry, rediscover = nil, nil, nil
+	}
+	for !t.ended() {
+		var err error
+		select {
+		case <-ctx.Done():
+			return nil
+		case u := <-t.updates:
+			err = t.apply(ctx, u)
+		case <-t.graph.Changed():
+			t.judgeAgain(ctx, t.affected(t.graph.TakeChanges()))
+		case <-retry:
+			t.judgeAgain(ctx, t.unsure.UnsortedList())
+			err = t.resolveAgain(ctx)
+		case <-rediscover:
+			if t.ownable != nil {
+				t.ownable = nil
+				t.judgeAgain(ctx, t.affected(graph.Changes{All: true}))
+			}
+		case <-show:
+			if t.changed && len(t.unheard) == 0 {
+				t.changed = false
+				t.progress(t.report())
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ended waits for every stream's first answer even after a failure, so that the report is whole.
+func (t *tracker) ended() bool {
+	return len(t.unheard) == 0 && (t.once || t.outcome() != Unfinished)
+}
+
+func (t *tracker) outcome() Outcome {
+	switch {
+	case len(t.failed) > 0:
+		return Failed
+	case len(t.behind) > 0, len(t.unfinished) > 0:
+		return Unfinished
+	case t.goal.wantsGone():
+		return Done // what is left is a manifest's kind that is not served, and so has no objects
+	case !t.Selection.Named() && (len(t.entries) == 0 || len(t.unserved) > 0):
+		return Unfinished
+	}
+	for _, order := range t.unresolved {
+		if t.exemption(order) == nil {
+			return Unfinished
+		}
+	}
+	return Done
+}
+
+func (t *tracker) resolveAgain(ctx context.Context) error {
+	if len(t.unresolved) == 0 {
+		return nil
+	}
+	err := t.resolve(ctx)
+	if _, mistake := errors.AsType[InputError](err); mistake {
+		return err
+	}
+	if ctx.Err() == nil {
+		t.discoveryErr = err
+		t.noteContact()
+	}
+	return nil
+}
+
+func (t *tracker) setServed(s *stream, served bool) {
+	t.changed = t.changed || t.unserved.Has(s) == served
+	include(t.unserved, s, !served)
+}
+
+func (t *tracker) warnOnce(message string) {
+	if !t.warned.Has(message) {
+		t.warned.Insert(message)
+		t.Notify("Warning: " + message)
+	}
+}
