@@ -55,7 +55,7 @@ func compileFlux(spec *profile.FluxRule) (rule, error) {
 
 func (r celRule) compile(root string, compile func(string) (*expr.Condition, error)) (rule, error) {
 	r.tests = slices.DeleteFunc(r.tests, func(t test) bool { return t.source == "" })
-	var source string
+	var source strings.Builder
 	for i := range r.tests {
 		t := &r.tests[i]
 		var err error
@@ -63,9 +63,9 @@ func (r celRule) compile(root string, compile func(string) (*expr.Condition, err
 			return rule{}, at(t.field, err)
 		}
 		t.reads = t.condition.Fields(root)
-		source += t.source
+		source.WriteString(t.source)
 	}
-	return rule{judge: r.judge, source: source}, nil
+	return rule{judge: r.judge, source: source.String()}, nil
 }
 
 func (r celRule) judge(ctx context.Context, s *subject) Verdict {

@@ -140,7 +140,7 @@ func TestRules(t *testing.T) {
 		"unblocking is still waiting":  {kappRule(`conditionMatchers: [{type: A, status: B, unblockChanges: true}]`), till("status: {conditions: [{type: A, status: B}]}"), "Progressing: ..."},
 		"a ytt error is final":         {yttRule("def is_done(r): return 1 // 0"), till(""), "Failed: the script failed: line 1: ..."},
 		"a Starlark error is not":      {starlarkRule("def is_done(r): return 1 // 0"), till(""), "Unknown: the script failed: line 1: ..."},
-		"a misspelt result is refused": {starlarkRule("def is_done(r): return {'done': True, 'sucessful': True}"), till(""), `Unknown: ...unknown field "sucessful"`},
+		"a misspelt result is refused": {starlarkRule("def is_done(r): return {'done': True, 'success': True}"), till(""), `Unknown: ...unknown field "success"`},
 		"so is none":                   {starlarkRule("def is_done(r): pass"), till(""), "Unknown: ...it returned None"},
 
 		"an annotation beats a Profile":       {phases, annotatedTill("interlock.dev/ready-cel: object.status.n > 1", "status: {phase: Open, 'n': 1}"), "Progressing: status.n is 1"},
