@@ -55,7 +55,11 @@ func (k *Kinds) hasStatus(ctx context.Context, kind schema.GroupVersionKind, res
 	if err != nil {
 		return false, err
 	}
-	version, ok := paths["apis/"+kind.GroupVersion().String()]
+	root := "apis/"
+	if kind.Group == "" {
+		root = "api/"
+	}
+	version, ok := paths[root+kind.GroupVersion().String()]
 	if !ok {
 		return false, errUnpublished
 	}
