@@ -55,6 +55,7 @@ linters:
             - interlock.dev/interlock/pkg
             - interlock.dev/interlock/internal/admission
             - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
             - interlock.dev/interlock/internal/objects
             - interlock.dev/interlock/internal/text
             - interlock.dev/interlock/internal/expr

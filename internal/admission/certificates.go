@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,7 +41,9 @@ type Certificates struct {
 	Lifetime  time.Duration
 
 	current atomic.Pointer[keyring]
-	rotated atomic.Pointer[func()]
+
+	mu        sync.Mutex
+	observers []func()
 }
 
 // keyring is the usable part of the Secret, oldest first.
@@ -56,8 +59,20 @@ func (c *Certificates) Bundle() []byte {
 	return c.current.Load().bundle()
 }
 
-// OnRotation sets the function to call whenever Bundle changes.
-func (c *Certificates) OnRotation(f func()) { c.rotated.Store(&f) }
+// OnRotation adds a function to call whenever Bundle changes. It must not block.
+func (c *Certificates) OnRotation(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.observers = append(c.observers, f)
+}
+
+func (c *Certificates) rotated() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.observers {
+		f()
+	}
+}
 
 // Start syncs until ctx ends.
 func (c *Certificates) Start(ctx context.Context) error {
@@ -89,8 +104,8 @@ func (c *Certificates) Sync(ctx context.Context) error {
 		if len(ring) == 0 {
 			return fmt.Errorf("no certificate can be issued for host %q", c.Host)
 		}
-		if old, rotated := c.current.Swap(&ring), c.rotated.Load(); rotated != nil && !bytes.Equal(old.bundle(), ring.bundle()) {
-			(*rotated)()
+		if old := c.current.Swap(&ring); old != nil && !bytes.Equal(old.bundle(), ring.bundle()) {
+			c.rotated()
 		}
 		return nil
 	})

@@ -27,7 +27,8 @@ func (e Endpoint) At(path string) admissionv1.WebhookClientConfig {
 }
 
 // Apply writes one object of admission configuration, server-side, under the installation's name and ownership.
-func (i Installation) Apply(ctx context.Context, c client.Client, object client.Object) error {
+// Jobs that share an object each name a field manager of their own, and so leave each other's webhooks alone.
+func (i Installation) Apply(ctx context.Context, c client.Client, manager string, object client.Object) error {
 	kind, err := apiutil.GVKForObject(object, c.Scheme())
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func (i Installation) Apply(ctx context.Context, c client.Client, object client.
 	applied.SetGroupVersionKind(kind)
 	applied.SetName(ConfigurationName)
 	applied.SetOwnerReferences([]metav1.OwnerReference{i.owner})
-	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner(FieldManager), client.ForceOwnership); err != nil {
+	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner(manager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("applying %s %s: %w", kind.Kind, ConfigurationName, err)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ConfigurationName is the name of our webhook configuration.
+	// ConfigurationName is the name of both our webhook configurations.
 	ConfigurationName = "interlock"
 
 	// anchorName is the CRD that stands for the installation. It owns the admission configuration and carries the
@@ -55,11 +55,24 @@ func Rearm(ctx context.Context, c client.Client) error {
 	return mark(ctx, c, nil)
 }
 
-// RemoveWebhooks deletes our webhook configuration, if there is one.
+// Configurations returns our webhook configurations, with nothing but kind and name. The one that holds comes first.
+func Configurations() []*metav1.PartialObjectMetadata {
+	var all []*metav1.PartialObjectMetadata
+	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
+		all = append(all, &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: kind},
+			ObjectMeta: metav1.ObjectMeta{Name: ConfigurationName},
+		})
+	}
+	return all
+}
+
+// RemoveWebhooks deletes those of our webhook configurations that exist.
 func RemoveWebhooks(ctx context.Context, c client.Client) error {
-	configuration := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: ConfigurationName}}
-	if err := c.Delete(ctx, configuration); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting ValidatingWebhookConfiguration %s: %w", ConfigurationName, err)
+	for _, configuration := range Configurations() {
+		if err := c.Delete(ctx, configuration); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting %s %s: %w", configuration.Kind, ConfigurationName, err)
+		}
 	}
 	return nil
 }

@@ -3,17 +3,20 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/report"
 )
 
 // rearmPatience is ample for an operator that is running.
@@ -29,8 +32,8 @@ func (a *app) disarmCommand() *cobra.Command {
 		Short: "Let everything go, and stop enforcing Hooks",
 		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
 
-It removes Interlock's webhooks, whether or not the operator is alive. Hooks are kept,
-and the operator stands down until rearm.`,
+It removes Interlock's webhooks and withdraws its reports, whether or not the operator is
+alive. Hooks and Profiles are kept, and the operator stands down until rearm.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -66,8 +69,9 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	if err != nil {
 		return err
 	}
-	// These two only inform, so they must not stand in the way. The runs are read before the operator cancels them.
+	// These three only inform, so they must not stand in the way. The runs are read before the operator cancels them.
 	user, _ := c.user(ctx)
+	mutating := c.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &admissionv1.MutatingWebhookConfiguration{}) == nil
 	runs, err := c.runs(ctx)
 	if err != nil && installed {
 		a.warnf("cannot tell which runs are let go: %v", err)
@@ -84,13 +88,16 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 			a.resultf("let go of %s (run %s)%s", hooks.Describe(run.Spec.Object), run.Name, dry.suffix())
 		}
 	}
+	if mutating {
+		a.resultf("removed MutatingWebhookConfiguration %s%s", admission.ConfigurationName, dry.suffix())
+	}
 	marked, err := hooks.MarkDisarmed(ctx, dry.client(c), note)
 	for _, name := range marked {
 		a.resultf("disarmed Hook %s%s", name, dry.suffix())
 	}
-	switch {
+	switch err := errors.Join(err, a.stopReporting(ctx, c, note, dry)); {
 	case err != nil:
-		return fmt.Errorf("nothing is held any more, but a Hook may still claim to be Ready: %w", err)
+		return fmt.Errorf("nothing is held any more, but a Hook, a Profile or a report may be out of date; mend this and disarm again: %w", err)
 	case !installed:
 		a.notef("Interlock is not installed here, and holds nothing.")
 	case installation.Disarmed != "":
@@ -99,6 +106,21 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 		a.notef("Interlock is disarmed until `%s rearm`. A command that was held and gave up must be repeated.", a.name)
 	}
 	return nil
+}
+
+// stopReporting comes last, since it takes a write for each report.
+func (a *app) stopReporting(ctx context.Context, c *cluster, note string, dry dryRun) error {
+	config, err := a.restConfig()
+	if err != nil {
+		return err
+	}
+	marked, err := report.MarkDisarmed(ctx, dry.client(c), note)
+	for _, name := range marked {
+		a.resultf("disarmed Profile %s%s", name, dry.suffix())
+	}
+	return errors.Join(err, report.WithdrawAll(ctx, c, config, bool(dry), func(kind schema.GroupKind, reports int) {
+		a.resultf("withdrew the reports on %s: %d%s", kind, reports, dry.suffix())
+	}))
 }
 
 func (a *app) rearmCommand() *cobra.Command {

@@ -18,6 +18,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -39,7 +40,7 @@ type plan struct {
 	resource *v1alpha1.TargetResource
 	webhooks []admissionv1.ValidatingWebhook
 	// problem may stand beside webhooks: a Hook that half works still holds.
-	problem *problem
+	problem *condition.Problem
 }
 
 func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -53,11 +54,11 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	var shared *problem
+	var shared *condition.Problem
 	if installation.Disarmed != "" {
-		shared, err = disarmed(installation.Disarmed), admission.RemoveWebhooks(ctx, a.client)
+		shared, err = condition.Disarmed(installation.Disarmed), admission.RemoveWebhooks(ctx, a.client)
 	} else if err = a.arm(ctx, installation, plans); err != nil {
-		shared = problemf("NotInEffect", "%v; check the operator's rights, and that the API server can reach %s", err, a.WebhookURL)
+		shared = condition.NotInEffect(err, a.WebhookURL)
 	}
 
 	recheck, errs := recheckReady, []error{err}
@@ -101,7 +102,7 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, a.ExemptNamespaces, endpoint)
 		if room -= storedSize(p.webhooks, endpoint); room < 0 {
 			p.webhooks = nil
-			p.problem = problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)
+			p.problem = condition.Problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)
 		}
 	}
 	return plans, nil
@@ -122,19 +123,24 @@ func (a armer) arm(ctx context.Context, installation admission.Installation, pla
 	for _, p := range plans {
 		webhooks = append(webhooks, p.webhooks...)
 	}
-	configuration, revision, err := withProbe(webhooks, a.endpoint())
+	probe, err := admission.NewProbe("hooks", webhooks)
 	if err != nil {
 		return err
 	}
+	configuration := &admissionv1.ValidatingWebhookConfiguration{Webhooks: append(webhooks, probe.Webhook(a.endpoint()))}
 	for _, object := range []client.Object{runPolicy(a.Username), runPolicyBinding(), configuration} {
-		if err := installation.Apply(ctx, a.client, object); err != nil {
+		if err := installation.Apply(ctx, a.client, admission.FieldManager, object); err != nil {
 			return err
 		}
 	}
-	return awaitEffect(ctx, a.client, revision)
+	if err := probe.Await(ctx, a.client); err != nil {
+		return err
+	}
+	forged := v1alpha1.Decision{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}
+	return probe.AwaitDenial(ctx, a.client, "the admission policy", onlyTheOperator, forged)
 }
 
-func (a armer) report(ctx context.Context, p plan, why *problem) error {
+func (a armer) report(ctx context.Context, p plan, why *condition.Problem) error {
 	hook, part := p.hook, partOf(p.hook)
 	events := make([]string, len(hook.Spec.Events))
 	for i, event := range hook.Spec.Events {

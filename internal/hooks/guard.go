@@ -15,6 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/expr"
 )
 
@@ -31,9 +33,6 @@ var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	podKind       = schema.GroupKind{Kind: "Pod"}
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-
-	// neverHeld are the groups that an administrator needs in order to repair a broken Hook.
-	neverHeld = []string{v1alpha1.GroupVersion.Group, "admissionregistration.k8s.io"}
 )
 
 // guard is one generation of a Hook, compiled. It is shared, and never changed.
@@ -48,7 +47,7 @@ type guard struct {
 	// whenErr is why `when` does not compile. Such a Hook still holds, since an error counts as a match.
 	whenErr error
 	// unusable is set if the Hook cannot select anything.
-	unusable *problem
+	unusable *condition.Problem
 }
 
 type guardKey struct {
@@ -80,12 +79,12 @@ func compile(hook *v1alpha1.Hook) *guard {
 		g.when, g.whenErr = expr.CompileCondition(t.When, "object", "oldObject", "request")
 	}
 	var err error
-	if slices.Contains(neverHeld, t.Group) {
-		g.unusable = problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", t.Group)
+	if slices.Contains(admission.ExemptGroups, t.Group) {
+		g.unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", t.Group)
 	} else if g.selector, err = parseSelector(t.Selector); err != nil {
-		g.unusable = problemf("InvalidTarget", "target.selector is invalid, so nothing is held: %v", err)
+		g.unusable = condition.Problemf("InvalidTarget", "target.selector is invalid, so nothing is held: %v", err)
 	} else if g.namespaceSelector, err = parseSelector(t.NamespaceSelector); err != nil {
-		g.unusable = problemf("InvalidTarget", "target.namespaceSelector is invalid, so nothing is held: %v", err)
+		g.unusable = condition.Problemf("InvalidTarget", "target.namespaceSelector is invalid, so nothing is held: %v", err)
 	}
 	return g
 }

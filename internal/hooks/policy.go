@@ -14,7 +14,7 @@ const onlyTheOperator = "only the operator creates HookRuns and writes their sta
 // operator is the user name under which the operator writes.
 func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
 	byOperator := "request.userInfo.username == " + admission.Quote(operator)
-	writes := rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
+	writes := admission.Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
 	writes.Operations = append(writes.Operations, admissionv1.Update)
 
 	// The first check that fails gives the message, so each may assume those above it.

@@ -3,7 +3,6 @@ package hooks
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -76,7 +75,6 @@ func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
 	}
 	g := newGate(c)
 	mgr.GetWebhookServer().Register(gatePath, g)
-	mgr.GetWebhookServer().Register(probePath, http.HandlerFunc(serveProbe))
 	return errors.Join(mgr.Add(g), mgr.AddReadyzCheck("hooks", g.ready))
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/objects"
 )
 
@@ -53,7 +54,7 @@ func (r *runner) wake(ctx context.Context, run *v1alpha1.HookRun) error {
 	case err == nil, errors.Is(err, objects.ErrGone), apierrors.IsNotFound(err):
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), errors.Is(err, objects.ErrNoSuchKind), errors.Is(err, errImpossibleOwner):
 		r.event(run, corev1.EventTypeWarning, "WakeFailed", "",
-			fmt.Sprintf("%s will go on at its next try, as it cannot be woken: %v. If the operator lacks a right, add it %s", run.Spec.Waiter.User, err, whereRightsGo))
+			fmt.Sprintf("%s will go on at its next try, as it cannot be woken: %v. If the operator lacks a right, add it %s", run.Spec.Waiter.User, err, condition.WhereRightsGo))
 	default:
 		return fmt.Errorf("waking %s for %s: %w", run.Spec.Waiter.User, Describe(run.Spec.Object), err)
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -41,17 +40,14 @@ const notTerminating = "!has(oldObject.metadata.deletionTimestamp)"
 func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint admission.Endpoint) []admissionv1.ValidatingWebhook {
 	var webhooks []admissionv1.ValidatingWebhook
 	add := func(d door, rule admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector, conditions ...string) {
-		w := newWebhook(fmt.Sprintf("%s.%s", d, g.Name), endpoint.At(fmt.Sprintf("/hooks/%s/%s/%s/%d", d, g.Name, g.UID, g.generation)), rule)
+		w := admission.NewWebhook(fmt.Sprintf("%s.%s", d, g.Name), endpoint.At(fmt.Sprintf("/hooks/%s/%s/%s/%d", d, g.Name, g.UID, g.generation)), webhookTimeout, rule)
 		w.FailurePolicy = new(admissionv1.FailurePolicyType(g.FailurePolicy))
-		w.NamespaceSelector, w.ObjectSelector = namespaces, objects
-		for i, expression := range conditions {
-			w.MatchConditions = append(w.MatchConditions, admissionv1.MatchCondition{Name: fmt.Sprint("condition-", i), Expression: expression})
-		}
+		w.NamespaceSelector, w.ObjectSelector, w.MatchConditions = namespaces, objects, admission.Conditions(conditions...)
 		webhooks = append(webhooks, w)
 	}
 
 	t, all := &g.target, &metav1.LabelSelector{}
-	named := byName(t.Namespace, exempt)
+	named := admission.Namespaces(t.Namespace, exempt)
 	namespaces := both(named, t.NamespaceSelector)
 	object := notTerminating
 	if t.Name != "" {
@@ -61,20 +57,20 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint 
 		object += " && oldObject.spec.group != " + admission.Quote(v1alpha1.GroupVersion.Group)
 	}
 
-	add(deleteDoor, rule(admissionv1.Delete, r.Group, r.Name), namespaces, t.Selector, object)
+	add(deleteDoor, admission.Rule(admissionv1.Delete, r.Group, r.Name), namespaces, t.Selector, object)
 	if g.kind == podKind {
 		// An Eviction does not carry the Pod's labels, so only namespace and name can narrow this door.
 		var conditions []string
 		if t.Name != "" {
 			conditions = append(conditions, "request.name == "+admission.Quote(t.Name))
 		}
-		add(evictionDoor, rule(admissionv1.Create, "", "pods/eviction"), namespaces, all, conditions...)
+		add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), namespaces, all, conditions...)
 	}
 	if r.Namespaced {
-		add(namespaceDoor, rule(admissionv1.Delete, "", "namespaces"), namespaces, all, notTerminating)
+		add(namespaceDoor, admission.Rule(admissionv1.Delete, "", "namespaces"), namespaces, all, notTerminating)
 	}
 	if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
-		add(crdDoor, rule(admissionv1.Delete, crdKind.Group, "customresourcedefinitions"), all, all,
+		add(crdDoor, admission.Rule(admissionv1.Delete, crdKind.Group, "customresourcedefinitions"), all, all,
 			notTerminating+" && oldObject.metadata.name == "+admission.Quote(r.Name+"."+r.Group))
 	}
 	if g.FailurePolicy != v1alpha1.FailurePolicyFail {
@@ -89,28 +85,9 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint 
 	return webhooks
 }
 
-func newWebhook(name string, client admissionv1.WebhookClientConfig, rule admissionv1.RuleWithOperations) admissionv1.ValidatingWebhook {
-	return admissionv1.ValidatingWebhook{
-		Name:                    name + "." + v1alpha1.GroupVersion.Group,
-		ClientConfig:            client,
-		Rules:                   []admissionv1.RuleWithOperations{rule},
-		SideEffects:             new(admissionv1.SideEffectClassNoneOnDryRun),
-		TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
-		AdmissionReviewVersions: []string{"v1"},
-	}
-}
-
-// rule covers every version, so that none is unguarded between a change to a CRD and our reaction.
-func rule(operation admissionv1.OperationType, group string, resources ...string) admissionv1.RuleWithOperations {
-	return admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{operation},
-		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: resources},
-	}
-}
-
 // labelRule includes the subresources through which some built-in kinds accept label changes.
 func labelRule(group, resource string) admissionv1.RuleWithOperations {
-	return rule(admissionv1.Update, group, resource, resource+"/status", resource+"/finalize", resource+"/approval")
+	return admission.Rule(admissionv1.Update, group, resource, resource+"/status", resource+"/finalize", resource+"/approval")
 }
 
 // unselects is true for an update that takes an object out of selector, by a user who may not bypass the Hook.
@@ -119,15 +96,4 @@ func unselects(selector labels.Selector, hook string) string {
 	return fmt.Sprintf("%s && !%s && !authorizer.group(%s).resource('hooks').name(%s).namespace(request.?namespace.orValue('')).check('bypass').allowed()",
 		admission.SelectorCEL("oldObject", selector), admission.SelectorCEL("object", selector),
 		admission.Quote(v1alpha1.GroupVersion.Group), admission.Quote(hook))
-}
-
-// byName selects the namespace only, or all if it is empty, apart from the exempt ones.
-func byName(only string, exempt []string) *metav1.LabelSelector {
-	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: exempt},
-	}}
-	if only != "" {
-		selector.MatchLabels = map[string]string{corev1.LabelMetadataName: only}
-	}
-	return selector
 }

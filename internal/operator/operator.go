@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -25,6 +26,8 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/report"
+	"interlock.dev/interlock/pkg/engine"
 )
 
 // Run runs the operator until ctx ends. The process must exit when it returns.
@@ -73,6 +76,12 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
+	controllers, err := engine.New(mgr, engine.Options{})
+	if err != nil {
+		return err
+	}
+	exempt := slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.ExemptNamespaces...))))
+	mgr.GetWebhookServer().Register(admission.ProbePath, http.HandlerFunc(admission.ServeProbe))
 	if err := errors.Join(
 		mgr.Add(certificates),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -80,10 +89,16 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		hooks.Setup(ctx, mgr, hooks.Config{
 			Username:         self.Status.UserInfo.Username,
 			Namespace:        o.Namespace,
-			ExemptNamespaces: slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.ExemptNamespaces...)))),
+			ExemptNamespaces: exempt,
 			PipelineUsers:    o.PipelineUsers,
 			WebhookURL:       endpoint.url.String(),
 			Certificates:     certificates,
+		}),
+		report.Setup(mgr, report.Config{
+			ExemptNamespaces: exempt,
+			WebhookURL:       endpoint.url.String(),
+			Certificates:     certificates,
+			Engine:           controllers,
 		}),
 	); err != nil {
 		return err
@@ -102,6 +117,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 			DefaultTransform:            cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&admissionv1.ValidatingWebhookConfiguration{}:   ours,
+				&admissionv1.MutatingWebhookConfiguration{}:     ours,
 				&admissionv1.ValidatingAdmissionPolicy{}:        ours,
 				&admissionv1.ValidatingAdmissionPolicyBinding{}: ours,
 			},

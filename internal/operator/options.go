@@ -40,7 +40,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.HealthBindAddress, "health-probe-bind-address", "", "Address to serve /healthz and /readyz on; off unless set")
 	flags.BoolVar(&o.InstallCRDs, "install-crds", false, "Create or update Interlock's CRDs and namespace at start")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Run the controllers on one replica only; every replica answers admission")
-	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held, besides the operator's own")
+	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held or reported on, besides the operator's own")
 	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
 	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
 }

@@ -38,11 +38,11 @@ var RuleAnnotations = []string{celAnnotation, starlarkAnnotation, minimumReplica
 // Annotated reports whether object carries a rule of its own.
 func Annotated(object *unstructured.Unstructured) bool {
 	annotations := node(object.Object).child("metadata", "annotations")
-	return !inherits(object) && slices.ContainsFunc(RuleAnnotations, func(key string) bool { return annotations.has(key) })
+	return !Inherits(object) && slices.ContainsFunc(RuleAnnotations, func(key string) bool { return annotations.has(key) })
 }
 
-// inherits is true of a Deployment's ReplicaSet, whose annotations are copies that speak of the Deployment.
-func inherits(object *unstructured.Unstructured) bool {
+// Inherits is true of a Deployment's ReplicaSet, whose annotations are copies that speak of the Deployment.
+func Inherits(object *unstructured.Unstructured) bool {
 	if object.GroupVersionKind().GroupKind() != replicaSetKind {
 		return false
 	}
@@ -58,7 +58,7 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 	var key string
 	var err error
 	switch {
-	case len(annotations) == 0 || inherits(s.Unstructured):
+	case len(annotations) == 0 || Inherits(s.Unstructured):
 		return rule{}, false
 	case annotations.text(disableAssociatedAnnotation) != "":
 		key, err = disableAssociatedAnnotation, errors.New("its value must be empty")

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -129,7 +130,7 @@ func exclusive(t *testing.T, flags ...string) *stage {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() {
 		operator.Kill()
-		g.Expect(client.IgnoreNotFound(c.client.Delete(ctx, webhookConfiguration()))).To(Succeed())
+		g.Expect(admission.RemoveWebhooks(ctx, c.client)).To(Succeed())
 		g.Expect(c.client.DeleteAllOf(ctx, &v1alpha1.Hook{})).To(Succeed())
 	})
 	return newStage(t, c, operator)

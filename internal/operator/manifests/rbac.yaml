@@ -17,24 +17,24 @@ metadata:
   name: interlock-operator
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, profiles]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status]
+    resources: [hooks/status, hookruns/status, profiles/status]
     verbs: [update]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
-  # For --install-crds.
+  # For --install-crds. The CRD of Profiles is also where the operator records the kinds that it has reported on.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, profiles.interlock.dev]
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [interlock]
     verbs: [get, list, watch, create, patch, delete]
   # An annotation wakes the controller of a terminating namespace.
@@ -53,7 +53,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interloc
 subjects:
   - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
 ---
-# Rights to the kinds that Hooks select come from ClusterRoles with this label.
+# Rights to the kinds that Hooks select, or Profiles report on, come from ClusterRoles with this label.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -108,7 +108,7 @@ metadata:
   name: interlock-user
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, profiles]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
@@ -124,7 +124,30 @@ rules:
     resources: [hooks]
     verbs: [approve]
 ---
-# The operator fills this in. It comes last, so that on deletion the operator has lost the right to put it back.
+# Everyone may read Profiles, as everyone may read a kind's schema. Else `interlock wait` would judge by who asks.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-profile-reader
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [profiles]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: interlock-profile-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-profile-reader}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: system:authenticated}
+---
+# The operator fills these in. They come last, so that on deletion the operator has lost the right to put them back.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: interlock
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:

@@ -1,0 +1,84 @@
+package admission
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+const (
+	// ProbePath is where every replica must serve [ServeProbe].
+	ProbePath = "/probe/{revision}"
+
+	probeLabel   = "interlock.dev/probe"
+	probeTimeout = 5 * time.Second
+	// probeAnswer tells our denial from the error of a failed call, which quotes the URL and so the revision too.
+	probeAnswer = "reached at revision "
+)
+
+// Probe learns whether the API server enforces a job's webhooks, and can reach us. Admission configuration has no
+// status, so the job adds one more webhook, which denies a marked dry run with the revision in its own URL.
+type Probe struct{ job, revision string }
+
+// NewProbe returns the probe of a job's webhooks, as they are now.
+func NewProbe[W admissionv1.ValidatingWebhook | admissionv1.MutatingWebhook](job string, webhooks []W) (Probe, error) {
+	content, err := json.Marshal(webhooks)
+	return Probe{job, fmt.Sprintf("%.8x", sha256.Sum256(content))}, err
+}
+
+// Webhook must be applied in one write with those that it proves.
+func (p Probe) Webhook(endpoint Endpoint) admissionv1.ValidatingWebhook {
+	w := NewWebhook("probe-"+p.job, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
+	w.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: p.job}}
+	w.FailurePolicy = new(admissionv1.Fail) // so that the API server tells us why it cannot call
+	return w
+}
+
+// ServeProbe answers the webhook of any Probe.
+func ServeProbe(w http.ResponseWriter, r *http.Request) {
+	echo := webhook.HandlerFunc(func(context.Context, webhook.Request) webhook.Response {
+		return webhook.Denied(probeAnswer + r.PathValue("revision"))
+	})
+	(&webhook.Webhook{Handler: echo}).ServeHTTP(w, r)
+}
+
+// Await waits a few seconds at most until the API server enforces the webhooks.
+func (p Probe) Await(ctx context.Context, c client.Client) error {
+	return p.AwaitDenial(ctx, c, "the webhook configuration", probeAnswer+p.revision)
+}
+
+// AwaitDenial waits until a HookRun with those decisions is denied with the words want, by what is named.
+func (p Probe) AwaitDenial(ctx context.Context, c client.Client, by, want string, decisions ...v1alpha1.Decision) error {
+	last := errors.New("the API server did not answer a dry run")
+	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
+		err := c.Create(ctx, &v1alpha1.HookRun{
+			ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.job}},
+			Spec:       v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Decisions: decisions},
+		}, client.DryRunAll)
+		switch {
+		case err == nil:
+			last = fmt.Errorf("the API server does not apply %s", by)
+		case strings.Contains(err.Error(), want):
+			return true, nil
+		case ctx.Err() == nil:
+			last = fmt.Errorf("probing %s: %w", by, err)
+		}
+		return false, nil
+	}) != nil {
+		return last
+	}
+	return nil
+}

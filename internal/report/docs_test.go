@@ -1,0 +1,65 @@
+package report
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/expr/script"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+func blocksOfThePage(g Gomega) (example, kapp string) {
+	page, err := os.ReadFile("../../docs/report.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	g.Expect(blocks).To(HaveLen(2))
+	return blocks[0][1], blocks[1][1]
+}
+
+// The end-to-end tests apply that file.
+func TestThePageShowsTheExample(t *testing.T) {
+	g := NewWithT(t)
+	example, _ := blocksOfThePage(g)
+	g.Expect(os.ReadFile("../../examples/profiles/deployments.yaml")).To(BeEquivalentTo(example))
+}
+
+// The Judge has kinder ways than kapp to say Progressing: for stale status, and for a script that reads an absent
+// field, which kapp counts as a failure. So the objects have no status, and each message must be the script's own.
+func TestTheKappRuleOfThePage(t *testing.T) {
+	g := NewWithT(t)
+	_, config := blocksOfThePage(g)
+	rules, err := verdict.ReadRules([]string{"-"}, strings.NewReader(config))
+	g.Expect(err).NotTo(HaveOccurred())
+	judge := &verdict.Judge{Profiles: profile.NewSet(rules, nil), Kinds: verdict.Definitions{}, Scripts: script.Isolated}
+
+	for name, tc := range map[string]struct {
+		generation int64
+		report     report
+		state      verdict.State
+		message    string
+	}{
+		"ok":                        {3, report{"ok", "done", "3"}, verdict.Ready, "done"},
+		"fail":                      {3, report{"fail", "broken", "3"}, verdict.Failed, "broken"},
+		"ongoing":                   {3, report{"ongoing", "busy", "3"}, verdict.Progressing, "busy"},
+		"no message":                {3, report{"ok", "", "3"}, verdict.Ready, "ok"},
+		"ok of an older generation": {4, report{"ok", "done", "3"}, verdict.Progressing, "no report on generation 4 yet"},
+		"an older failure":          {4, report{"fail", "broken", "3"}, verdict.Progressing, "no report on generation 4 yet"},
+		"just marked":               {1, pending, verdict.Progressing, "no report on generation 1 yet"},
+		"no annotations":            {1, report{}, verdict.Progressing, "no report on generation 1 yet"},
+		"no generation":             {0, report{"ok", "exists", "0"}, verdict.Ready, "exists"},
+		"no generation, marked":     {0, pending, verdict.Progressing, "no report on generation 0 yet"},
+	} {
+		object := parse(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
+		object.SetGeneration(tc.generation)
+		if tc.report != (report{}) {
+			object.SetAnnotations(tc.report.onto(nil))
+		}
+		g.Expect(judge.Verdict(t.Context(), object, nil)).To(And(
+			HaveField("Rule", HavePrefix("kapp waitRules[0]")), HaveField("State", tc.state), HaveField("Message", tc.message)), name)
+	}
+}

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"maps"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/verdict"
+)
+
+// The values of kapp's reconcile-state.
+const (
+	stateOK      = "ok"
+	stateFail    = "fail"
+	stateOngoing = "ongoing"
+)
+
+// report is the three annotations. An empty field is an absent one, so the zero report is none.
+type report struct{ state, info, generation string }
+
+// pending is the report on a change that has not been judged. Its generation is no number, since some kinds
+// have no generation, and a change to a rule annotation need not raise it.
+var pending = report{state: stateOngoing, generation: "pending"}
+
+// reportOf says fail only of a sure failure, since readers give up on it.
+func reportOf(v verdict.Verdict, generation int64) report {
+	r := report{stateOngoing, v.Message, strconv.FormatInt(generation, 10)}
+	switch {
+	case v.State == verdict.Ready:
+		r.state = stateOK
+	case v.State == verdict.Failed && !v.Tentative:
+		r.state = stateFail
+	}
+	return r
+}
+
+// reportIn returns our report. A state without a reported generation is someone else's.
+func reportIn(annotations map[string]string) report {
+	if _, ours := annotations[verdict.ReportedAnnotation]; !ours {
+		return report{}
+	}
+	return report{annotations[verdict.StateAnnotation], annotations[verdict.InfoAnnotation], annotations[verdict.ReportedAnnotation]}
+}
+
+func (r report) annotations() map[string]string {
+	return map[string]string{verdict.StateAnnotation: r.state, verdict.InfoAnnotation: r.info, verdict.ReportedAnnotation: r.generation}
+}
+
+// onto returns a copy of annotations with r in place of any other report.
+func (r report) onto(annotations map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, annotations)
+	for key, value := range r.annotations() {
+		if merged[key] = value; value == "" {
+			delete(merged, key)
+		}
+	}
+	return merged
+}
+
+// hideReport removes from object all that publishing changes. A rule that saw it could answer each write with another.
+func hideReport(object *unstructured.Unstructured) {
+	rest := report{}.onto(object.GetAnnotations())
+	if len(rest) == 0 {
+		rest = nil
+	}
+	object.SetAnnotations(rest)
+	object.SetResourceVersion("")
+	object.SetManagedFields(nil)
+}

@@ -1,0 +1,117 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+// maxMessage is well within what the API server takes in a condition.
+const maxMessage = 4096
+
+// facts are what one pass of the planner has found out.
+type facts struct {
+	resolve   func(schema.GroupKind) (objects.Resource, error)
+	covered   []coveredKind
+	reporters map[schema.GroupKind]engine.Status
+	// webhooks is why no change is marked.
+	webhooks *condition.Problem
+}
+
+func (f facts) statusOf(p *v1alpha1.Profile) v1alpha1.ProfileStatus {
+	status := v1alpha1.ProfileStatus{ObservedGeneration: p.Generation, Conditions: slices.Clone(p.Status.Conditions), Kinds: describe(p.Spec.Kinds)}
+	problem, reason, message := cmp.Or(ruleProblem(p), f.kindProblem(p)), "Accepted", "the Profile is valid"
+	if p.Spec.Report != "" {
+		kinds := f.reportedFor(p)
+		problem = cmp.Or(f.webhooks, problem, f.reporterProblem(kinds))
+		reason, message = "Reporting", "verdicts are published on "+strings.Join(names(kinds), ", ")
+		if len(kinds) == 0 {
+			reason, message = "NothingToReport", "the Profile is valid, but matches no kind yet, or another Profile's report comes first"
+		}
+	}
+	ready := condition.Ready(p.Generation, problem, reason, message)
+	ready.Message = text.Clip(ready.Message, maxMessage)
+	meta.SetStatusCondition(&status.Conditions, ready)
+	return status
+}
+
+func ruleProblem(p *v1alpha1.Profile) *condition.Problem {
+	if err := verdict.Check(profile.FromCluster(p)); err != nil {
+		return condition.Problemf("InvalidRule", "objects are Unknown until the rule is corrected: %v", err)
+	}
+	return nil
+}
+
+// kindProblem minds only kinds that are named exactly. A pattern may well match nothing yet.
+func (f facts) kindProblem(p *v1alpha1.Profile) *condition.Problem {
+	for i, k := range p.Spec.Kinds {
+		if k.Category != "" || strings.Contains(k.Group+k.Kind, "*") {
+			continue
+		}
+		kind, field := schema.GroupKind{Group: k.Group, Kind: k.Kind}, fmt.Sprintf("spec.kinds[%d]", i)
+		switch r, err := f.resolve(kind); {
+		case err != nil:
+			return condition.Unresolved(err, "Profile", field)
+		case p.Spec.Report != "" && !reportable(r):
+			return condition.Problemf("NeverReported", "%s is never reported on, like Secrets, Events, Interlock's kinds, admission configuration and kinds that cannot be watched; remove %s, or report", kind, field)
+		}
+	}
+	return nil
+}
+
+func (f facts) reportedFor(p *v1alpha1.Profile) (kinds []schema.GroupKind) {
+	for _, k := range f.covered {
+		if k.profile == p.Name {
+			kinds = append(kinds, kindOf(k.Resource))
+		}
+	}
+	return kinds
+}
+
+// reporterProblem tells of one kind, by choice one that will not mend by itself, and names the others.
+func (f facts) reporterProblem(kinds []schema.GroupKind) *condition.Problem {
+	stalled := slices.DeleteFunc(slices.Clone(kinds), func(k schema.GroupKind) bool { return f.reporters[k].State == engine.Running })
+	if len(stalled) == 0 {
+		return nil
+	}
+	i := max(0, slices.IndexFunc(stalled, func(k schema.GroupKind) bool { return f.reporters[k].State != engine.Starting }))
+	status := f.reporters[stalled[i]]
+	problem := condition.Problemf(string(status.State), "%s is not reported on: %s", stalled[i], status.Message)
+	if status.State == engine.Forbidden {
+		problem.Reason = "MissingRights"
+		problem.Message += "; that is, " + condition.WhereRightsGo
+	}
+	if others := slices.Delete(stalled, i, i+1); len(others) > 0 {
+		problem.Message += ". Nor are " + strings.Join(names(others), ", ")
+	}
+	return problem
+}
+
+func names(kinds []schema.GroupKind) []string {
+	all := make([]string, len(kinds))
+	for i, kind := range kinds {
+		all[i] = kind.String()
+	}
+	return all
+}
+
+// describe spells patterns as kubectl spells kinds: Deployment.apps, *.example.com.
+func describe(patterns []v1alpha1.KindPattern) string {
+	all := make([]string, len(patterns))
+	for i, k := range patterns {
+		all[i] = schema.GroupKind{Group: k.Group, Kind: cmp.Or(k.Kind, "category:"+k.Category)}.String()
+	}
+	return strings.Join(all, ",")
+}

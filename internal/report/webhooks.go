@@ -1,0 +1,76 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+// markTimeout is the most that a write loses while the operator does not answer.
+const markTimeout = 2 * time.Second
+
+// The API server decides which writes are changes, so the others never wait for the operator, and no replica needs
+// to know the Profiles. Our own writes are told by their content, as a user may share the operator's identity.
+var (
+	ruleKeys = quotedList(verdict.RuleAnnotations)
+
+	changed = `oldObject == null` +
+		` || object.exists(k, !(k in ["metadata", "status"]) && object[?k] != oldObject[?k])` +
+		` || oldObject.exists(k, !(k in ["metadata", "status"]) && !(k in object))` +
+		` || ` + ruleKeys + `.exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])`
+
+	// annotated includes the write that removes the rule, whose last report must not outlive it.
+	annotated = ruleKeys + `.exists(k, object.metadata.?annotations[?k].hasValue() || oldObject != null && oldObject.metadata.?annotations[?k].hasValue())`
+)
+
+// notInheriting is the opposite of verdict.Inherits.
+const notInheriting = `request.kind.group != "apps" || request.kind.kind != "ReplicaSet"` +
+	` || !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "Deployment" && o.?controller.orValue(false))`
+
+func quotedList(values []string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = admission.Quote(value)
+	}
+	return fmt.Sprintf("[%s]", strings.Join(quoted, ", "))
+}
+
+// webhooksFor derives one webhook for each value of report, so that a thousand kinds still fit in one configuration.
+func webhooksFor(kinds []coveredKind, exempt []string, endpoint admission.Endpoint) []admissionv1.MutatingWebhook {
+	var webhooks []admissionv1.MutatingWebhook
+	add := func(mode v1alpha1.Report, conditions ...string) {
+		if rules := rulesFor(kinds, mode); len(rules) > 0 {
+			w := admission.Mutating(admission.NewWebhook("report-"+strings.ToLower(string(mode)), endpoint.At(markPath), markTimeout, rules...))
+			w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
+			w.NamespaceSelector, w.MatchConditions = admission.Namespaces("", exempt), admission.Conditions(conditions...)
+			webhooks = append(webhooks, w)
+		}
+	}
+	add(v1alpha1.ReportAll, notInheriting, changed)
+	add(v1alpha1.ReportAnnotated, notInheriting, annotated, changed)
+	return webhooks
+}
+
+func rulesFor(kinds []coveredKind, mode v1alpha1.Report) []admissionv1.RuleWithOperations {
+	byGroup := map[string][]string{}
+	for _, k := range kinds {
+		if k.mode == mode {
+			byGroup[k.Group] = append(byGroup[k.Group], k.Resource.Resource)
+		}
+	}
+	var rules []admissionv1.RuleWithOperations
+	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
+		rule := admission.Rule(admissionv1.Create, group, byGroup[group]...)
+		rule.Operations = append(rule.Operations, admissionv1.Update)
+		rules = append(rules, rule)
+	}
+	return rules
+}

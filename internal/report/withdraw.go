@@ -1,0 +1,53 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+var errMore = errors.New("more reports are left")
+
+// withdraw removes the reports from the objects of a kind, and counts them. Past limit it stops with errMore.
+func (c *cluster) withdraw(ctx context.Context, kind schema.GroupKind, limit int) (withdrawn int, err error) {
+	r, err := c.Resolve(ctx, kind)
+	if errors.Is(err, objects.ErrNoSuchKind) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	var refusal error // of one object, which must not keep the others' reports in place
+	err = c.eachMetadata(ctx, r, metav1.NamespaceAll, "", func(object *metav1.PartialObjectMetadata) error {
+		if reportIn(object.Annotations) == (report{}) || inherits(r, object) {
+			return nil
+		}
+		if withdrawn == limit {
+			return errMore
+		}
+		err := c.publish(ctx, r, object, report{})
+		if refusal = cmp.Or(refusal, client.IgnoreNotFound(err)); err == nil {
+			withdrawn++
+		}
+		return nil
+	})
+	if err = cmp.Or(client.IgnoreNotFound(err), refusal); err != nil {
+		return withdrawn, fmt.Errorf("withdrawing the reports on %s: %w", kind, err)
+	}
+	return withdrawn, nil
+}
+
+func inherits(r objects.Resource, object *metav1.PartialObjectMetadata) bool {
+	node := &unstructured.Unstructured{}
+	node.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
+	node.SetOwnerReferences(object.OwnerReferences)
+	return verdict.Inherits(node)
+}
