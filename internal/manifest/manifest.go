@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
@@ -82,7 +83,7 @@ func splitYAML(data []byte) ([]json.RawMessage, error) {
 		} else if repeated, ok := errors.AsType[*yamlv2.TypeError](err); ok {
 			return nil, fmt.Errorf(`%s; remove one, or put a "---" line between two objects`, repeated.Errors[0])
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; if it looks right, check for tabs, non-breaking spaces, a Markdown fence, or comments in JSON", err)
 		}
 		document, err := yamlv2.Marshal(value)
 		if err == nil {
@@ -125,10 +126,15 @@ func flatten(objects []*unstructured.Unstructured, value any, implied schema.Gro
 	return nil, errors.New("it is not a Kubernetes object, but a single value")
 }
 
+var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+
 // check refuses what the accessors of Unstructured would silently read as empty.
 func check(object *unstructured.Unstructured) error {
 	if object.GetKind() == "" || object.GroupVersionKind().Version == "" {
 		return errors.New("it is not a Kubernetes object: it needs a kind, and an apiVersion such as apps/v1")
+	}
+	if kind := object.GetKind(); !kindName.MatchString(kind) || strings.EqualFold(kind, "List") {
+		return fmt.Errorf("%q is not a kind; spell it as in Deployment or List", kind)
 	}
 	metadata, ok := object.Object["metadata"].(map[string]any)
 	if !ok && object.Object["metadata"] != nil {

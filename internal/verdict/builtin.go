@@ -4,8 +4,11 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 var (
@@ -58,10 +61,21 @@ var plainGroups = []string{
 	"scheduling.k8s.io", "storage.k8s.io",
 }
 
+// plainKinds are spelled out, so that a misspelt kind in a file is not Ready.
+var plainKinds = sync.OnceValue(func() sets.Set[schema.GroupKind] {
+	kinds := sets.New[schema.GroupKind]()
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		if slices.Contains(plainGroups, kind.Group) {
+			kinds.Insert(kind.GroupKind())
+		}
+	}
+	return kinds
+})
+
 func builtIn(kind schema.GroupKind) (rule, bool) {
 	b, ok := builtInRules[kind.String()]
 	if !ok {
-		return fixed("built-in", say(Ready, "exists")), slices.Contains(plainGroups, kind.Group)
+		return fixed("built-in", say(Ready, "exists")), plainKinds().Has(kind)
 	}
 	return rule{name: "built-in", judge: func(ctx context.Context, s *subject) Verdict {
 		v := b.judge(s.node)

@@ -80,6 +80,8 @@ func TestBuiltInKinds(t *testing.T) {
 		{`policy/v1 PodDisruptionBudget: status: {SEEN, currentHealthy: 2, desiredHealthy: 2}`, "Ready: ..."},
 		{`certificates.k8s.io/v1 CertificateSigningRequest: status: {conditions: [{type: Approved, status: "True"}]}`, "Progressing: ..."},
 		{`storage.k8s.io/v1 VolumeAttachment: status: {attached: false}`, "Progressing: ..."},
+		{`apps/v1 deployment:`, "Progressing: has no status yet"},
+		{`v1 Deployment:`, "Progressing: has no status yet"},
 		{`v1 ConfigMap:`, "Ready: exists"},
 		{`rbac.authorization.k8s.io/v1 Role:`, "Ready: exists"},
 	} {
