@@ -21,6 +21,9 @@ func TestStory(t *testing.T) {
 
 	rest := string(output)
 	for _, next := range []string{
+		`admin\$ interlock wait -f examples/wait/app.yaml`,
+		`deployment.apps/web +Ready.*\njob.batch/migrate +Ready`,
+		`error: job.batch/train in default has failed: DeadlineExceeded`,
 		`developer\$ kubectl delete pvc orders`,
 		`202 backing up shop/orders`,
 		`200 backed up shop/orders`,

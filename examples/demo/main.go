@@ -19,6 +19,7 @@ import (
 
 // chapters are played in order, on one cluster.
 var chapters = []func(*stage){
+	waitForARelease,
 	holdADelete,
 }
 
@@ -39,8 +40,8 @@ func run() (err error) {
 		}
 	}()
 
-	fmt.Fprintln(os.Stderr, "Starting etcd, kube-apiserver, kube-controller-manager and the operator...")
-	cluster, err := sandbox.Start(ctx, sandbox.Options{Controllers: true})
+	fmt.Fprintln(os.Stderr, "Starting a control plane, a simulated Node and the operator...")
+	cluster, err := sandbox.Start(ctx, sandbox.Options{Pods: true})
 	if err != nil {
 		return err
 	}

@@ -107,16 +107,19 @@ func (a *app) newJob(ctx context.Context, c *cluster, o jobOptions, args []strin
 		return job, err
 	}
 	profiles, err := a.clusterProfiles(ctx, job.Client)
+	if err != nil {
+		return job, jobError(err)
+	}
 	job.Profiles = profile.NewSet(in.rules, profiles)
-	return job, err
+	return job, nil
 }
 
-// jobError gives a mistake in the selection its exit code.
+// jobError keeps exit code 1 for objects that have failed, and 3 for those that have not finished.
 func jobError(err error) error {
 	if _, mistake := errors.AsType[wait.InputError](err); mistake {
 		return exitError{exitUsage, err}
 	}
-	return err
+	return exitError{exitCluster, classify(err).error}
 }
 
 // completeTypes offers the cluster's types for the first argument.

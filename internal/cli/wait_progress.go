@@ -24,10 +24,10 @@ const (
 // progress shows a wait on standard error: redrawn in place on a terminal, and as lines elsewhere.
 type progress struct {
 	*app
-	// size is nil unless there is a terminal.
-	size  func() (width, height int)
-	drawn int
-	frame string
+	// height is nil unless there is a terminal.
+	height func() int
+	drawn  int
+	frame  string
 
 	said       map[string]string
 	lacked     string
@@ -37,19 +37,19 @@ type progress struct {
 func (a *app) newProgress() *progress {
 	p := &progress{app: a}
 	if file, ok := a.ErrOut.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		size := func() (int, int) {
-			width, height, _ := term.GetSize(int(file.Fd()))
-			return width, height
+		height := func() int {
+			_, height, _ := term.GetSize(int(file.Fd()))
+			return height
 		}
-		if width, _ := size(); width > 0 { // the terminals of some CI systems have no size, and keep every frame
-			p.size = size
+		if height() > 0 { // the terminals of some CI systems have no size, and keep every frame
+			p.height = height
 		}
 	}
 	return p
 }
 
 func (p *progress) show(report wait.Report) {
-	if p.size != nil {
+	if p.height != nil {
 		p.draw(frameOf(report))
 	} else {
 		p.log(report, time.Now())
@@ -98,9 +98,8 @@ func frameOf(report wait.Report) string {
 // draw keeps a frame within the screen: what wraps or scrolls away cannot be erased.
 func (p *progress) draw(frame string) {
 	const noWrap, wrap = "\x1b[?7l", "\x1b[?7h"
-	_, height := p.size()
 	lines := strings.SplitAfter(frame, "\n")
-	lines = lines[:min(len(lines)-1, max(height-1, 1))]
+	lines = lines[:min(len(lines)-1, max(p.height()-1, 1))]
 	fmt.Fprint(p.ErrOut, p.eraser()+noWrap+strings.Join(lines, "")+wrap)
 	p.frame, p.drawn = frame, len(lines)
 }

@@ -47,6 +47,8 @@ const (
 	Lost
 	// Polling says that watching is forbidden, so changes come up to PollInterval late.
 	Polling
+	// Rereading starts a poll. Until the next Synced, the changes add up to a state that may never have been.
+	Rereading
 )
 
 // Change is one step of Follow.
@@ -102,6 +104,9 @@ type follower struct {
 
 // round reads everything, and watches for as long as it can. It reports whether the next round is just a poll.
 func (f *follower) round(ctx context.Context) (poll bool) {
+	if f.polling {
+		f.emit(Change{Type: Rereading})
+	}
 	version, err := f.read(ctx)
 	if apierrors.IsNotFound(err) {
 		if err = f.rediscover(ctx, err); errors.Is(err, ErrNoSuchKind) {

@@ -10,6 +10,9 @@ import (
 	"interlock.dev/interlock/internal/verdict"
 )
 
+// unread is the verdict on an object that could not be looked for, and so must not be called missing.
+var unread = say(verdict.Unknown, "", "has not been read yet")
+
 // Report is where a selection stands.
 type Report struct {
 	Outcome Outcome
@@ -66,17 +69,16 @@ func (t *tracker) report() Report {
 	return r
 }
 
-// markUnread keeps an object that could not be looked for from being called missing.
 func (t *tracker) markUnread(items []Item) {
-	unread := map[key]bool{}
+	never := map[key]bool{}
 	for s := range t.behind {
 		for name := range s.names {
-			unread[key{s.Resource.GroupKind(), name}] = !s.synced
+			never[key{s.Resource.GroupKind(), name}] = !s.synced
 		}
 	}
 	for i, item := range items {
-		if item.State == verdict.Missing && unread[item.key()] {
-			items[i] = item.with(say(verdict.Unknown, "", "has not been read yet"), Unfinished)
+		if item.State == verdict.Missing && never[item.key()] {
+			items[i] = item.with(unread, Unfinished)
 		}
 	}
 }
@@ -86,6 +88,9 @@ func (t *tracker) unresolvedItem(order int) Item {
 	item := Item{APIVersion: target.Kind.GroupVersion().String(), Kind: cmp.Or(target.Kind.Kind, target.Type), Namespace: target.Namespace, Name: target.Name}
 	if exempt := t.exemption(order); exempt != nil {
 		return item.with(*exempt, Done)
+	}
+	if t.discoveryErr != nil {
+		return item.with(unread, Unfinished)
 	}
 	item = item.with(t.goal.absent(false))
 	item.Message = objects.ErrNoSuchKind.Error()

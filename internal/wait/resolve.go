@@ -60,8 +60,9 @@ func (t *tracker) resolve(ctx context.Context) error {
 
 func (t Target) typeOnly() Target { return Target{Type: t.Type, Kind: t.Kind} }
 
-// lookupAll asks once for each type. One that the cluster does not serve has no resources.
+// lookupAll asks once for each type. One that the cluster does not serve, or cannot say, has no resources.
 func (t *tracker) lookupAll(ctx context.Context) (map[Target][]objects.Resource, error) {
+	var discoveryErr error
 	found := map[Target][]objects.Resource{}
 	for _, order := range t.unresolved {
 		typ := t.Selection.Targets[order].typeOnly()
@@ -72,10 +73,16 @@ func (t *tracker) lookupAll(ctx context.Context) (map[Target][]objects.Resource,
 		switch unserved := errors.Is(err, objects.ErrNoSuchKind); {
 		case unserved && t.typesMustExist && typ.Type != "":
 			return nil, InputError{fmt.Errorf("the cluster has no type %q; see `kubectl api-resources`", typ.Type)}
-		case err != nil && !unserved:
+		case err != nil && !unserved && (t.once || !t.discovered && ctx.Err() != nil):
 			return nil, err
+		case err != nil && !unserved:
+			discoveryErr = err // such as an aggregated API that is still starting
 		}
 		found[typ] = resources
+	}
+	if ctx.Err() == nil { // the timeout itself is no outage
+		t.discovered, t.discoveryErr = true, discoveryErr
+		t.noteContact()
 	}
 	return found, nil
 }

@@ -124,6 +124,8 @@ func (t *tracker) apply(ctx context.Context, u update) error {
 	case objects.Polling:
 		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
 			s.Resource.GroupResource(), text.Duration(objects.PollInterval)))
+	case objects.Rereading:
+		t.behind.Insert(s)
 	case objects.Synced, objects.Unserved:
 		s.synced, s.err = s.synced || u.Type == objects.Synced, nil
 		t.unheard.Delete(s)

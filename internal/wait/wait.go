@@ -2,7 +2,6 @@ package wait
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -65,6 +64,7 @@ type tracker struct {
 
 	// unresolved are the indexes of the targets whose kinds the cluster has not served yet.
 	unresolved   []int
+	discovered   bool
 	discoveryErr error
 	selected     sets.Set[schema.GroupKind]
 
@@ -118,18 +118,18 @@ func (t *tracker) loop(ctx context.Context) error {
 	if t.once {
 		show, retry, rediscover = nil, nil, nil
 	}
-	for !t.ended() {
+	// No update is applied once ctx has ended: the one before it may have been left unjudged.
+	for ctx.Err() == nil && !t.ended() {
 		var err error
 		select {
 		case <-ctx.Done():
-			return nil
 		case u := <-t.updates:
 			err = t.apply(ctx, u)
 		case <-t.graph.Changed():
 			t.judgeAgain(ctx, t.affected(t.graph.TakeChanges()))
 		case <-retry:
 			t.judgeAgain(ctx, t.unsure.UnsortedList())
-			err = t.resolveAgain(ctx)
+			err = t.resolve(ctx)
 		case <-rediscover:
 			if t.ownable != nil {
 				t.ownable = nil
@@ -157,7 +157,7 @@ func (t *tracker) outcome() Outcome {
 	switch {
 	case len(t.failed) > 0:
 		return Failed
-	case len(t.behind) > 0, len(t.unfinished) > 0:
+	case len(t.behind) > 0, t.discoveryErr != nil, len(t.unfinished) > 0:
 		return Unfinished
 	case t.goal.wantsGone():
 		return Done // what is left is a manifest's kind that is not served, and so has no objects
@@ -170,21 +170,6 @@ func (t *tracker) outcome() Outcome {
 		}
 	}
 	return Done
-}
-
-func (t *tracker) resolveAgain(ctx context.Context) error {
-	if len(t.unresolved) == 0 {
-		return nil
-	}
-	err := t.resolve(ctx)
-	if _, mistake := errors.AsType[InputError](err); mistake {
-		return err
-	}
-	if ctx.Err() == nil {
-		t.discoveryErr = err
-		t.noteContact()
-	}
-	return nil
 }
 
 func (t *tracker) setServed(s *stream, served bool) {
