@@ -26,6 +26,7 @@ var ErrGone = errors.New("the object is gone")
 type Client struct {
 	*Kinds
 	dynamic.Interface
+	rest rest.Interface
 }
 
 // NewClient returns a Client that shares httpClient's connections.
@@ -38,7 +39,11 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{NewKinds(d), objects}, nil
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{NewKinds(d), objects, raw}, nil
 }
 
 // For returns the collection that holds ref.

@@ -167,20 +167,22 @@ func (f *follower) read(ctx context.Context) (string, error) {
 	}
 	options, present := f.options(), map[types.NamespacedName]bool{}
 	for options.Limit = pageSize; ; {
-		page, err := f.collection().List(ctx, options)
+		page, err := f.client.page(ctx, f.Resource, f.Namespace, options)
 		if apierrors.IsForbidden(err) && f.Name != "" && !f.listed {
 			f.getOnly = true
 			return f.read(ctx)
 		} else if err != nil {
 			return "", err
 		}
-		for _, object := range page.Items {
-			present[f.put(&object)] = true
+		for _, fields := range page.Items {
+			object := &unstructured.Unstructured{Object: fields}
+			object.SetGroupVersionKind(f.Resource.GroupVersion().WithKind(f.Resource.Kind)) // a built-in list leaves it implied
+			present[f.put(object)] = true
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		if options.Continue = page.Metadata.Continue; options.Continue == "" {
 			f.listed = true
 			f.removeAllBut(present)
-			return page.GetResourceVersion(), nil
+			return page.Metadata.ResourceVersion, nil
 		}
 	}
 }
