@@ -39,6 +39,20 @@ type ProfileSpec struct {
 	// report has the operator publish verdicts in the objects' annotations, for other tools.
 	// +optional
 	Report Report `json:"report,omitempty"`
+
+	// pause is the switch that stops the kind's controller, and leaves its workloads running.
+	// +optional
+	Pause *Switch `json:"pause,omitempty"`
+
+	// stop is a switch that stops workloads or traffic. It is used only on request.
+	// +optional
+	Stop *Switch `json:"stop,omitempty"`
+
+	// children finds what hangs from an object, beyond ownerReferences.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Children []Relation `json:"children,omitempty"`
 }
 
 // KindPattern matches kinds by group and name, or by category.

@@ -3,8 +3,11 @@ package expr
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,9 +16,11 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
+	"google.golang.org/protobuf/types/known/structpb"
 	"k8s.io/apimachinery/pkg/util/version"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
+	kjson "sigs.k8s.io/json"
 )
 
 // maxSource is in characters, as the CRDs count.
@@ -42,6 +47,8 @@ type Expression struct {
 // Condition is an expression that gives true or false.
 type Condition struct{ Expression }
 
+var mixedLiteral = regexp.MustCompile(`^expected type '.*' but found '.*'$`)
+
 // Compile compiles source, which may use the named variables. Its error gives line and column.
 func Compile(source string, variables ...string) (*Expression, error) {
 	options := []cel.EnvOption{cel.ParserExpressionSizeLimit(maxSource)}
@@ -52,7 +59,14 @@ func Compile(source string, variables ...string) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan(env, env.Compile, source)
+	return plan(env, func(source string) (*cel.Ast, *cel.Issues) {
+		ast, issues := env.Compile(source)
+		// The API server's environment refuses {"kind": "Pod", "name": object.name} as a literal of mixed types.
+		if issues.Err() != nil && !slices.ContainsFunc(issues.Errors(), func(e *cel.Error) bool { return !mixedLiteral.MatchString(e.Message) }) {
+			return env.Parse(source)
+		}
+		return ast, issues
+	}, source)
 }
 
 // CompileCondition is Compile for a condition.
@@ -117,6 +131,24 @@ func (e *Expression) Text(ctx context.Context, variables Variables) (string, err
 		return "", fmt.Errorf("it gave %s, but must give text", value.Type().TypeName())
 	}
 	return result, nil
+}
+
+// Decode runs the expression, and fills into from its result as from JSON. A field that into lacks is an error.
+func (e *Expression) Decode(ctx context.Context, variables Variables, into any) error {
+	value, err := e.eval(ctx, variables)
+	if err != nil {
+		return err
+	}
+	native, err := value.ConvertToNative(reflect.TypeFor[*structpb.Value]())
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(native.(*structpb.Value).AsInterface())
+	if err != nil {
+		return err
+	}
+	unknown, err := kjson.UnmarshalStrict(data, into)
+	return errors.Join(append(unknown, err)...)
 }
 
 // absences are how cel-go words a read of something that is not there. It has no error type for that.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +27,21 @@ type Profile struct {
 	// Kapp or Flux, if set, stands for Spec.Ready. A kapp rule chooses its objects itself.
 	Kapp *KappRule
 	Flux *FluxRule
+
+	pause, stop lazy[*Switch]
+	children    lazy[[]Relation]
+}
+
+// lazy is a section that is compiled when first needed.
+type lazy[T any] struct {
+	once  sync.Once
+	value T
+	err   error
+}
+
+func (l *lazy[T]) get(compile func() (T, error)) (T, error) {
+	l.once.Do(func() { l.value, l.err = compile() })
+	return l.value, l.err
 }
 
 // String says where to find the Profile.
@@ -51,6 +67,23 @@ func Ready(p *Profile) bool { return p.Spec.Ready != nil || p.Kapp != nil || p.F
 
 // Report is the section that says whose verdicts are published.
 func Report(p *Profile) bool { return p.Spec.Report != "" }
+
+// Pause is the section with the switch that stops a controller.
+func Pause(p *Profile) bool { return p.Spec.Pause != nil }
+
+// Stop is the section with the switch that stops workloads.
+func Stop(p *Profile) bool { return p.Spec.Stop != nil }
+
+// Children is the section that finds children beyond ownerReferences.
+func Children(p *Profile) bool { return len(p.Spec.Children) > 0 }
+
+// Compile reports whether the sections other than ready compile.
+func (p *Profile) Compile() error {
+	_, errPause := p.PauseSwitch()
+	_, errStop := p.StopSwitch()
+	_, errChildren := p.Relations()
+	return cmp.Or(errPause, errStop, errChildren)
+}
 
 // FromCluster wraps a Profile that was read from a cluster.
 func FromCluster(p *v1alpha1.Profile) *Profile {

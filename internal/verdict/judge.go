@@ -57,7 +57,9 @@ func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, 
 		return v
 	}
 	s := &subject{Unstructured: object, node: object.Object, descendants: descendants, kinds: j.Kinds}
-	s.rule = j.ruleFor(ctx, s)
+	if s.rule = j.suspension(ctx, s); s.rule.judge == nil {
+		s.rule = j.ruleFor(ctx, s)
+	}
 	v := s.decide(ctx)
 	v.Rule, v.Message = s.rule.name, text.Clip(v.Message, maxMessage)
 	return v
@@ -92,6 +94,18 @@ func (s *subject) decide(ctx context.Context) Verdict {
 	return v
 }
 
+// suspension comes before every rule: while its switch is on, an object's status says nothing of what was asked for.
+// It returns the zero rule otherwise.
+func (j *Judge) suspension(ctx context.Context, s *subject) rule {
+	sw, _ := j.Profiles.PauseSwitch(ctx, j.Kinds, s.Unstructured) // a broken pause section does not make readiness unknown
+	if sw == nil || !sw.On(s.Object) {
+		return rule{}
+	}
+	v := switchedOff(sw.String())
+	v.Fields = []string{sw.Query()}
+	return fixed(sw.Profile.String(), v)
+}
+
 // ruleFor looks in the object's annotations, the rule files, the cluster's Profiles and the catalogue, in that order.
 func (j *Judge) ruleFor(ctx context.Context, s *subject) rule {
 	if r, ok := j.annotated(s); ok {
@@ -124,10 +138,10 @@ func (j *Judge) ruleOf(p *profile.Profile) rule {
 	return r
 }
 
-// Check reports whether p's rule compiles. It runs none of it.
+// Check reports whether all of p compiles. It runs none of it.
 func Check(p *profile.Profile) error {
-	if !profile.Ready(p) {
-		return nil
+	if err := p.Compile(); err != nil || !profile.Ready(p) {
+		return err
 	}
 	_, err := compile(p, nil)
 	return err

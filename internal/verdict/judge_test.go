@@ -170,7 +170,7 @@ func TestDescendantsAreNeededOnlyByScriptsThatReadThem(t *testing.T) {
 	forbidden := func(context.Context, Scope) ([]*unstructured.Unstructured, error) {
 		return nil, errors.New("forbidden")
 	}
-	j := Judge{AnnotationScripts: script.InProcess{}}
+	j := Judge{Profiles: profile.NewSet(nil, nil), Kinds: Definitions{}, AnnotationScripts: script.InProcess{}}
 	for done, want := range map[string]string{"not associated": "Unknown: ...forbidden", "True": "Ready: ..."} {
 		source := "def is_done(r, associated): return {'done': " + done + ", 'successful': True}"
 		expectLine(t, j.Verdict(t.Context(), parse(t, annotatedTill("interlock.dev/ready-starlark: "+strconv.Quote(source), ""))[0], forbidden), want)
@@ -180,7 +180,7 @@ func TestDescendantsAreNeededOnlyByScriptsThatReadThem(t *testing.T) {
 func TestABrokenProfileInTheClusterIsNotPassedOver(t *testing.T) {
 	cluster, err := profile.ReadPath("-", strings.NewReader(tillProfile("cel: {ready: 'objekt.ok'}")))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	j := Judge{Profiles: profile.NewSet(nil, cluster)}
+	j := Judge{Profiles: profile.NewSet(nil, cluster), Kinds: Definitions{}}
 	expectLine(t, j.Verdict(t.Context(), parse(t, till(`status: {conditions: [{type: Ready, status: "True"}]}`))[0], nil), "Unknown: the rule is broken: ready: line 1, column 1...")
 }
 

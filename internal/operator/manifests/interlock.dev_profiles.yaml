@@ -63,6 +63,75 @@ spec:
             description: ProfileSpec says which kinds the Profile is about, and what
               there is to know of them.
             properties:
+              children:
+                description: children finds what hangs from an object, beyond ownerReferences.
+                items:
+                  description: Relation finds objects from one object, by CEL on `object`.
+                    An expression that reads an absent field finds none.
+                  properties:
+                    kinds:
+                      description: kinds are those in which to look for the labels.
+                        Omit it for all.
+                      items:
+                        description: KindPattern matches kinds by group and name,
+                          or by category.
+                        properties:
+                          category:
+                            description: category matches the kinds that `kubectl
+                              get CATEGORY` lists.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          group:
+                            description: |-
+                              group is an API group without a version, "*" for all, or "*.example.com" for those below a domain.
+                              Omitted, it is the core group; beside category, it is any group.
+                            maxLength: 253
+                            pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                            type: string
+                          kind:
+                            description: kind is spelled as in a manifest, or is "*"
+                              for all kinds of the group.
+                            maxLength: 63
+                            pattern: ^(\*|[A-Za-z][-A-Za-z0-9]*)$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of kind and category
+                          rule: has(self.kind) != has(self.category)
+                        - message: group takes no version; omit it for the core group
+                          rule: '!has(self.group) || self.group != ''v1'''
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    labels:
+                      description: labels gives a map of labels, all of which a related
+                        object has. An empty map finds none.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    namespaces:
+                      description: |-
+                        namespaces gives a list of the namespaces in which to look for the labels, besides the object's own.
+                        An empty name stands for cluster-scoped objects.
+                      maxLength: 4096
+                      type: string
+                    refs:
+                      description: |-
+                        refs gives a list of maps with kind and name, and optionally namespace, and group or apiVersion.
+                        The namespace defaults to the object's, and the group to the core group.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either refs alone, or labels with optional kinds
+                      and namespaces
+                    rule: 'has(self.refs) ? !has(self.labels) && !has(self.kinds)
+                      && !has(self.namespaces) : has(self.labels)'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               kinds:
                 description: kinds are the kinds that the Profile covers. They need
                   not exist yet.
@@ -99,6 +168,109 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              pause:
+                description: pause is the switch that stops the kind's controller,
+                  and leaves its workloads running.
+                properties:
+                  annotation:
+                    description: annotation is an annotation that is set to a value.
+                    properties:
+                      anyValue:
+                        description: anyValue says that the controller looks only
+                          for the key, so that even "false" pauses.
+                        type: boolean
+                      key:
+                        description: key is the annotation's or label's key.
+                        maxLength: 317
+                        type: string
+                      value:
+                        description: value is what Interlock writes. Omitted, it is
+                          empty.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - key
+                    type: object
+                  confirmed:
+                    description: |-
+                      confirmed is a CEL condition on `object` that is true once the controller has acknowledged the switch.
+                      Omit it if the controller gives no sign.
+                    maxLength: 4096
+                    type: string
+                  effect:
+                    description: effect tells people what the switch does, if that
+                      is less or more than stopping the controller.
+                    maxLength: 256
+                    type: string
+                  field:
+                    description: field is a field that is set to a value.
+                    properties:
+                      path:
+                        description: path is the field's names joined by dots, such
+                          as "spec.paused".
+                        maxLength: 512
+                        pattern: ^[-_A-Za-z0-9]+(\.[-_A-Za-z0-9]+){0,7}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be outside metadata and status
+                          rule: '!self.matches(''^(apiVersion|kind|metadata|status)([.]|$)'')'
+                      value:
+                        description: value is a boolean, a string, a number or a list.
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - path
+                    - value
+                    type: object
+                  freezes:
+                    description: freezes are the changes that the controller does
+                      not act on while the switch is on. Omit it for all three.
+                    items:
+                      description: Change is something that a controller acts on.
+                      enum:
+                      - Create
+                      - Update
+                      - Scale
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  label:
+                    description: label is a label that is set to a value.
+                    properties:
+                      anyValue:
+                        description: anyValue says that the controller looks only
+                          for the key, so that even "false" pauses.
+                        type: boolean
+                      key:
+                        description: key is the annotation's or label's key.
+                        maxLength: 317
+                        type: string
+                      value:
+                        description: value is what Interlock writes. Omitted, it is
+                          empty.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - key
+                    type: object
+                  onDelete:
+                    description: onDelete is what happens to an object that is deleted
+                      while the switch is on. Omitted, it is Unknown.
+                    enum:
+                    - Waits
+                    - Orphans
+                    - Proceeds
+                    - Unknown
+                    type: string
+                  when:
+                    description: when is a CEL condition on `object`. Where it is
+                      false, the object has no such switch. Omit it for all objects.
+                    maxLength: 4096
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of field, annotation and label
+                  rule: '[has(self.field), has(self.annotation), has(self.label)].exists_one(x,
+                    x)'
               ready:
                 description: ready says how an object shows that it is done.
                 properties:
@@ -209,6 +381,109 @@ spec:
                 - Annotated
                 - All
                 type: string
+              stop:
+                description: stop is a switch that stops workloads or traffic. It
+                  is used only on request.
+                properties:
+                  annotation:
+                    description: annotation is an annotation that is set to a value.
+                    properties:
+                      anyValue:
+                        description: anyValue says that the controller looks only
+                          for the key, so that even "false" pauses.
+                        type: boolean
+                      key:
+                        description: key is the annotation's or label's key.
+                        maxLength: 317
+                        type: string
+                      value:
+                        description: value is what Interlock writes. Omitted, it is
+                          empty.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - key
+                    type: object
+                  confirmed:
+                    description: |-
+                      confirmed is a CEL condition on `object` that is true once the controller has acknowledged the switch.
+                      Omit it if the controller gives no sign.
+                    maxLength: 4096
+                    type: string
+                  effect:
+                    description: effect tells people what the switch does, if that
+                      is less or more than stopping the controller.
+                    maxLength: 256
+                    type: string
+                  field:
+                    description: field is a field that is set to a value.
+                    properties:
+                      path:
+                        description: path is the field's names joined by dots, such
+                          as "spec.paused".
+                        maxLength: 512
+                        pattern: ^[-_A-Za-z0-9]+(\.[-_A-Za-z0-9]+){0,7}$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be outside metadata and status
+                          rule: '!self.matches(''^(apiVersion|kind|metadata|status)([.]|$)'')'
+                      value:
+                        description: value is a boolean, a string, a number or a list.
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - path
+                    - value
+                    type: object
+                  freezes:
+                    description: freezes are the changes that the controller does
+                      not act on while the switch is on. Omit it for all three.
+                    items:
+                      description: Change is something that a controller acts on.
+                      enum:
+                      - Create
+                      - Update
+                      - Scale
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  label:
+                    description: label is a label that is set to a value.
+                    properties:
+                      anyValue:
+                        description: anyValue says that the controller looks only
+                          for the key, so that even "false" pauses.
+                        type: boolean
+                      key:
+                        description: key is the annotation's or label's key.
+                        maxLength: 317
+                        type: string
+                      value:
+                        description: value is what Interlock writes. Omitted, it is
+                          empty.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - key
+                    type: object
+                  onDelete:
+                    description: onDelete is what happens to an object that is deleted
+                      while the switch is on. Omitted, it is Unknown.
+                    enum:
+                    - Waits
+                    - Orphans
+                    - Proceeds
+                    - Unknown
+                    type: string
+                  when:
+                    description: when is a CEL condition on `object`. Where it is
+                      false, the object has no such switch. Omit it for all objects.
+                    maxLength: 4096
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of field, annotation and label
+                  rule: '[has(self.field), has(self.annotation), has(self.label)].exists_one(x,
+                    x)'
             required:
             - kinds
             type: object

@@ -1,0 +1,240 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
+)
+
+var allChanges = []v1alpha1.Change{v1alpha1.ChangeCreate, v1alpha1.ChangeUpdate, v1alpha1.ChangeScale}
+
+// Setting is a place in an object, and the value there that turns a switch on. Hold records store it.
+type Setting struct {
+	Path     []string `json:"path"`
+	Value    any      `json:"value"`
+	AnyValue bool     `json:"anyValue,omitempty"`
+}
+
+// Read returns what object has in the setting's place, or nil.
+func (s Setting) Read(object map[string]any) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, s.Path...)
+	return value
+}
+
+// On reports whether the switch is on in object.
+func (s Setting) On(object map[string]any) bool { return s.Accepts(s.Read(object)) }
+
+// Accepts reports whether value turns the switch on.
+func (s Setting) Accepts(value any) bool {
+	return value != nil && (s.AnyValue || reflect.DeepEqual(value, s.Value))
+}
+
+// InMetadata is true for an annotation or a label.
+func (s Setting) InMetadata() bool { return s.Path[0] == "metadata" }
+
+// ShownBy reports whether object surely has the part in which the setting is. One that is metadata alone may not.
+func (s Setting) ShownBy(object map[string]any) bool { return object[s.Path[0]] != nil }
+
+// String gives "spec.paused" or "annotation example.com/paused".
+func (s Setting) String() string {
+	if s.InMetadata() {
+		return strings.TrimSuffix(s.Path[1], "s") + " " + s.Path[2]
+	}
+	return strings.Join(s.Path, ".")
+}
+
+// Query is the place as a JSONPath.
+func (s Setting) Query() string {
+	query := "$"
+	for _, name := range s.Path {
+		query = expr.Child(query, name)
+	}
+	return query
+}
+
+// Validate checks that the setting is a field outside metadata and status, or an annotation or label that is not ours.
+func (s Setting) Validate() error {
+	_, isMap := s.Value.(map[string]any)
+	text, isText := s.Value.(string)
+	switch {
+	case len(s.Path) == 0 || s.Value == nil || isMap:
+		return errors.New("it needs a place, and a value that is a boolean, a string, a number or a list")
+	case !reservedField.MatchString(s.Path[0]):
+		return nil
+	case !s.InMetadata() || len(s.Path) != 3 || s.Path[1] != "annotations" && s.Path[1] != "labels" || !isText:
+		return fmt.Errorf("%s cannot be a switch", strings.Join(s.Path, "."))
+	case len(validation.IsQualifiedName(s.Path[2])) > 0 || s.Path[2] == "interlock.dev/holds" || s.Path[2] == "interlock.dev/held":
+		return fmt.Errorf("%q cannot be the key of a switch", s.Path[2])
+	case s.Path[1] == "labels" && len(validation.IsValidLabelValue(text)) > 0:
+		return fmt.Errorf("%q cannot be a label's value", text)
+	}
+	return nil
+}
+
+// Switch is a compiled pause or stop section.
+type Switch struct {
+	Setting
+	Profile  *Profile
+	OnDelete v1alpha1.OnDelete
+	Freezes  []v1alpha1.Change
+	// Effect is empty if the switch simply stops the controller.
+	Effect string
+
+	when, confirmed *expr.Condition
+}
+
+// PauseSwitch returns nil if the Profile has no pause section.
+func (p *Profile) PauseSwitch() (*Switch, error) {
+	return p.pause.get(func() (*Switch, error) { return p.compileSwitch("spec.pause", p.Spec.Pause) })
+}
+
+// StopSwitch returns nil if the Profile has no stop section.
+func (p *Profile) StopSwitch() (*Switch, error) {
+	return p.stop.get(func() (*Switch, error) { return p.compileSwitch("spec.stop", p.Spec.Stop) })
+}
+
+func (p *Profile) compileSwitch(field string, spec *v1alpha1.Switch) (s *Switch, err error) {
+	if spec == nil {
+		return nil, nil
+	}
+	s = &Switch{Profile: p, OnDelete: cmp.Or(spec.OnDelete, v1alpha1.OnDeleteUnknown), Freezes: spec.Freezes, Effect: spec.Effect}
+	if len(s.Freezes) == 0 {
+		s.Freezes = allChanges
+	}
+	if s.Effect == "" && !slices.Contains(s.Freezes, v1alpha1.ChangeScale) {
+		s.Effect = "it still scales"
+	}
+	switch {
+	case spec.Field != nil:
+		s.Path, err = strings.Split(spec.Field.Path, "."), json.Unmarshal(spec.Field.Value.Raw, &s.Value)
+	case spec.Annotation != nil:
+		s.Setting = Setting{[]string{"metadata", "annotations", spec.Annotation.Key}, spec.Annotation.Value, spec.Annotation.AnyValue}
+	case spec.Label != nil:
+		s.Setting = Setting{[]string{"metadata", "labels", spec.Label.Key}, spec.Label.Value, spec.Label.AnyValue}
+	}
+	if err = cmp.Or(err, s.Validate()); err != nil {
+		return nil, fmt.Errorf("%s: %w", field, err)
+	}
+	if s.when, err = optionalCondition(spec.When); err != nil {
+		return nil, fmt.Errorf("%s.when: %w", field, err)
+	}
+	if s.confirmed, err = optionalCondition(spec.Confirmed); err != nil {
+		return nil, fmt.Errorf("%s.confirmed: %w", field, err)
+	}
+	return s, nil
+}
+
+func optionalCondition(source string) (*expr.Condition, error) {
+	if source == "" {
+		return nil, nil
+	}
+	return expr.CompileCondition(source, "object")
+}
+
+// Acknowledges reports whether the controller gives any sign that it has seen the switch.
+func (s *Switch) Acknowledges() bool { return s.confirmed != nil }
+
+// Confirmed reports whether the switch is on, and the controller has acknowledged that.
+func (s *Switch) Confirmed(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	if s.confirmed == nil || !s.On(object.Object) {
+		return false, nil
+	}
+	return s.holds(ctx, "confirmed", s.confirmed, object)
+}
+
+// holds takes an absent field for false.
+func (s *Switch) holds(ctx context.Context, field string, c *expr.Condition, object *unstructured.Unstructured) (bool, error) {
+	holds, err := c.Eval(ctx, expr.Variables{"object": object.Object})
+	return holds, s.Profile.evalError(field, object, err)
+}
+
+// evalError is nil for a read of an absent field.
+func (p *Profile) evalError(field string, object *unstructured.Unstructured, err error) error {
+	if _, missing := errors.AsType[expr.MissingError](err); err == nil || missing {
+		return nil
+	}
+	if object.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+		err = errors.New("the cause is withheld, since it could quote the Secret")
+	}
+	return fmt.Errorf("%s of %s: %w", field, p, err)
+}
+
+// NeedsWhole reports whether the switch cannot be worked with an object's metadata alone.
+func (s *Switch) NeedsWhole() bool {
+	return !s.InMetadata() || s.confirmed != nil && beyondMetadata(&s.confirmed.Expression) || s.when != nil && beyondMetadata(&s.when.Expression)
+}
+
+func beyondMetadata(e *expr.Expression) bool {
+	return e != nil && slices.ContainsFunc(e.Fields("object"), func(field string) bool {
+		return field != "$.kind" && field != "$.apiVersion" && !strings.HasPrefix(field, "$.metadata")
+	})
+}
+
+// Kinds gives the categories of kinds.
+type Kinds interface {
+	Categories(ctx context.Context, kind schema.GroupKind) ([]string, error)
+}
+
+// Lookup is Find, with the categories from kinds.
+func (s *Set) Lookup(ctx context.Context, kinds Kinds, section Section, object *unstructured.Unstructured) (*Profile, error) {
+	return s.Find(section, object, func() ([]string, error) { return kinds.Categories(ctx, object.GroupVersionKind().GroupKind()) })
+}
+
+// PauseSwitch returns object's pause switch, or nil if it has none.
+func (s *Set) PauseSwitch(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) (*Switch, error) {
+	return s.switchOf(ctx, kinds, object, Pause, (*Profile).PauseSwitch)
+}
+
+// StopSwitch returns the switch that stops object's workloads, or nil if it has none.
+func (s *Set) StopSwitch(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) (*Switch, error) {
+	return s.switchOf(ctx, kinds, object, Stop, (*Profile).StopSwitch)
+}
+
+func (s *Set) switchOf(ctx context.Context, kinds Kinds, object *unstructured.Unstructured, section Section, compile func(*Profile) (*Switch, error)) (*Switch, error) {
+	p, err := s.Lookup(ctx, kinds, section, object)
+	if p == nil || err != nil {
+		return nil, err
+	}
+	sw, err := compile(p)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p, err)
+	}
+	if sw.when != nil {
+		if applies, err := sw.holds(ctx, "when", sw.when, object); !applies {
+			return nil, err
+		}
+	}
+	return sw, nil
+}
+
+// NeedsWhole reports whether the metadata of kind's objects is too little to pause them, or to find their children.
+func (s *Set) NeedsWhole(ctx context.Context, kinds Kinds, kind schema.GroupVersionKind) bool {
+	sample := &unstructured.Unstructured{}
+	sample.SetGroupVersionKind(kind)
+	// A section that is broken is reported where it is used.
+	for _, section := range []Section{Pause, Stop, Children} {
+		p, _ := s.Lookup(ctx, kinds, section, sample)
+		if p == nil {
+			continue
+		}
+		pause, _ := p.PauseSwitch()
+		stop, _ := p.StopSwitch()
+		relations, _ := p.Relations()
+		if pause != nil && pause.NeedsWhole() || stop != nil && stop.NeedsWhole() || slices.ContainsFunc(relations, Relation.needsWhole) {
+			return true
+		}
+	}
+	return false
+}
