@@ -1,0 +1,114 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// conflicts is how long to contend with other writers of one object: some seconds.
+var conflicts = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 25}
+
+// Writer takes and releases holds in a cluster. Each is one patch, which the API server refuses
+// if the object has changed since it was read; it is then read and tried again.
+//
+// The object that a method is given must have its resourceVersion, and may be metadata alone.
+// Without managedFields it cannot be told who changed a switch. It is not changed; the stored one is returned.
+type Writer struct {
+	Client client.Writer
+	// Live reads unstructured objects from the API server, never from a cache.
+	Live client.Reader
+}
+
+// Take is the function Take, stored. It writes nothing if the claim stands already.
+func (w Writer) Take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim) (stored *unstructured.Unstructured, override *Override, err error) {
+	if object, err = w.showing(ctx, object, setting); err != nil {
+		return nil, nil, err
+	}
+	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) (err error) {
+		override, err = Take(object, setting, claim)
+		return err
+	})
+	if err == nil && !setting.On(stored.Object) {
+		// A record of a pause that is not in force would be worse than none.
+		_, _, err = w.Release(ctx, stored, claim.Same)
+		err = errors.Join(fmt.Errorf("the API server did not keep %s; a webhook changed it, or this version of the kind lacks it", setting), err)
+	}
+	return stored, override, err
+}
+
+// Release is the function Release, stored.
+func (w Writer) Release(ctx context.Context, object *unstructured.Unstructured, match func(Claim) bool) (stored *unstructured.Unstructured, released []Released, err error) {
+	record, _ := Read(object) // Release reports its error
+	for held := range record.Claims(match) {
+		if object, err = w.showing(ctx, object, held.Setting); err != nil {
+			return nil, nil, err
+		}
+	}
+	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) (err error) {
+		released, err = Release(object, match)
+		return err
+	})
+	return stored, released, err
+}
+
+// Update stores what change does to a copy of object.
+func (w Writer) Update(ctx context.Context, object *unstructured.Unstructured, change func(*unstructured.Unstructured) error) (*unstructured.Unstructured, error) {
+	for backoff := conflicts; ; {
+		next := object.DeepCopy()
+		if err := change(next); err != nil {
+			return nil, err
+		}
+		if reflect.DeepEqual(object, next) {
+			return object, nil
+		}
+		patch := client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})
+		// Strict, or a CRD that lacks the switch's field would drop it in silence.
+		err := w.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
+		switch {
+		case err == nil:
+			return next, nil
+		case apierrors.IsNotFound(err):
+			return nil, objects.ErrGone
+		case !apierrors.IsConflict(err) || backoff.Steps == 0:
+			return nil, err
+		}
+		select {
+		case <-time.After(backoff.Step()):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if object, err = w.reread(ctx, object); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// showing reads object again if it may be metadata alone, in which a field would seem to be absent.
+func (w Writer) showing(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting) (*unstructured.Unstructured, error) {
+	if setting.ShownBy(object.Object) {
+		return object, nil
+	}
+	return w.reread(ctx, object)
+}
+
+func (w Writer) reread(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	fresh := &unstructured.Unstructured{}
+	fresh.SetGroupVersionKind(object.GroupVersionKind())
+	err := w.Live.Get(ctx, client.ObjectKeyFromObject(object), fresh)
+	if apierrors.IsNotFound(err) || err == nil && fresh.GetUID() != object.GetUID() {
+		return nil, objects.ErrGone
+	}
+	return fresh, err
+}
