@@ -59,10 +59,12 @@ func (x *Index) Children(owner *unstructured.Unstructured) []*unstructured.Unstr
 			children = append(children, child)
 		}
 	}
-	slices.SortFunc(children, func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(strings.Compare(a.GetKind(), b.GetKind()), strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
-	})
+	slices.SortFunc(children, byKindAndName)
 	return children
+}
+
+func byKindAndName(a, b *unstructured.Unstructured) int {
+	return cmp.Or(strings.Compare(a.GetKind(), b.GetKind()), strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
 }
 
 // Descendants returns all that hangs from root, nearest first. Each object comes once, and root never.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -26,7 +27,8 @@ var ErrGone = errors.New("the object is gone")
 type Client struct {
 	*Kinds
 	dynamic.Interface
-	rest rest.Interface
+	rest     rest.Interface
+	metadata metadata.Interface
 }
 
 // NewClient returns a Client that shares httpClient's connections.
@@ -43,7 +45,11 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{NewKinds(d), objects, raw}, nil
+	partial, err := metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{NewKinds(d), objects, raw, partial}, nil
 }
 
 // For returns the collection that holds ref.
@@ -63,10 +69,16 @@ func (c *Client) Get(ctx context.Context, ref v1alpha1.ObjectReference) (*unstru
 
 // List yields a collection page by page, so that memory does not grow with it. An error is the last thing yielded.
 func (c *Client) List(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
+	return paged(options, func(options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+		return c.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
+	})
+}
+
+func paged(options metav1.ListOptions, list func(metav1.ListOptions) (*unstructured.UnstructuredList, error)) iter.Seq2[*unstructured.Unstructured, error] {
 	options.Limit = pageSize
 	return func(yield func(*unstructured.Unstructured, error) bool) {
 		for {
-			page, err := c.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
+			page, err := list(options)
 			if err != nil {
 				yield(nil, err)
 				return

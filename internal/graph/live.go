@@ -1,0 +1,56 @@
+package graph
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// Live is a Source that asks the API server.
+type Live struct {
+	Objects  *objects.Client
+	Profiles *profile.Set
+	// KeepManagers, if set, chooses the objects that keep their managedFields, which are most of the rest's metadata.
+	KeepManagers func(*unstructured.Unstructured) bool
+}
+
+// Resources implements Source. It leaves out Events, and what is computed on request and so cannot be watched.
+func (l Live) Resources(ctx context.Context) ([]objects.Resource, []Gap, error) {
+	all, failed, err := l.Objects.All(ctx)
+	var gaps []Gap
+	for _, group := range slices.Sorted(maps.Keys(failed)) {
+		gaps = append(gaps, Gap{"API group " + group, failed[group]})
+	}
+	return slices.DeleteFunc(all, func(r objects.Resource) bool {
+		return !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch") || r.Kind == "Event" && (r.Group == "" || r.Group == "events.k8s.io")
+	}), gaps, err
+}
+
+// bulky kinds are never listed whole, whatever their Profiles would like to read.
+var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}}
+
+// List implements Source.
+func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+	list, kind := l.Objects.ListMetadata, r.GroupVersion().WithKind(r.Kind)
+	if !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
+		list = l.Objects.List
+	}
+	var found []*unstructured.Unstructured
+	for object, err := range list(ctx, r, namespace, metav1.ListOptions{}) {
+		if err != nil {
+			return nil, err
+		}
+		if l.KeepManagers == nil || !l.KeepManagers(object) {
+			object.SetManagedFields(nil)
+		}
+		found = append(found, object)
+	}
+	return found, nil
+}

@@ -1,0 +1,150 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+)
+
+const listsAtOnce = 8
+
+// Source is where a Walker gets objects.
+type Source interface {
+	// Resources are the kinds in which to look. Gaps are those that cannot even be named.
+	Resources(ctx context.Context) ([]objects.Resource, []Gap, error)
+	// List returns a kind's objects in a namespace, or in all if that is empty. They are not changed.
+	// They must be whole if Profiles.NeedsWhole says so, and may otherwise be metadata alone.
+	List(ctx context.Context, resource objects.Resource, namespace string) ([]*unstructured.Unstructured, error)
+}
+
+// Gap is a place in which descendants may have been missed.
+type Gap struct {
+	// Where is a resource, an API group or an object.
+	Where string
+	Cause error
+}
+
+func (g Gap) String() string { return fmt.Sprintf("%s: %v", g.Where, g.Cause) }
+
+// Walker finds trees by ownerReferences and by Profiles' children. It keeps what it has listed,
+// so it sees the cluster at one time. It is not safe for concurrent use.
+type Walker struct {
+	Source   Source
+	Profiles *profile.Set
+	Kinds    profile.Kinds
+	// Confined keeps the children of a namespaced object in its namespace. It is for those who act with more rights
+	// than whoever wrote the object, and may have named another tenant's objects in it.
+	Confined bool
+
+	resources     []objects.Resource
+	clusterScoped sets.Set[schema.GroupKind]
+	// listed has the namespaces that have been listed. The empty one stands for the whole cluster.
+	listed sets.Set[string]
+	// refused are the resources that could not be listed in the whole cluster, and so go namespace by namespace.
+	refused sets.Set[schema.GroupResource]
+	gaps    map[string]Gap
+
+	owned       Index
+	named       map[profile.Ref]*unstructured.Unstructured
+	inNamespace map[string]map[types.UID]*unstructured.Unstructured
+}
+
+// Gaps returns the places that the walks so far could not look into.
+func (w *Walker) Gaps() []Gap {
+	gaps := make([]Gap, 0, len(w.gaps))
+	for _, where := range slices.Sorted(maps.Keys(w.gaps)) {
+		gaps = append(gaps, w.gaps[where])
+	}
+	return gaps
+}
+
+func (w *Walker) start(ctx context.Context) error {
+	if w.listed != nil {
+		return nil
+	}
+	resources, gaps, err := w.Source.Resources(ctx)
+	if err != nil {
+		return err
+	}
+	w.resources, w.listed, w.refused, w.gaps = resources, sets.New[string](), sets.New[schema.GroupResource](), map[string]Gap{}
+	w.named, w.inNamespace = map[profile.Ref]*unstructured.Unstructured{}, map[string]map[types.UID]*unstructured.Unstructured{}
+	w.clusterScoped = sets.New[schema.GroupKind]()
+	for _, r := range resources {
+		if !r.Namespaced {
+			w.clusterScoped.Insert(schema.GroupKind{Group: r.Group, Kind: r.Kind})
+		}
+	}
+	for _, gap := range gaps {
+		w.gaps[gap.Where] = gap
+	}
+	return nil
+}
+
+// load makes sure that the objects of namespaces are known. One namespace is listed alone. For more, one list
+// of each kind in the whole cluster is cheaper than one in each.
+func (w *Walker) load(ctx context.Context, namespaces sets.Set[string]) error {
+	if !w.Confined && namespaces.Union(w.listed).Len() > 1 {
+		namespaces.Insert("")
+	}
+	for _, namespace := range sets.List(namespaces.Difference(w.listed)) { // the empty one first
+		if err := w.listAll(ctx, namespace); err != nil {
+			return err
+		}
+		w.listed.Insert(namespace)
+	}
+	return nil
+}
+
+func (w *Walker) listAll(ctx context.Context, namespace string) error {
+	due := slices.DeleteFunc(slices.Clone(w.resources), func(r objects.Resource) bool {
+		return namespace != "" && (!r.Namespaced || w.listed.Has("") && !w.refused.Has(r.GroupResource()))
+	})
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(listsAtOnce)
+	for _, r := range due {
+		group.Go(func() error {
+			found, err := w.Source.List(ctx, r, namespace)
+			mu.Lock()
+			defer mu.Unlock()
+			switch _, answered := errors.AsType[*apierrors.StatusError](err); {
+			case err == nil:
+				w.add(found)
+			case !answered:
+				return fmt.Errorf("listing %s: %w", r.GroupResource(), err)
+			case !apierrors.IsNotFound(err): // which is a CRD that has just gone
+				if namespace == "" {
+					w.refused.Insert(r.GroupResource())
+				}
+				w.gaps[r.GroupResource().String()] = Gap{r.GroupResource().String(), err}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (w *Walker) add(found []*unstructured.Unstructured) {
+	for _, object := range found {
+		w.owned.Put(object)
+		namespace := object.GetNamespace()
+		w.named[profile.Ref{Kind: object.GroupVersionKind().GroupKind(), Namespace: namespace, Name: object.GetName()}] = object
+		if w.inNamespace[namespace] == nil {
+			w.inNamespace[namespace] = map[types.UID]*unstructured.Unstructured{}
+		}
+		w.inNamespace[namespace][object.GetUID()] = object
+	}
+}
