@@ -1,0 +1,201 @@
+// Package pause freezes an object with all that hangs from it, each through its own controller's switch, and puts them back.
+package pause
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// State is what became of one object.
+type State string
+
+// The outcomes of pausing.
+const (
+	// Confirmed means that the switch is on, and the controller has acknowledged it.
+	Confirmed State = "Confirmed"
+	// Set means that the switch is on.
+	Set State = "Set"
+	// Unsupported means that the object has no switch that we know or may use.
+	Unsupported State = "Unsupported"
+	Failed      State = "Failed"
+	// Gone means that it was deleted meanwhile.
+	Gone State = "Gone"
+)
+
+// The outcomes of resuming, besides Failed and Gone.
+const (
+	Resumed State = "Resumed"
+	// StillPaused means that others hold it, or that it was paused before us.
+	StillPaused State = "StillPaused"
+	// Overridden means that someone else had changed the switch, and their value stays.
+	Overridden State = "Overridden"
+)
+
+// Item is the outcome for one object under one root.
+type Item struct {
+	// Object is as last seen.
+	Object *unstructured.Unstructured
+	Root   hold.ID
+	Depth  int
+	// Children are set when pausing, where the tree is known.
+	Children []*Item
+
+	State State
+	// Switch is nil if it is Unsupported, and when resuming.
+	Switch  *profile.Switch
+	Message string
+	// Override is someone else's change to the switch that this found.
+	Override *hold.Override
+	// Err is the cause of Failed.
+	Err error
+}
+
+// Held reports whether the object's switch is on.
+func (i *Item) Held() bool { return i.State == Confirmed || i.State == Set }
+
+// Orphans reports whether deleting the object now would leave behind what it manages.
+func (i *Item) Orphans() bool { return i.Held() && i.Switch.OnDelete == v1alpha1.OnDeleteOrphans }
+
+// Awaited reports whether an acknowledgement may still come.
+func (i *Item) Awaited() bool { return i.State == Set && i.Switch.Acknowledges() }
+
+func (i *Item) fail(err error) {
+	if errors.Is(err, objects.ErrGone) {
+		i.State, i.Message = Gone, "was deleted meanwhile"
+	} else {
+		i.State, i.Message, i.Err = Failed, err.Error(), fmt.Errorf("%s: %w", hold.IDOf(i.Object), err)
+	}
+}
+
+// Switchboard works the switches of single objects.
+type Switchboard struct {
+	Writer   hold.Writer
+	Profiles *profile.Set
+	Objects  *objects.Client
+	// StopWorkloads uses an object's stop switch where it has one. That takes the place of its pause switch,
+	// since a paused controller would stop nothing.
+	StopWorkloads bool
+}
+
+// Hold takes claim on item's object, and fills in the outcome.
+func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
+	claim.Root, claim.Depth = item.Root, item.Depth
+	if err := s.choose(ctx, item); err != nil || item.Switch == nil {
+		if err != nil {
+			item.fail(err)
+		}
+		return
+	}
+	stored, err := s.leaveOtherSwitch(ctx, item, claim)
+	if err == nil {
+		stored, item.Override, err = s.Writer.Take(ctx, stored, item.Switch.Setting, claim)
+	}
+	if err != nil {
+		item.fail(err)
+		return
+	}
+	item.observe(ctx, stored)
+}
+
+// choose sets item.Switch, or makes the item Unsupported.
+func (s Switchboard) choose(ctx context.Context, item *Item) error {
+	stop, err := s.Profiles.StopSwitch(ctx, s.Objects, item.Object)
+	if s.StopWorkloads && (stop != nil || err != nil) {
+		item.Switch = stop
+		return err
+	}
+	if item.Switch, err = s.Profiles.PauseSwitch(ctx, s.Objects, item.Object); item.Switch == nil {
+		item.State, item.Message = Unsupported, "has no known switch"
+		if stop != nil {
+			item.Message = "has only a switch that stops its workloads"
+		}
+	}
+	return err
+}
+
+// leaveOtherSwitch lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
+func (s Switchboard) leaveOtherSwitch(ctx context.Context, item *Item, claim hold.Claim) (*unstructured.Unstructured, error) {
+	record, _ := hold.Read(item.Object) // Take reports its error
+	for held := range record.Claims(claim.Same) {
+		if s.StopWorkloads && held.String() != item.Switch.String() {
+			stored, _, err := s.Writer.Release(ctx, item.Object, claim.Same)
+			return stored, err
+		}
+	}
+	return item.Object, nil
+}
+
+// observe sets the state of an item that we hold from its object. It never claims a pause that is not in force.
+func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
+	i.Object = object
+	notes := []string{i.Switch.Effect}
+	record, _ := hold.Read(object)
+	var override *hold.Override
+	for _, held := range record.Switches {
+		if held.String() != i.Switch.String() {
+			continue
+		}
+		if override = held.Override(object); held.WasOn() {
+			notes = append(notes, "was paused before")
+		}
+	}
+	if !i.Switch.On(object.Object) {
+		i.fail(fmt.Errorf("the pause was undone: %s", cmp.Or(override, &hold.Override{Setting: i.Switch.Setting})))
+		return
+	}
+	confirmed, err := i.Switch.Confirmed(ctx, object)
+	switch i.State = Set; {
+	case err != nil:
+		notes = append(notes, err.Error())
+	case confirmed:
+		i.State = Confirmed
+	case i.Switch.Acknowledges():
+		notes = append(notes, "not acknowledged yet")
+	}
+	if object.GetDeletionTimestamp() != nil {
+		notes = append(notes, "is being deleted, which may now wait")
+	}
+	i.Message = strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
+}
+
+// Release removes the claims that match from item's object, and fills in the outcome.
+func (s Switchboard) Release(ctx context.Context, item *Item, match func(hold.Claim) bool) {
+	stored, released, err := s.Writer.Release(ctx, item.Object, match)
+	if err != nil {
+		item.fail(err)
+		return
+	}
+	item.Object, item.State = stored, Resumed
+	for _, r := range released {
+		switch {
+		case r.Override != nil:
+			item.State, item.Override, item.Message = Overridden, r.Override, r.Override.String()+", and is left so"
+		case len(r.Remaining) > 0:
+			item.State, item.Message = StillPaused, "is also held by "+Holders(r.Remaining)
+		case r.WasOn:
+			item.State, item.Message = StillPaused, "was paused before"
+		}
+	}
+}
+
+// Holders names claims for a message.
+func Holders(claims []hold.Claim) string {
+	names := make([]string, len(claims))
+	for i, claim := range claims {
+		if names[i] = claim.Holder; claim.Depth > 0 {
+			names[i] += " (through " + claim.Root.String() + ")"
+		}
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,79 @@
+package pause
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+)
+
+// ReleaseAll removes the claims that match from held, deepest first, so that no parent starts above a child that is
+// still paused. An object whose record cannot be read is Failed. The items come by depth, roots first.
+func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(hold.Claim) bool) []*Item {
+	var items []*Item
+	for _, object := range held {
+		item := &Item{Object: object, Depth: -1}
+		record, err := hold.Read(object)
+		for _, claim := range record.Claims(match) {
+			if claim.Depth > item.Depth {
+				item.Root, item.Depth = claim.Root, claim.Depth
+			}
+		}
+		if err != nil {
+			item.Depth = 0
+			item.fail(err)
+		}
+		if item.Depth >= 0 {
+			items = append(items, item)
+		}
+	}
+	slices.SortStableFunc(items, func(a, b *Item) int { return cmp.Compare(a.Depth, b.Depth) })
+
+	for rest := items; len(rest) > 0; {
+		first := slices.IndexFunc(rest, func(i *Item) bool { return i.Depth == rest[len(rest)-1].Depth })
+		level := rest[first:]
+		workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) {
+			if level[i].State == "" {
+				s.Release(ctx, level[i], match)
+			}
+		})
+		rest = rest[:first]
+	}
+	items = slices.DeleteFunc(items, func(i *Item) bool { return i.State == "" }) // not reached before an interrupt
+	s.sweepCopies(ctx, items)
+	return items
+}
+
+// sweepCopies removes the copies of a Deployment's record that its controller has put on its ReplicaSets, and would
+// leave there. They are harmless, so this is only tried.
+func (s Switchboard) sweepCopies(ctx context.Context, items []*Item) {
+	free, namespaces := sets.New[hold.ID](), sets.New[string]()
+	for _, item := range items {
+		if id := hold.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !hold.Labelled(item.Object) {
+			free.Insert(id)
+			namespaces.Insert(id.Namespace)
+		}
+	}
+	replicaSets := objects.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet"}
+	for namespace := range namespaces {
+		for set, err := range s.Objects.ListMetadata(ctx, replicaSets, namespace, metav1.ListOptions{}) {
+			if err != nil {
+				break
+			}
+			_, _ = s.Writer.Update(ctx, set, func(set *unstructured.Unstructured) error {
+				if original, isCopy := hold.CopyOf(set); isCopy && free.Has(original) {
+					unstructured.RemoveNestedField(set.Object, "metadata", "annotations", hold.Annotation)
+				}
+				return nil
+			})
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package pause
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hold"
+)
+
+// Resume releases holder's claims for roots, which need not exist any more.
+func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID) (Result, []*unstructured.Unstructured, error) {
+	var existing []*unstructured.Unstructured
+	for _, id := range roots {
+		if root, err := s.Get(ctx, id); err == nil {
+			existing = append(existing, root)
+		} else if !apierrors.IsNotFound(err) {
+			return Result{}, nil, err
+		}
+	}
+	held, gaps, err := s.FindHeld(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, roots, existing) })})
+	if err != nil {
+		return Result{}, nil, err
+	}
+	// The user may be able to get a root, and not to list its kind.
+	asked := sets.New(roots...)
+	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(hold.IDOf(o)) }), existing...)
+	// Another holder's damaged record is not this command's failure, unless it is on a root.
+	held = slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool {
+		_, err := hold.Read(o)
+		if err != nil && !asked.Has(hold.IDOf(o)) {
+			gaps = append(gaps, graph.Gap{Where: hold.IDOf(o).String(), Cause: err})
+			return true
+		}
+		return false
+	})
+	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && !c.Enforced })
+	return Result{items, gaps}, existing, ctx.Err()
+}
+
+// Get reads the object that id names.
+func (s Switchboard) Get(ctx context.Context, id hold.ID) (*unstructured.Unstructured, error) {
+	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	return s.Objects.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+}
+
+func (s Switchboard) namespacesUnder(ctx context.Context, ids []hold.ID, roots []*unstructured.Unstructured) []string {
+	namespaces, walker := sets.New[string](), s.walker()
+	for _, id := range ids {
+		namespaces.Insert(id.Namespace)
+	}
+	for _, root := range roots {
+		nodes, _ := walker.Tree(ctx, root) // what cannot be listed is reported by the search
+		for _, node := range nodes {
+			namespaces.Insert(node.Object.GetNamespace())
+		}
+	}
+	return sets.List(namespaces.Delete(""))
+}
