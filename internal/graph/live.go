@@ -21,16 +21,14 @@ type Live struct {
 	KeepManagers func(*unstructured.Unstructured) bool
 }
 
-// Resources implements Source. It leaves out Events, and what is computed on request and so cannot be watched.
+// Resources implements Source.
 func (l Live) Resources(ctx context.Context) ([]objects.Resource, []Gap, error) {
 	all, failed, err := l.Objects.All(ctx)
 	var gaps []Gap
 	for _, group := range slices.Sorted(maps.Keys(failed)) {
 		gaps = append(gaps, Gap{"API group " + group, failed[group]})
 	}
-	return slices.DeleteFunc(all, func(r objects.Resource) bool {
-		return !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch") || r.Kind == "Event" && (r.Group == "" || r.Group == "events.k8s.io")
-	}), gaps, err
+	return Ownable(all), gaps, err
 }
 
 // bulky kinds are never listed whole, whatever their Profiles would like to read.

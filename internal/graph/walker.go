@@ -84,7 +84,7 @@ func (w *Walker) start(ctx context.Context) error {
 	w.clusterScoped = sets.New[schema.GroupKind]()
 	for _, r := range resources {
 		if !r.Namespaced {
-			w.clusterScoped.Insert(schema.GroupKind{Group: r.Group, Kind: r.Kind})
+			w.clusterScoped.Insert(r.GroupKind())
 		}
 	}
 	for _, gap := range gaps {

@@ -199,3 +199,9 @@ func Holders(claims []hold.Claim) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Active reports whether a controller probably acts on item's object, since its kind has a status.
+func (s Switchboard) Active(ctx context.Context, item *Item) bool {
+	statusless, _ := s.Objects.Statusless(ctx, item.Object.GroupVersionKind()) // in doubt, it does
+	return !statusless
+}

@@ -14,7 +14,7 @@ import (
 	"interlock.dev/interlock/internal/hold"
 )
 
-// Resume releases holder's claims for roots, which need not exist any more.
+// Resume releases holder's claims for roots, which need not exist any more. It also returns the roots that do, as they were.
 func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID) (Result, []*unstructured.Unstructured, error) {
 	var existing []*unstructured.Unstructured
 	for _, id := range roots {
@@ -40,7 +40,7 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID)
 		}
 		return false
 	})
-	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && !c.Enforced })
+	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) })
 	return Result{items, gaps}, existing, ctx.Err()
 }
 

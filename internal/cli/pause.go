@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+)
+
+type pauseOptions struct {
+	holdOptions
+	reason                string
+	timeout               time.Duration
+	strict, stopWorkloads bool
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	var o pauseOptions
+	cmd := &cobra.Command{
+		Use:   "pause (TYPE/NAME... | TYPE -l SELECTOR | -f FILE)",
+		Short: "Freeze an object and all that hangs from it",
+		Long: `Freeze an object and all that hangs from it, each through its own controller's switch. Nothing need be installed.
+
+Each object ends as Confirmed (its controller has acknowledged), Set (the switch is on) or Unsupported
+(it has no known switch). It is safe to repeat, also after an interruption.`,
+		Example:           a.examples("pause cluster/prod --reason 'etcd upgrade'", "pause kustomization/apps -n flux-system --dry-run"),
+		ValidArgsFunction: a.completeTypes,
+		RunE:              action(func(ctx context.Context, args []string) error { return a.pause(ctx, o, args) }),
+	}
+	o.addFlags(cmd)
+	cmd.Flags().StringVar(&o.reason, "reason", "", "Why, for whoever finds the objects paused")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 30*time.Second, "How long to wait for acknowledgements, in all; then the rest is paused without waiting")
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "Fail if something that has a controller is unsupported, or could not be looked for")
+	cmd.Flags().BoolVar(&o.stopWorkloads, "stop-workloads", false, "Use the switches that stop workloads, such as a Job's suspend, which deletes its Pods")
+	return cmd
+}
+
+func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
+	switch {
+	case len(o.reason) > hold.MaxReason:
+		return usagef("--reason has %d bytes, and the limit is %d", len(o.reason), hold.MaxReason)
+	case o.timeout < 0:
+		return usagef("--timeout must not be negative")
+	case strings.Contains(o.holder, "/"):
+		return usagef("--holder must not have a slash: such names are Interlock's own")
+	}
+	job, err := a.newHoldJob(ctx, o.holdOptions, args)
+	if err != nil {
+		return err
+	}
+	user, err := job.user(ctx)
+	if err != nil {
+		return err
+	}
+	roots := make([]*unstructured.Unstructured, len(job.roots))
+	for i, id := range job.roots {
+		if roots[i], err = job.board.Get(ctx, id); err != nil {
+			return fmt.Errorf("%s: %w", id, err)
+		}
+	}
+
+	job.board.StopWorkloads = o.stopWorkloads
+	pauser := pause.Pauser{
+		Switchboard: job.board, Patience: o.timeout, Progress: a.awaitProgress(),
+		Claim: hold.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
+	}
+	if o.dryRun {
+		pauser.Patience = 0
+	}
+	result, err := pauser.Pause(ctx, roots)
+	items := slices.DeleteFunc(result.Items, func(i *pause.Item) bool { return i.State == "" })
+	if ctx.Err() != nil {
+		a.notef("Some objects may be paused. Repeat the command to finish, or use `%s resume` to undo it.", a.name)
+		return err
+	}
+	failed := failuresOf(items)
+	for _, err := range []error{err, a.printHolds(o.output, items)} {
+		if err != nil {
+			failed = append(failed, err)
+		}
+	}
+	a.reportGaps(result.Gaps)
+	a.advise(o, items)
+	a.notef("%s%s.", countStates(items), o.dryRun.suffix())
+
+	if roots := someOf(items, func(i *pause.Item) bool { return i.Depth == 0 && !i.Held() && i.Err == nil }); roots != "" {
+		failed = append(failed, fmt.Errorf("%s is not paused; a Profile can name its switch, and --stop-workloads allows one that stops it", roots))
+	}
+	if o.strict {
+		if active := someOf(items, func(i *pause.Item) bool { return i.State == pause.Unsupported && job.board.Active(ctx, i) }); active != "" {
+			failed = append(failed, fmt.Errorf("--strict: controllers still act on %s", active))
+		} else if len(result.Gaps) > 0 {
+			failed = append(failed, errors.New("--strict: objects may have been missed"))
+		}
+	}
+	return failed.orNil()
+}
+
+// awaitProgress speaks once a wait is long enough to notice, and again when it is for something else.
+func (a *app) awaitProgress() func([]*pause.Item) {
+	var said string
+	quietUntil := time.Now().Add(time.Second)
+	return func(awaited []*pause.Item) {
+		if what := someOf(awaited, (*pause.Item).Awaited); what != said && time.Now().After(quietUntil) {
+			said, quietUntil = what, time.Now().Add(2*time.Second)
+			a.notef("Waiting for an acknowledgement of %s", what)
+		}
+	}
+}
+
+func (a *app) advise(o pauseOptions, items []*pause.Item) {
+	for _, item := range items {
+		if item.Override != nil {
+			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", hold.IDOf(item.Object), item.Override)
+		}
+	}
+	if silent := someOf(items, (*pause.Item).Awaited); silent != "" && !o.dryRun {
+		a.warnf("no acknowledgement came within %s for %s; check that the controller runs.", o.timeout, silent)
+	}
+	if risky := someOf(items, (*pause.Item).Orphans); risky != "" {
+		a.warnf("deleting %s while paused would orphan what it manages; resume first.", risky)
+	}
+}

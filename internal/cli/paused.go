@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/wait"
+)
+
+type pausedOptions struct {
+	selection
+	holder string
+	output format
+}
+
+func (a *app) pausedCommand() *cobra.Command {
+	var o pausedOptions
+	cmd := &cobra.Command{
+		Use:   "paused",
+		Short: "Show who holds what, since when and why",
+		Long: `Show who holds what, since when and why, in the current namespace and among cluster-scoped objects.
+
+A hold whose switch someone else has turned off is Undone.`,
+		Example: a.examples("paused -A", "paused --holder upgrade -o json"),
+		Args:    cobra.NoArgs,
+		RunE:    action(func(ctx context.Context, _ []string) error { return a.paused(ctx, o) }),
+	}
+	o.addAllNamespacesFlag(cmd)
+	o.output.addFlag(cmd)
+	cmd.Flags().StringVar(&o.holder, "holder", "", "Show only this holder's")
+	return cmd
+}
+
+// pausedItem is one claim on one object, and an item of -o json.
+type pausedItem struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	// State is Held, or Undone if the switch is off.
+	State   string    `json:"state"`
+	Message string    `json:"message"`
+	Switch  string    `json:"switch"`
+	Holder  string    `json:"holder"`
+	Root    hold.ID   `json:"root"`
+	User    string    `json:"user"`
+	Reason  string    `json:"reason"`
+	Since   time.Time `json:"since"`
+}
+
+func (a *app) paused(ctx context.Context, o pausedOptions) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := c.objects()
+	if err != nil {
+		return err
+	}
+	search := pause.Search{Namespace: c.namespace}
+	if o.allNamespaces {
+		search.Namespace = ""
+	}
+	held, gaps, err := pause.Switchboard{Objects: client}.FindHeld(ctx, search)
+	if err != nil {
+		return err
+	}
+	var items []pausedItem
+	var failed failures
+	for _, object := range held {
+		record, err := hold.Read(object)
+		if err != nil {
+			failed = append(failed, fmt.Errorf("%s: %w", hold.IDOf(object), err))
+		}
+		for sw, claim := range record.Claims(func(c hold.Claim) bool { return o.holder == "" || c.Holder == o.holder }) {
+			items = append(items, pausedItemOf(object, sw, claim))
+		}
+	}
+	if o.output != formatText {
+		err = printItems(a.Out, o.output, items)
+	} else {
+		err = a.printPaused(items, o.allNamespaces)
+	}
+	if err != nil {
+		return err
+	}
+	a.reportGaps(gaps)
+	return failed.orNil()
+}
+
+func pausedItemOf(object *unstructured.Unstructured, sw *hold.Held, claim hold.Claim) pausedItem {
+	item := pausedItem{
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
+		State: "Held", Switch: sw.String(), Holder: claim.Holder, Root: claim.Root, User: claim.User, Reason: claim.Reason, Since: claim.Since.UTC(),
+	}
+	if object.GetDeletionTimestamp() != nil {
+		item.Message = "it is being deleted, which may wait until it is resumed"
+	}
+	if override := sw.Override(object); override != nil && !sw.On(object.Object) {
+		item.State, item.Message = "Undone", override.String()
+	}
+	return item
+}
+
+func (a *app) printPaused(items []pausedItem, allNamespaces bool) error {
+	if len(items) == 0 {
+		if allNamespaces {
+			a.notef("Nothing is held.")
+		} else {
+			a.notef("Nothing is held here. For every namespace, add -A.")
+		}
+		return nil
+	}
+	t, first, now := newTable(a.Out), 1, time.Now()
+	if allNamespaces {
+		first = 0
+	}
+	t.row([]string{"NAMESPACE", "OBJECT", "STATE", "HOLDER", "ROOT", "USER", "SINCE", "REASON"}[first:]...)
+	for _, i := range items {
+		object := wait.Item{APIVersion: i.APIVersion, Kind: i.Kind, Name: i.Name}.Ref()
+		t.row([]string{i.Namespace, object, i.State, i.Holder, i.Root.String(), i.User, relative(i.Since, now), i.Reason}[first:]...)
+	}
+	err := t.Flush()
+	for _, i := range items {
+		if i.Message != "" {
+			a.warnf("%s: %s.", hold.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
+		}
+	}
+	return err
+}

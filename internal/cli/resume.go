@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+)
+
+func (a *app) resumeCommand() *cobra.Command {
+	var o holdOptions
+	cmd := &cobra.Command{
+		Use:   "resume (TYPE/NAME... | TYPE -l SELECTOR | -f FILE)",
+		Short: "Undo a pause, exactly",
+		Long: `Undo a pause: each switch gets back the value that it had, children first.
+
+It finds what was held even if the tree has changed or its root is gone. What was paused before, is held by
+another holder, or was changed by someone else meanwhile, is left so. It is safe to repeat.`,
+		Example:           a.examples("resume cluster/prod", "resume cluster/prod --holder upgrade"),
+		ValidArgsFunction: a.completeTypes,
+		RunE:              action(func(ctx context.Context, args []string) error { return a.resume(ctx, o, args) }),
+	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
+	job, err := a.newHoldJob(ctx, o, args)
+	if err != nil {
+		return err
+	}
+	result, roots, err := job.board.Resume(ctx, o.holder, job.roots)
+	if err != nil {
+		if len(result.Items) > 0 {
+			a.notef("Some objects are still paused. Repeat the command to finish.")
+		}
+		return err
+	}
+	if err := a.printHolds(o.output, result.Items); err != nil {
+		return err
+	}
+	a.reportGaps(result.Gaps)
+	for _, item := range result.Items {
+		if item.Override != nil {
+			a.warnf("%s: %s.", hold.IDOf(item.Object), item.Message)
+		}
+	}
+	if len(result.Items) > 0 {
+		a.notef("%s%s.", countStates(result.Items), o.dryRun.suffix())
+	}
+
+	failed := failuresOf(result.Items)
+	for _, id := range job.roots {
+		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || hold.IDOf(i.Object) == id }) {
+			continue
+		}
+		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return hold.IDOf(root) == id }); i >= 0 {
+			a.notef("%s", nothingToResume(ctx, job.board, roots[i], o.holder))
+		} else {
+			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.name))
+		}
+	}
+	return failed.orNil()
+}
+
+func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, holder string) string {
+	line := fmt.Sprintf("Holder %s has paused nothing for %s.", holder, hold.IDOf(root))
+	record, _ := hold.Read(root) // a damaged one has been reported
+	var others []hold.Claim
+	for _, claim := range record.Claims(hold.Any) {
+		others = append(others, claim)
+	}
+	if len(others) > 0 {
+		return line + " It is held by " + pause.Holders(others) + "."
+	}
+	if sw, _ := board.Profiles.PauseSwitch(ctx, board.Objects, root); sw != nil && sw.On(root.Object) {
+		return fmt.Sprintf("%s Its %s was set by someone else, and is left so.", line, sw)
+	}
+	return line
+}
