@@ -8,12 +8,14 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/sandbox"
 )
 
 var (
 	codeBlock = regexp.MustCompile("(?s)```(console|sh)\n(.*?)```")
-	// varying matches what differs from one run of an example to the next: run names, times, and so column widths.
-	varying = regexp.MustCompile(`(-[0-9a-v]{10}\b|\d{4}-\S+Z|\b(\d+[smh])+\b| )+`)
+	// varying matches what differs from one run of an example to the next: generated names, times, and so column widths.
+	varying = regexp.MustCompile(`(-[0-9a-z]{8,10}\b|\d{4}-\S+Z|\b(\d+[smh])+\b| )+`)
 )
 
 // The page's examples are one story, and run in order. A console block also gives the output.
@@ -26,17 +28,22 @@ func TestExamplesInDocs(t *testing.T) {
 
 	reader, err := shared.User("alice", "system:masters")
 	s.Expect(err).NotTo(HaveOccurred())
-	bin, err := shared.BinDir(t.Context())
+	s.runPage("cli.md", reader)
+}
+
+// runPage runs the examples of a page under docs.
+func (s stage) runPage(name string, reader *sandbox.Identity) {
+	bin, err := shared.BinDir(s.t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 	run := func(line string) string {
-		cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", line)
+		cmd := exec.CommandContext(s.t.Context(), "/bin/sh", "-ec", line)
 		cmd.Env = append(reader.Env(), "PATH="+bin)
 		out, err := cmd.CombinedOutput()
 		s.Expect(err).NotTo(HaveOccurred(), "%s\n%s", line, out)
 		return string(out)
 	}
 
-	page, err := os.ReadFile("../../docs/cli.md")
+	page, err := os.ReadFile("../../docs/" + name)
 	s.Expect(err).NotTo(HaveOccurred())
 	blocks := codeBlock.FindAllStringSubmatch(string(page), -1)
 	s.Expect(blocks).NotTo(BeEmpty())
