@@ -1,0 +1,5 @@
+apiVersion: example.com/v1
+kind: Site
+metadata: {name: blog}
+spec:
+  pages: {home: Welcome}
