@@ -85,15 +85,50 @@ func splitYAML(data []byte) ([]json.RawMessage, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("%w; if it looks right, check for tabs, non-breaking spaces, a Markdown fence, or comments in JSON", err)
 		}
-		document, err := yamlv2.Marshal(value)
-		if err == nil {
-			document, err = yaml.YAMLToJSON(document)
-		}
+		document, err := toJSON(value)
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", len(documents)+1, err)
 		}
 		documents = append(documents, document)
 	}
+}
+
+// toJSON takes a second trip through YAML, which triples the cost, only for what JSON cannot say, such as a number as a key.
+func toJSON(value any) ([]byte, error) {
+	if plain, ok := plainly(value); ok {
+		return json.Marshal(plain)
+	}
+	document, err := yamlv2.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSON(document)
+}
+
+// plainly copies value with text keys. It gives up on anything whose conversion is not obvious.
+func plainly(value any) (_ any, ok bool) {
+	switch value := value.(type) {
+	case nil, bool, int, string:
+		return value, true
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			if list[i], ok = plainly(item); !ok {
+				return nil, false
+			}
+		}
+		return list, true
+	case map[any]any:
+		fields := make(map[string]any, len(value))
+		for key, item := range value {
+			name, isText := key.(string)
+			if fields[name], ok = plainly(item); !ok || !isText {
+				return nil, false
+			}
+		}
+		return fields, true
+	}
+	return nil, false
 }
 
 // flatten appends the objects in value. The items of a typed list, such as a PodList, may leave their kind implied.

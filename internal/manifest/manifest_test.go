@@ -104,3 +104,11 @@ func FuzzRead(f *testing.F) {
 		g.Expect(again, err).To(HaveLen(len(objects)), "what was read must read the same as JSON")
 	})
 }
+
+func TestYAMLThatJSONCannotSayIsReadAsKubectlDoes(t *testing.T) {
+	g := NewWithT(t)
+	objects, err := Read("in", strings.NewReader("{apiVersion: v1, kind: A, x: [{80: http, on: 1.5}]}\n---\n{apiVersion: v1, kind: A, x: [{a: 1, b: yes, c: ~}]}"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(objects[0].Object["x"]).To(Equal([]any{map[string]any{"80": "http", "true": 1.5}}))
+	g.Expect(objects[1].Object["x"]).To(Equal([]any{map[string]any{"a": int64(1), "b": true, "c": nil}}))
+}
