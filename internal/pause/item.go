@@ -128,7 +128,7 @@ func (s Switchboard) choose(ctx context.Context, item *Item) error {
 func (s Switchboard) leaveOtherSwitch(ctx context.Context, item *Item, claim hold.Claim) (*unstructured.Unstructured, error) {
 	record, _ := hold.Read(item.Object) // Take reports its error
 	for held := range record.Claims(claim.Same) {
-		if s.StopWorkloads && held.String() != item.Switch.String() {
+		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
 			stored, _, err := s.Writer.Release(ctx, item.Object, claim.Same)
 			return stored, err
 		}
