@@ -12,7 +12,9 @@ import (
 var catalogFiles embed.FS
 
 // Catalogue returns the built-in Profiles.
-var Catalogue = sync.OnceValue(func() []*Profile {
+var Catalogue = sync.OnceValue(readCatalogue)
+
+func readCatalogue() []*Profile {
 	var all []*Profile
 	err := fs.WalkDir(catalogFiles, "catalog", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -38,4 +40,4 @@ var Catalogue = sync.OnceValue(func() []*Profile {
 		p.Origin = OriginCatalogue
 	}
 	return all
-})
+}

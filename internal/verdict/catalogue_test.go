@@ -45,7 +45,8 @@ func catalogueCases() map[string][]catalogueCase {
 			{capi2 + "Machine", status("phase: Running", c("Ready=True", "Available=Unknown/InternalError")), "Failed?: ..."},
 			{capi1 + "Machine", status("phase: Provisioned", c("Ready=True")), "Progressing: ..."},
 			{capi1 + "Machine", status("failureReason: CreateError"), "Failed: ...CreateError..."},
-			{capi1 + "Machine cluster.x-k8s.io/paused: ''", status("observedGeneration: 1"), "Suspended: ..."},
+			{capi1 + "Cluster cluster.x-k8s.io/paused: ''", status("observedGeneration: 1"), "Suspended: ..."},
+			{capi2 + "Machine", status("phase: Running", c("Ready=True", "Paused=True@2")), "Suspended: ..."},
 			{"controlplane." + capi2 + "KubeadmControlPlane", status(c("Available=True")), "Ready: ..."},
 		},
 		"cluster-api-machine-groups": {

@@ -8,9 +8,7 @@ spec:
     - {group: argoproj.io, kind: Application}
   ready:
     cel:
-      suspended: |-
-        object.metadata.annotations['argocd.argoproj.io/skip-reconcile'] == 'true' ||
-        object.status.health.status == 'Suspended'
+      suspended: object.status.health.status == 'Suspended'
       progressing: |-
         has(object.operation) || object.status.?operationState.phase.orValue('') in ['Running', 'Terminating']
       failing: |-
@@ -18,6 +16,16 @@ spec:
         object.status.conditions.exists(c, c.type.endsWith('Error')) ||
         object.status.sync.status != 'Synced' && object.status.operationState.phase in ['Failed', 'Error']
       ready: object.status.health.status == 'Healthy' && object.status.sync.status == 'Synced'
+  pause:
+    annotation: {key: argocd.argoproj.io/skip-reconcile, value: "true"}
+    effect: its status freezes too; an ApplicationSet may remove the annotation
+    onDelete: Waits
+  children:
+    # Objects of the same names here are not its own if it deploys to another cluster.
+    - refs: |-
+        object.spec.destination.?server.orValue('') in ['https://kubernetes.default.svc', 'https://kubernetes.default.svc/'] ||
+        object.spec.destination.?name.orValue('') == 'in-cluster' ?
+          object.status.resources.map(r, {'group': r.?group.orValue(''), 'kind': r.kind, 'namespace': r.?namespace.orValue(''), 'name': r.name}) : []
 ---
 # Nothing reconciles these, though their schema may have a status.
 apiVersion: interlock.dev/v1alpha1
@@ -44,7 +52,7 @@ spec:
     - {group: argoproj.io, kind: Rollout}
   ready:
     cel:
-      suspended: object.spec.paused || size(object.status.pauseConditions) > 0
+      suspended: size(object.status.pauseConditions) > 0
       progressing: |-
         object.metadata.?annotations['rollout.argoproj.io/workload-generation'].orValue('') !=
           object.status.?workloadObservedGeneration.orValue('') && has(object.spec.workloadRef)
@@ -57,6 +65,12 @@ spec:
         has(object.status.phase) ? object.status.phase == 'Healthy' :
         [object.status.replicas, object.status.updatedReplicas, object.status.availableReplicas].all(n,
           n == object.spec.?replicas.orValue(1))
+  pause:
+    field: {path: spec.paused, value: true}
+    freezes: [Create, Update]
+    effect: stops rollouts only; it still scales
+    confirmed: |-
+      object.status.phase == 'Paused' && string(object.status.observedGeneration) == string(object.metadata.generation)
 ---
 # These run once: Running is not done, and every other end than success is final.
 apiVersion: interlock.dev/v1alpha1
@@ -69,7 +83,6 @@ spec:
     - {group: argoproj.io, kind: Workflow}
   ready:
     cel:
-      suspended: object.spec.suspend && !(object.status.?phase.orValue('') in ['Succeeded', 'Failed', 'Error'])
       failed: object.status.phase in ['Failed', 'Error', 'Inconclusive']
       ready: object.status.phase in ['Succeeded', 'Successful']
       message: |-
@@ -84,11 +97,13 @@ spec:
     - {group: argoproj.io, kind: CronWorkflow}
   ready:
     cel:
-      suspended: object.spec.suspend
       failing: |-
         object.status.conditions.exists(c, c.type == 'SpecError' && c.status == 'True') ||
         object.status.conditions.exists(c, c.type == 'SubmissionError' && c.status == 'True')
       ready: "true"
+  pause:
+    field: {path: spec.suspend, value: true}
+    effect: starts no new Workflows
 ---
 # Ready says only that the controller ran. A change has arrived once each branch's active commit is the proposed one.
 apiVersion: interlock.dev/v1alpha1
@@ -108,3 +123,14 @@ spec:
       message: |-
         object.status.conditions.filter(c, c.type == 'Ready').map(c, c.status == 'False' ? c.message :
           'is done once every active commit is the proposed one')[0]
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-workflows}
+spec:
+  kinds: [{group: argoproj.io, kind: Workflow}]
+  pause:
+    field: {path: spec.suspend, value: true}
+    when: |-
+      !(object.?status.phase.orValue('') in ['Succeeded', 'Failed', 'Error'])
+    effect: starts no new steps

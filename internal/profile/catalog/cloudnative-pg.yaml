@@ -1,4 +1,4 @@
-# Phases are sentences, and Ready stays true while a cluster hibernates or is left alone.
+# Phases are sentences, and Ready stays true while a cluster hibernates.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: cloudnative-pg-clusters}
@@ -7,9 +7,7 @@ spec:
     - {group: postgresql.cnpg.io, kind: Cluster}
   ready:
     cel:
-      suspended: |-
-        object.metadata.annotations['cnpg.io/hibernation'] == 'on' ||
-        object.metadata.annotations['cnpg.io/reconciliationLoop'] == 'disabled'
+      suspended: object.metadata.annotations['cnpg.io/hibernation'] == 'on'
       failing: object.status.phase.matches('(?i)failing|unrecoverable|unable|cannot|invalid')
       ready: |-
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True') &&
@@ -17,6 +15,15 @@ spec:
         object.status.readyInstances == object.spec.instances
       message: |-
         object.status.phase + ': ' + object.status.phaseReason
+  pause:
+    annotation: {key: cnpg.io/reconciliationLoop, value: disabled}
+    effect: stops self-healing too
+    onDelete: Proceeds
+  stop:
+    annotation: {key: cnpg.io/hibernation, value: "on"}
+    effect: deletes its Pods, and keeps their volumes
+    confirmed: |-
+      object.status.conditions.exists(c, c.type == 'cnpg.io/hibernation' && c.status == 'True' && c.reason == 'Hibernated')
 ---
 # A Backup runs once: running is not done, and a failure is final.
 apiVersion: interlock.dev/v1alpha1
@@ -30,6 +37,8 @@ spec:
       failed: object.status.phase == 'failed'
       ready: object.status.phase == 'completed'
       message: object.status.error
+  pause:
+    annotation: {key: cnpg.io/reconciliationLoop, value: disabled}
 ---
 # Like a CronJob, it is in effect once it exists.
 apiVersion: interlock.dev/v1alpha1
@@ -40,5 +49,16 @@ spec:
     - {group: postgresql.cnpg.io, kind: ScheduledBackup}
   ready:
     cel:
-      suspended: object.spec.suspend
       ready: "true"
+  pause:
+    field: {path: spec.suspend, value: true}
+    effect: starts no new Backups
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cloudnative-pg-poolers}
+spec:
+  kinds: [{group: postgresql.cnpg.io, kind: Pooler}]
+  stop:
+    field: {path: spec.pgbouncer.paused, value: true}
+    effect: makes clients' queries wait

@@ -11,7 +11,6 @@ spec:
   ready:
     cel:
       suspended: |-
-        object.spec.paused ||
         object.metadata.annotations[?'cluster.x-k8s.io/paused'].hasValue() ||
         object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
       failed: has(object.status.failureReason) || has(object.status.failureMessage)
@@ -38,7 +37,6 @@ spec:
     cel:
       suspended: |-
         object.spec.paused ||
-        object.metadata.annotations[?'cluster.x-k8s.io/paused'].hasValue() ||
         object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
       failing: object.status.phase == 'Failed'
       ready: |-
@@ -55,10 +53,89 @@ spec:
     - {group: cluster.x-k8s.io, kind: MachineHealthCheck}
   ready:
     cel:
-      suspended: |-
-        object.metadata.annotations[?'cluster.x-k8s.io/paused'].hasValue() ||
-        object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
+      suspended: object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
       failing: object.status.conditions.exists(c, c.type == 'RemediationAllowed' && c.status == 'False')
       ready: |-
         object.status.conditions.exists(c, c.type == 'RemediationAllowed' && c.status == 'True') &&
         object.status.?currentHealthy.orValue(0) == object.status.?expectedMachines.orValue(0)
+---
+# The annotation would stop only the controller of the Cluster itself. v1beta1 has the Paused condition under status.v1beta2.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-clusters}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: Cluster}]
+  pause:
+    field: {path: spec.paused, value: true}
+    effect: stops the controllers of all the Cluster's objects
+    confirmed: |-
+      object.status.?v1beta2.orValue(object.status).conditions.exists(c,
+        c.type == 'Paused' && c.status == 'True' && c.observedGeneration >= object.metadata.generation)
+    onDelete: Waits
+  children:
+    - labels: "{'cluster.x-k8s.io/cluster-name': object.metadata.name}"
+    - refs: "[object.spec.infrastructureRef]"
+    - refs: "[object.spec.controlPlaneRef]"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-machines}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: Machine}]
+  children:
+    - refs: "[object.spec.infrastructureRef]"
+    - refs: "[object.spec.bootstrap.configRef]"
+---
+# The annotation stops one object's controller, and passes to no child. The kinds that are left out are records, or tools' own,
+# and would never acknowledge it.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-objects}
+spec:
+  kinds:
+    - {group: cluster.x-k8s.io, kind: "*"}
+    - {group: "*.cluster.x-k8s.io", kind: "*"}
+  pause:
+    annotation: {key: cluster.x-k8s.io/paused, value: "true", anyValue: true}
+    when: |-
+      !object.kind.endsWith('Template') && !object.kind.endsWith('Identity') &&
+      !(object.kind in ['ClusterResourceSetBinding', 'IPAddress', 'MachineDrainRule']) &&
+      !object.apiVersion.matches('^(clusterctl|operator)[.]')
+    confirmed: |-
+      object.status.?v1beta2.orValue(object.status).conditions.exists(c,
+        c.type == 'Paused' && c.status == 'True' && c.observedGeneration >= object.metadata.generation)
+    onDelete: Waits
+---
+# These set no Paused condition. They drop block-move once they have set their children's policy to skip. That must come first:
+# if we had set it, they would save skip as the policy to put back.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-azure}
+spec:
+  kinds:
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureASOManagedCluster}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureASOManagedControlPlane}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureASOManagedMachinePool}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureCluster}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureMachine}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureMachinePool}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureManagedControlPlane}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureManagedMachinePool}
+  pause:
+    annotation: {key: cluster.x-k8s.io/paused, value: "true", anyValue: true}
+    effect: passes the pause on to its Azure Service Operator objects
+    confirmed: |-
+      !object.metadata.?annotations['clusterctl.cluster.x-k8s.io/block-move'].hasValue()
+    onDelete: Waits
+---
+# These never carry block-move, so its absence shows nothing.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-azure-parts}
+spec:
+  kinds:
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureMachinePoolMachine}
+    - {group: infrastructure.cluster.x-k8s.io, kind: AzureManagedCluster}
+  pause:
+    annotation: {key: cluster.x-k8s.io/paused, value: "true", anyValue: true}
+    onDelete: Waits

@@ -1,5 +1,5 @@
-# Synced is written before Ready is, and alone says only that the provider was reached. Groups are named because
-# matching the category would need discovery for every kind.
+# Synced is written before Ready is, and alone says only that the provider was reached. Groups are named, and the
+# pause is repeated here, because a category is not known offline.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: crossplane-managed-resources}
@@ -37,7 +37,6 @@ spec:
     - {group: pkg.crossplane.io, kind: Provider}
   ready:
     cel:
-      suspended: object.metadata.annotations['crossplane.io/paused'] == 'true'
       failing: object.status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False')
       ready: |-
         object.status.conditions.exists(c, c.type == 'Installed' && c.status == 'True') &&
@@ -59,3 +58,55 @@ spec:
   ready:
     cel:
       ready: "true"
+---
+# Their groups are up to providers and users. A pause passes to no composed resource.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-resources}
+spec:
+  kinds:
+    - {category: claim}
+    - {category: composite}
+    - {category: managed}
+  pause:
+    annotation: {key: crossplane.io/paused, value: "true"}
+    confirmed: |-
+      object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'False' && c.reason == 'ReconcilePaused' &&
+        (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.generation))
+    onDelete: Waits
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-composites}
+spec:
+  kinds: [{category: composite}]
+  children:
+    - refs: object.spec.crossplane.resourceRefs
+    - refs: object.spec.resourceRefs # before Crossplane 2
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-claims}
+spec:
+  kinds: [{category: claim}]
+  children:
+    - refs: "[object.spec.resourceRef]"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: crossplane-machinery}
+spec:
+  kinds:
+    - {group: pkg.crossplane.io, kind: Configuration}
+    - {group: pkg.crossplane.io, kind: ConfigurationRevision}
+    - {group: pkg.crossplane.io, kind: Function}
+    - {group: pkg.crossplane.io, kind: FunctionRevision}
+    - {group: pkg.crossplane.io, kind: Provider}
+    - {group: pkg.crossplane.io, kind: ProviderRevision}
+    - {group: ops.crossplane.io, kind: CronOperation}
+    - {group: ops.crossplane.io, kind: WatchOperation}
+  pause:
+    annotation: {key: crossplane.io/paused, value: "true"}
+    confirmed: |-
+      object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'False' && c.reason == 'ReconcilePaused' &&
+        (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.generation))

@@ -8,6 +8,9 @@ spec:
     - {group: flagger.app, kind: Canary}
   ready:
     cel:
-      suspended: object.spec.suspend
       failing: object.status.phase == 'Failed'
       ready: object.status.phase in ['Initialized', 'Succeeded']
+  pause:
+    field: {path: spec.suspend, value: true}
+    freezes: [Create, Update]
+    effect: stops rollouts only, even in the middle of an analysis

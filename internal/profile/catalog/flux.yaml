@@ -7,7 +7,6 @@ spec:
     - {group: source.toolkit.fluxcd.io, kind: HelmRepository}
   ready:
     cel:
-      suspended: object.spec.suspend
       failed: object.status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
       failing: object.status.conditions.exists(c, c.type == 'FetchFailed' && c.status == 'True')
       ready: |-
@@ -25,7 +24,73 @@ spec:
     - {group: notification.toolkit.fluxcd.io, kind: Provider}
   ready:
     cel:
-      suspended: object.spec.suspend
       ready: |-
         !(object.apiVersion.endsWith('/v1beta1') || object.apiVersion.endsWith('/v1beta2')) ||
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+  pause:
+    field: {path: spec.suspend, value: true}
+    effect: its alerts are not sent
+---
+# An id is NAMESPACE_NAME_GROUP_KIND, in which parts may be empty and a name has "__" for ":". With spec.kubeConfig, the
+# objects are in another cluster.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: flux-kustomizations}
+spec:
+  kinds: [{group: kustomize.toolkit.fluxcd.io, kind: Kustomization}]
+  pause:
+    field: {path: spec.suspend, value: true}
+    onDelete: Orphans
+  children:
+    - refs: |-
+        has(object.spec.kubeConfig) ? [] : object.status.inventory.entries.map(e, e.id.split('_')).map(p, {
+          'namespace': p[0], 'group': p[size(p) - 2], 'kind': p[size(p) - 1],
+          'name': size(p) == 4 ? p[1] : p.slice(1, size(p) - 2).join('_').replace('__', ':')})
+---
+# Its inventory is as a Kustomization's. Before helm-controller 1.5 there is none, and only labels tell.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: flux-helm-releases}
+spec:
+  kinds: [{group: helm.toolkit.fluxcd.io, kind: HelmRelease}]
+  pause:
+    field: {path: spec.suspend, value: true}
+    onDelete: Orphans
+  children:
+    - refs: |-
+        has(object.spec.kubeConfig) ? [] : object.status.inventory.entries.map(e, e.id.split('_')).map(p, {
+          'namespace': p[0], 'group': p[size(p) - 2], 'kind': p[size(p) - 1],
+          'name': size(p) == 4 ? p[1] : p.slice(1, size(p) - 2).join('_').replace('__', ':')})
+    - labels: |-
+        has(object.spec.kubeConfig) || object.?status.inventory.hasValue() ? {} :
+          {'helm.toolkit.fluxcd.io/name': object.metadata.name, 'helm.toolkit.fluxcd.io/namespace': object.metadata.namespace}
+      namespaces: "['', object.spec.?targetNamespace.orValue(object.metadata.namespace)]"
+    - refs: |-
+        [object.status.helmChart.split('/')].map(p,
+          {'group': 'source.toolkit.fluxcd.io', 'kind': 'HelmChart', 'namespace': p[0], 'name': p[1]})
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: flux-sources}
+spec:
+  kinds:
+    - {group: source.toolkit.fluxcd.io, kind: Bucket}
+    - {group: source.toolkit.fluxcd.io, kind: GitRepository}
+    - {group: source.toolkit.fluxcd.io, kind: HelmChart}
+    - {group: source.toolkit.fluxcd.io, kind: HelmRepository}
+    - {group: source.toolkit.fluxcd.io, kind: OCIRepository}
+  pause:
+    field: {path: spec.suspend, value: true}
+    onDelete: Proceeds
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: flux-automation}
+spec:
+  kinds:
+    - {group: image.toolkit.fluxcd.io, kind: ImagePolicy}
+    - {group: image.toolkit.fluxcd.io, kind: ImageRepository}
+    - {group: image.toolkit.fluxcd.io, kind: ImageUpdateAutomation}
+    - {group: notification.toolkit.fluxcd.io, kind: Receiver}
+  pause:
+    field: {path: spec.suspend, value: true}

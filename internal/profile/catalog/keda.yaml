@@ -1,4 +1,4 @@
-# Ready stays true while a scaler runs on its fallback, and a pause is asked for by annotation.
+# Ready stays true while a scaler runs on its fallback.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: keda-scalers}
@@ -8,13 +8,16 @@ spec:
     - {group: keda.sh, kind: ScaledObject}
   ready:
     cel:
-      suspended: |-
-        object.metadata.annotations['autoscaling.keda.sh/paused'] == 'true' ||
-        object.metadata.annotations[?'autoscaling.keda.sh/paused-replicas'].hasValue()
+      suspended: object.metadata.annotations[?'autoscaling.keda.sh/paused-replicas'].hasValue()
       failing: |-
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False') ||
         object.status.conditions.exists(c, c.type == 'Fallback' && c.status == 'True')
       ready: object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+  pause:
+    annotation: {key: autoscaling.keda.sh/paused, value: "true"}
+    effect: stops autoscaling, and deletes a ScaledObject's HorizontalPodAutoscaler
+    confirmed: object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
+    onDelete: Proceeds
 ---
 # These are only read. Their status lists their users.
 apiVersion: interlock.dev/v1alpha1
@@ -27,3 +30,15 @@ spec:
   ready:
     cel:
       ready: "true"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: keda-scaled-objects}
+spec:
+  kinds: [{group: keda.sh, kind: ScaledObject}]
+  stop:
+    annotation: {key: autoscaling.keda.sh/paused-replicas, value: "0"}
+    effect: scales its target to zero
+    confirmed: |-
+      object.status.pausedReplicaCount == 0 && object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
+    onDelete: Proceeds

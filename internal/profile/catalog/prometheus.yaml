@@ -13,3 +13,18 @@ spec:
   ready:
     cel:
       ready: "true"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: prometheus-servers}
+spec:
+  kinds:
+    - {group: monitoring.coreos.com, kind: Alertmanager}
+    - {group: monitoring.coreos.com, kind: Prometheus}
+    - {group: monitoring.coreos.com, kind: PrometheusAgent}
+    - {group: monitoring.coreos.com, kind: ThanosRuler}
+  pause:
+    field: {path: spec.paused, value: true}
+    confirmed: |-
+      object.status.paused && object.status.conditions.exists(c, c.observedGeneration >= object.metadata.generation)
+    onDelete: Proceeds

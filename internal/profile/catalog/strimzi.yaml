@@ -1,4 +1,4 @@
-# An error shows as NotReady, with a Java exception's name for its reason. A pause is asked for by annotation.
+# An error shows as NotReady, with a Java exception's name for its reason.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: strimzi}
@@ -13,8 +13,34 @@ spec:
     - {group: kafka.strimzi.io, kind: KafkaUser}
   ready:
     cel:
-      suspended: object.metadata.annotations['strimzi.io/pause-reconciliation'] == 'true'
       failing: |-
         object.status.conditions.exists(c, c.type == 'NotReady' && c.status == 'True' && c.?reason.orValue('') != 'Creating') ||
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
       ready: object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: strimzi-operands}
+spec:
+  kinds:
+    - {group: kafka.strimzi.io, kind: Kafka}
+    - {group: kafka.strimzi.io, kind: KafkaBridge}
+    - {group: kafka.strimzi.io, kind: KafkaConnect}
+    - {group: kafka.strimzi.io, kind: KafkaConnector}
+    - {group: kafka.strimzi.io, kind: KafkaMirrorMaker2}
+    - {group: kafka.strimzi.io, kind: KafkaRebalance}
+    - {group: kafka.strimzi.io, kind: KafkaUser}
+  pause:
+    annotation: {key: strimzi.io/pause-reconciliation, value: "true"}
+    confirmed: object.status.conditions.exists(c, c.type == 'ReconciliationPaused' && c.status == 'True')
+---
+# Deleting a paused KafkaTopic still deletes the topic in Kafka.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: strimzi-topics}
+spec:
+  kinds: [{group: kafka.strimzi.io, kind: KafkaTopic}]
+  pause:
+    annotation: {key: strimzi.io/pause-reconciliation, value: "true"}
+    confirmed: object.status.conditions.exists(c, c.type == 'ReconciliationPaused' && c.status == 'True')
+    onDelete: Proceeds

@@ -1,0 +1,26 @@
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: kubeflow-train-jobs}
+spec:
+  kinds: [{group: trainer.kubeflow.org, kind: TrainJob}]
+  stop:
+    field: {path: spec.suspend, value: true}
+    effect: deletes its running Pods
+    confirmed: |-
+      object.status.conditions.exists(c, c.type == 'Suspended' && c.status == 'True' &&
+        (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.generation))
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: kubeflow-jobs}
+spec:
+  kinds:
+    - {group: kubeflow.org, kind: JAXJob}
+    - {group: kubeflow.org, kind: MPIJob}
+    - {group: kubeflow.org, kind: PaddleJob}
+    - {group: kubeflow.org, kind: PyTorchJob}
+    - {group: kubeflow.org, kind: TFJob}
+    - {group: kubeflow.org, kind: XGBoostJob}
+  stop:
+    field: {path: spec.runPolicy.suspend, value: true}
+    effect: deletes its running Pods
