@@ -146,6 +146,19 @@ func optionalCondition(source string) (*expr.Condition, error) {
 // Acknowledges reports whether the controller gives any sign that it has seen the switch.
 func (s *Switch) Acknowledges() bool { return s.confirmed != nil }
 
+// Applies reports whether object, which the Profile covers, has the switch.
+func (s *Switch) Applies(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	if s.when == nil {
+		return true, nil
+	}
+	return s.holds(ctx, "when", s.when, object)
+}
+
+// Varies reports whether only some objects of one kind have the switch.
+func (s *Switch) Varies() bool {
+	return s.when != nil && slices.ContainsFunc(s.when.Fields("object"), func(field string) bool { return field != "$.kind" && field != "$.apiVersion" })
+}
+
 // Confirmed reports whether the switch is on, and the controller has acknowledged that.
 func (s *Switch) Confirmed(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
 	if s.confirmed == nil || !s.On(object.Object) {
@@ -211,10 +224,8 @@ func (s *Set) switchOf(ctx context.Context, kinds Kinds, object *unstructured.Un
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p, err)
 	}
-	if sw.when != nil {
-		if applies, err := sw.holds(ctx, "when", sw.when, object); !applies {
-			return nil, err
-		}
+	if applies, err := sw.Applies(ctx, object); !applies {
+		return nil, err
 	}
 	return sw, nil
 }

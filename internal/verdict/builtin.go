@@ -109,3 +109,13 @@ func awaiting(kind string) func(node) Verdict {
 		return say(Progressing, "condition %s is %s", kind, absent)
 	}
 }
+
+// Fallback names the rule of a kind that no Profile covers, and reports whether it was written for that kind alone.
+func Fallback(kind schema.GroupKind) (name string, own bool) {
+	r, ok := builtIn(kind)
+	if !ok {
+		return "generic", false
+	}
+	_, own = builtInRules[kind.String()]
+	return r.name, own
+}

@@ -143,6 +143,11 @@ func Check(p *profile.Profile) error {
 	if err := p.Compile(); err != nil || !profile.Ready(p) {
 		return err
 	}
+	return CheckReady(p)
+}
+
+// CheckReady reports whether p's ready section, which it must have, compiles.
+func CheckReady(p *profile.Profile) error {
 	_, err := compile(p, nil)
 	return err
 }
