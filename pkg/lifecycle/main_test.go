@@ -73,7 +73,7 @@ func runTests(m *testing.M) (err error) {
 
 	var output strings.Builder
 	// The shell ends the controller when its input closes, and so also if the tests crash.
-	controller := exec.Command("sh", "-c", `"$0" & read _; kill -9 $!`, binary)
+	controller := exec.Command("sh", "-c", `"$0" & read _; kill -9 $!; wait`, binary)
 	controller.Env, controller.Stderr = account.Env(), &output
 	tether, err := controller.StdinPipe()
 	if err = errors.Join(err, controller.Start()); err != nil {
