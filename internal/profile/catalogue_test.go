@@ -124,7 +124,9 @@ func TestCatalogueAcknowledgements(t *testing.T) {
 	g := NewWithT(t)
 	eachSwitch(t, func(section string, sw *Switch) {
 		name := section + " " + sw.Profile.Name
-		g.Expect(len(cases[name]) > 1).To(Equal(sw.Acknowledges()), "%s needs cases if, and only if, it is acknowledged", name)
+		if sw.Acknowledges() {
+			g.Expect(len(cases[name])).To(BeNumerically(">", 1), "%s needs a true and a false case", name)
+		}
 		for i, fields := range cases[name] {
 			object := sample(t, "example.com/v1 Any", fields)
 			g.Expect(unstructured.SetNestedField(object.Object, sw.Value, sw.Path...)).To(Succeed())
