@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -152,18 +151,9 @@ func rowsOf(items []*pause.Item) (rows []wait.Item) {
 	return rows
 }
 
-// reportGaps names every place that could not be searched. Most users may not list dozens of kinds, so those share a line.
 func (a *app) reportGaps(gaps []graph.Gap) {
-	var forbidden []string
-	for _, gap := range gaps {
-		if apierrors.IsForbidden(gap.Cause) {
-			forbidden = append(forbidden, gap.Where)
-		} else {
-			a.warnf("objects may have been missed: %s", gap)
-		}
-	}
-	if len(forbidden) > 0 {
-		a.warnf("objects of these kinds may have been missed, since you may not list them everywhere: %s", strings.Join(forbidden, ", "))
+	if len(gaps) > 0 {
+		a.warnf("objects may have been missed: %s", graph.Summarize(gaps))
 	}
 }
 

@@ -105,7 +105,7 @@ func TestResumeUndoesOnlyItsOwnPause(t *testing.T) {
 	versions := p.objects("valves")
 	p.Expect(p.states(exitDone, "pause valve/main")).To(Equal(states{"main": pause.Confirmed, "open": pause.Confirmed, "shut": pause.Confirmed}))
 	p.Expect(p.objects("valves")).To(Equal(versions), "pausing again must write nothing")
-	p.Expect(p.exits(exitDone, "status valve/open"+p.flags).stdout).To(ContainSubstring("Suspended"))
+	p.Expect(p.exits(exitDone, "status valve/main --tree"+p.flags).stdout).To(MatchRegexp(`main +Suspended.*\n├─.*open +Suspended.*\n└─.*shut +Suspended`))
 
 	p.flags = " -n exact" // resume needs no Profile
 	p.Expect(p.states(exitDone, "resume valve/main --dry-run")).To(HaveLen(3))

@@ -29,7 +29,7 @@ The exit code is 0 whatever the states. To gate on them, use wait.`,
 		RunE:              action(func(ctx context.Context, args []string) error { return a.status(ctx, o, args) }),
 	}
 	o.addFlags(cmd)
-	cmd.Flags().BoolVar(&o.detail.Children, "tree", false, "Also show what each object owns, and what that owns")
+	cmd.Flags().BoolVar(&o.detail.Children, "tree", false, "Also show what hangs from each object")
 	cmd.Flags().BoolVar(&o.detail.Fields, "explain", false, "Also show which rule gave each verdict, and the fields that it read")
 	cmd.Flags().BoolVar(&o.offline, "offline", false, "Judge the content of the files, with no cluster")
 	return cmd

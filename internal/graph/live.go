@@ -17,6 +17,8 @@ import (
 type Live struct {
 	Objects  *objects.Client
 	Profiles *profile.Set
+	// ForVerdicts lists every kind whole, and leaves out Secrets.
+	ForVerdicts bool
 	// KeepManagers, if set, chooses the objects that keep their managedFields, which are most of the rest's metadata.
 	KeepManagers func(*unstructured.Unstructured) bool
 }
@@ -28,16 +30,19 @@ func (l Live) Resources(ctx context.Context) ([]objects.Resource, []Gap, error) 
 	for _, group := range slices.Sorted(maps.Keys(failed)) {
 		gaps = append(gaps, Gap{"API group " + group, failed[group]})
 	}
-	return Ownable(all), gaps, err
+	return slices.DeleteFunc(Ownable(all), func(r objects.Resource) bool { return l.ForVerdicts && r.GroupKind() == secretKind }), gaps, err
 }
 
-// bulky kinds are never listed whole, whatever their Profiles would like to read.
-var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, {Kind: "Secret"}}
+var (
+	secretKind = schema.GroupKind{Kind: "Secret"}
+	// bulky kinds are not listed whole for what their Profiles would like to read.
+	bulky = []schema.GroupKind{{Kind: "ConfigMap"}, secretKind}
+)
 
 // List implements Source.
 func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	list, kind := l.Objects.ListMetadata, r.GroupVersion().WithKind(r.Kind)
-	if !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
+	if l.ForVerdicts || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
 		list = l.Objects.List
 	}
 	var found []*unstructured.Unstructured

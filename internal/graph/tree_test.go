@@ -20,7 +20,7 @@ import (
 
 // shelf is a Source with the kinds App and Part, and the cluster-scoped Zone.
 type shelf struct {
-	objects []*unstructured.Unstructured
+	Static
 	// forbidden is a list, as in lists, that fails.
 	forbidden string
 
@@ -35,18 +35,13 @@ func (*shelf) Resources(context.Context) (all []objects.Resource, _ []Gap, _ err
 	return all, nil, nil
 }
 
-func (s *shelf) List(_ context.Context, r objects.Resource, namespace string) (found []*unstructured.Unstructured, _ error) {
+func (s *shelf) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lists = append(s.lists, r.Kind+"/"+namespace); r.Kind+"/"+namespace == s.forbidden {
 		return nil, apierrors.NewForbidden(r.GroupResource(), "", errors.New("no"))
 	}
-	for _, object := range s.objects {
-		if object.GetKind() == r.Kind && (namespace == "" || namespace == object.GetNamespace()) {
-			found = append(found, object)
-		}
-	}
-	return found, nil
+	return s.Static.List(ctx, r, namespace)
 }
 
 func (*shelf) Categories(context.Context, schema.GroupKind) ([]string, error) { return nil, nil }
@@ -124,7 +119,7 @@ func TestTree(t *testing.T) {
 			all, errObjects := manifest.Read("", strings.NewReader(strings.Join(tc.objects, "\n---\n")))
 			rules, errRules := profile.ReadPath("-", strings.NewReader(appProfile))
 			g.Expect(errors.Join(errObjects, errRules)).To(Succeed())
-			source := &shelf{objects: all, forbidden: tc.forbidden}
+			source := &shelf{Static: all, forbidden: tc.forbidden}
 			walker := Walker{Source: source, Profiles: profile.NewSet(rules, nil), Kinds: source, Confined: tc.confined}
 
 			nodes, err := walker.Tree(t.Context(), all[0])

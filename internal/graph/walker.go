@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -38,6 +39,22 @@ type Gap struct {
 }
 
 func (g Gap) String() string { return fmt.Sprintf("%s: %v", g.Where, g.Cause) }
+
+// Summarize names every gap in one line. Most users may not list dozens of kinds, so those share a cause.
+func Summarize(gaps []Gap) string {
+	var forbidden, parts []string
+	for _, gap := range gaps {
+		if apierrors.IsForbidden(gap.Cause) {
+			forbidden = append(forbidden, gap.Where)
+		} else {
+			parts = append(parts, gap.String())
+		}
+	}
+	if len(forbidden) > 0 {
+		parts = append(parts, "these kinds cannot be listed everywhere with your rights: "+strings.Join(forbidden, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
 
 // Walker finds trees by ownerReferences and by Profiles' children. It keeps what it has listed,
 // so it sees the cluster at one time. It is not safe for concurrent use.

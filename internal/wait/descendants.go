@@ -9,8 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/objects"
@@ -70,12 +68,15 @@ func (t *tracker) kindsIn(ctx context.Context, scope verdict.Scope) ([]objects.R
 	return t.ownable, nil
 }
 
-func (t *tracker) children(ctx context.Context, root *unstructured.Unstructured, namespace string) []Item {
-	below, err := t.descendants(ctx, root, namespace, verdict.Everything)
+func (t *tracker) children(ctx context.Context, root *unstructured.Unstructured) []Item {
+	items, err := t.detail.below(ctx, t.verdicts, &t.walker, root)
 	if err != nil && ctx.Err() == nil {
 		t.warnOnce("descendants are not shown: " + err.Error())
 	}
-	return t.detail.children(ctx, t.verdicts, root, indexOf(below), sets.New[types.UID]())
+	if gaps := t.walker.Gaps(); len(gaps) > 0 {
+		t.warnOnce("descendants may be missing: " + graph.Summarize(gaps))
+	}
+	return items
 }
 
 // affected returns the entries whose verdicts rest on what has changed.

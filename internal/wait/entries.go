@@ -107,7 +107,7 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	})
 	item := t.detail.item(object, v)
 	if item.Outcome = outcome; t.detail.Children {
-		item.Children = t.children(ctx, object, e.searchIn)
+		item.Children = t.children(ctx, object)
 	}
 	if ctx.Err() != nil {
 		return false

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/graph"
@@ -29,7 +28,7 @@ type Item struct {
 
 	// Fields are what the rule read, if that was asked for.
 	Fields []verdict.Evidence `json:"fields,omitempty"`
-	// Children are the objects that this one owns, if they were asked for.
+	// Children are the objects that hang from this one, if they were asked for.
 	Children []Item `json:"children,omitempty"`
 	// Event is the latest warning about an object that a wait left unfinished.
 	Event string `json:"event,omitempty"`
@@ -65,9 +64,15 @@ type Detail struct {
 // Offline judges objects with no cluster, in order. Their descendants are looked for among them.
 func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured.Unstructured, detail Detail) ([]Item, error) {
 	judge, index := newJudge(profiles, verdict.DefinitionsIn(objects)), indexOf(objects)
+	walker := graph.Walker{Source: graph.Static(objects), Profiles: profiles, Kinds: judge.Kinds}
 	items := make([]Item, len(objects))
 	for i, object := range objects {
-		items[i] = detail.describe(ctx, judge, object, index, sets.New[types.UID]())
+		if items[i] = detail.describe(ctx, judge, &graph.Node{Object: object}, index); detail.Children {
+			var err error
+			if items[i].Children, err = detail.below(ctx, judge, &walker, object); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return items, ctx.Err()
 }
@@ -84,26 +89,32 @@ func indexOf(objects []*unstructured.Unstructured) *graph.Index {
 	return &index
 }
 
-// describe judges an object whose descendants are all in index. Owners can form a cycle, so each is shown once.
-func (d Detail) describe(ctx context.Context, judge *verdict.Judge, object *unstructured.Unstructured, index *graph.Index, shown sets.Set[types.UID]) Item {
-	item := d.item(object, judge.Verdict(ctx, object, func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
-		return index.Descendants(object), nil
+// describe judges a node and those below it. What its rule may see of its descendants is in index.
+func (d Detail) describe(ctx context.Context, judge *verdict.Judge, node *graph.Node, index *graph.Index) Item {
+	item := d.item(node.Object, judge.Verdict(ctx, node.Object, func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
+		return index.Descendants(node.Object), nil
 	}))
-	if d.Children {
-		item.Children = d.children(ctx, judge, object, index, shown)
+	for _, child := range node.Children {
+		item.Children = append(item.Children, d.describe(ctx, judge, child, index))
 	}
 	return item
 }
 
-func (d Detail) children(ctx context.Context, judge *verdict.Judge, owner *unstructured.Unstructured, index *graph.Index, shown sets.Set[types.UID]) []Item {
-	var items []Item
-	shown.Insert(owner.GetUID())
-	for _, child := range index.Children(owner) {
-		if !shown.Has(child.GetUID()) {
-			items = append(items, d.describe(ctx, judge, child, index, shown))
-		}
+// below describes what hangs from root: the tree that a pause would walk.
+func (d Detail) below(ctx context.Context, judge *verdict.Judge, walker *graph.Walker, root *unstructured.Unstructured) ([]Item, error) {
+	nodes, err := walker.Tree(ctx, root)
+	if err != nil {
+		return nil, err
 	}
-	return items
+	var index graph.Index
+	for _, node := range nodes {
+		index.Put(node.Object)
+	}
+	var items []Item
+	for _, child := range nodes[0].Children {
+		items = append(items, d.describe(ctx, judge, child, &index))
+	}
+	return items, nil
 }
 
 func (d Detail) item(object *unstructured.Unstructured, v verdict.Verdict) Item {

@@ -61,6 +61,7 @@ type tracker struct {
 	kinds    fallibleKinds
 	graph    *graph.Cluster
 	ownable  []objects.Resource
+	walker   graph.Walker
 
 	// unresolved are the indexes of the targets whose kinds the cluster has not served yet.
 	unresolved   []int
@@ -103,6 +104,7 @@ func (t *tracker) init(ctx context.Context) {
 	if t.graph = graph.Watch(ctx, t.Client); t.once {
 		t.graph = graph.List(ctx, t.Client)
 	}
+	t.walker = graph.Walker{Source: graph.Live{Objects: t.Client, ForVerdicts: true}, Profiles: t.Profiles, Kinds: t.Client}
 	for order := range t.Selection.Targets {
 		t.unresolved = append(t.unresolved, order)
 	}
