@@ -13,6 +13,15 @@ import (
 // Quote returns s as a CEL string literal. Go's escapes are a subset of CEL's for valid UTF-8.
 func Quote(s string) string { return strconv.Quote(s) }
 
+// QuoteList returns values as a CEL list.
+func QuoteList(values []string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = Quote(value)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
 // SelectorCEL returns a CEL expression that is true if the labels of variable match selector,
 // which must come from a LabelSelector.
 func SelectorCEL(variable string, selector labels.Selector) string {

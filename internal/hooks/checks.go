@@ -32,7 +32,7 @@ func (c checks) run(ctx context.Context, hook *v1alpha1.Hook) (*v1alpha1.TargetR
 	switch {
 	case resource == nil:
 		return nil, unresolved
-	case !resource.Namespaced && (g.target.Namespace != "" || !g.namespaceSelector.Empty()):
+	case !resource.Namespaced && (g.target.Namespace != "" || !g.target.NamespaceLabels.Empty()):
 		return nil, condition.Problemf("InvalidTarget", "%s is cluster-scoped, so nothing is held; remove target.namespace and target.namespaceSelector", g.kind)
 	case unresolved != nil:
 		return resource, unresolved

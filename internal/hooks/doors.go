@@ -122,7 +122,7 @@ func (r *request) contained(ctx context.Context, namespace string) ([]subject, e
 
 // labelled lists the objects that have the Hook's labels and name.
 func (r *request) labelled(ctx context.Context, resource objects.Resource, namespace string) iter.Seq2[*unstructured.Unstructured, error] {
-	options := metav1.ListOptions{LabelSelector: r.guard.selector.String()}
+	options := metav1.ListOptions{LabelSelector: r.guard.target.Labels.String()}
 	if name := r.guard.target.Name; name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	}
@@ -137,9 +137,9 @@ func (r *request) keepSelected(ctx context.Context) (webhook.Response, error) {
 	if err := errors.Join(errBefore, errAfter); err != nil {
 		return webhook.Response{}, err
 	}
-	selector, guarded := r.guard.selector, before
+	selector, guarded := r.guard.target.Labels, before
 	if r.door == namespaceLabelDoor {
-		selector = r.guard.namespaceSelector
+		selector = r.guard.target.NamespaceLabels
 	}
 	if r.guard.FailurePolicy != v1alpha1.FailurePolicyFail || !selector.Matches(labels.Set(before.GetLabels())) || selector.Matches(labels.Set(after.GetLabels())) {
 		return allow(), nil

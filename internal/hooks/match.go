@@ -39,12 +39,12 @@ func (r *request) match(ctx context.Context, object *unstructured.Unstructured, 
 	s = subject{event: v1alpha1.BeforeDelete, object: objects.Reference(object, resource)}
 	for _, g := range r.guards {
 		var ns namespace
-		if !g.namespaceSelector.Empty() && object.GetNamespace() != "" {
+		if !g.target.NamespaceLabels.Empty() && object.GetNamespace() != "" {
 			if ns, err = r.namespace(ctx, object.GetNamespace()); err != nil {
 				return s, false, err
 			}
 		}
-		if g.selects(object, ns.labels) && r.when(ctx, g, object, s.object) {
+		if g.target.Selects(object, ns.labels) && r.when(ctx, g, object, s.object) {
 			s.hooks, guarded = append(s.hooks, g.RunHook), guarded || g == r.guard
 		} else {
 			s.others = append(s.others, g.RunHook)

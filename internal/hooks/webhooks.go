@@ -11,6 +11,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/target"
 )
 
 // webhookTimeout is how long the API server waits for us.
@@ -48,7 +49,7 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint 
 
 	t, all := &g.target, &metav1.LabelSelector{}
 	named := admission.Namespaces(t.Namespace, exempt)
-	namespaces := both(named, t.NamespaceSelector)
+	namespaces := target.Both(named, t.NamespaceSelector)
 	object := notTerminating
 	if t.Name != "" {
 		object += " && oldObject.metadata.name == " + admission.Quote(t.Name)
@@ -76,11 +77,11 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint 
 	if g.FailurePolicy != v1alpha1.FailurePolicyFail {
 		return webhooks
 	}
-	if !g.selector.Empty() {
-		add(labelDoor, labelRule(r.Group, r.Name), namespaces, t.Selector, object+" && "+unselects(g.selector, g.Name))
+	if !g.target.Labels.Empty() {
+		add(labelDoor, labelRule(r.Group, r.Name), namespaces, t.Selector, object+" && "+unselects(g.target.Labels, g.Name))
 	}
-	if !g.namespaceSelector.Empty() {
-		add(namespaceLabelDoor, labelRule("", "namespaces"), named, t.NamespaceSelector, unselects(g.namespaceSelector, g.Name))
+	if !g.target.NamespaceLabels.Empty() {
+		add(namespaceLabelDoor, labelRule("", "namespaces"), named, t.NamespaceSelector, unselects(g.target.NamespaceLabels, g.Name))
 	}
 	return webhooks
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +19,7 @@ const markTimeout = 2 * time.Second
 // The API server decides which writes are changes, so the others never wait for the operator, and no replica needs
 // to know the Profiles. Our own writes are told by their content, as a user may share the operator's identity.
 var (
-	ruleKeys = quotedList(verdict.RuleAnnotations)
+	ruleKeys = admission.QuoteList(verdict.RuleAnnotations)
 
 	changed = `oldObject == null` +
 		` || object.exists(k, !(k in ["metadata", "status"]) && object[?k] != oldObject[?k])` +
@@ -34,14 +33,6 @@ var (
 // notInheriting is the opposite of verdict.Inherits.
 const notInheriting = `request.kind.group != "apps" || request.kind.kind != "ReplicaSet"` +
 	` || !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "Deployment" && o.?controller.orValue(false))`
-
-func quotedList(values []string) string {
-	quoted := make([]string, len(values))
-	for i, value := range values {
-		quoted[i] = admission.Quote(value)
-	}
-	return fmt.Sprintf("[%s]", strings.Join(quoted, ", "))
-}
 
 // webhooksFor derives one webhook for each value of report, so that a thousand kinds still fit in one configuration.
 func webhooksFor(kinds []coveredKind, exempt []string, endpoint admission.Endpoint) []admissionv1.MutatingWebhook {
