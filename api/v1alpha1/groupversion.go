@@ -21,6 +21,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Hook{}, &HookList{},
 		&HookRun{}, &HookRunList{},
+		&Pause{}, &PauseList{},
 		&Profile{}, &ProfileList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

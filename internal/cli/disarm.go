@@ -15,7 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/pause"
+	pauses "interlock.dev/interlock/internal/pause/controller"
 	"interlock.dev/interlock/internal/report"
 )
 
@@ -32,8 +35,9 @@ func (a *app) disarmCommand() *cobra.Command {
 		Short: "Let everything go, and stop enforcing Hooks",
 		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
 
-It removes Interlock's webhooks and withdraws its reports, whether or not the operator is
-alive. Hooks and Profiles are kept, and the operator stands down until rearm.`,
+It removes Interlock's webhooks, releases every hold and withdraws the reports, whether or
+not the operator is alive. Hooks, Pauses and Profiles are kept, and the operator stands down
+until rearm. Holds that were taken with the pause command do not come back.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -47,7 +51,7 @@ alive. Hooks and Profiles are kept, and the operator stands down until rearm.`,
 				return err
 			}
 			if ask {
-				if err := a.confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? No Hook will guard anything until rearm.", c.host)); err != nil {
+				if err := a.confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? All that it has paused is resumed, and no Hook will guard anything until rearm.", c.host)); err != nil {
 					return err
 				}
 			}
@@ -95,7 +99,10 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	for _, name := range marked {
 		a.resultf("disarmed Hook %s%s", name, dry.suffix())
 	}
+	stillHeld := a.releaseHolds(ctx, c, note, dry)
 	switch err := errors.Join(err, a.stopReporting(ctx, c, note, dry)); {
+	case stillHeld != nil:
+		return fmt.Errorf("the webhooks are gone, but objects may still be paused; mend this and disarm again: %w", errors.Join(stillHeld, err))
 	case err != nil:
 		return fmt.Errorf("nothing is held any more, but a Hook, a Profile or a report may be out of date; mend this and disarm again: %w", err)
 	case !installed:
@@ -106,6 +113,29 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 		a.notef("Interlock is disarmed until `%s rearm`. A command that was held and gave up must be repeated.", a.name)
 	}
 	return nil
+}
+
+// releaseHolds lets go of every holder's claims, and then of the Pauses.
+func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dryRun) error {
+	objects, err := c.objects()
+	if err != nil {
+		return err
+	}
+	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects} // a release takes no Profile
+	held, gaps, err := board.FindHeld(ctx, pause.Search{})
+	for _, gap := range gaps {
+		a.warnf("holds may be left in %s", gap)
+	}
+	errs := []error{err}
+	for _, item := range board.ReleaseAll(ctx, held, hold.Any) {
+		switch errs = append(errs, item.Err); {
+		case item.State == pause.Resumed:
+			a.resultf("released %s%s", hold.IDOf(item.Object), dry.suffix())
+		case item.Err == nil:
+			a.resultf("released %s: %s%s", hold.IDOf(item.Object), item.Message, dry.suffix())
+		}
+	}
+	return errors.Join(append(errs, pauses.Disarm(ctx, dry.client(c), board, note, func(done string) { a.resultf("%s%s", done, dry.suffix()) }))...)
 }
 
 // stopReporting comes last, since it takes a write for each report.
@@ -127,7 +157,7 @@ func (a *app) rearmCommand() *cobra.Command {
 	var dry dryRun
 	cmd := &cobra.Command{
 		Use:               "rearm",
-		Short:             "Enforce Hooks again after disarm",
+		Short:             "Enforce Hooks and Pauses again after disarm",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              action(func(ctx context.Context, _ []string) error { return a.rearm(ctx, dry) }),

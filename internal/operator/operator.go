@@ -26,6 +26,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
+	pauses "interlock.dev/interlock/internal/pause/controller"
 	"interlock.dev/interlock/internal/report"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -93,6 +94,12 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 			PipelineUsers:    o.PipelineUsers,
 			WebhookURL:       endpoint.url.String(),
 			Certificates:     certificates,
+		}),
+		pauses.Setup(mgr, pauses.Config{
+			ExemptNamespaces: exempt,
+			WebhookURL:       endpoint.url.String(),
+			Certificates:     certificates,
+			Engine:           controllers,
 		}),
 		report.Setup(mgr, report.Config{
 			ExemptNamespaces: exempt,

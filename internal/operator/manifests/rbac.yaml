@@ -20,10 +20,13 @@ rules:
     resources: [hooks, profiles]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
+    resources: [pauses]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status, profiles/status]
+    resources: [hooks/status, hookruns/status, pauses/status, profiles/status]
     verbs: [update]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -31,16 +34,16 @@ rules:
   # For --install-crds. The CRD of Profiles is also where the operator records the kinds that it has reported on.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, profiles.interlock.dev]
+    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, pauses.interlock.dev, profiles.interlock.dev]
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [interlock]
     verbs: [get, list, watch, create, patch, delete]
-  # An annotation wakes the controller of a terminating namespace.
+  # An annotation wakes the controller of a terminating namespace. Pauses follow namespaces' labels and deletion.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -53,7 +56,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interloc
 subjects:
   - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
 ---
-# Rights to the kinds that Hooks select, or Profiles report on, come from ClusterRoles with this label.
+# Rights to the kinds that Hooks select, Pauses hold, or Profiles report on, come from ClusterRoles with this label.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -108,7 +111,7 @@ metadata:
   name: interlock-user
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks, profiles]
+    resources: [hooks, pauses, profiles]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [hookruns]

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/target"
+)
+
+// blockMove makes clusterctl wait, whatever its value. So ours names the Pauses that want it, and any other is left alone.
+const blockMove = "clusterctl.cluster.x-k8s.io/block-move"
+
+// blockPrefix names the object too, since controllers copy annotations to children.
+func blockPrefix(o object) string {
+	return "Interlock has yet to hold what is under " + hold.IDOf(o).String() + " for "
+}
+
+// blockers returns the holders that block a move of o.
+func blockers(o object) []string {
+	value, found, _ := unstructured.NestedString(o.Object, "metadata", "annotations", blockMove)
+	if !found {
+		return nil
+	}
+	if names, ours := strings.CutPrefix(value, blockPrefix(o)); ours {
+		return strings.Split(names, ", ")
+	}
+	return nil
+}
+
+// setBlock adds holder to o's blockers, or removes it.
+func setBlock(o object, holder string, on bool) {
+	holders, annotations := blockers(o), o.GetAnnotations()
+	if _, present := annotations[blockMove]; present && holders == nil || slices.Contains(holders, holder) == on {
+		return
+	}
+	if holders = slices.DeleteFunc(holders, func(h string) bool { return h == holder }); on {
+		holders = append(holders, holder)
+	}
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	if annotations[blockMove] = blockPrefix(o) + strings.Join(slices.Sorted(slices.Values(holders)), ", "); len(holders) == 0 {
+		delete(annotations, blockMove)
+	}
+	o.SetAnnotations(annotations)
+}
+
+// writeBlock is setBlock, stored.
+func writeBlock(ctx context.Context, w hold.Writer, o object, holder string, on bool) (object, error) {
+	stored, err := w.Update(ctx, o, func(o object) error {
+		setBlock(o, holder, on)
+		return nil
+	})
+	switch {
+	case errors.Is(err, objects.ErrGone):
+		return o, nil
+	case err != nil:
+		return o, fmt.Errorf("writing annotation %s: %w", blockMove, err)
+	}
+	return stored, nil
+}
+
+type blockChange struct {
+	object object
+	on     bool
+}
+
+// blockChanges returns the objects whose move is to be blocked, or no longer.
+func (d *decision) blockChanges(unfinished sets.Set[hold.ID]) (changes []blockChange) {
+	holding, roots, selected := sets.New[hold.ID](), sets.New[hold.ID](), sets.New[hold.ID]()
+	for _, s := range d.holds {
+		holding.Insert(s.root)
+	}
+	for _, o := range d.roots {
+		roots.Insert(hold.IDOf(o))
+	}
+	for _, o := range d.selected {
+		id := hold.IDOf(o)
+		selected.Insert(id)
+		held := roots.Has(id) && !unfinished.Has(id) && !d.partial.Has(id) && !d.incomplete
+		if d.undecided.Has(id) && holding.Has(id) && d.spec.BlockMove {
+			continue
+		}
+		if on := d.spec.BlockMove && !held; on != slices.Contains(blockers(o), d.holder) {
+			changes = append(changes, blockChange{o, on})
+		}
+	}
+	for _, o := range d.blocked {
+		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(hold.IDOf(o)) {
+			changes = append(changes, blockChange{o, false})
+		}
+	}
+	return changes
+}

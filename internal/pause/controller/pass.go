@@ -1,0 +1,213 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/pause"
+)
+
+const (
+	// ackPatience is how long an object's acknowledgement is awaited before the level below is held without it.
+	ackPatience = 30 * time.Second
+	rootsAtOnce = 4
+)
+
+// pass carries out a decision. It never waits: what is not due yet is left for another pass.
+type pass struct {
+	*decision
+	board    pause.Switchboard
+	setbacks *setbacks
+	now      time.Time
+	event    func(o object, kind, reason, message string)
+
+	// unfinished are the roots with an object that is not held yet, or not acknowledged yet.
+	unfinished sets.Set[hold.ID]
+	// pending are the objects whose turn has not come, and awaited those that they wait for.
+	pending, awaited []object
+
+	mu    sync.Mutex
+	items []*pause.Item
+	// due is when time alone calls for another pass.
+	due time.Time
+}
+
+// run blocks moves before it lets go, and lets go last, so that a child that has changed roots is never free.
+func (p *pass) run(ctx context.Context) {
+	p.unfinished = sets.New[hold.ID]()
+	p.holdAll(ctx)
+	p.blockMoves(ctx)
+	p.releaseAll(ctx)
+}
+
+// holdAll goes from the top down: a running parent could undo a child's switch.
+func (p *pass) holdAll(ctx context.Context) {
+	levels, closed := map[int][]step{}, sets.New[hold.ID]()
+	for _, s := range p.holds {
+		levels[s.depth] = append(levels[s.depth], s)
+	}
+	for _, depth := range slices.Sorted(maps.Keys(levels)) {
+		level := slices.DeleteFunc(levels[depth], func(s step) bool {
+			_, standing := p.claimOn(s.object, s.root)
+			waits := closed.Has(s.root) && !standing && p.view.pausable(ctx, kindOf(s.object))
+			if waits {
+				p.pending = append(p.pending, s.object)
+			}
+			return waits
+		})
+		items := make([]*pause.Item, len(level))
+		workqueue.ParallelizeUntil(ctx, pause.WritesAtOnce, len(level), func(i int) { items[i] = p.hold(ctx, level[i]) })
+		if ctx.Err() != nil {
+			return
+		}
+		for _, item := range items {
+			p.items = append(p.items, item)
+			claim, _ := p.claimOn(item.Object, item.Root)
+			switch until := claim.Since.Add(ackPatience); {
+			case item.Awaited() && until.After(p.now):
+				p.awaited = append(p.awaited, item.Object)
+				p.comeBackAt(until)
+				closed.Insert(item.Root)
+			case item.State == pause.Failed && depth == 0: // under a root that refused, nothing is touched
+				closed.Insert(item.Root)
+			case item.State != pause.Failed:
+				continue
+			}
+			p.unfinished.Insert(item.Root)
+		}
+	}
+}
+
+func (p *pass) claimOn(o object, root hold.ID) (hold.Claim, bool) {
+	record, _ := hold.Read(o) // Hold reports its error
+	for _, claim := range record.Claims(hold.Claim{Holder: p.holder, Root: root}.Same) {
+		return claim, true
+	}
+	return hold.Claim{}, false
+}
+
+// hold makes no request for an object that is held as it should be.
+func (p *pass) hold(ctx context.Context, s step) *pause.Item {
+	item := &pause.Item{Object: p.view.latest(s.object), Root: s.root, Depth: s.depth}
+	_, standing := p.claimOn(item.Object, s.root)
+	last := p.setbacks.get(s.key())
+	early := last.retryAt.After(p.now)
+	refuse := func(err error) *pause.Item {
+		item.State, item.Message, item.Err = pause.Failed, err.Error(), err
+		p.comeBackAt(last.retryAt)
+		return item
+	}
+	if early && last.err != nil {
+		return refuse(last.err)
+	}
+	if record, _ := hold.Read(item.Object); standing && p.override(item.Object) != nil || !standing && len(record.Switches) > 0 {
+		p.readLive(ctx, item)
+		if override := p.override(item.Object); early && override != nil {
+			return refuse(fmt.Errorf("the pause was undone again, and is restored after a delay: %s; have that writer leave the switch alone", override))
+		}
+	}
+	before := item.Object
+	p.board.Hold(ctx, item, hold.Claim{Holder: p.holder, Reason: p.spec.Reason, Since: metav1.NewTime(p.now), Enforced: true})
+	if item.Object != before {
+		p.view.remember(item.Object)
+	}
+	if item.Override != nil && item.Held() {
+		last.note = fmt.Sprintf("%s, and was turned back on", item.Override)
+		p.event(item.Object, corev1.EventTypeWarning, "PauseUndone", fmt.Sprintf("%s: %s for %s", hold.IDOf(item.Object), last.note, p.holder))
+	}
+	if last.err = errors.Unwrap(item.Err); item.Err != nil || item.Override != nil {
+		last = last.again(p.now)
+	}
+	if p.setbacks.put(s.key(), last); item.Err != nil {
+		p.comeBackAt(last.retryAt)
+	} else if last.note != "" {
+		item.Message = join(last.note, item.Message)
+	}
+	return item
+}
+
+// override returns someone else's change to a switch that the Pause holds.
+func (p *pass) override(o object) *hold.Override {
+	record, _ := hold.Read(o)
+	for held := range record.Claims(p.ours) {
+		if override := held.Override(o); override != nil && held.ShownBy(o.Object) {
+			return override
+		}
+	}
+	return nil
+}
+
+// readLive gets the managedFields, which say who changed a switch and which the store lacks.
+// If it cannot, the write that follows finds out why.
+func (p *pass) readLive(ctx context.Context, item *pause.Item) {
+	if live, err := p.board.Objects.Get(ctx, objects.Reference(item.Object, p.view.kinds[kindOf(item.Object)].Resource)); err == nil {
+		item.Object = live
+	}
+}
+
+func (p *pass) blockMoves(ctx context.Context) {
+	changes := p.blockChanges(p.unfinished)
+	workqueue.ParallelizeUntil(ctx, pause.WritesAtOnce, len(changes), func(i int) {
+		stored, err := writeBlock(ctx, p.board.Writer, p.view.latest(changes[i].object), p.holder, changes[i].on)
+		if p.view.remember(stored); err != nil {
+			p.fail(&pause.Item{Object: stored, State: pause.Failed, Message: err.Error(), Err: err})
+		}
+	})
+}
+
+// releaseAll goes from the bottom up in each tree.
+func (p *pass) releaseAll(ctx context.Context) {
+	pending, byRoot := sets.New[hold.ID](), map[hold.ID][]object{}
+	for _, o := range p.pending {
+		pending.Insert(hold.IDOf(o))
+	}
+	for _, s := range p.releases {
+		if !pending.Has(hold.IDOf(s.object)) { // which another root is about to hold
+			byRoot[s.root] = append(byRoot[s.root], s.object)
+		}
+	}
+	roots := slices.Collect(maps.Keys(byRoot))
+	workqueue.ParallelizeUntil(ctx, rootsAtOnce, len(roots), func(i int) {
+		held := byRoot[roots[i]]
+		workqueue.ParallelizeUntil(ctx, pause.WritesAtOnce, len(held), func(j int) {
+			item := &pause.Item{Object: held[j]}
+			p.readLive(ctx, item)
+			held[j] = item.Object
+		})
+		for _, item := range p.board.ReleaseAll(ctx, held, hold.Claim{Holder: p.holder, Root: roots[i]}.Same) {
+			if p.view.remember(item.Object); item.State == pause.Failed {
+				item.Message = "cannot be let go: " + item.Message
+				p.fail(item)
+			} else if item.State != pause.Gone && p.view.terminating(item.Object) {
+				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, hold.IDOf(item.Object)))
+			}
+		}
+	})
+}
+
+func (p *pass) fail(item *pause.Item) {
+	p.comeBackAt(p.now.Add(recheckNotReady))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.items = append(p.items, item)
+}
+
+func (p *pass) comeBackAt(moment time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.due.IsZero() || moment.Before(p.due) {
+		p.due = moment
+	}
+}

@@ -1,0 +1,216 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/target"
+)
+
+const (
+	// Rights and aggregated APIs change with no event that we watch.
+	recheckReady    = time.Minute
+	recheckNotReady = 5 * time.Second
+	// discoveryLag is how long after a change to a CRD we look at discovery once more.
+	discoveryLag = 2 * time.Second
+
+	webhookManager = admission.FieldManager + "-pause"
+)
+
+var (
+	namespaceKind = schema.GroupKind{Kind: "Namespace"}
+	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
+	secretKind    = schema.GroupKind{Kind: "Secret"}
+)
+
+// plan is what one pass of the planner has found out and set up. It is never changed.
+type plan struct {
+	// generations are those of the Pauses that it serves.
+	generations map[types.UID]int64
+	profiles    *profile.Set
+	kinds       served
+	// undiscovered are the API groups that did not answer.
+	undiscovered map[string]error
+	// watched says of each watched kind whether its objects are cached whole.
+	watched map[schema.GroupKind]bool
+	// webhook is why nothing keeps the switches on between passes.
+	webhook *condition.Problem
+}
+
+// served are the kinds that a Pause may look into.
+type served map[schema.GroupKind]objects.Resource
+
+// Categories implements profile.Kinds.
+func (s served) Categories(_ context.Context, kind schema.GroupKind) ([]string, error) {
+	return s[kind].Categories, nil
+}
+
+func neverWatched(kind schema.GroupKind) bool {
+	return kind == secretKind || slices.Contains(admission.ExemptGroups, kind.Group)
+}
+
+// planner serves all Pauses at once, since they share the watches and the webhook.
+type planner struct {
+	Config
+	// client reads from the cache.
+	client  client.Client
+	live    client.Reader
+	cluster *objects.Client
+	store   *store
+	waker   *waker
+
+	current    atomic.Pointer[plan]
+	crdChanged atomic.Pointer[time.Time]
+	// proved stands for the webhook configuration that was last shown to work.
+	proved string
+}
+
+func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	var list v1alpha1.PauseList
+	if err := p.client.List(ctx, &list); err != nil {
+		return reconcile.Result{}, err
+	}
+	installation, err := admission.ReadInstallation(ctx, p.client)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	defer p.waker.wakeAll()
+	pauses := slices.DeleteFunc(list.Items, func(pause v1alpha1.Pause) bool {
+		return installation.Disarmed != "" || expired(&pause, time.Now()) && len(pause.Status.HeldKinds) == 0
+	})
+	if len(pauses) == 0 {
+		p.current.Store(nil)
+		if err := p.store.watch(nil); err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{}, p.arm(ctx, false)
+	}
+
+	recheck := recheckReady
+	if slices.ContainsFunc(pauses, func(pause v1alpha1.Pause) bool {
+		return !meta.IsStatusConditionTrue(pause.Status.Conditions, v1alpha1.ConditionReady)
+	}) {
+		recheck = recheckNotReady
+	}
+	if changed := p.crdChanged.Load(); changed != nil && time.Since(*changed) < discoveryLag {
+		recheck = discoveryLag
+	}
+	next, err := p.survey(ctx, pauses)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if err := p.arm(ctx, true); err != nil {
+		next.webhook, recheck = condition.NotInEffect(fmt.Errorf("other writers can turn the switches off: %w", err), p.WebhookURL), min(recheck, recheckNotReady)
+	}
+	// Published first, so that the watches' first events find a plan.
+	p.current.Store(next)
+	if err := p.store.watch(next.watched); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+func (p *planner) survey(ctx context.Context, pauses []v1alpha1.Pause) (*plan, error) {
+	var list v1alpha1.ProfileList
+	if err := p.client.List(ctx, &list); err != nil {
+		return nil, err
+	}
+	profiles := make([]*profile.Profile, len(list.Items))
+	for i := range list.Items {
+		profiles[i] = profile.FromCluster(&list.Items[i])
+	}
+	p.cluster.Forget()
+	resources, undiscovered, err := p.cluster.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resources = slices.DeleteFunc(graph.Ownable(resources), func(r objects.Resource) bool { return neverWatched(r.GroupKind()) })
+	permitted, err := watchable(ctx, p.client, resources)
+	if err != nil {
+		return nil, err
+	}
+	next := &plan{generations: map[types.UID]int64{}, profiles: profile.NewSet(nil, profiles), kinds: served{}, undiscovered: undiscovered}
+	for _, r := range resources {
+		next.kinds[r.GroupKind()] = r
+	}
+	for _, pause := range pauses {
+		next.generations[pause.UID] = pause.Generation
+	}
+	next.watched = next.watchesFor(ctx, pauses, permitted)
+	return next, nil
+}
+
+// watchesFor adds to the permitted kinds those that a Pause cannot do without, so that the engine says what they lack.
+func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitted []schema.GroupKind) map[schema.GroupKind]bool {
+	needsWhole := func(kind schema.GroupKind) bool {
+		return p.profiles.NeedsWhole(ctx, p.kinds, kind.WithVersion(p.kinds[kind].Version))
+	}
+	kinds := append(permitted, namespaceKind)
+	for i := range pauses {
+		kinds = append(kinds, heldKinds(&pauses[i])...)
+	}
+	watched := map[schema.GroupKind]bool{}
+	for _, kind := range kinds {
+		watched[kind] = kind != configMapKind && needsWhole(kind) // ConfigMaps are too bulky, unless they are asked for
+	}
+	for _, pause := range pauses {
+		if kind := target.KindOf(pause.Spec.Target); !neverWatched(kind) {
+			watched[kind] = watched[kind] || pause.Spec.Target.When != "" || needsWhole(kind)
+		}
+	}
+	return watched
+}
+
+// arm puts the webhook in place and proves it, or takes it away. It writes only after a change.
+func (p *planner) arm(ctx context.Context, wanted bool) error {
+	endpoint := admission.Endpoint{URL: p.WebhookURL, CABundle: p.Certificates.Bundle()}
+	w := enforcement(p.ExemptNamespaces, endpoint)
+	var stored admissionv1.MutatingWebhookConfiguration
+	if err := p.client.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &stored); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	present := slices.ContainsFunc(stored.Webhooks, func(other admissionv1.MutatingWebhook) bool { return other.Name == w.Name })
+	state := fmt.Sprintf("%s %d %s", stored.UID, stored.Generation, endpoint.CABundle)
+	if present == wanted && (!wanted || state == p.proved) {
+		return nil
+	}
+	// Read live: a stale "armed" would undo a disarm.
+	installation, err := admission.ReadInstallation(ctx, p.live)
+	if err != nil || installation.Disarmed != "" {
+		return client.IgnoreNotFound(err)
+	}
+	p.proved = ""
+	if !wanted {
+		return installation.Apply(ctx, p.client, webhookManager, &admissionv1.MutatingWebhookConfiguration{})
+	}
+	webhooks := []admissionv1.MutatingWebhook{w}
+	probe, err := admission.NewProbe("pause", webhooks)
+	if err != nil {
+		return err
+	}
+	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(endpoint)))}
+	if err := installation.Apply(ctx, p.client, webhookManager, configuration); err != nil {
+		return err
+	}
+	if err := probe.Await(ctx, p.client); err != nil {
+		return err
+	}
+	p.proved = state
+	return nil
+}

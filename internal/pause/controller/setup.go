@@ -1,0 +1,98 @@
+// Package controller puts the kind Pause into effect.
+//
+// The planner turns Pauses, Profiles and the operator's rights into watches, which fill the store, and into the webhook
+// that keeps switches on. The holder reconciles one Pause at a time: it decides from the store what is to be held, and
+// writes the difference.
+package controller
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+const pausesAtOnce = 4
+
+// Config is what the operator tells this job.
+type Config struct {
+	ExemptNamespaces []string
+	WebhookURL       string
+	Certificates     *admission.Certificates
+	Engine           *engine.Engine
+}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Setup adds the webhook to every replica, and the planner and the holder to the leader.
+func Setup(mgr manager.Manager, config Config) error {
+	mgr.GetWebhookServer().Register(enforcePath, &webhook.Webhook{Handler: webhook.HandlerFunc(enforce)})
+
+	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	w := newWaker()
+	s := &store{engine: config.Engine, changed: w.objectChanged}
+	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster, store: s, waker: w}
+	h := &holder{
+		exempt: config.ExemptNamespaces, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster,
+		events: mgr.GetEventRecorder("interlock"), plan: &p.current, store: s, waker: w,
+	}
+	return errors.Join(setupPlanner(mgr, p), setupHolder(mgr, h, config.Engine))
+}
+
+func setupPlanner(mgr manager.Manager, p *planner) error {
+	everything := []reconcile.Request{{}}
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return everything })
+	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return builder.ControllerManagedBy(mgr).Named("pause-watches").
+		Watches(&v1alpha1.Pause{}, all, edited).
+		Watches(&v1alpha1.Profile{}, all, edited).
+		Watches(&admissionv1.MutatingWebhookConfiguration{}, all, edited).
+		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+			p.crdChanged.Store(new(time.Now()))
+			return everything
+		})).
+		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
+			p.Certificates.OnRotation(func() { q.Add(reconcile.Request{}) })
+			return nil
+		})).
+		WithOptions(controller.Options{RateLimiter: retries(), ReconciliationTimeout: 2 * time.Minute}).
+		Complete(p)
+}
+
+func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
+	return builder.ControllerManagedBy(mgr).Named("pauses").
+		For(&v1alpha1.Pause{}).
+		WatchesRawSource(source.Func(h.waker.start)).
+		WatchesRawSource(e.Changes(func(name string) []reconcile.Request {
+			if strings.HasPrefix(name, watchPrefix) {
+				h.waker.wakeAll()
+			}
+			return nil
+		})).
+		WithOptions(controller.Options{RateLimiter: retries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
+		Complete(h)
+}
+
+func retries() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady)
+}

@@ -1,0 +1,164 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/text"
+)
+
+const (
+	maxItems   = 20
+	maxNote    = 512
+	maxMessage = 4096
+)
+
+// status is what the pass has left in force.
+func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseStatus {
+	status := v1alpha1.PauseStatus{Unsearched: p.unsearched(ctx), HeldKinds: kindNames(p.kinds)}
+	if p.blind || len(p.undecided)+len(p.partial) > 0 || p.incomplete {
+		// No tree has shown what is above the claims that are only kept.
+		status.HeldKinds = kindNames(p.kinds.Clone().Insert(heldKinds(of)...))
+	}
+	for _, o := range p.roots {
+		count(&status.Targets, hold.IDOf(o).String(), "")
+	}
+	tallies := map[pause.State]*v1alpha1.Tally{
+		pause.Confirmed: &status.Confirmed, pause.Set: &status.Set, pause.Unsupported: &status.Unsupported, pause.Failed: &status.Failed,
+	}
+	var failure *condition.Problem
+	for _, item := range distinct(p.items) {
+		if tally := tallies[item.State]; tally != nil {
+			count(tally, hold.IDOf(item.Object).String(), item.Message)
+		}
+		if item.State == pause.Failed && failure == nil {
+			failure = p.failure(item)
+		}
+	}
+	reason, message := "Paused", fmt.Sprintf("%d confirmed, %d set, %d unsupported", status.Confirmed.Count, status.Set.Count, status.Unsupported.Count)
+	if len(p.roots) == 0 {
+		reason, message = "NoTargets", "nothing is held until an object matches the target"
+	} else if status.Confirmed.Count+status.Set.Count == 0 {
+		reason, message = "NothingToHold", "no object in scope has a switch that Interlock knows; a Profile can teach it one"
+	}
+	if slices.ContainsFunc(p.gaps, func(gap graph.Gap) bool { return errors.Is(gap.Cause, graph.ErrElsewhere) }) {
+		message += "; children in other namespaces were not followed: see status.unsearched"
+	} else if status.Unsearched.Count > 0 && len(p.roots) > 0 {
+		message += "; some kinds were not looked into: see status.unsearched"
+	}
+	return withReady(status, of, cmp.Or(p.problem, failure, p.waiting(), p.view.webhook), reason, message)
+}
+
+// distinct gives each object once, in a fixed order. A failure under any root counts.
+func distinct(items []*pause.Item) []*pause.Item {
+	byUID := map[types.UID]*pause.Item{}
+	for _, item := range items {
+		if uid := item.Object.GetUID(); byUID[uid] == nil || item.State == pause.Failed {
+			byUID[uid] = item
+		}
+	}
+	return slices.SortedFunc(maps.Values(byUID), func(a, b *pause.Item) int {
+		return cmp.Or(cmp.Compare(a.Depth, b.Depth), byID(a.Object, b.Object))
+	})
+}
+
+func (p *pass) failure(item *pause.Item) *condition.Problem {
+	if lacksRights(item.Err) {
+		return missingRights(p.view.kinds[kindOf(item.Object)])
+	}
+	return condition.Problemf("Failed", "%s: %s", hold.IDOf(item.Object), item.Message)
+}
+
+// lacksRights tells the authorizer's refusal from that of admission, which has the same code.
+func lacksRights(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `" cannot `)
+}
+
+func (p *pass) waiting() *condition.Problem {
+	if len(p.pending) == 0 || len(p.awaited) == 0 {
+		return nil
+	}
+	return condition.Problemf("Pausing", "%s and what else is below are held once the controller of %s has acknowledged its switch, or after %s",
+		hold.IDOf(p.pending[0]), hold.IDOf(p.awaited[0]), text.Duration(ackPatience))
+}
+
+// unsearched puts first what is most likely to hide something with a switch.
+func (d *decision) unsearched(ctx context.Context) (tally v1alpha1.Tally) {
+	for _, gap := range d.gaps {
+		message := gap.Cause.Error()
+		if errors.Is(gap.Cause, graph.ErrElsewhere) {
+			message += ", which are followed only with spec.crossNamespace"
+		}
+		count(&tally, gap.Where, message)
+	}
+	for _, group := range slices.Sorted(maps.Keys(d.view.undiscovered)) {
+		count(&tally, "API group "+group, d.view.undiscovered[group].Error())
+	}
+	var pausable, others []schema.GroupKind
+	for _, kind := range slices.SortedFunc(maps.Keys(d.view.kinds), byName) {
+		switch {
+		case d.view.sees(kind):
+		case d.wants(kind) && d.view.pausable(ctx, kind):
+			pausable = append(pausable, kind)
+		default:
+			others = append(others, kind)
+		}
+	}
+	for _, kind := range append(pausable, others...) {
+		count(&tally, kind.String(), cmp.Or(d.view.stalled[kind].Message, "the operator may not list and watch it"))
+	}
+	return tally
+}
+
+func count(tally *v1alpha1.Tally, name, message string) {
+	if tally.Count++; len(tally.Items) < maxItems {
+		tally.Items = append(tally.Items, v1alpha1.TallyItem{Name: name, Message: text.Clip(message, maxNote)})
+	}
+}
+
+// endStatus is that of a Pause that claims to hold nothing.
+func endStatus(p *v1alpha1.Pause, why *condition.Problem, kinds []string) v1alpha1.PauseStatus {
+	return withReady(v1alpha1.PauseStatus{HeldKinds: kinds}, p, why, "", "")
+}
+
+func withReady(status v1alpha1.PauseStatus, of *v1alpha1.Pause, problem *condition.Problem, reason, message string) v1alpha1.PauseStatus {
+	ready := condition.Ready(of.Generation, problem, reason, message)
+	ready.Message = text.Clip(ready.Message, maxMessage)
+	status.ObservedGeneration, status.Conditions = of.Generation, slices.Clone(of.Status.Conditions)
+	meta.SetStatusCondition(&status.Conditions, ready)
+	return status
+}
+
+func heldKinds(p *v1alpha1.Pause) (kinds []schema.GroupKind) {
+	for _, name := range p.Status.HeldKinds {
+		if kind := schema.ParseGroupKind(name); kind.Kind != "" && !neverWatched(kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func kindNames(kinds sets.Set[schema.GroupKind]) (names []string) {
+	for _, kind := range slices.SortedFunc(maps.Keys(kinds), byName) {
+		names = append(names, kind.String())
+	}
+	return names
+}
+
+func join(first, second string) string { return strings.TrimSuffix(first+"; "+second, "; ") }

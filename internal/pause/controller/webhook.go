@@ -1,0 +1,64 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+)
+
+const (
+	enforcePath = "/pause"
+	// enforceTimeout is the most that a write to a held object loses while the operator does not answer.
+	enforceTimeout = 2 * time.Second
+)
+
+// enforcement needs to know no Pause and no kind: an object's record says all. So any replica can answer.
+func enforcement(exempt []string, endpoint admission.Endpoint) admissionv1.MutatingWebhook {
+	w := admission.Mutating(admission.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, admission.Rule(admissionv1.Update, "*", "*")))
+	w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
+	w.NamespaceSelector = admission.Namespaces("", exempt)
+	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hold.Label, Operator: metav1.LabelSelectorOpExists}}}
+	w.MatchConditions = admission.Conditions(
+		// Our own writes are told by their field manager, as a user may share the operator's identity.
+		`request.?options.?fieldManager.orValue("") != `+admission.Quote(hold.FieldManager),
+		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, admission.Quote(hold.Annotation)),
+		`!has(oldObject.metadata.deletionTimestamp)`,
+		`request.kind.group != "" || request.kind.kind != "Secret"`,
+		`!(request.kind.group in `+admission.QuoteList(admission.ExemptGroups)+`)`,
+	)
+	return w
+}
+
+// enforce keeps held switches on through an update, and saves what the writer wanted. It never refuses.
+func enforce(_ context.Context, request webhook.Request) webhook.Response {
+	stored, next := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	if stored.UnmarshalJSON(request.OldObject.Raw) != nil || next.UnmarshalJSON(request.Object.Raw) != nil {
+		return webhook.Allowed("")
+	}
+	asked := next.DeepCopy()
+	if changed, err := hold.Enforce(stored, next); err != nil || !changed {
+		return webhook.Allowed("") // the holder reports a record that is damaged
+	}
+	amended, err := json.Marshal(next)
+	if err != nil {
+		return webhook.Allowed("")
+	}
+	response := webhook.PatchResponseFromRaw(request.Object.Raw, amended)
+	record, _ := hold.Read(next) // Enforce has just written it
+	for _, held := range record.Switches {
+		if !held.On(asked.Object) && held.On(next.Object) {
+			response = response.WithWarnings(fmt.Sprintf("%s stays on while %s holds this object; your change to it takes effect after that", held.Setting, pause.Holders(held.Claims)))
+		}
+	}
+	return response
+}
