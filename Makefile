@@ -29,11 +29,11 @@ sandbox: ## Run a local control plane with the operator, until Ctrl-C
 	@go build -o bin/sandbox ./internal/sandbox/cmd/sandbox
 	@bin/sandbox
 
-demo: ## Watch a kubectl delete wait for a backup and an approval
+demo: ## Watch a wait for a release, and a delete held for a backup and an approval
 	@go build -o bin/demo ./examples/demo
 	@bin/demo
 
-bench: controlplane ## Measure what hooks cost
+bench: controlplane ## Measure hooks and wait
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 accuracy: ## Score readiness verdicts against labelled objects: make accuracy CORPUS=PATH

@@ -69,7 +69,7 @@ func TestWaysToNameARun(t *testing.T) {
 		"cm/a --hook other": {code: exitFailed, stderr: `it has no hook "other"`},
 		"cm":                {code: exitUsage, stderr: "cm is a type"},
 		"gadget/a":          {code: exitUsage, stderr: `doesn't have a resource type "gadget"`},
-		"-f none.yaml":      {code: exitUsage, stderr: "does not exist"},
+		"-f none.yaml":      {code: exitUsage, stderr: "no such file"},
 		"cm -l app=a":       {code: exitCluster, stderr: `cannot list resource "configmaps"`},
 	} {
 		s.Expect(s.alice.exits(want.code, "approve -n naming "+args).stderr).To(ContainSubstring(want.stderr), args)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -95,7 +95,7 @@ func TargetsIn(manifests []*unstructured.Unstructured, namespace string) ([]Targ
 func checkNames(targets []Target) error {
 	for _, t := range targets {
 		for _, name := range []string{t.Namespace, t.Name} {
-			if problems := path.IsValidPathSegmentName(name); len(problems) > 0 {
+			if problems := content.IsPathSegmentName(name); len(problems) > 0 {
 				return fmt.Errorf("%q is not a name: it %s", name, problems[0])
 			}
 		}

@@ -30,7 +30,7 @@ type stream struct {
 }
 
 type update struct {
-	*stream
+	stream *stream
 	objects.Change
 }
 
@@ -120,7 +120,7 @@ func (t *tracker) apply(ctx context.Context, u update) error {
 	case objects.Put:
 		t.put(ctx, s, u.Change)
 	case objects.Removed:
-		t.remove(key{s.Resource.GroupKind(), u.Change.Name})
+		t.remove(key{s.Resource.GroupKind(), u.Name})
 	case objects.Polling:
 		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
 			s.Resource.GroupResource(), text.Duration(objects.PollInterval)))

@@ -128,7 +128,7 @@ func TestWaitingForDeletion(t *testing.T) {
 	s.start("wait widget/a --for delete").exits(0)
 	s.start("wait widgets --all --for delete").exits(0)
 	s.start("wait -f - --for delete", object("Unheard", "a", "")).exits(0)
-	s.start("wait wigdet/a --for delete").exits(2).says(`no type "wigdet"`)
+	s.start("wait wodget/a --for delete").exits(2).says(`no type "wodget"`)
 
 	s.apply(widget("a", unready), widget("b", unready))
 	named := s.start("wait widget a b --for delete").says("/b: .*not being deleted")
@@ -234,7 +234,7 @@ func TestStatusTakesKubectlsSelections(t *testing.T) {
 	}
 	s.Expect(s.start("status -o json -f -", widget("b", ready), object("Unheard", "x", ""), widget("a", "")).exits(0).states()).
 		To(Equal([]string{"b Progressing", "x Missing", "a Ready"}))
-	s.start("status wigdets").exits(2).says(`no type "wigdets"`)
+	s.start("status wodgets").exits(2).says(`no type "wodgets"`)
 	s.start("status all/a").exits(2).says("category")
 	s.start("wait widgets --field-selector spec.size=1").exits(2).says("field label not supported")
 	s.start("wait -f -", "# nothing").exits(2).says("no objects")
