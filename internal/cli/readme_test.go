@@ -8,24 +8,29 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/sandbox"
 )
 
 // In the README's output, "..." stands for anything.
 func TestExamplesInReadme(t *testing.T) {
+	t.Parallel()
 	g := NewWithT(t)
-	g.Expect(startShared()).To(Succeed())
-	bin, err := shared.BinDir(t.Context())
+	cluster, err := sandbox.Start(t.Context(), sandbox.Options{Pods: true}) // as `make sandbox` does
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(cluster.Stop)
+	g.Expect(cluster.StartOperator(t.Context())).Error().NotTo(HaveOccurred())
+	bin, err := cluster.BinDir(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
 	page, err := os.ReadFile("../../README.md")
 	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { newTerminal(t, shared.Identity).kubectl("delete --ignore-not-found hook confirm", "") })
 
 	ran := 0
 	for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
 		for _, example := range strings.Split(block[2], "$ ")[1:] {
 			line, want, _ := strings.Cut(example, "\n")
 			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", line)
-			cmd.Dir, cmd.Env = "../..", append(shared.Env(), "PATH="+bin)
+			cmd.Dir, cmd.Env = "../..", append(cluster.Env(), "PATH="+bin)
 			out, _ := cmd.CombinedOutput() // some are meant to fail, and say so
 			g.Expect(string(out)).To(MatchRegexp("(?s)^"+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+"$"), line)
 			ran++

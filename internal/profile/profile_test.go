@@ -131,7 +131,7 @@ var mistakes = map[string]string{
 	profileOf("a", "kinds: [{kind: Pod}], ready: {starlark: x, failOn: [{fieldQuery: a}]}"): "failOn goes with waitFor",
 
 	strings.Replace(kapp(""), "waitRules", "waitRule", 1):                    `unknown field "waitRule"`,
-	kapp("{conditionMatchers: [{type: A, status: B, succeeds: true}]}"):        "succeeds",
+	kapp("{conditionMatchers: [{type: A, status: B, succeeds: true}]}"):      "succeeds",
 	kapp("{conditionMatchers: [{type: A, status: B, timeout: 30s}]}"):        "waitRules[0]: a condition matcher's timeout cannot be honoured",
 	kapp("{resourceMatchers: [{allMatcher: null}]}"):                         "exactly one form",
 	kapp("{resourceMatchers: [{emptyFieldMatcher: {path: [{index: -1}]}}]}"): "each step",

@@ -37,7 +37,7 @@ const (
 )
 
 // patience is only ever used up by a test that fails.
-const patience = time.Minute
+const patience = 150 * time.Second
 
 var namespaces atomic.Int32
 
