@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/gomega"
@@ -115,7 +116,7 @@ func (s *stage) awaitPause(p object, reason string, matchers ...OmegaMatcher) (m
 		ready := meta.FindStatusCondition(live.Status.Conditions, "Ready")
 		g.Expect(ready).To(And(Not(BeNil()), HaveField("ObservedGeneration", live.Generation)))
 		g.Expect(ready.Reason).To(Equal(reason), ready.Message)
-		g.Expect(ready.Status == "True").To(Equal(reason == "Paused" || reason == "NoTargets" || reason == "NothingToHold"))
+		g.Expect(meta.IsStatusConditionTrue(live.Status.Conditions, "Ready")).To(Equal(slices.Contains([]string{"Paused", "NoTargets", "NothingToHold"}, reason)))
 		g.Expect(live.Status).To(And(matchers...))
 		message = ready.Message
 	}).Should(Succeed())
