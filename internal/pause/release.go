@@ -15,8 +15,8 @@ import (
 	"interlock.dev/interlock/internal/objects"
 )
 
-// ReleaseAll removes the claims that match from held, deepest first, so that no parent starts above a child that is
-// still paused. An object whose record cannot be read is Failed. The items come by depth, roots first.
+// ReleaseAll removes the claims that match from held, deepest first. One object that fails, or whose record cannot
+// be read, does not keep the rest paused. The items come by depth, roots first.
 func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(hold.Claim) bool) []*Item {
 	var items []*Item
 	for _, object := range held {

@@ -2,7 +2,10 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 
 	"k8s.io/client-go/kubernetes"
@@ -15,7 +18,13 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err := os.Mkdir(api.CertDir, 0o700); err != nil {
 		return err
 	}
-	var err error
+	etcdAddress, errEtcd := c.ReserveAddress()
+	apiAddress, err := c.ReserveAddress()
+	if err = errors.Join(errEtcd, err); err != nil {
+		return err
+	}
+	etcd.URL = &url.URL{Scheme: "http", Host: etcdAddress}
+	api.Address, api.Port, _ = net.SplitHostPort(apiAddress)
 	if etcd.Path, err = c.tethered(ctx, "etcd"); err != nil {
 		return err
 	}

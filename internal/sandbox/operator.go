@@ -63,12 +63,10 @@ func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator,
 func newOperator(account *Identity) (*Operator, error) {
 	o := &Operator{Identity: account}
 	for _, address := range []*string{&o.WebhookAddress, &o.HealthAddress, &o.MetricsAddress} {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, fmt.Errorf("finding a free port for the operator: %w", err)
+		var err error
+		if *address, err = account.cluster.ReserveAddress(); err != nil {
+			return nil, err
 		}
-		defer l.Close() // only at the end, so that the three differ
-		*address = l.Addr().String()
 	}
 	return o, nil
 }

@@ -47,9 +47,10 @@ type Cluster struct {
 	client kubernetes.Interface
 	tether *tether
 
-	mu        sync.Mutex
-	processes []*process
-	stopped   bool
+	mu           sync.Mutex
+	processes    []*process
+	reservations []io.Closer
+	stopped      bool
 }
 
 // Start returns once everything that opts asks for is working. ctx bounds only the start:
@@ -101,6 +102,9 @@ func (c *Cluster) Stop() {
 	}
 	if c.env != nil {
 		_ = c.env.Stop() // only waits, and may complain that its processes are gone already
+	}
+	for _, r := range c.reservations {
+		_ = r.Close()
 	}
 	c.tether.removeDir()
 }

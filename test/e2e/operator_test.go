@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -95,14 +94,9 @@ func TestOperatorInstallsItselfAndHoldsTheAdminWhoseIdentityItShares(t *testing.
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(c.Stop)
 	var addresses [2]string
-	var listeners [2]net.Listener
-	for i := range listeners {
-		listeners[i], err = net.Listen("tcp", "127.0.0.1:0")
+	for i := range addresses {
+		addresses[i], err = c.ReserveAddress()
 		g.Expect(err).NotTo(HaveOccurred())
-		addresses[i] = listeners[i].Addr().String()
-	}
-	for _, l := range listeners {
-		l.Close()
 	}
 	operator := &sandbox.Operator{Identity: c.Identity, WebhookURL: "https://" + addresses[0], WebhookAddress: addresses[0], HealthAddress: addresses[1]}
 	g.Expect(operator.Start(t.Context())).To(Succeed())
