@@ -110,8 +110,8 @@ func TestTree(t *testing.T) {
 			objects: across, forbidden: "Part/", want: "root(near far zone)", gap: "Part: Part is forbidden", list: "App/ Part/ Zone/ Part/a Part/b",
 		},
 		"a broken expression is a gap, and the others go on": {
-			objects: []string{thing("App a/root", "", "", "refs: [{kind: Part, nmae: x}], parts: [part]"), thing("Part a/part", "", "", "")},
-			want:    "root(part)", gap: `App a/root: children[0] of profile/apps in standard input: unknown field "[0].nmae"`, list: "App/a Part/a",
+			objects: []string{thing("App a/root", "", "", "refs: [{kind: Part, title: x}], parts: [part]"), thing("Part a/part", "", "", "")},
+			want:    "root(part)", gap: `App a/root: children[0] of profile/apps in standard input: unknown field "[0].title"`, list: "App/a Part/a",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -137,7 +137,8 @@ func randomOrders(s stage) {
 			}
 			s.Expect(got, err).To(Equal(holders), "seed %d, step %d", seed, step)
 			s.Expect(spell(dataField.Read(now.Object))).To(Equal(spell(want)), "seed %d, step %d", seed, step)
-			s.Expect(len(now.GetLabels())+len(now.GetAnnotations()) > 0).To(Equal(holders.Len() > 0), "seed %d, step %d", seed, step)
+			marked := len(now.GetLabels())+len(now.GetAnnotations()) > 0
+			s.Expect(marked).To(Equal(holders.Len() > 0), "seed %d, step %d", seed, step)
 		}
 	}
 }
