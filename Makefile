@@ -11,9 +11,9 @@ help: ## List the targets
 build: ## Build bin/interlock
 	go build -o bin/interlock ./cmd/interlock
 
-# Go's test cache cannot see that a test runs bin/interlock, hence -count=1.
+# Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
 test: controlplane ## Run all tests, end-to-end ones included
-	go test -count=1 -timeout 20m ./...
+	go test -count=1 -timeout 20m ./test/... ./...
 
 lint: ## Run the linters and check formatting
 	@$(call tool,lint,golangci-lint) run
