@@ -74,16 +74,27 @@ func splitJSON(data []byte) (documents []json.RawMessage, ok bool) {
 func splitYAML(data []byte) ([]json.RawMessage, error) {
 	decoder := yamlv2.NewDecoder(bytes.NewReader(data))
 	// A repeated key is mostly a forgotten "---", which would lose an object. But to override a merge is to repeat a key.
-	decoder.SetStrict(!bytes.Contains(data, []byte("<<:")))
+	merges := bytes.Contains(data, []byte("<<:"))
+	decoder.SetStrict(!merges)
+	written := yamlv2.NewDecoder(bytes.NewReader(data))
 	var documents []json.RawMessage
 	for {
 		var value any
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if repeated, ok := errors.AsType[*yamlv2.TypeError](err); ok {
-			return nil, fmt.Errorf(`%s; remove one, or put a "---" line between two objects`, repeated.Errors[0])
+			return nil, fmt.Errorf("%s; %s", repeated.Errors[0], cureForRepeatedKey)
 		} else if err != nil {
 			return nil, fmt.Errorf("%w; if it looks right, check for tabs, non-breaking spaces, a Markdown fence, or comments in JSON", err)
+		}
+		if merges {
+			// A MapSlice has the keys as they are written, without the merged ones.
+			var keys yamlv2.MapSlice
+			if _, isMap := value.(map[any]any); written.Decode(&keys) == nil && isMap {
+				if key, ok := repeatedKey(keys); ok {
+					return nil, fmt.Errorf("document %d: key %q is repeated; %s", len(documents)+1, key, cureForRepeatedKey)
+				}
+			}
 		}
 		document, err := toJSON(value)
 		if err != nil {
@@ -91,6 +102,28 @@ func splitYAML(data []byte) ([]json.RawMessage, error) {
 		}
 		documents = append(documents, document)
 	}
+}
+
+const cureForRepeatedKey = `remove one, or put a "---" line between two objects`
+
+// repeatedKey finds a key that one of the maps in value has twice.
+func repeatedKey(value any) (string, bool) {
+	below, _ := value.([]any)
+	fields, _ := value.(yamlv2.MapSlice)
+	seen := map[string]bool{}
+	for _, field := range fields {
+		key := fmt.Sprint(field.Key)
+		if seen[key] {
+			return key, true
+		}
+		seen[key], below = true, append(below, field.Value)
+	}
+	for _, item := range below {
+		if key, ok := repeatedKey(item); ok {
+			return key, true
+		}
+	}
+	return "", false
 }
 
 // toJSON takes a second trip through YAML, which triples the cost, only for what JSON cannot say, such as a number as a key.

@@ -72,6 +72,19 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	}
 }
 
+func TestAMergeDoesNotHideARepeatedKey(t *testing.T) {
+	const merging = "[]\n---\n---\n{apiVersion: v1, kind: A, base: &base {a: 1}, spec: {<<: *base, a: 2}}\n---\n"
+	g := NewWithT(t)
+	g.Expect(Read("", strings.NewReader(merging+twoInYAML))).To(HaveLen(3))
+	for content, want := range map[string]string{
+		strings.Replace(twoInYAML, "---\n", "", 1):                `document 4: key "apiVersion" is repeated`,
+		"{apiVersion: v1, kind: A, x: [{ready: yes, ready: no}]}": `document 4: key "ready" is repeated`,
+	} {
+		_, err := Read("", strings.NewReader(merging+content))
+		g.Expect(err).To(MatchError(ContainSubstring(want)))
+	}
+}
+
 func TestAKindMayEndInList(t *testing.T) {
 	NewWithT(t).Expect(Read("", strings.NewReader("{apiVersion: example.com/v1, kind: AllowList, spec: {}}"))).To(HaveLen(1))
 }
