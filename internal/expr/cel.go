@@ -38,6 +38,9 @@ type Variables map[string]any
 // MissingError is the error of an expression or script that reads something which is not there.
 type MissingError struct{ error }
 
+// Missing marks err as a MissingError.
+func Missing(err error) error { return MissingError{err} }
+
 // Expression is compiled CEL. It is safe for concurrent use. Its errors may quote the variables' content.
 type Expression struct {
 	program cel.Program

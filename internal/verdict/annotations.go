@@ -8,9 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/lru"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/expr/script"
 )
@@ -66,7 +64,7 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 		key, err = celAnnotation, errors.New("the object also has "+starlarkAnnotation+"; remove one")
 	case annotations.has(celAnnotation):
 		key = celAnnotation
-		r, err = compileAnnotatedCEL(annotations.text(key))
+		r, err = annotatedCEL(annotations.text(key), j.AnnotationScripts)
 	case annotations.has(starlarkAnnotation) && j.AnnotationScripts == nil:
 		key, r = starlarkAnnotation, fixed("", say(Unknown, "this program does not run scripts from annotations"))
 	case annotations.has(starlarkAnnotation):
@@ -85,21 +83,29 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 	return r, true
 }
 
-// annotatedCEL spares many objects with one expression from compiling it each.
-var annotatedCEL = lru.New(256)
-
-func compileAnnotatedCEL(source string) (rule, error) {
-	if r, ok := annotatedCEL.Get(source); ok {
-		return r.(rule), nil
-	}
+// annotatedCEL leaves even the compiling to runner, since any tenant can write source. With no runner, it is done here.
+func annotatedCEL(source string, runner script.Runner) (rule, error) {
 	if source == "" {
 		return rule{}, errors.New("it is empty")
 	}
-	r, err := compileCEL(&v1alpha1.CELRule{Ready: source})
-	if err == nil {
-		annotatedCEL.Add(source, r)
+	if runner == nil {
+		runner = script.InProcess{}
 	}
-	return r, err
+	return rule{source: source, judge: func(ctx context.Context, s *subject) Verdict {
+		result, err := runner.Run(ctx, script.Script{Source: source, CEL: true}, s.Object)
+		switch {
+		case err != nil:
+			return say(Unknown, "%v", err)
+		case result.Malformed:
+			return broken("", errors.New(result.Error)).judge(ctx, s)
+		case result.Missing:
+			err = expr.Missing(errors.New(result.Error))
+		case result.Error != "":
+			err = errors.New(result.Error)
+		}
+		eval := func(context.Context, expr.Variables) (bool, error) { return string(result.Value) == "true", err }
+		return celRule{tests: []test{{field: "ready", then: Verdict{State: Ready}, eval: eval, reads: result.Fields}}}.judge(ctx, s)
+	}}, nil
 }
 
 func reconcileState(_ context.Context, s *subject) Verdict {

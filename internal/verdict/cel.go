@@ -16,7 +16,7 @@ import (
 type test struct {
 	field, source string
 	then          Verdict
-	condition     *expr.Condition
+	eval          func(context.Context, expr.Variables) (bool, error)
 	reads         []string
 }
 
@@ -58,11 +58,11 @@ func (r celRule) compile(root string, compile func(string) (*expr.Condition, err
 	var source strings.Builder
 	for i := range r.tests {
 		t := &r.tests[i]
-		var err error
-		if t.condition, err = compile(t.source); err != nil {
+		condition, err := compile(t.source)
+		if err != nil {
 			return rule{}, at(t.field, err)
 		}
-		t.reads = t.condition.Fields(root)
+		t.eval, t.reads = condition.Eval, condition.Fields(root)
 		source.WriteString(t.source)
 	}
 	return rule{judge: r.judge, source: source.String()}, nil
@@ -93,7 +93,7 @@ func (r celRule) judge(ctx context.Context, s *subject) Verdict {
 func (r celRule) try(ctx context.Context, s *subject, variables expr.Variables) (v Verdict, decisive, read []string) {
 	for _, t := range r.tests {
 		read = append(read, slices.DeleteFunc(slices.Clone(t.reads), func(f string) bool { return slices.Contains(read, f) })...)
-		holds, err := t.condition.Eval(ctx, variables)
+		holds, err := t.eval(ctx, variables)
 		_, missing := errors.AsType[expr.MissingError](err)
 		switch {
 		case err != nil && !missing:

@@ -44,7 +44,7 @@ func evidence(object *unstructured.Unstructured, fields []string, wanted func(co
 		before := len(all)
 		for _, value := range values {
 			fields, _ := value.(map[string]any)
-			if c := (condition{fields}); !c.has("type") || !c.has("status") {
+			if c := (condition{fields}); !c.has("type") || !c.has("status") || objects.IsSecret(object) {
 				all = append(all, Evidence{name, brief(object, value)})
 			} else if wanted(c.kind()) {
 				all = append(all, Evidence{"condition", text.Clip(c.String(), maxMessage)})

@@ -23,7 +23,8 @@ type Judge struct {
 	Kinds    Kinds
 	// Scripts runs the Starlark of Profiles.
 	Scripts script.Runner
-	// AnnotationScripts runs the Starlark of annotations, which any tenant can write. If it is nil, they give Unknown.
+	// AnnotationScripts runs the Starlark and CEL of annotations, which any tenant can write.
+	// If it is nil, Starlark gives Unknown, and CEL runs in this process.
 	AnnotationScripts script.Runner
 
 	compiled sync.Map // *profile.Profile to rule
@@ -67,7 +68,7 @@ func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, 
 
 // Exempt gives the verdict on an object that asks not to be waited for.
 func Exempt(object *unstructured.Unstructured) (Verdict, bool) {
-	if !node(object.Object).has("metadata", "annotations", disableWaitAnnotation) {
+	if !node(object.Object).has("metadata", "annotations", disableWaitAnnotation) || Inherits(object) {
 		return Verdict{}, false
 	}
 	return Verdict{State: Ready, Message: "is not waited for", Rule: annotationRule(disableWaitAnnotation)}, true

@@ -150,9 +150,11 @@ func TestRules(t *testing.T) {
 		"kapp's state is obeyed":              {phases, annotatedTill("kapp.k14s.io/reconcile-state: fail, kapp.k14s.io/reconcile-info: why", "status: {phase: Open}"), "Failed: why"},
 		"if it can be":                        {"", annotatedTill("kapp.k14s.io/reconcile-state: OK", ""), "Unknown: ...must be ok, fail or ongoing"},
 		"our own report is not":               {phases, annotatedTill("kapp.k14s.io/reconcile-state: ok, interlock.dev/reported-generation: '2'", "status: {phase: Shut}"), "Progressing: ..."},
+		"a copied disable-wait is not":        {"", `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {annotations: {kapp.k14s.io/disable-wait: ""}, ownerReferences: [{kind: Deployment, controller: true}]}}`, "Progressing: ..."},
 		"disable-wait is obeyed":              {phases, annotatedTill("kapp.k14s.io/disable-wait: ''", "status: {observedGeneration: 1}"), "Ready: is not waited for"},
 
 		"no value of a Secret is shown": {"", `{apiVersion: v1, kind: Secret, data: {a: hunter2}, metadata: {annotations: {interlock.dev/ready-cel: "object.data.a == 'x'"}}}`, "Progressing: data.a is (withheld)"},
+		"nor taken for a condition":     {"", `{apiVersion: v1, kind: Secret, data: {type: hunter2, status: b}, metadata: {annotations: {interlock.dev/ready-cel: "size(object.data) > 2"}}}`, "Progressing: data is (withheld)"},
 		"nor quoted in an error":        {"", `{apiVersion: v1, kind: Secret, data: {a: hunter2}, metadata: {annotations: {interlock.dev/ready-cel: "int(object.data.a) > 0"}}}`, "Unknown: ...withheld..."},
 	} {
 		t.Run(name, func(t *testing.T) { expectLine(t, judgeWith(t, tc.rules, tc.object), tc.want) })
@@ -174,6 +176,27 @@ func TestDescendantsAreNeededOnlyByScriptsThatReadThem(t *testing.T) {
 	for done, want := range map[string]string{"not associated": "Unknown: ...forbidden", "True": "Ready: ..."} {
 		source := "def is_done(r, associated): return {'done': " + done + ", 'successful': True}"
 		expectLine(t, j.Verdict(t.Context(), parse(t, annotatedTill("interlock.dev/ready-starlark: "+strconv.Quote(source), ""))[0], forbidden), want)
+	}
+}
+
+func TestCELInAnAnnotationIsBoundedInTimeAndMemory(t *testing.T) {
+	t.Parallel()
+	j := Judge{Profiles: profile.NewSet(nil, nil), Kinds: Definitions{}, AnnotationScripts: script.Isolated}
+	const limited = "Unknown: ...passed the limit..."
+	for name, tc := range map[string]struct{ source, want string }{
+		"true":                 {"object.spec.size == 3", "Ready: spec.size is 3"},
+		"false":                {"object.spec.size > 3", "Progressing: spec.size is 3"},
+		"an absent field":      {"object.status.ok", "Progressing: status.ok is not there yet"},
+		"an error":             {"object.spec.size", "Unknown: ...it gave int..."},
+		"a mistake":            {"objekt.ok", "Unknown: the rule is broken: line 1, column 1..."},
+		"one huge call":        {"object.spec.text.replace('x', object.spec.text) != ''", limited},
+		"a type that explodes": {"[1]" + strings.Repeat(".map(a, {a: a})", 40) + ".size() == 1", limited},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			object := annotatedTill("interlock.dev/ready-cel: "+strconv.Quote(tc.source), "spec: {size: 3, text: "+strings.Repeat("x", 40_000)+"}")
+			expectLine(t, j.Verdict(t.Context(), parse(t, object)[0], nil), tc.want)
+		})
 	}
 }
 

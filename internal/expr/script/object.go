@@ -12,7 +12,8 @@ import (
 	"interlock.dev/interlock/internal/expr"
 )
 
-const maxFields = 64
+// A script chooses the names that it reads, and their record leaves its process.
+const maxFields, maxPath = 64, 1024
 
 // reads records the fields that one call reads.
 type reads struct {
@@ -22,7 +23,7 @@ type reads struct {
 }
 
 func (r *reads) record(path string) {
-	if path != "" && len(r.fields) < maxFields && !slices.Contains(r.fields, path) {
+	if path != "" && len(path) <= maxPath && len(r.fields) < maxFields && !slices.Contains(r.fields, path) {
 		r.fields = append(r.fields, path)
 	}
 }

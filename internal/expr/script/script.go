@@ -28,6 +28,8 @@ type Script struct {
 	Function string
 	// YTT is set for the dialect of kapp's wait rules, whose blocks close with `end`.
 	YTT bool
+	// CEL is set if Source is a CEL condition instead. It sees the first argument as object, and only Run checks it.
+	CEL bool
 }
 
 // Result is how a call ended.
@@ -40,6 +42,8 @@ type Result struct {
 	Error string
 	// Missing is set if the failure was a read of something that is not there.
 	Missing bool
+	// Malformed is set if the failure is that the source does not compile.
+	Malformed bool
 }
 
 // Runner calls a script with arguments in the form of decoded JSON. A function that takes fewer gets the first ones.
@@ -124,9 +128,12 @@ type InProcess struct{}
 
 // Run implements Runner.
 func (InProcess) Run(ctx context.Context, s Script, args ...any) (Result, error) {
+	if s.CEL {
+		return runCEL(ctx, s.Source, args[0]), ctx.Err()
+	}
 	c, err := s.compile()
 	if err != nil {
-		return Result{Error: err.Error()}, nil
+		return Result{Error: err.Error(), Malformed: true}, nil
 	}
 	thread := &starlark.Thread{
 		Print:      func(*starlark.Thread, string) {},

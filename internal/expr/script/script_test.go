@@ -74,6 +74,11 @@ func TestReadsAreRecorded(t *testing.T) {
 	NewWithT(t).Expect(result.Fields, err).To(Equal([]string{"$.status.items", "$.metadata.labels['a/x']", "$.spec"}))
 }
 
+func TestAHugeNameIsNotRecorded(t *testing.T) {
+	result, err := InProcess{}.Run(t.Context(), returning(`[r.get("x" * 100000), r.metadata.name]`), resource)
+	NewWithT(t).Expect(result.Fields, err).To(Equal([]string{"$.metadata.name"}))
+}
+
 func TestAGreedyScriptEndsOnlyItsOwnProcess(t *testing.T) {
 	g := NewWithT(t)
 	for expression, want := range map[string]string{
