@@ -15,7 +15,8 @@ import (
 
 // The limits keep a record far below the 256 KiB that all of an object's annotations may have.
 const (
-	maxClaims = 64
+	maxClaims   = 64
+	maxSwitches = 8
 	// MaxReason is in bytes.
 	MaxReason = 1024
 )
@@ -84,6 +85,9 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 	var override *Override
 	i := slices.IndexFunc(record.Switches, func(h Held) bool { return slices.Equal(h.Path, setting.Path) })
 	if i < 0 {
+		if len(record.Switches) == maxSwitches {
+			return nil, fmt.Errorf("%d of its switches are held, which is the limit; resume some", maxSwitches)
+		}
 		i, record.Switches = len(record.Switches), append(record.Switches, Held{Setting: setting})
 	} else if held := &record.Switches[i]; !held.Accepts(setting.Value) {
 		return nil, fmt.Errorf("%s holds %s at %s, so it cannot be set to %s; resume that first", held.Claims[0].Holder, held.Setting, spell(held.Value), spell(setting.Value))

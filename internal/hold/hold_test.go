@@ -88,9 +88,13 @@ func TestFormatVersion1(t *testing.T) {
 
 func TestARecordThatCannotBeReadIsNeverOverwritten(t *testing.T) {
 	for record, want := range map[string]string{
-		strings.Replace(recordVersion1, `"version":1`, `"version":2`, 1):                        "use a newer release",
-		strings.Replace(recordVersion1, `["spec","policy","paused"]`, `["metadata","name"]`, 1): "metadata.name cannot be a switch",
-		strings.Replace(recordVersion1, `["spec","policy","paused"]`, `[]`, 1):                  "damaged",
+		strings.Replace(recordVersion1, `"version":1`, `"version":2`, 1):                                                                           "use a newer release",
+		strings.Replace(recordVersion1, `["spec","policy","paused"]`, `["metadata","name"]`, 1):                                                    "metadata.name cannot be a switch",
+		strings.Replace(recordVersion1, `["spec","policy","paused"]`, `[]`, 1):                                                                     "damaged",
+		strings.Replace(recordVersion1, `"depth":1`, `"depth":-1`, 1):                                                                              "a depth is negative",
+		strings.Replace(recordVersion1, `"holders":[`, `"holders":[`+strings.Repeat("{},", maxClaims), 1):                                          "1 to 64 holders",
+		strings.Replace(recordVersion1, `"switches":[`, `"switches":[{"path":["spec","policy","paused"],"value":"other"},`, 1):                     "1 to 64 holders",
+		strings.Replace(recordVersion1, `"switches":[`, `"switches":[`+strings.Repeat(`{"path":["a"],"value":1,"holders":[{}]},`, maxSwitches), 1): "more than 8 switches",
 		recordVersion1[:40]: "damaged",
 		"{}":                "damaged",
 	} {
@@ -120,6 +124,11 @@ func TestLimits(t *testing.T) {
 	g.Expect(Take(object, field, first)).Error().To(MatchError(ContainSubstring("which is the limit")))
 	g.Expect(Take(object, profile.Setting{Path: field.Path, Value: "off"}, first)).Error().To(MatchError(ContainSubstring("resume that first")))
 	g.Expect(Take(widget(t, "", "spec: {policy: text}"), field, first)).Error().To(MatchError(ContainSubstring("spec.policy is not a map")))
+
+	for i := range maxSwitches - 1 {
+		g.Expect(Take(object, profile.Setting{Path: []string{"spec", fmt.Sprint(i)}, Value: true}, first)).To(BeNil())
+	}
+	g.Expect(Take(object, annotation, first)).Error().To(MatchError(ContainSubstring("switches are held, which is the limit")))
 }
 
 func TestEnforce(t *testing.T) {

@@ -131,13 +131,31 @@ func parse(content string) (record Record, err error) {
 	if err == nil && (record.Version < 1 || record.Object == ID{}) {
 		err = errors.New("it has no version or object")
 	}
-	for _, held := range record.Switches {
-		err = errors.Join(err, held.Validate())
+	if err == nil {
+		err = record.validate()
 	}
 	if err != nil {
 		return record, fmt.Errorf("it is damaged (%w); set the object's switch by hand, and remove the annotation and the label %s", err, Label)
 	}
 	return record, nil
+}
+
+// validate refuses what Take could not have written, since whoever may edit an object can write its record.
+func (r Record) validate() error {
+	if len(r.Switches) > maxSwitches {
+		return fmt.Errorf("it has more than %d switches", maxSwitches)
+	}
+	for _, held := range r.Switches {
+		switch err := held.Validate(); {
+		case err != nil:
+			return err
+		case len(held.Claims) == 0 || len(held.Claims) > maxClaims:
+			return fmt.Errorf("a switch needs 1 to %d holders", maxClaims)
+		case slices.ContainsFunc(held.Claims, func(c Claim) bool { return c.Depth < 0 }):
+			return errors.New("a depth is negative")
+		}
+	}
+	return nil
 }
 
 // write stores r in object, or removes all trace of it if nothing is held.
