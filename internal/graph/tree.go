@@ -108,7 +108,9 @@ func (w *Walker) claimsOf(ctx context.Context, object *unstructured.Unstructured
 
 func (w *Walker) gap(object *unstructured.Unstructured, cause error) {
 	where := object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
-	w.gaps[where] = Gap{where, cause}
+	if _, known := w.gaps[where]; !known || !errors.Is(cause, ErrElsewhere) { // which must not hide a failure
+		w.gaps[where] = Gap{where, cause}
+	}
 }
 
 // childrenOf may name a child twice.

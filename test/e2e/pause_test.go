@@ -253,3 +253,27 @@ func TestClaimsOfAPauseThatDoesNotExistAreReleased(t *testing.T) {
 	s.Eventually(s.held).WithArguments(stray).Should(BeFalse())
 	s.Expect(s.switchOf(stray)).To(BeFalse())
 }
+
+// restored makes an App as a restore would: held by the Pause $NS-p, with every field owned by the one who made it.
+func (s *stage) restored(name, since string) object {
+	s.t.Helper()
+	id := `{"group":"$NS.example.com","kind":"App","namespace":"$NS","name":"` + name + `"}`
+	return s.apply(`{apiVersion: $NS.example.com/v1, kind: App, spec: {paused: true}, metadata: {name: ` + name + `, namespace: $NS,
+		labels: {` + hold.Label + `: "true"}, annotations: {` + hold.Annotation + `: '{"version":1,"object":` + id + `,
+		"switches":[{"path":["spec","paused"],"value":true,"before":false,
+		"holders":[{"holder":"pause/$NS-p","root":` + id + `,"since":"` + since + `","enforced":true}]}]}'}}}`)
+}
+
+func TestPauseTakesOverARestoredRecord(t *testing.T) {
+	s := shared(t)
+	s.pausable()
+	p := s.pause("p", apps, "reason: not the one on record")
+	s.awaitPause(p, "NoTargets")
+	app := s.restored("shop", "2999-01-01T00:00:00Z") // which never acknowledges
+	s.awaitHeld(s.child("Part", "part", app))
+	s.Eventually(s.annotationsOf).WithArguments(app).Should(HaveKeyWithValue(hold.Annotation, ContainSubstring("not the one on record")))
+
+	s.remove(p)
+	s.awaitGone(p)
+	s.Expect(s.switchOf(app)).To(BeFalse())
+}

@@ -18,6 +18,9 @@ import (
 // blockMove makes clusterctl wait, whatever its value. So ours names the Pauses that want it, and any other is left alone.
 const blockMove = "clusterctl.cluster.x-k8s.io/block-move"
 
+// maxBlockers bounds the work that a forged value can cause, since each name in it wakes the holder.
+const maxBlockers = 64
+
 // blockPrefix names the object too, since controllers copy annotations to children.
 func blockPrefix(o object) string {
 	return "Interlock has yet to hold what is under " + hold.IDOf(o).String() + " for "
@@ -29,7 +32,7 @@ func blockers(o object) []string {
 	if !found {
 		return nil
 	}
-	if names, ours := strings.CutPrefix(value, blockPrefix(o)); ours {
+	if names, ours := strings.CutPrefix(value, blockPrefix(o)); ours && strings.Count(names, ", ") < maxBlockers {
 		return strings.Split(names, ", ")
 	}
 	return nil
@@ -40,6 +43,9 @@ func setBlock(o object, holder string, on bool) {
 	holders, annotations := blockers(o), o.GetAnnotations()
 	if _, present := annotations[blockMove]; present && holders == nil || slices.Contains(holders, holder) == on {
 		return
+	}
+	if on && len(holders) == maxBlockers {
+		return // it is blocked as it is, and holder joins when another leaves
 	}
 	if holders = slices.DeleteFunc(holders, func(h string) bool { return h == holder }); on {
 		holders = append(holders, holder)

@@ -170,6 +170,7 @@ func (d *decision) walk(ctx context.Context) {
 		root := hold.IDOf(o)
 		nodes, err := walker.Tree(ctx, o)
 		if trees[root] = nodes; err != nil {
+			nodes = []*graph.Node{{Object: o}}
 			d.partial.Insert(root)
 			d.report(condition.Problemf("ChildrenUnknown", "finding what hangs from %s: %v", root, err))
 		}

@@ -51,7 +51,7 @@ func newWorld(g Gomega) *world {
  status: {heldKinds: [App.example.com, Disk.example.com, Link.example.com, Part.example.com]}}`), w.pause)).To(Succeed())
 
 	var profiles []*profile.Profile
-	for o, rest := range map[object]string{w.app: "}, children: [{refs: object.spec.parts}]", w.part: "}", w.disk: ", onDelete: Orphans}"} {
+	for o, rest := range map[object]string{w.app: "}, children: [{refs: object.spec.parts}, {refs: object.spec.more}]", w.part: "}", w.disk: ", onDelete: Orphans}"} {
 		var p v1alpha1.Profile
 		g.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `spec: {kinds: [{group: example.com, kind: %s}], pause: {annotation: {key: paused}%s}`, o.GetKind(), rest), &p)).To(Succeed())
 		profiles = append(profiles, profile.FromCluster(&p))
@@ -125,6 +125,10 @@ func TestDecide(t *testing.T) {
 			w.app.Object["spec"] = map[string]any{"parts": "not a list"}
 			w.part.SetOwnerReferences(nil)
 		}, "app disk link part", "", "ChildrenUnknown", true},
+		"some children cannot be read, and others are elsewhere": {func(w *world) {
+			w.app.Object["spec"] = map[string]any{"parts": "not a list", "more": []any{map[string]any{"kind": "Part", "namespace": "other", "name": "far"}}}
+			w.part.SetOwnerReferences(nil)
+		}, "app disk link part", "", "ChildrenUnknown", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -156,6 +160,28 @@ func TestAMoveIsBlockedUntilTheTreeIsHeld(t *testing.T) {
 	d := decide(t.Context(), w.pause, w.view, nil)
 	g.Expect(d.blockChanges(sets.New(hold.IDOf(w.app)))).To(BeEmpty())
 	g.Expect(d.blockChanges(nil)).To(ConsistOf(blockChange{w.app, false}))
+}
+
+func TestTheRootOfATreeThatIsTooLargeStaysHeld(t *testing.T) {
+	g := NewWithT(t)
+	w := newWorld(g)
+	w.shelve()
+	for i := range 100_000 {
+		w.view.shelves[kindOf(w.link)].put(newObject(kindOf(w.link), "shop", fmt.Sprint(i), w.app), true)
+	}
+	d := decide(t.Context(), w.pause, w.view, nil)
+	g.Expect(d.problem).To(HaveField("Reason", "ChildrenUnknown"))
+	g.Expect(names(d.holds)).To(Equal("app disk part"))
+}
+
+func TestBlockersAreBounded(t *testing.T) {
+	g, o := NewWithT(t), newObject(exampleKind("App"), "shop", "app")
+	for i := range maxBlockers + 1 {
+		setBlock(o, fmt.Sprint("pause/", i), true)
+	}
+	g.Expect(blockers(o)).To(HaveLen(maxBlockers))
+	o.SetAnnotations(map[string]string{blockMove: o.GetAnnotations()[blockMove] + ", pause/forged"})
+	g.Expect(blockers(o)).To(BeEmpty())
 }
 
 func TestACopiedBlockIsNotOurs(t *testing.T) {

@@ -76,7 +76,7 @@ func (p *pass) holdAll(ctx context.Context) {
 			p.items = append(p.items, item)
 			claim, _ := p.claimOn(item.Object, item.Root)
 			switch until := claim.Since.Add(ackPatience); {
-			case item.Awaited() && until.After(p.now):
+			case item.Awaited() && until.After(p.now) && !claim.Since.After(p.now): // a forged time could be years away
 				p.awaited = append(p.awaited, item.Object)
 				p.comeBackAt(until)
 				closed.Insert(item.Root)
@@ -101,7 +101,7 @@ func (p *pass) claimOn(o object, root hold.ID) (hold.Claim, bool) {
 // hold makes no request for an object that is held as it should be.
 func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 	item := &pause.Item{Object: p.view.latest(s.object), Root: s.root, Depth: s.depth}
-	_, standing := p.claimOn(item.Object, s.root)
+	claim, standing := p.claimOn(item.Object, s.root)
 	last := p.setbacks.get(s.key())
 	early := last.retryAt.After(p.now)
 	refuse := func(err error) *pause.Item {
@@ -112,7 +112,9 @@ func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 	if early && last.err != nil {
 		return refuse(last.err)
 	}
-	if record, _ := hold.Read(item.Object); standing && p.override(item.Object) != nil || !standing && len(record.Switches) > 0 {
+	// A record is never written again without managedFields: after a restore, the switch would seem to be taken over.
+	current := standing && claim.Enforced && claim.Depth == s.depth && (p.spec.Reason == "" || claim.Reason == p.spec.Reason)
+	if record, _ := hold.Read(item.Object); standing && p.override(item.Object) != nil || !current && len(record.Switches) > 0 {
 		p.readLive(ctx, item)
 		if override := p.override(item.Object); early && override != nil {
 			return refuse(fmt.Errorf("the pause was undone again, and is restored after a delay: %s; have that writer leave the switch alone", override))
