@@ -70,17 +70,14 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 
 	job.board.StopWorkloads = o.stopWorkloads
 	pauser := pause.Pauser{
-		Switchboard: job.board, Patience: o.timeout, Progress: a.awaitProgress(),
+		Switchboard: job.board, Patience: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
 		Claim: hold.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
-	}
-	if o.dryRun {
-		pauser.Patience = 0
 	}
 	result, err := pauser.Pause(ctx, roots)
 	items := slices.DeleteFunc(result.Items, func(i *pause.Item) bool { return i.State == "" })
 	if ctx.Err() != nil {
 		a.notef("Some objects may be paused. Repeat the command to finish, or use `%s resume` to undo it.", a.name)
-		return err
+		return ctx.Err()
 	}
 	failed := failuresOf(items)
 	for _, err := range []error{err, a.printHolds(o.output, items)} {
@@ -90,6 +87,9 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 	}
 	a.reportGaps(result.Gaps)
 	a.advise(o, items)
+	if idle := someOf(items, func(i *pause.Item) bool { return job.board.StoppedInVain(ctx, i) }); idle != "" {
+		a.warnf("%s is paused as well, so its controller may stop nothing until that is resumed.", idle)
+	}
 	a.notef("%s%s.", countStates(items), o.dryRun.suffix())
 
 	if roots := someOf(items, func(i *pause.Item) bool { return i.Depth == 0 && !i.Held() && i.Err == nil }); roots != "" {

@@ -114,6 +114,27 @@ func TestResumeUndoesOnlyItsOwnPause(t *testing.T) {
 	p.Expect(p.states(exitDone, "resume valve/main")).To(BeEmpty())
 }
 
+func TestADryRunOfADeepTreeFindsNothingUndone(t *testing.T) {
+	p := newPlant(t, "dry", "main: feeds: [middle]", "middle: spec: {size: 1}, feeds: [leaf]", "leaf: spec: {size: 1}")
+	p.Expect(p.states(exitDone, "pause valve/main --dry-run")).To(Equal(states{"main": pause.Confirmed, "middle": pause.Confirmed, "leaf": pause.Confirmed}))
+	p.Expect(p.shut()).To(BeEmpty())
+}
+
+func TestResumeFindsARootWhoseKindIsGone(t *testing.T) {
+	p := newPlant(t, "uninstalled", "leaf")
+	p.apply(strings.NewReplacer("valve", "pump", "Valve", "Pump").Replace(valveCRD))
+	p.Eventually(func() int { return p.tryKubectl("get pumps", "").code }).Should(BeZero())
+	p.apply("{apiVersion: plant.example.com/v1, kind: Pump, metadata: {name: main, namespace: NAMESPACE}, feeds: [leaf]}")
+	rules := filepath.Join(t.TempDir(), "pumps.yaml")
+	p.Expect(os.WriteFile(rules, []byte(strings.NewReplacer("valves", "pumps", "kind: Valve", "kind: Pump").Replace(valveProfile)), 0o600)).To(Succeed())
+	p.Expect(p.states(exitDone, "pause pump/main --rules "+rules)).To(HaveLen(2))
+
+	p.kubectl("delete crd pumps.plant.example.com", "")
+	p.Eventually(func() string { return p.tryKubectl("api-resources --api-group plant.example.com", "").stdout }).ShouldNot(ContainSubstring("pumps"))
+	p.exits(exitUsage, "resume pump/other"+p.flags)
+	p.Expect(p.states(exitDone, "resume pump/main")).To(Equal(states{"leaf": pause.Resumed}))
+}
+
 func TestASharedChildWaitsForEveryHolderAndRoot(t *testing.T) {
 	p := newPlant(t, "shared", "left: feeds: [child]", "right: feeds: [child]", "child")
 	p.states(exitDone, "pause valve left right")
@@ -241,6 +262,17 @@ func TestWorkloadsStopOnlyOnRequest(t *testing.T) {
 	p.Expect(p.states(exitDone, "pause job/work --stop-workloads")).To(HaveKeyWithValue("work", pause.Confirmed))
 	p.states(exitDone, "resume job/work")
 	p.Expect(p.snapshot("jobs")).To(Equal(before))
+}
+
+func TestAStopUnderAnotherPauseSaysSo(t *testing.T) {
+	p := newPlant(t, "vain", "main")
+	rules := filepath.Join(t.TempDir(), "stop.yaml")
+	p.Expect(os.WriteFile(rules, []byte(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: drain},
+  spec: {kinds: [{group: plant.example.com, kind: Valve}], stop: {field: {path: spec.drained, value: true}}}}`), 0o600)).To(Succeed())
+	stop := "pause valve/main --stop-workloads --rules " + rules + p.flags
+	p.Expect(p.exits(exitDone, stop).stderr).NotTo(ContainSubstring("paused as well"))
+	p.states(exitDone, "pause valve/main --holder other")
+	p.Expect(p.exits(exitDone, stop).stderr).To(ContainSubstring("Valve vain/main is paused as well"))
 }
 
 func TestExamplesOnPausing(t *testing.T) {

@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/wait"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -31,6 +34,11 @@ another holder, or was changed by someone else meanwhile, is left so. It is safe
 
 func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 	job, err := a.newHoldJob(ctx, o, args)
+	if err != nil && job.cluster != nil && classify(err).code == exitUsage {
+		if job.roots = a.recordedRoots(ctx, job.cluster, args); job.roots != nil {
+			job.board, err = a.switchboard(ctx, job.cluster, nil, o.dryRun)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -66,6 +74,37 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 		}
 	}
 	return failed.orNil()
+}
+
+// recordedRoots looks args up in the holds, which outlast the kind of their root. It is nil unless all are found.
+func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roots []hold.ID) {
+	targets, err := wait.ParseTargets(args, c.namespace)
+	if err != nil {
+		return nil
+	}
+	client, err := c.objects()
+	if err != nil {
+		return nil
+	}
+	held, _, _ := pause.Switchboard{Objects: client}.FindHeld(ctx, pause.Search{Fallback: func() []string { return []string{c.namespace} }})
+	recorded := sets.New[hold.ID]()
+	for _, object := range held {
+		record, _ := hold.Read(object) // a damaged one names nobody
+		for _, claim := range record.Claims(hold.Any) {
+			recorded.Insert(claim.Root)
+		}
+	}
+	for _, t := range targets {
+		named := slices.DeleteFunc(recorded.UnsortedList(), func(id hold.ID) bool {
+			isKind := strings.EqualFold(t.Type, id.Kind) || strings.EqualFold(t.Type, id.GroupKind().String())
+			return !isKind || id.Name != t.Name || id.Namespace != "" && id.Namespace != t.Namespace
+		})
+		if len(named) != 1 {
+			return nil
+		}
+		roots = append(roots, named[0])
+	}
+	return roots
 }
 
 func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, holder string) string {

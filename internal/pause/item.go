@@ -197,7 +197,17 @@ func Holders(claims []hold.Claim) string {
 			names[i] += " (through " + claim.Root.String() + ")"
 		}
 	}
+	slices.Sort(names)
 	return strings.Join(names, ", ")
+}
+
+// StoppedInVain reports whether item has its stop switch on while someone else keeps its controller paused.
+func (s Switchboard) StoppedInVain(ctx context.Context, item *Item) bool {
+	if !s.StopWorkloads || item.State != Set {
+		return false
+	}
+	sw, _ := s.Profiles.PauseSwitch(ctx, s.Objects, item.Object) // a broken one is reported where it is used
+	return sw != nil && sw.String() != item.Switch.String() && sw.On(item.Object.Object)
 }
 
 // Active reports whether a controller probably acts on item's object, since its kind has a status.

@@ -36,6 +36,8 @@ type Pauser struct {
 	Claim hold.Claim
 	// Patience is the time to wait for acknowledgements, in all. After it, the rest is paused without waiting.
 	Patience time.Duration
+	// DryRun says that the Writer stores nothing, so that there is nothing to wait for or to look at again.
+	DryRun bool
 	// Progress, if set, is told of each wait.
 	Progress func(awaited []*Item)
 
@@ -73,7 +75,7 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 			p.holdLevel(ctx, levels[depth])
 			result.Items = append(result.Items, levels[depth]...)
 			// Only a parent that was running while we listed can have made a child that we missed.
-			again = again || slices.ContainsFunc(levels[depth], func(i *Item) bool { return i.Held() && len(i.Children) > 0 })
+			again = again || !p.DryRun && slices.ContainsFunc(levels[depth], func(i *Item) bool { return i.Held() && len(i.Children) > 0 })
 			if err := ctx.Err(); err != nil {
 				return result, err
 			}
@@ -119,5 +121,7 @@ func (p *Pauser) discover(ctx context.Context, walker *graph.Walker, tops []*Ite
 
 func (p *Pauser) holdLevel(ctx context.Context, level []*Item) {
 	workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) { p.Hold(ctx, level[i], p.Claim) })
-	p.await(ctx, level)
+	if !p.DryRun {
+		p.await(ctx, level)
+	}
 }

@@ -2,6 +2,7 @@ package pause
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
 )
 
 // Resume releases holder's claims for roots, which need not exist any more. It also returns the roots that do, as they were.
@@ -20,7 +22,7 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID)
 	for _, id := range roots {
 		if root, err := s.Get(ctx, id); err == nil {
 			existing = append(existing, root)
-		} else if !apierrors.IsNotFound(err) {
+		} else if !apierrors.IsNotFound(err) && !errors.Is(err, objects.ErrNoSuchKind) {
 			return Result{}, nil, err
 		}
 	}
