@@ -45,10 +45,19 @@ func (s section) fieldFinding(key string) finding {
 		return finding{sense: done, message: "true"}
 	case isFlag && slices.Contains(readyFlags, key):
 		return finding{sense: unfinished, message: "false"}
+	case slices.Contains(readyFlags, key) && spellsUnready(value):
+		return finding{sense: unfinished, message: fmt.Sprintf("%q", value)}
 	case value != "" && namesState(key):
 		return s.stateFinding(key, value)
 	}
 	return finding{}
+}
+
+// spellsUnready reads a flag that is text, for a printer column's sake: "False", or a count such as "1/3".
+func spellsUnready(value string) bool {
+	var have, want int
+	_, err := fmt.Sscanf(value, "%d/%d", &have, &want)
+	return strings.EqualFold(value, "false") || err == nil && have < want
 }
 
 func namesState(key string) bool {
