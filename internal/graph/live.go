@@ -30,14 +30,11 @@ func (l Live) Resources(ctx context.Context) ([]objects.Resource, []Gap, error) 
 	for _, group := range slices.Sorted(maps.Keys(failed)) {
 		gaps = append(gaps, Gap{"API group " + group, failed[group]})
 	}
-	return slices.DeleteFunc(Ownable(all), func(r objects.Resource) bool { return l.ForVerdicts && r.GroupKind() == secretKind }), gaps, err
+	return slices.DeleteFunc(Ownable(all), func(r objects.Resource) bool { return l.ForVerdicts && r.GroupKind() == objects.SecretKind }), gaps, err
 }
 
-var (
-	secretKind = schema.GroupKind{Kind: "Secret"}
-	// bulky kinds are not listed whole for what their Profiles would like to read.
-	bulky = []schema.GroupKind{{Kind: "ConfigMap"}, secretKind}
-)
+// bulky kinds are not listed whole for what their Profiles would like to read.
+var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, objects.SecretKind}
 
 // List implements Source.
 func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {

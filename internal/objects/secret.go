@@ -5,9 +5,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
+// SecretKind is the kind whose content is kept from rules, subscribers and messages.
+var SecretKind = schema.GroupKind{Kind: "Secret"}
+
 // IsSecret reports whether object's content must not leave the operator.
 func IsSecret(object *unstructured.Unstructured) bool {
-	return object.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
+	return object.GroupVersionKind().GroupKind() == SecretKind
 }
 
 // Redact empties the values of a Secret's data, and keeps the keys. Other objects are left alone.

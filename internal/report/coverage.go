@@ -21,7 +21,7 @@ var (
 	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 
 	// untouched kinds are neither reported on nor read as descendants.
-	untouched = []schema.GroupKind{{Kind: "Secret"}, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
+	untouched = []schema.GroupKind{objects.SecretKind, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 )
 
 // coveredKind is a kind whose verdicts are to be published.

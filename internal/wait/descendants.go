@@ -64,7 +64,7 @@ func (t *tracker) kindsIn(ctx context.Context, scope verdict.Scope) ([]objects.R
 	if len(failed) > 0 {
 		t.warnOnce("descendants may be missing, since these API groups do not answer: " + strings.Join(slices.Sorted(maps.Keys(failed)), ", "))
 	}
-	t.ownable = slices.DeleteFunc(graph.Ownable(all), func(r objects.Resource) bool { return r.GroupKind() == schema.GroupKind{Kind: "Secret"} })
+	t.ownable = slices.DeleteFunc(graph.Ownable(all), func(r objects.Resource) bool { return r.GroupKind() == objects.SecretKind })
 	return t.ownable, nil
 }
 

@@ -36,7 +36,6 @@ const (
 var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
-	secretKind    = schema.GroupKind{Kind: "Secret"}
 )
 
 // plan is what one pass of the planner has found out and set up. It is never changed.
@@ -62,7 +61,7 @@ func (s served) Categories(_ context.Context, kind schema.GroupKind) ([]string, 
 }
 
 func neverWatched(kind schema.GroupKind) bool {
-	return kind == secretKind || slices.Contains(admission.ExemptGroups, kind.Group)
+	return kind == objects.SecretKind || slices.Contains(admission.ExemptGroups, kind.Group)
 }
 
 // planner serves all Pauses at once, since they share the watches and the webhook.
