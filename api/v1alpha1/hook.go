@@ -17,6 +17,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Hold,type=string,priority=1,JSONPath=`.spec.hold`
+// +kubebuilder:printcolumn:name=Mode,type=string,priority=1,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Hook struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -30,7 +32,7 @@ type Hook struct {
 
 // HookSpec says which objects wait, at which events, and for whom.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.http) != has(self.approval)",message="set exactly one subscriber: http or approval"
+// +kubebuilder:validation:XValidation:rule="[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x, x)",message="set exactly one subscriber: http, job, approval or until"
 type HookSpec struct {
 	// target selects the objects.
 	// +required
@@ -43,10 +45,16 @@ type HookSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Events []Event `json:"events"`
 
-	// hold is how the object waits. Request keeps the request waiting in admission, and stores nothing until the hooks pass.
+	// hold is how the object waits at the events that begin with Before. Request keeps the request waiting in
+	// admission, and stores nothing until the hooks pass. Reconcile stores the change at once, with the object paused.
 	// +optional
 	// +kubebuilder:default=Request
 	Hold Hold `json:"hold,omitempty"`
+
+	// mode Audit records a run for what the Hook would have held, and holds and calls nothing.
+	// +optional
+	// +kubebuilder:default=Enforce
+	Mode Mode `json:"mode,omitempty"`
 
 	// order places this Hook among the others of a run: lower first, equal together.
 	// +optional
@@ -82,24 +90,63 @@ type HookSpec struct {
 	// +optional
 	HTTP *HTTPSubscriber `json:"http,omitempty"`
 
+	// job runs a Job, and waits for it to complete.
+	// +optional
+	Job *JobSubscriber `json:"job,omitempty"`
+
 	// approval waits for someone who has the verb approve on this Hook.
 	// +optional
 	Approval *ApprovalSubscriber `json:"approval,omitempty"`
+
+	// until waits for a CEL condition on `object`, the live object, and `now`, the time.
+	// While a create is held as a request, `object` is the one that was asked for.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	Until string `json:"until,omitempty"`
 }
 
 // Event is a moment in an object's life.
-// +kubebuilder:validation:Enum=BeforeDelete
+// +kubebuilder:validation:Enum=BeforeCreate;BeforeUpdate;BeforeScaleUp;BeforeScaleDown;BeforeDelete;Finalize;AfterReady
 type Event string
 
-// BeforeDelete comes before an object is deleted, whoever deletes it and by whatever way.
-const BeforeDelete Event = "BeforeDelete"
+const (
+	// BeforeCreate comes before an object is created.
+	BeforeCreate Event = "BeforeCreate"
+	// BeforeUpdate comes before a change to anything but metadata and status. Scaling is such a change.
+	BeforeUpdate Event = "BeforeUpdate"
+	// BeforeScaleUp comes before the replicas rise, through /scale or through the object.
+	BeforeScaleUp Event = "BeforeScaleUp"
+	// BeforeScaleDown comes before the replicas fall, through /scale or through the object.
+	BeforeScaleDown Event = "BeforeScaleDown"
+	// BeforeDelete comes before an object is deleted, whoever deletes it and by whatever way.
+	BeforeDelete Event = "BeforeDelete"
+	// Finalize comes once a delete is accepted. A finalizer keeps the object, but does not stop its controller.
+	Finalize Event = "Finalize"
+	// AfterReady comes when an object is Ready after its creation or a change. Nothing waits for it.
+	AfterReady Event = "AfterReady"
+)
 
 // Hold is a way to make an object wait.
-// +kubebuilder:validation:Enum=Request
+// +kubebuilder:validation:Enum=Request;Reconcile
 type Hold string
 
-// HoldRequest keeps the request waiting in admission.
-const HoldRequest Hold = "Request"
+const (
+	// HoldRequest keeps the request waiting in admission.
+	HoldRequest Hold = "Request"
+	// HoldReconcile accepts the request, and pauses the object's controller.
+	HoldReconcile Hold = "Reconcile"
+)
+
+// Mode says whether a Hook acts, or only records.
+// +kubebuilder:validation:Enum=Enforce;Audit
+type Mode string
+
+// The modes.
+const (
+	ModeEnforce Mode = "Enforce"
+	ModeAudit   Mode = "Audit"
+)
 
 // FailurePolicy says what silence means.
 // +kubebuilder:validation:Enum=Ignore;Fail
@@ -158,6 +205,10 @@ type TargetResource struct {
 	// namespaced is false for a cluster-scoped kind.
 	// +optional
 	Namespaced bool `json:"namespaced,omitempty"`
+	// replicasPaths are the fields that the kind's scale subresource writes, in any version, such as "spec.replicas".
+	// +optional
+	// +listType=set
+	ReplicasPaths []string `json:"replicasPaths,omitempty"`
 }
 
 // HookList is a list of Hooks.

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -43,11 +44,23 @@ type HookRunSpec struct {
 	// +required
 	Object ObjectReference `json:"object"`
 
+	// hold is Reconcile if the event is stored, and the object paused. It is absent otherwise.
+	// +optional
+	Hold Hold `json:"hold,omitempty"`
+
+	// mode is Audit if the run only records what would have been held. It is absent otherwise.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// change is the content that a pass covers. Runs for a delete have none.
+	// +optional
+	Change *RunChange `json:"change,omitempty"`
+
 	// requester is the user whose request started the run.
 	// +optional
 	Requester string `json:"requester,omitempty"`
 
-	// sequence orders the runs of one event on one object. Only the highest counts.
+	// sequence orders the runs of one event on one object. A later run supersedes one that has not ended.
 	// +optional
 	Sequence int64 `json:"sequence,omitempty"`
 
@@ -69,7 +82,52 @@ type HookRunSpec struct {
 	Decisions []Decision `json:"decisions,omitempty"`
 }
 
-// ObjectReference identifies one object.
+// RunChange tells one change to an object from another.
+type RunChange struct {
+	// base is a fingerprint of what the change starts from. A create has none.
+	// +optional
+	Base string `json:"base,omitempty"`
+
+	// digest is a fingerprint of the new content, apart from what replicas says.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// replicas is set if the change scales the object.
+	// +optional
+	Replicas *Replicas `json:"replicas,omitempty"`
+
+	// generated is true for a create by generateName. The object's name is then that prefix,
+	// and a pass covers every object of the same owner and content.
+	// +optional
+	Generated bool `json:"generated,omitempty"`
+
+	// owner is the controlling owner of an object that is to be created.
+	// +optional
+	Owner *metav1.OwnerReference `json:"owner,omitempty"`
+
+	// patch is what a held request asks for: a JSON merge patch to the stored object, or the whole of a new one.
+	// It has no values of a Secret.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Patch *runtime.RawExtension `json:"patch,omitempty"`
+
+	// revert is the JSON merge patch that would undo a change which is stored already.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Revert *runtime.RawExtension `json:"revert,omitempty"`
+}
+
+// Replicas is a change of scale.
+type Replicas struct {
+	// from is the old count.
+	// +required
+	From int64 `json:"from"`
+	// to is the new count.
+	// +required
+	To int64 `json:"to"`
+}
+
+// ObjectReference identifies one object. One that is yet to be created has no UID.
 type ObjectReference struct {
 	// +required
 	APIVersion string `json:"apiVersion"`
@@ -178,6 +236,8 @@ const (
 	CancelledObjectGone Cancellation = "ObjectGone"
 	CancelledSuperseded Cancellation = "Superseded"
 	CancelledDisarmed   Cancellation = "Disarmed"
+	// CancelledReleased means that the object no longer waits: its change was undone, or its hold removed.
+	CancelledReleased Cancellation = "Released"
 )
 
 // HookRunStatus is the run's progress. Only the operator writes it.
@@ -220,6 +280,7 @@ type HookRunStatus struct {
 	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
 
 	// validUntil is when the pass or refusal lapses. After that, a request starts a new run.
+	// The verdict on what is stored already does not lapse.
 	// +optional
 	ValidUntil *metav1.Time `json:"validUntil,omitempty"`
 
@@ -242,6 +303,22 @@ type Step struct {
 	// deadline is when the failure policy applies.
 	// +required
 	Deadline metav1.Time `json:"deadline"`
+	// job is the only Job whose end counts for this attempt.
+	// +optional
+	Job JobReference `json:"job,omitzero"`
+	// log is the end of the log of a Job that failed.
+	// +optional
+	Log string `json:"log,omitempty"`
+}
+
+// JobReference identifies a Job that the operator made.
+type JobReference struct {
+	// +required
+	Namespace string `json:"namespace"`
+	// +required
+	Name string `json:"name"`
+	// +required
+	UID types.UID `json:"uid"`
 }
 
 // HookRunList is a list of HookRuns.

@@ -1,12 +1,16 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/runtime"
+
 // SubscriberType names the field of a Hook that holds its subscriber.
 type SubscriberType string
 
 // The subscriber types.
 const (
 	SubscriberHTTP     SubscriberType = "http"
+	SubscriberJob      SubscriberType = "job"
 	SubscriberApproval SubscriberType = "approval"
+	SubscriberUntil    SubscriberType = "until"
 )
 
 // HTTPSubscriber is a server that gets each event as a POST. It answers 202 while it works, any other 2xx when
@@ -81,6 +85,22 @@ type SecretKeyReference struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Key string `json:"key,omitempty"`
+}
+
+// JobSubscriber is a Job that is made once for each run. Complete passes, and Failed refuses.
+type JobSubscriber struct {
+	// namespace is where the Job runs. Omit it for the operator's. $(OBJECT_NAMESPACE) trusts the object's tenant,
+	// who can then decide how the Job ends.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?|\$\(OBJECT_NAMESPACE\))$`
+	Namespace string `json:"namespace,omitempty"`
+
+	// spec is the spec of a batch/v1 Job. $(OBJECT_NAME) and $(OBJECT_NAMESPACE) are variables in its containers,
+	// and expand in its other fields. A mistake in it keeps the Hook from being Ready.
+	// +required
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec runtime.RawExtension `json:"spec"`
 }
 
 // ApprovalSubscriber is a person, or an outside controller, who appends a decision to the run.

@@ -4,6 +4,9 @@ package admission
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
@@ -26,6 +29,8 @@ const (
 	// The Secret holds the newest certificate and the one before it, each followed by its CA.
 	newestCert, newestKey     = corev1.TLSCertKey, corev1.TLSPrivateKeyKey
 	previousCert, previousKey = "previous.crt", "previous.key"
+	// fingerprintKey is never rotated, since stored fingerprints depend on it.
+	fingerprintKey = "fingerprint.key"
 
 	// backdating is how much of MaxAge client-go spends in the past, against clock skew.
 	backdating = time.Hour
@@ -41,6 +46,7 @@ type Certificates struct {
 	Lifetime  time.Duration
 
 	current atomic.Pointer[keyring]
+	key     atomic.Pointer[[]byte]
 
 	mu        sync.Mutex
 	observers []func()
@@ -57,6 +63,14 @@ func (c *Certificates) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, e
 // Bundle returns the CAs that the API server must trust. Sync must have succeeded once.
 func (c *Certificates) Bundle() []byte {
 	return c.current.Load().bundle()
+}
+
+// Fingerprint is a hash of content that all replicas agree on, and that nobody else can compute or test guesses
+// against. Sync must have succeeded once.
+func (c *Certificates) Fingerprint(content []byte) []byte {
+	mac := hmac.New(sha256.New, *c.key.Load())
+	mac.Write(content)
+	return mac.Sum(nil)
 }
 
 // OnRotation adds a function to call whenever Bundle changes. It must not block.
@@ -95,11 +109,10 @@ func (c *Certificates) Sync(ctx context.Context) error {
 		if err := c.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if c.parse(secret).due(time.Now(), c.Lifetime) {
-			if err := c.issue(ctx, secret); err != nil {
-				return err
-			}
+		if err := c.replenish(ctx, secret); err != nil {
+			return err
 		}
+		c.key.Store(new(secret.Data[fingerprintKey]))
 		ring := c.parse(secret)
 		if len(ring) == 0 {
 			return fmt.Errorf("no certificate can be issued for host %q", c.Host)
@@ -115,15 +128,26 @@ func (c *Certificates) Sync(ctx context.Context) error {
 	return nil
 }
 
-func (c *Certificates) issue(ctx context.Context, secret *corev1.Secret) error {
-	cert, key, err := certutil.GenerateSelfSignedCertKeyWithOptions(certutil.SelfSignedCertKeyOptions{Host: c.Host, MaxAge: backdating + c.Lifetime})
-	if err != nil {
-		return err
+// replenish stores what the Secret lacks.
+func (c *Certificates) replenish(ctx context.Context, secret *corev1.Secret) error {
+	due, key := c.parse(secret).due(time.Now(), c.Lifetime), secret.Data[fingerprintKey]
+	if !due && len(key) > 0 {
+		return nil
 	}
-	secret.Data = map[string][]byte{
-		newestCert: cert, newestKey: key,
-		previousCert: secret.Data[newestCert], previousKey: secret.Data[newestKey],
+	if due {
+		cert, key, err := certutil.GenerateSelfSignedCertKeyWithOptions(certutil.SelfSignedCertKeyOptions{Host: c.Host, MaxAge: backdating + c.Lifetime})
+		if err != nil {
+			return err
+		}
+		secret.Data = map[string][]byte{
+			newestCert: cert, newestKey: key,
+			previousCert: secret.Data[newestCert], previousKey: secret.Data[newestKey],
+		}
 	}
+	if len(key) == 0 {
+		key = []byte(rand.Text())
+	}
+	secret.Data[fingerprintKey] = key
 	if secret.ResourceVersion == "" {
 		return c.Client.Create(ctx, secret)
 	}

@@ -33,7 +33,7 @@ func (r *request) answer(runs []*v1alpha1.HookRun, now time.Time) webhook.Respon
 	held := slices.DeleteFunc(slices.Clone(runs), passed)
 	if len(held) == 0 {
 		for _, run := range runs {
-			for _, hook := range hooksIn(run, is(ignored)) {
+			for _, hook := range hooksIn(run, state.overlooked) {
 				r.warn(fmt.Sprintf("%s goes on without hook %s: it %s", Describe(run.Spec.Object), hook.Name, messageOf(run, hook.Name)))
 			}
 		}

@@ -39,10 +39,8 @@ func (c checks) run(ctx context.Context, hook *v1alpha1.Hook) (*v1alpha1.TargetR
 	case g.whenErr != nil:
 		return resource, condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", g.whenErr)
 	}
-	if hook.Spec.HTTP != nil {
-		if _, err := c.endpointOf(ctx, hook.Spec.HTTP); err != nil {
-			return resource, condition.Problemf("InvalidSubscriber", "the subscriber cannot be called: %v", err)
-		}
+	if p := c.subscriberProblem(ctx, hook); p != nil {
+		return resource, p
 	}
 	return resource, c.rights(ctx, resource, g.target.Namespace)
 }

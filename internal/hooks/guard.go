@@ -87,7 +87,12 @@ func partOf(hook *v1alpha1.Hook) v1alpha1.RunHook {
 		AllowSelfSkip: spec.AllowSelfSkip,
 	}
 	timeout, policy := defaultTimeout, v1alpha1.FailurePolicyIgnore
-	if spec.Approval != nil {
+	switch {
+	case spec.Job != nil:
+		part.Subscriber = v1alpha1.SubscriberJob
+	case spec.Until != "":
+		part.Subscriber = v1alpha1.SubscriberUntil
+	case spec.Approval != nil:
 		part.Subscriber, timeout, policy = v1alpha1.SubscriberApproval, defaultApprovalTimeout, v1alpha1.FailurePolicyFail
 		part.AllowSelfApprove = spec.Approval.AllowSelf
 		part.AllowSelfSkip = part.AllowSelfSkip || part.AllowSelfApprove

@@ -3,20 +3,16 @@ package hooks
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
-	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -28,18 +24,6 @@ const (
 	firstPause = time.Second
 	lastPause  = 15 * time.Second
 )
-
-// document is what a subscriber receives.
-type document struct {
-	Run       string                     `json:"run"`
-	Hook      string                     `json:"hook"`
-	Event     v1alpha1.Event             `json:"event"`
-	Object    *unstructured.Unstructured `json:"object"`
-	OldObject *unstructured.Unstructured `json:"oldObject"`
-	User      string                     `json:"user"`
-	Deadline  metav1.Time                `json:"deadline"`
-	Attempt   int32                      `json:"attempt"`
-}
 
 // poll calls the subscriber until it has finished or ctx ends, and passes on each thing that it says.
 func (c *cluster) poll(ctx context.Context, run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step, heard func(report)) {
@@ -68,18 +52,18 @@ func interpret(answer callout.Answer, err error) report {
 	said := text.Clip(string(answer.Body), maxReason)
 	switch {
 	case err != nil:
-		return report{waiting, text.Clip("the call failed: "+err.Error(), maxReason)}
+		return report{state: waiting, message: text.Clip("the call failed: "+err.Error(), maxReason)}
 	case answer.Code == http.StatusAccepted:
-		return report{waiting, cmp.Or(said, "still working")}
+		return report{state: waiting, message: cmp.Or(said, "still working")}
 	case answer.Code/100 == 2:
-		return report{done, "done"}
+		return report{state: done, message: "done"}
 	case answer.Code == http.StatusPreconditionFailed:
-		return report{refused, cmp.Or(said, "no reason given")}
+		return report{state: refused, message: cmp.Or(said, "no reason given")}
 	case answer.Code/100 == 3:
-		return report{waiting, fmt.Sprintf("answered %d, and redirects are not followed", answer.Code)}
+		return report{state: waiting, message: fmt.Sprintf("answered %d, and redirects are not followed", answer.Code)}
 	}
 	// An error page may hold anything, and requesters would read it.
-	return report{waiting, fmt.Sprintf("answered %d", answer.Code)}
+	return report{state: waiting, message: fmt.Sprintf("answered %d", answer.Code)}
 }
 
 // post reads the Hook and the object anew each time, so that a corrected URL or Secret rescues a run under way.
@@ -92,16 +76,7 @@ func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1
 	if err != nil {
 		return callout.Answer{}, err
 	}
-	object, err := c.objects.Get(ctx, run.Spec.Object)
-	if err != nil {
-		return callout.Answer{}, fmt.Errorf("reading %s: %w", Describe(run.Spec.Object), err)
-	}
-	objects.Redact(object)
-	object.SetManagedFields(nil)
-	body, err := json.Marshal(document{
-		Run: run.Name, Hook: part.Name, Event: run.Spec.Event, Object: object, OldObject: object,
-		User: run.Spec.Requester, Deadline: step.Deadline, Attempt: step.Attempt,
-	})
+	body, err := c.documentOf(ctx, run, step)
 	if err != nil {
 		return callout.Answer{}, err
 	}

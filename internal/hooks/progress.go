@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -28,18 +29,26 @@ const (
 	approved  state = "Approved"
 	skipped   state = "Skipped"
 	ignored   state = "TimeoutIgnored"
+	excused   state = "FailureIgnored"
 	withdrawn state = "HookDeleted"
+	audited   state = "Audited"
 
 	refused  state = "Refused"
 	denied   state = "Denied"
 	timedOut state = "TimedOut"
+	// unable is for a subscriber that can never answer, such as a Job that cannot be made. It counts as silence.
+	unable state = "Unable"
 )
 
 func (s state) passes() bool {
-	return s == done || s == approved || s == skipped || s == ignored || s == withdrawn
+	return s == done || s == approved || s == skipped || s.overlooked() || s == withdrawn || s == audited
 }
-func (s state) refuses() bool { return s == refused || s == denied || s == timedOut }
-func (s state) open() bool    { return !s.passes() && !s.refuses() }
+func (s state) refuses() bool { return s == refused || s == denied || s == timedOut || s == unable }
+
+// overlooked reports whether a Hook passes only by its failure policy.
+func (s state) overlooked() bool { return s == ignored || s == excused }
+
+func (s state) open() bool { return !s.passes() && !s.refuses() }
 
 func (s state) status() metav1.ConditionStatus {
 	switch {
@@ -55,6 +64,9 @@ func (s state) status() metav1.ConditionStatus {
 type report struct {
 	state   state
 	message string
+	// job and log, where set, are recorded in the step.
+	job v1alpha1.JobReference
+	log string
 }
 
 // progress edits the status of one run at one moment.
@@ -97,9 +109,19 @@ func (p progress) applyReports(reports map[string]report) {
 		r, ok := reports[hook.Name]
 		// Only its withdrawal can end a Hook whose turn has not come.
 		if s := stateOf(p.HookRun, hook.Name); ok && (s == waiting || s == queued && r.state == withdrawn) {
-			p.set(hook.Name, r.state, r.message)
+			p.hear(hook, r)
 		}
 	}
+}
+
+func (p progress) hear(hook v1alpha1.RunHook, r report) {
+	if step := stepOf(p.HookRun, hook.Name); step != nil {
+		step.Job, step.Log = cmp.Or(r.job, step.Job), cmp.Or(r.log, step.Log)
+	}
+	if r.state == unable && hook.FailurePolicy == v1alpha1.FailurePolicyIgnore {
+		r.state, r.message = excused, r.message+", which its failurePolicy ignores"
+	}
+	p.set(hook.Name, r.state, r.message)
 }
 
 func (p progress) applyDeadlines() {
@@ -177,7 +199,7 @@ func (p progress) start(hook v1alpha1.RunHook) {
 		p.Status.Steps = append(p.Status.Steps, v1alpha1.Step{Hook: hook.Name})
 		step = &p.Status.Steps[len(p.Status.Steps)-1]
 	}
-	step.Attempt++
+	*step = v1alpha1.Step{Hook: hook.Name, Attempt: step.Attempt + 1}
 	step.StartedAt, step.Deadline = metav1.NewTime(p.now).Rfc3339Copy(), p.after(hook.Timeout.Duration)
 	if hook.Subscriber == v1alpha1.SubscriberApproval {
 		p.set(hook.Name, waiting, "needs approval")

@@ -47,7 +47,7 @@ func (s story) wait(d time.Duration) story {
 }
 
 func (s story) hear(hook v1alpha1.RunHook, says state) story {
-	advance(s.run, map[string]report{hook.Name: {says, "heard"}}, s.now)
+	advance(s.run, map[string]report{hook.Name: {state: says, message: "heard"}}, s.now)
 	return s
 }
 

@@ -139,7 +139,7 @@ func (r *runner) withdrawals(ctx context.Context, run *v1alpha1.HookRun) (map[st
 	reports := map[string]report{}
 	for _, part := range hooksIn(run, func(s state) bool { return !s.passes() }) {
 		if _, err := r.hookOf(ctx, part); errors.Is(err, errWithdrawn) {
-			reports[part.Name] = report{withdrawn, err.Error()}
+			reports[part.Name] = report{state: withdrawn, message: err.Error()}
 		} else if err != nil {
 			return nil, err
 		}

@@ -73,6 +73,94 @@ spec:
             description: HookRunSpec says what was asked for, by whom, and what people
               have decided about it.
             properties:
+              change:
+                description: change is the content that a pass covers. Runs for a
+                  delete have none.
+                properties:
+                  base:
+                    description: base is a fingerprint of what the change starts from.
+                      A create has none.
+                    type: string
+                  digest:
+                    description: digest is a fingerprint of the new content, apart
+                      from what replicas says.
+                    type: string
+                  generated:
+                    description: |-
+                      generated is true for a create by generateName. The object's name is then that prefix,
+                      and a pass covers every object of the same owner and content.
+                    type: boolean
+                  owner:
+                    description: owner is the controlling owner of an object that
+                      is to be created.
+                    properties:
+                      apiVersion:
+                        description: API version of the referent.
+                        type: string
+                      blockOwnerDeletion:
+                        description: |-
+                          If true, AND if the owner has the "foregroundDeletion" finalizer, then
+                          the owner cannot be deleted from the key-value store until this
+                          reference is removed.
+                          See https://kubernetes.io/docs/concepts/architecture/garbage-collection/#foreground-deletion
+                          for how the garbage collector interacts with this field and enforces the foreground deletion.
+                          Defaults to false.
+                          To set this field, a user needs "delete" permission of the owner,
+                          otherwise 422 (Unprocessable Entity) will be returned.
+                        type: boolean
+                      controller:
+                        description: If true, this reference points to the managing
+                          controller.
+                        type: boolean
+                      kind:
+                        description: |-
+                          Kind of the referent.
+                          More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                        type: string
+                      name:
+                        description: |-
+                          Name of the referent.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names#names
+                        type: string
+                      uid:
+                        description: |-
+                          UID of the referent.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names#uids
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    - uid
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  patch:
+                    description: |-
+                      patch is what a held request asks for: a JSON merge patch to the stored object, or the whole of a new one.
+                      It has no values of a Secret.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  replicas:
+                    description: replicas is set if the change scales the object.
+                    properties:
+                      from:
+                        description: from is the old count.
+                        format: int64
+                        type: integer
+                      to:
+                        description: to is the new count.
+                        format: int64
+                        type: integer
+                    required:
+                    - from
+                    - to
+                    type: object
+                  revert:
+                    description: revert is the JSON merge patch that would undo a
+                      change which is stored already.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               decisions:
                 description: decisions can only be appended to, one in each write,
                   by a user with the verb approve on the Hook.
@@ -111,7 +199,20 @@ spec:
               event:
                 description: event is what is about to happen.
                 enum:
+                - BeforeCreate
+                - BeforeUpdate
+                - BeforeScaleUp
+                - BeforeScaleDown
                 - BeforeDelete
+                - Finalize
+                - AfterReady
+                type: string
+              hold:
+                description: hold is Reconcile if the event is stored, and the object
+                  paused. It is absent otherwise.
+                enum:
+                - Request
+                - Reconcile
                 type: string
               hooks:
                 description: hooks are the Hooks that selected the object, with their
@@ -163,6 +264,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              mode:
+                description: mode is Audit if the run only records what would have
+                  been held. It is absent otherwise.
+                enum:
+                - Enforce
+                - Audit
+                type: string
               object:
                 description: object is what it is about to happen to.
                 properties:
@@ -197,7 +305,7 @@ spec:
                 type: string
               sequence:
                 description: sequence orders the runs of one event on one object.
-                  Only the highest counts.
+                  A later run supersedes one that has not ended.
                 format: int64
                 type: integer
               waiter:
@@ -329,6 +437,27 @@ spec:
                     hook:
                       description: hook is the Hook's name.
                       type: string
+                    job:
+                      description: job is the only Job whose end counts for this attempt.
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        uid:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      - uid
+                      type: object
+                    log:
+                      description: log is the end of the log of a Job that failed.
+                      type: string
                     startedAt:
                       description: startedAt is when the attempt began.
                       format: date-time
@@ -344,8 +473,9 @@ spec:
                 - hook
                 x-kubernetes-list-type: map
               validUntil:
-                description: validUntil is when the pass or refusal lapses. After
-                  that, a request starts a new run.
+                description: |-
+                  validUntil is when the pass or refusal lapses. After that, a request starts a new run.
+                  The verdict on what is stored already does not lapse.
                 format: date-time
                 type: string
               woken:

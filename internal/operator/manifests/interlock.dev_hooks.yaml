@@ -44,6 +44,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.hold
+      name: Hold
+      priority: 1
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -93,7 +101,13 @@ spec:
                 items:
                   description: Event is a moment in an object's life.
                   enum:
+                  - BeforeCreate
+                  - BeforeUpdate
+                  - BeforeScaleUp
+                  - BeforeScaleDown
                   - BeforeDelete
+                  - Finalize
+                  - AfterReady
                   type: string
                 maxItems: 32
                 minItems: 1
@@ -109,10 +123,12 @@ spec:
                 type: string
               hold:
                 default: Request
-                description: hold is how the object waits. Request keeps the request
-                  waiting in admission, and stores nothing until the hooks pass.
+                description: |-
+                  hold is how the object waits at the events that begin with Before. Request keeps the request waiting in
+                  admission, and stores nothing until the hooks pass. Reconcile stores the change at once, with the object paused.
                 enum:
                 - Request
+                - Reconcile
                 type: string
               http:
                 description: http posts the event to a server.
@@ -190,6 +206,33 @@ spec:
                 x-kubernetes-validations:
                 - message: set exactly one of url and service
                   rule: has(self.url) != has(self.service)
+              job:
+                description: job runs a Job, and waits for it to complete.
+                properties:
+                  namespace:
+                    description: |-
+                      namespace is where the Job runs. Omit it for the operator's. $(OBJECT_NAMESPACE) trusts the object's tenant,
+                      who can then decide how the Job ends.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|\$\(OBJECT_NAMESPACE\))$
+                    type: string
+                  spec:
+                    description: |-
+                      spec is the spec of a batch/v1 Job. $(OBJECT_NAME) and $(OBJECT_NAMESPACE) are variables in its containers,
+                      and expand in its other fields. A mistake in it keeps the Hook from being Ready.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+              mode:
+                default: Enforce
+                description: mode Audit records a run for what the Hook would have
+                  held, and holds and calls nothing.
+                enum:
+                - Enforce
+                - Audit
+                type: string
               order:
                 default: 0
                 description: 'order places this Hook among the others of a run: lower
@@ -337,6 +380,13 @@ spec:
                     48h
                   rule: self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s') && duration(self) <= duration('720h')
+              until:
+                description: |-
+                  until waits for a CEL condition on `object`, the live object, and `now`, the time.
+                  While a create is held as a request, `object` is the one that was asked for.
+                maxLength: 4096
+                minLength: 1
+                type: string
               validFor:
                 default: 30m
                 description: validFor is how long a passed run lets its request through,
@@ -353,8 +403,9 @@ spec:
             - target
             type: object
             x-kubernetes-validations:
-            - message: 'set exactly one subscriber: http or approval'
-              rule: has(self.http) != has(self.approval)
+            - message: 'set exactly one subscriber: http, job, approval or until'
+              rule: '[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x,
+                x)'
           status:
             description: HookStatus says whether the Hook is in effect, and with which
               settings once defaults are filled in.
@@ -450,6 +501,13 @@ spec:
                   namespaced:
                     description: namespaced is false for a cluster-scoped kind.
                     type: boolean
+                  replicasPaths:
+                    description: replicasPaths are the fields that the kind's scale
+                      subresource writes, in any version, such as "spec.replicas".
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
                 required:
                 - kind
                 - name
