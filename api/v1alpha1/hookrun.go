@@ -108,11 +108,13 @@ type RunChange struct {
 	// patch is what a held request asks for: a JSON merge patch to the stored object, or the whole of a new one.
 	// It has no values of a Secret.
 	// +optional
+	// +structType=atomic
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
 
 	// revert is the JSON merge patch that would undo a change which is stored already.
 	// +optional
+	// +structType=atomic
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Revert *runtime.RawExtension `json:"revert,omitempty"`
 }

@@ -35,7 +35,7 @@ func (a *app) disarmCommand() *cobra.Command {
 		Short: "Let everything go, and stop enforcing Hooks",
 		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
 
-It removes Interlock's webhooks, releases every hold and withdraws the reports, whether or
+It removes Interlock's webhooks and finalizers, releases every hold and withdraws the reports, whether or
 not the operator is alive. Hooks, Pauses and Profiles are kept, and the operator stands down
 until rearm. Holds that were taken with the pause command do not come back.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
@@ -122,11 +122,13 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 		return err
 	}
 	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects} // a release takes no Profile
+	// The Hooks' own come first, since their finalizers and records go with them.
+	errHooks := hooks.LetGo(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
 	held, gaps, err := board.FindHeld(ctx, pause.Search{})
 	for _, gap := range gaps {
 		a.warnf("holds may be left in %s", gap)
 	}
-	errs := []error{err}
+	errs := []error{errHooks, err}
 	for _, item := range board.ReleaseAll(ctx, held, hold.Any) {
 		switch errs = append(errs, item.Err); {
 		case item.State == pause.Resumed:

@@ -89,19 +89,36 @@ func (r *request) describe(run *v1alpha1.HookRun, held int) string {
 	object := Describe(run.Spec.Object)
 	switch {
 	case !r.ofContainer():
-		return object
+		return describeEvent(&run.Spec)
 	case held > 1:
 		return fmt.Sprintf("%s %s waits for %d objects. %s", r.review.Kind.Kind, r.review.Name, held, object)
 	}
 	return fmt.Sprintf("%s %s would take %s with it, which", r.review.Kind.Kind, r.review.Name, object)
 }
 
+// describeEvent names what a request asks for. A delete goes without saying.
+func describeEvent(spec *v1alpha1.HookRunSpec) string {
+	switch object, replicas := Describe(spec.Object), changeIn(spec).Replicas; {
+	case spec.Event == v1alpha1.BeforeDelete:
+		return object
+	case spec.Event == v1alpha1.BeforeCreate:
+		return "creating " + object
+	case scales(spec.Event):
+		return fmt.Sprintf("scaling %s from %d to %d", object, replicas.From, replicas.To)
+	default:
+		return "changing " + object
+	}
+}
+
 func (r *request) wouldHold(subjects []subject) webhook.Response {
-	what := Describe(subjects[0].object)
+	what := describeEvent(&subjects[0].HookRunSpec)
+	if subjects[0].Event == v1alpha1.BeforeDelete {
+		what = "deleting " + what
+	}
 	if len(subjects) > 1 {
 		what += fmt.Sprintf(" and %d more", len(subjects)-1)
 	}
-	r.warn(fmt.Sprintf("dry run, so no hook was started; deleting %s must first pass: %s", what, strings.Join(names(subjects[0].hooks), ", ")))
+	r.warn(fmt.Sprintf("dry run, so no hook was started; %s must first pass: %s", what, strings.Join(names(subjects[0].Hooks), ", ")))
 	return allow()
 }
 
@@ -114,14 +131,20 @@ func (r *request) mustBypass(guarded *unstructured.Unstructured, selector labels
 // such as a missing right, is an outage of the operator, and falls under the Hook's failure policy.
 func (r *request) troubled(ctx context.Context, hook string, err error) webhook.Response {
 	message := fmt.Sprintf("hook %s cannot check this request: %v", hook, err)
-	if errors.Is(err, errTooManyContained) {
-		return refuse(message)
-	}
-	if !errors.Is(err, context.Canceled) {
+	_, busy := errors.AsType[busyError](err)
+	_, cannotHold := errors.AsType[unholdable](err)
+	tooMuch := errors.Is(err, errTooManyContained) || errors.Is(err, errTooLarge)
+	if !busy && !tooMuch && !errors.Is(err, context.Canceled) {
 		log.FromContext(ctx).Error(err, "Cannot check a request", "hook", hook)
 	}
-	lasting := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || errors.Is(err, objects.ErrNoSuchKind)
+	lasting := cannotHold || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || errors.Is(err, objects.ErrNoSuchKind)
 	switch {
+	case r.guard != nil && r.guard.audit, r.door == finalizerDoor:
+		return allow()
+	case tooMuch:
+		return refuse(message)
+	case busy:
+		return holdFor(r.retryAfter(pace/2), err.Error()+". Repeat the request.")
 	case !lasting || r.guard == nil:
 		return holdFor(r.retryAfter(time.Second), message+". Repeat the request.")
 	case r.guard.FailurePolicy == v1alpha1.FailurePolicyIgnore:

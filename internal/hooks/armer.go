@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -32,13 +33,18 @@ const (
 )
 
 // armer makes the API server enforce the Hooks. They share one configuration, so it reconciles them all at once.
-type armer struct{ *cluster }
+type armer struct {
+	*cluster
+	keepers *keepers
+}
 
 // plan is what the armer makes of one Hook.
 type plan struct {
 	hook     *v1alpha1.Hook
 	resource *v1alpha1.TargetResource
-	webhooks []admissionv1.ValidatingWebhook
+	// kept is set if the Hook needs a keeper, and the operator has the rights for one.
+	kept bool
+	webhooks
 	// problem may stand beside webhooks: a Hook that half works still holds.
 	problem *condition.Problem
 }
@@ -54,6 +60,18 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
+	// Keepers come first, so that nothing is paused without one on record to let it go.
+	kept := map[schema.GroupKind][]*guard{}
+	for _, p := range plans {
+		if g := guardOf(p.hook); p.kept && installation.Disarmed == "" {
+			kept[g.kind] = append(kept[g.kind], g)
+		}
+	}
+	recheck, err := a.keepers.sync(ctx, kept, installation.Disarmed != "")
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
 	var shared *condition.Problem
 	if installation.Disarmed != "" {
 		shared, err = condition.Disarmed(installation.Disarmed), admission.RemoveWebhooks(ctx, a.client)
@@ -61,10 +79,13 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 		shared = condition.NotInEffect(err, a.WebhookURL)
 	}
 
-	recheck, errs := recheckReady, []error{err}
+	errs := []error{err}
 	for _, p := range plans {
+		if p.problem == nil && p.kept {
+			p.problem = a.keepers.problem(kindOf(p.hook))
+		}
 		if p.problem != nil {
-			recheck = recheckNotReady
+			recheck = min(recheck, recheckNotReady)
 		}
 		if err := a.report(ctx, p, cmp.Or(shared, p.problem)); apierrors.IsConflict(err) {
 			recheck = min(recheck, time.Second) // the cache was behind
@@ -96,12 +117,14 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 	for i := range list.Items {
 		p := &plans[i]
 		p.hook = &list.Items[i]
-		if p.resource, p.problem = checks.run(ctx, p.hook); p.resource == nil {
+		if err := checks.run(ctx, p); err != nil {
+			return nil, err
+		} else if p.resource == nil {
 			continue
 		}
-		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, a.ExemptNamespaces, endpoint)
-		if room -= storedSize(p.webhooks, endpoint); room < 0 {
-			p.webhooks = nil
+		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, p.kept, a.ExemptNamespaces, endpoint)
+		if room -= p.storedSize(endpoint); room < 0 {
+			p.webhooks, p.kept = webhooks{}, false
 			p.problem = condition.Problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)
 		}
 	}
@@ -109,20 +132,44 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 }
 
 // storedSize allows for field ownership, and for the two CAs of a rotation even while there is one.
-func storedSize(webhooks []admissionv1.ValidatingWebhook, endpoint admission.Endpoint) int {
+func (ws webhooks) storedSize(endpoint admission.Endpoint) int {
 	const ownershipAndCAs = 400 + 2*1150
-	size := 0
-	for _, w := range webhooks {
-		size += w.Size() - len(endpoint.CABundle) + ownershipAndCAs
+	size := (len(ws.validating) + len(ws.mutating)) * (ownershipAndCAs - len(endpoint.CABundle))
+	for _, w := range ws.validating {
+		size += w.Size()
+	}
+	for _, w := range ws.mutating {
+		size += w.Size()
 	}
 	return size
 }
 
 func (a armer) arm(ctx context.Context, installation admission.Installation, plans []plan) error {
-	var webhooks []admissionv1.ValidatingWebhook
+	var all webhooks
 	for _, p := range plans {
-		webhooks = append(webhooks, p.webhooks...)
+		all.validating, all.mutating = append(all.validating, p.validating...), append(all.mutating, p.mutating...)
 	}
+	return errors.Join(a.armValidating(ctx, installation, all.validating), a.armMutating(ctx, installation, all.mutating))
+}
+
+// armMutating writes under a name of its own, since other jobs share that configuration.
+func (a armer) armMutating(ctx context.Context, installation admission.Installation, webhooks []admissionv1.MutatingWebhook) error {
+	const manager = admission.FieldManager + "-hooks"
+	if len(webhooks) == 0 {
+		return installation.Apply(ctx, a.client, manager, &admissionv1.MutatingWebhookConfiguration{})
+	}
+	probe, err := admission.NewProbe("hooks-mutating", webhooks)
+	if err != nil {
+		return err
+	}
+	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(a.endpoint())))}
+	if err := installation.Apply(ctx, a.client, manager, configuration); err != nil {
+		return err
+	}
+	return probe.Await(ctx, a.client)
+}
+
+func (a armer) armValidating(ctx context.Context, installation admission.Installation, webhooks []admissionv1.ValidatingWebhook) error {
 	probe, err := admission.NewProbe("hooks", webhooks)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,27 +24,53 @@ func newChecks(c *cluster) checks {
 	return checks{c, map[authorizationv1.ResourceAttributes]bool{}}
 }
 
-// run returns the resource that the Hook guards, or nil if it can guard none, and its first problem.
-func (c checks) run(ctx context.Context, hook *v1alpha1.Hook) (*v1alpha1.TargetResource, *condition.Problem) {
-	g := guardOf(hook)
-	if p := cmp.Or(g.unusable, c.exemption(g)); p != nil {
-		return nil, p
+// run fills in what the Hook can guard, and its first problem. It fails only if it cannot tell.
+func (c checks) run(ctx context.Context, p *plan) error {
+	g := guardOf(p.hook)
+	if p.problem = cmp.Or(g.unusable, c.exemption(g)); p.problem != nil {
+		return nil
 	}
-	resource, unresolved := c.resolve(ctx, hook)
-	switch {
-	case resource == nil:
-		return nil, unresolved
-	case !resource.Namespaced && (g.target.Namespace != "" || !g.target.NamespaceLabels.Empty()):
-		return nil, condition.Problemf("InvalidTarget", "%s is cluster-scoped, so nothing is held; remove target.namespace and target.namespaceSelector", g.kind)
-	case unresolved != nil:
-		return resource, unresolved
-	case g.whenErr != nil:
-		return resource, condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", g.whenErr)
+	resource, unresolved := c.resolve(ctx, p.hook)
+	if p.problem = unresolved; resource == nil {
+		return nil
 	}
-	if p := c.subscriberProblem(ctx, hook); p != nil {
-		return resource, p
+	if !resource.Namespaced && (g.target.Namespace != "" || !g.target.NamespaceLabels.Empty()) {
+		p.problem = condition.Problemf("InvalidTarget", "%s is cluster-scoped, so nothing is held; remove target.namespace and target.namespaceSelector", g.kind)
+		return nil
 	}
-	return resource, c.rights(ctx, resource, g.target.Namespace)
+	if g.pauses {
+		switch sw, cannot, err := c.switchFor(ctx, g); {
+		case err != nil:
+			p.problem = condition.Unresolved(err, "Hook", "the target")
+		case cannot != nil:
+			p.problem = cannot
+			return nil
+		case !freezes(sw, v1alpha1.BeforeScaleUp):
+			resource.ReplicasPaths = nil // so that /scale does not depend on the operator for nothing
+		}
+	}
+	p.resource = resource
+	if g.needsKeeper() {
+		lacking, err := c.rights(ctx, resource, "", `["get", "list", "watch", "patch", "delete"]`, "get", "list", "watch", "patch")
+		if err != nil {
+			return err
+		}
+		p.kept, p.problem = lacking == nil, cmp.Or(p.problem, lacking)
+	}
+	if len(resource.ReplicasPaths) == 0 && slices.ContainsFunc(g.events, scales) {
+		p.problem = cmp.Or(p.problem, condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", g.kind))
+	}
+	if g.whenErr != nil {
+		p.problem = cmp.Or(p.problem, condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", g.whenErr))
+	}
+	if p.problem == nil {
+		p.problem = c.subscriberProblem(ctx, p.hook)
+	}
+	var err error
+	if p.problem == nil {
+		p.problem, err = c.rights(ctx, resource, g.target.Namespace, `["get", "list", "delete"]`, "get", "list")
+	}
+	return err
 }
 
 func (c checks) exemption(g *guard) *condition.Problem {
@@ -60,24 +88,34 @@ func (c checks) exemption(g *guard) *condition.Problem {
 func (c checks) resolve(ctx context.Context, hook *v1alpha1.Hook) (*v1alpha1.TargetResource, *condition.Problem) {
 	kind := kindOf(hook)
 	r, err := c.objects.Resolve(ctx, kind)
+	var paths map[string]string
 	if err == nil {
-		return &v1alpha1.TargetResource{Group: r.Group, Kind: r.Kind, Name: r.Resource, Namespaced: r.Namespaced}, nil
+		paths, err = c.objects.ReplicasPaths(ctx, kind)
 	}
-	last := hook.Status.Resource
+	if err == nil && !slices.Contains(r.Verbs, "list") {
+		return nil, condition.Problemf("NeverHeld", "the cluster stores no objects of %s; choose another target", kind)
+	} else if err == nil {
+		return &v1alpha1.TargetResource{
+			Group: r.Group, Kind: r.Kind, Name: r.Resource, Namespaced: r.Namespaced,
+			ReplicasPaths: slices.Compact(slices.Sorted(maps.Values(paths))),
+		}, nil
+	}
+	last := hook.Status.Resource.DeepCopy()
 	if last != nil && (last.Group != kind.Group || last.Kind != kind.Kind) {
 		last = nil
 	}
 	return last, condition.Unresolved(err, "Hook", "the target")
 }
 
-func (c checks) rights(ctx context.Context, r *v1alpha1.TargetResource, namespace string) *condition.Problem {
+// rights checks for verbs, and advises a rule that also has those which only help.
+func (c checks) rights(ctx context.Context, r *v1alpha1.TargetResource, namespace, advised string, verbs ...string) (*condition.Problem, error) {
 	var missing []string
-	for _, verb := range []string{"get", "list"} {
+	for _, verb := range verbs {
 		right := authorizationv1.ResourceAttributes{Verb: verb, Group: r.Group, Resource: r.Name, Namespace: namespace}
 		if _, asked := c.allowed[right]; !asked {
 			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
 			if err := c.client.Create(ctx, review); err != nil {
-				return condition.Problemf("MissingRights", "cannot check the operator's rights to %s: %v", r.Name, err)
+				return nil, fmt.Errorf("checking the operator's rights to %s: %w", r.Name, err)
 			}
 			c.allowed[right] = review.Status.Allowed
 		}
@@ -86,8 +124,8 @@ func (c checks) rights(ctx context.Context, r *v1alpha1.TargetResource, namespac
 		}
 	}
 	if len(missing) == 0 {
-		return nil
+		return nil, nil
 	}
-	return condition.Problemf("MissingRights", `the operator may not %s %s; add the rule {apiGroups: [%q], resources: [%q], verbs: ["get", "list", "delete"]} %s`,
-		strings.Join(missing, " or "), r.Name, r.Group, r.Name, condition.WhereRightsGo)
+	return condition.Problemf("MissingRights", `the operator may not %s %s; add the rule {apiGroups: [%q], resources: [%q], verbs: %s} %s`,
+		strings.Join(missing, " or "), r.Name, r.Group, r.Name, advised, condition.WhereRightsGo), nil
 }

@@ -37,10 +37,12 @@ func (c *cluster) collect(ctx context.Context) error {
 // expired returns the finished runs that are too old, or beyond the cap. The cap takes those that
 // still answer requests last, and the oldest first.
 func expired(runs []v1alpha1.HookRun, now time.Time, limit int) []v1alpha1.HookRun {
-	finished := slices.DeleteFunc(runs, func(run v1alpha1.HookRun) bool { return run.Status.CompletedAt == nil || undecided(&run) })
+	finished := slices.DeleteFunc(runs, func(run v1alpha1.HookRun) bool {
+		return run.Status.CompletedAt == nil || undecided(&run) || lasting(&run)
+	})
 	worth := func(run *v1alpha1.HookRun) int {
 		switch {
-		case Stands(run, now):
+		case Stands(run, now) && run.Spec.Mode != v1alpha1.ModeAudit:
 			return 2
 		case now.Sub(run.Status.CompletedAt.Time) < keepFinishedFor:
 			return 1

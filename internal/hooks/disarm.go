@@ -2,14 +2,20 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
 )
 
 // MarkDisarmed turns every Hook's Ready condition False, so that none claims to be in effect while
@@ -31,6 +37,39 @@ func MarkDisarmed(ctx context.Context, c client.Client, note string) ([]string, 
 		marked = append(marked, hook.Name)
 	}
 	return marked, nil
+}
+
+// LetGo takes the holds and finalizers of Hooks off every object, with the caller's rights. It calls done for each
+// object, and goes on after an error.
+func LetGo(ctx context.Context, writer hold.Writer, cluster *objects.Client, done func(hold.ID)) error {
+	kept, err := readKept(ctx, writer.Live)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	var errs []error
+	for _, kind := range kept.Sorted() {
+		for object, err := range keptObjects(ctx, cluster, kind) {
+			if err != nil {
+				errs = append(errs, fmt.Errorf("listing %s: %w", kind, err))
+			} else if err := letGo(ctx, writer, object); err == nil {
+				done(hold.IDOf(object))
+			} else if !errors.Is(err, objects.ErrGone) && !apierrors.IsNotFound(err) {
+				errs = append(errs, fmt.Errorf("letting go of %s: %w", hold.IDOf(object), err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func letGo(ctx context.Context, writer hold.Writer, object *unstructured.Unstructured) error {
+	if err := writer.Live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+		return err
+	}
+	_, err := writer.Update(ctx, object, func(object *unstructured.Unstructured) error {
+		removeFinalizers(object, isHookFinalizer)
+		return pending{}.store(object, nil, time.Time{})
+	})
+	return err
 }
 
 func readyCondition(hook *v1alpha1.Hook, p *condition.Problem) metav1.Condition {

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
 )
 
 // document is what a subscriber receives.
@@ -35,8 +34,7 @@ func (c *cluster) documentOf(ctx context.Context, run *v1alpha1.HookRun, step v1
 	if err != nil {
 		return nil, err
 	}
-	objects.Redact(object)
-	object.SetManagedFields(nil)
+	object = shown(object)
 	d := document{
 		Run: run.Name, Hook: step.Hook, Event: run.Spec.Event, Object: object,
 		User: run.Spec.Requester, Deadline: step.Deadline, Attempt: step.Attempt,

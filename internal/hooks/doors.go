@@ -28,66 +28,104 @@ const maxContained = maxRunningInNamespace
 
 var errTooManyContained = fmt.Errorf("it contains more than %d guarded objects; delete some of them first", maxContained)
 
-// subjects returns the guarded objects that the request would delete.
-func (r *request) subjects(ctx context.Context) ([]subject, error) {
-	switch r.door {
-	case deleteDoor:
-		object, err := decode(r.review.OldObject)
+// admitDelete answers at the doors through which a guarded object can be lost.
+func (r *request) admitDelete(ctx context.Context) (webhook.Response, error) {
+	if r.ofContainer() {
+		subjects, err := r.contents(ctx)
 		if err != nil {
-			return nil, err
+			return webhook.Response{}, err
 		}
-		return r.only(ctx, object, r.review.Resource.Resource)
-	case evictionDoor:
-		pod, err := r.objects.For(v1alpha1.ObjectReference{APIVersion: "v1", Resource: "pods", Namespace: r.review.Namespace}).Get(ctx, r.review.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		return r.only(ctx, pod, "pods")
-	case namespaceDoor, crdDoor:
-		container, err := decode(r.review.OldObject)
-		if err != nil {
-			return nil, err
-		}
-		r.review.Name = container.GetName() // a collection delete leaves it empty
-		if r.door == crdDoor {
-			return r.contained(ctx, r.guard.target.Namespace)
-		}
-		return r.contained(ctx, container.GetName())
+		return r.hold(ctx, subjects)
 	}
-	return nil, fmt.Errorf("this replica does not know door %q, so it must be older than the leader", r.door)
+	object, err := r.doomed(ctx)
+	if object == nil {
+		return allow(), err
+	}
+	subjects, err := r.deleting(ctx, object)
+	if err != nil || len(subjects) == 0 {
+		return allow(), err
+	}
+	// A foreground delete takes the children at once, and an eviction does not wait for a paused Pod.
+	if r.door != deleteDoor || r.inForeground(object) || !r.mayPause(ctx, subjects) {
+		return r.hold(ctx, subjects)
+	}
+	sw, _, err := r.switchFor(ctx, r.guard)
+	if err != nil {
+		return webhook.Response{}, err
+	}
+	return r.pauseFirst(ctx, object, sw, func(p *pending) error {
+		p.add(v1alpha1.BeforeDelete, names(subjects[0].Hooks), r.review.UserInfo.Username, "")
+		return nil
+	})
+}
+
+func (r *request) inForeground(object *unstructured.Unstructured) bool {
+	if policy := r.deleteOptions().PropagationPolicy; policy != nil {
+		return *policy == metav1.DeletePropagationForeground
+	}
+	return slices.Contains(object.GetFinalizers(), metav1.FinalizerDeleteDependents)
 }
 
 // ofContainer reports whether the request names a namespace or CRD, and not the guarded object itself.
 func (r *request) ofContainer() bool { return r.door == namespaceDoor || r.door == crdDoor }
 
-func (r *request) only(ctx context.Context, object *unstructured.Unstructured, resource string) ([]subject, error) {
-	// Just after a Hook's kind is edited, its old webhook may still call.
-	if object.GroupVersionKind().GroupKind() != r.guard.kind {
-		return nil, nil
-	}
-	object, err := r.inPreferredVersion(ctx, object, resource)
+// contents returns what the delete of a namespace or CRD must wait for.
+func (r *request) contents(ctx context.Context) ([]subject, error) {
+	container, err := decode(r.review.OldObject)
 	if err != nil {
 		return nil, err
 	}
-	s, guarded, err := r.match(ctx, object, resource)
-	if !guarded {
-		return nil, err
+	r.review.Name = container.GetName() // a collection delete leaves it empty
+	if r.door == crdDoor {
+		return r.contained(ctx, r.guard.target.Namespace)
 	}
-	return []subject{s}, nil
+	return r.contained(ctx, container.GetName())
+}
+
+// doomed returns the object that the request would delete, or nil if that is none of the Hook's kind.
+func (r *request) doomed(ctx context.Context) (object *unstructured.Unstructured, err error) {
+	if r.door == evictionDoor {
+		object, err = r.objects.For(v1alpha1.ObjectReference{APIVersion: "v1", Resource: "pods", Namespace: r.review.Namespace}).Get(ctx, r.review.Name, metav1.GetOptions{})
+	} else {
+		object, err = decode(r.review.OldObject)
+	}
+	// Just after a Hook's kind is edited, its old webhook may still call.
+	if err != nil || object.GroupVersionKind().GroupKind() != r.guard.kind {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return r.inPreferredVersion(ctx, object)
+}
+
+// deleting returns the runs that the delete of object needs, of those that the called Hook speaks for.
+func (r *request) deleting(ctx context.Context, object *unstructured.Unstructured) (subjects []subject, err error) {
+	events := []v1alpha1.Event{v1alpha1.BeforeDelete}
+	if r.guard.audit && r.door == deleteDoor {
+		events = append(events, v1alpha1.Finalize) // an audit leaves no finalizer to tell by
+	}
+	for _, event := range events {
+		s, err := r.subjectOf(ctx, occurrence{event: event, object: object, old: object}, func(*guard) bool { return true })
+		if err != nil {
+			return nil, err
+		}
+		if r.speaksFor(s) {
+			subjects = append(subjects, s)
+		}
+	}
+	return subjects, nil
 }
 
 // inPreferredVersion keeps a client from dodging `when` by asking in a version whose fields differ.
-func (r *request) inPreferredVersion(ctx context.Context, object *unstructured.Unstructured, resource string) (*unstructured.Unstructured, error) {
+func (r *request) inPreferredVersion(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if !slices.ContainsFunc(r.guards, func(g *guard) bool { return g.when != nil }) {
 		return object, nil
 	}
 	preferred, err := r.objects.Resolve(ctx, r.guard.kind)
-	if err != nil || preferred.GroupVersion().String() == object.GetAPIVersion() {
-		return object, err
+	if err != nil {
+		return nil, err
+	} else if preferred.GroupVersion().String() == object.GetAPIVersion() {
+		return object, nil
 	}
-	ref := objects.Reference(object, resource)
+	ref := objects.Reference(object, r.resource)
 	ref.APIVersion = preferred.GroupVersion().String()
 	// ErrGone is not taken for an answer: the version may just have stopped being served. The client will ask again.
 	return r.objects.Get(ctx, ref)
@@ -100,6 +138,7 @@ func (r *request) contained(ctx context.Context, namespace string) ([]subject, e
 	} else if err != nil {
 		return nil, err
 	}
+	r.resource = resource.Resource
 	var subjects []subject
 	for object, err := range r.labelled(ctx, resource, namespace) {
 		if apierrors.IsNotFound(err) && r.door != crdDoor {
@@ -107,14 +146,12 @@ func (r *request) contained(ctx context.Context, namespace string) ([]subject, e
 		} else if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 		}
-		s, guarded, err := r.match(ctx, object, resource.Resource)
-		switch {
-		case err != nil:
+		needed, err := r.deleting(ctx, object)
+		if err != nil {
 			return nil, err
-		case guarded && len(subjects) == maxContained:
+		}
+		if subjects = append(subjects, needed...); len(subjects) > maxContained {
 			return nil, errTooManyContained
-		case guarded:
-			subjects = append(subjects, s)
 		}
 	}
 	return subjects, nil
@@ -141,7 +178,7 @@ func (r *request) keepSelected(ctx context.Context) (webhook.Response, error) {
 	if r.door == namespaceLabelDoor {
 		selector = r.guard.target.NamespaceLabels
 	}
-	if r.guard.FailurePolicy != v1alpha1.FailurePolicyFail || !selector.Matches(labels.Set(before.GetLabels())) || selector.Matches(labels.Set(after.GetLabels())) {
+	if r.guard.policyAt(r.door) != v1alpha1.FailurePolicyFail || !selector.Matches(labels.Set(before.GetLabels())) || selector.Matches(labels.Set(after.GetLabels())) {
 		return allow(), nil
 	}
 	if r.door == namespaceLabelDoor {

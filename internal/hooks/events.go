@@ -14,9 +14,13 @@ const maxNote = 1024
 
 // announce tells the held object what has changed between two statuses of its run.
 func (c *cluster) announce(before, run *v1alpha1.HookRun) {
-	for _, hook := range hooksIn(run, is(ignored)) {
-		if stateOf(before, hook.Name) != ignored {
-			c.event(run, corev1.EventTypeWarning, "HookTimedOut", hook.Name, fmt.Sprintf("hook %s %s", hook.Name, messageOf(run, hook.Name)))
+	for _, hook := range hooksIn(run, state.overlooked) {
+		reason := "HookTimedOut"
+		if stateOf(run, hook.Name) == excused {
+			reason = "HookFailed"
+		}
+		if !stateOf(before, hook.Name).overlooked() {
+			c.event(run, corev1.EventTypeWarning, reason, hook.Name, fmt.Sprintf("hook %s %s", hook.Name, messageOf(run, hook.Name)))
 		}
 	}
 	was, now := before.Status, run.Status
@@ -24,6 +28,10 @@ func (c *cluster) announce(before, run *v1alpha1.HookRun) {
 	case was.Phase == now.Phase && was.HeldBy == now.HeldBy, now.Cancelled == v1alpha1.CancelledObjectGone:
 	case now.Cancelled != "":
 		c.event(run, corev1.EventTypeNormal, "Cancelled", "", now.Message)
+	case run.Spec.Mode == v1alpha1.ModeAudit:
+		c.event(run, corev1.EventTypeNormal, "Audited", "", now.Message)
+	case now.Phase == v1alpha1.PhaseRunning && run.Spec.Event == v1alpha1.AfterReady:
+		c.event(run, corev1.EventTypeNormal, "Started", "", now.Message)
 	case now.Phase == v1alpha1.PhaseRunning:
 		c.event(run, corev1.EventTypeNormal, "Held", "", now.Message)
 	case now.Phase == v1alpha1.PhasePassed:

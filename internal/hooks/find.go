@@ -67,9 +67,19 @@ func Holding(run *v1alpha1.HookRun, now time.Time) bool {
 func Latest(runs []v1alpha1.HookRun) []v1alpha1.HookRun {
 	type key struct {
 		Subject
-		v1alpha1.Event
+		event v1alpha1.Event
+		hold  v1alpha1.Hold
+		mode  v1alpha1.Mode
+		// generated sets apart the creates that go side by side.
+		generated string
 	}
-	keyOf := func(run *v1alpha1.HookRun) key { return key{SubjectOf(run), run.Spec.Event} }
+	keyOf := func(run *v1alpha1.HookRun) key {
+		k := key{Subject: SubjectOf(run), event: run.Spec.Event, hold: run.Spec.Hold, mode: run.Spec.Mode}
+		if change := changeIn(&run.Spec); change.Generated {
+			k.generated = subjectKey(&run.Spec) + change.Digest
+		}
+		return k
+	}
 	latest := map[key]*v1alpha1.HookRun{}
 	for i := range runs {
 		run := &runs[i]

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -35,7 +34,6 @@ type gate struct {
 	*cluster
 	synced    chan struct{}
 	openCalls *semaphore.Weighted
-	creating  singleflight.Group
 }
 
 func newGate(c *cluster) *gate {
@@ -80,7 +78,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	(&webhook.Webhook{Handler: webhook.HandlerFunc(func(ctx context.Context, review webhook.Request) webhook.Response {
 		ctx, cancel := context.WithTimeout(ctx, answerWithin)
 		defer cancel()
-		req := &request{gate: g, review: review, door: to.door, arrived: time.Now(), patient: g.patient(review.UserInfo.Username), namespaces: map[string]namespace{}}
+		req := &request{gate: g, review: review, door: to.door, resource: review.Resource.Resource, arrived: time.Now(), patient: g.patient(review.UserInfo.Username), namespaces: map[string]namespace{}}
 		response, err := req.admit(ctx, to)
 		if err != nil {
 			response = req.troubled(ctx, to.hook, err)
@@ -90,17 +88,19 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // patient reports whether user can be kept waiting. A controller cannot: its few workers serve the whole cluster.
-func (g *gate) patient(user string) bool {
-	return !strings.HasPrefix(user, "system:") || slices.Contains(g.PipelineUsers, user)
+func (c *cluster) patient(user string) bool {
+	return !strings.HasPrefix(user, "system:") || slices.Contains(c.PipelineUsers, user)
 }
 
 // request is one call from the API server.
 type request struct {
 	*gate
-	review  webhook.Request
-	door    door
-	arrived time.Time
-	patient bool
+	review webhook.Request
+	door   door
+	// resource is the plural of the guarded kind.
+	resource string
+	arrived  time.Time
+	patient  bool
 
 	// guard is the Hook whose webhook was called. guards are all Hooks of its kind, since they share one run.
 	guard  *guard
@@ -122,20 +122,22 @@ func (r *request) admit(ctx context.Context, to route) (webhook.Response, error)
 	if err := r.loadGuards(ctx, to); err != nil || r.guard == nil {
 		return allow(), err
 	}
-	if r.door == labelDoor || r.door == namespaceLabelDoor {
+	switch r.door {
+	case createDoor, updateDoor, scaleDoor:
+		return r.admitWrite(ctx)
+	case deleteDoor, evictionDoor, namespaceDoor, crdDoor:
+		return r.admitDelete(ctx)
+	case labelDoor, namespaceLabelDoor:
 		return r.keepSelected(ctx)
+	case pauseDoor:
+		return r.pauseInWrite(ctx)
+	case finalizerDoor:
+		return r.addFinalizers(ctx)
 	}
-	subjects, err := r.subjects(ctx)
-	if err != nil || len(subjects) == 0 {
-		return allow(), err
-	}
-	if r.dryRun() {
-		return r.wouldHold(subjects), nil
-	}
-	return r.hold(ctx, subjects)
+	return webhook.Response{}, fmt.Errorf("this replica does not know door %q, so it must be older than the leader", r.door)
 }
 
-// loadGuards leaves r.guard nil if the Hook is gone, and its webhook about to follow.
+// loadGuards leaves r.guard nil if the Hook is gone or can hold nothing, and its webhook about to follow.
 func (r *request) loadGuards(ctx context.Context, to route) error {
 	var hook v1alpha1.Hook
 	var list v1alpha1.HookList
@@ -148,15 +150,28 @@ func (r *request) loadGuards(ctx context.Context, to route) error {
 	if err != nil {
 		return fmt.Errorf("reading Hooks: %w", err)
 	}
+	i := slices.IndexFunc(list.Items, func(hook v1alpha1.Hook) bool { return hook.Name == to.hook })
+	if i < 0 {
+		return nil
+	}
+	called := guardOf(&list.Items[i])
 	for i := range list.Items {
-		if g := guardOf(&list.Items[i]); g.unusable == nil {
-			r.guards = append(r.guards, g)
-			if g.Name == to.hook {
+		g := guardOf(&list.Items[i])
+		if g.kind != called.kind {
+			continue
+		}
+		problem := g.unusable
+		if problem == nil && g.pauses {
+			if _, problem, err = r.switchFor(ctx, g); err != nil {
+				return err
+			}
+		}
+		if problem == nil {
+			if r.guards = append(r.guards, g); g.Name == to.hook {
 				r.guard = g
 			}
 		}
 	}
-	r.guards = slices.DeleteFunc(r.guards, func(g *guard) bool { return r.guard == nil || g.kind != r.guard.kind })
 	slices.SortFunc(r.guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
 	return nil
 }

@@ -28,6 +28,7 @@ var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	podKind       = schema.GroupKind{Kind: "Pod"}
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	eventKinds    = []schema.GroupKind{{Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 )
 
 // guard is one generation of a Hook, compiled. It is shared, and never changed.
@@ -36,7 +37,11 @@ type guard struct {
 	generation int64
 	kind       schema.GroupKind
 	target     target.Matcher
-	when       *expr.Condition
+	events     []v1alpha1.Event
+	// pauses is set if the Hook has an event that it holds by Reconcile.
+	pauses bool
+	audit  bool
+	when   *expr.Condition
 	// whenErr is why `when` does not compile. Such a Hook still holds, since an error counts as a match.
 	whenErr error
 	// unusable is set if the Hook cannot select anything.
@@ -62,16 +67,32 @@ func guardOf(hook *v1alpha1.Hook) *guard {
 
 func compile(hook *v1alpha1.Hook) *guard {
 	matcher, err := target.Compile(hook.Spec.Target)
-	g := &guard{RunHook: partOf(hook), generation: hook.Generation, kind: kindOf(hook), target: matcher}
+	g := &guard{RunHook: partOf(hook), generation: hook.Generation, kind: kindOf(hook), target: matcher, events: slices.Clone(hook.Spec.Events)}
+	g.pauses = hook.Spec.Hold == v1alpha1.HoldReconcile && slices.ContainsFunc(g.events, precedes)
+	g.audit = hook.Spec.Mode == v1alpha1.ModeAudit
 	if matcher.When != "" {
 		g.when, g.whenErr = expr.CompileCondition(matcher.When, "object", "oldObject", "request")
 	}
 	if slices.Contains(admission.ExemptGroups, matcher.Group) {
 		g.unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", matcher.Group)
+	} else if slices.Contains(eventKinds, g.kind) && !slices.Equal(g.events, []v1alpha1.Event{v1alpha1.BeforeDelete}) {
+		g.unusable = condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
 	} else if err != nil {
 		g.unusable = condition.Problemf("InvalidTarget", "%v", err)
 	}
 	return g
+}
+
+func (g *guard) on(event v1alpha1.Event) bool { return slices.Contains(g.events, event) }
+
+// needsKeeper reports whether the Hook's kind must be watched.
+func (g *guard) needsKeeper() bool {
+	return g.on(v1alpha1.AfterReady) || !g.audit && (g.pauses || g.on(v1alpha1.Finalize))
+}
+
+// precedes reports whether event comes before a request is stored, so that `hold` applies to it.
+func precedes(event v1alpha1.Event) bool {
+	return event == v1alpha1.BeforeCreate || event == v1alpha1.BeforeUpdate || scales(event) || event == v1alpha1.BeforeDelete
 }
 
 func kindOf(hook *v1alpha1.Hook) schema.GroupKind {

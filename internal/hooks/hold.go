@@ -13,9 +13,14 @@ import (
 
 // hold starts or joins the subjects' runs, gives them a few seconds if the client can wait, and answers by their status.
 func (r *request) hold(ctx context.Context, subjects []subject) (webhook.Response, error) {
+	if len(subjects) == 0 || r.guard.audit && r.dryRun() {
+		return allow(), nil
+	} else if r.dryRun() {
+		return r.wouldHold(subjects), nil
+	}
 	runs, err := r.joinAll(ctx, subjects)
-	if err != nil {
-		return webhook.Response{}, err
+	if err != nil || r.guard.audit {
+		return allow(), err
 	}
 	if slices.ContainsFunc(runs, func(run *v1alpha1.HookRun) bool { return !passed(run) }) {
 		r.startSiblings(ctx)

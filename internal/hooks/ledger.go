@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,9 +17,10 @@ import (
 
 // Indexes of the cache.
 const (
-	byKind        = "kind"        // Hooks, by their target's group and kind
-	bySubject     = "subject"     // runs, by subjectKey
-	byRunningHook = "runningHook" // running runs, by the names of their Hooks
+	byKind       = "kind"       // Hooks, by their target's group and kind
+	bySubject    = "subject"    // runs, by subjectKey
+	byOpenHook   = "openHook"   // open runs, by the names of their Hooks
+	byOpenObject = "openObject" // open runs of stored events, by their object's UID
 )
 
 // The limit for one namespace keeps a tenant from using up the cluster's.
@@ -50,19 +52,34 @@ func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
 	})
 	return l, errors.Join(err,
 		c.IndexField(ctx, &v1alpha1.HookRun{}, bySubject, func(o client.Object) []string {
-			spec := &o.(*v1alpha1.HookRun).Spec
-			return []string{subjectKey(spec.Event, spec.Object)}
+			return []string{subjectKey(&o.(*v1alpha1.HookRun).Spec)}
 		}),
-		c.IndexField(ctx, &v1alpha1.HookRun{}, byRunningHook, func(o client.Object) []string {
-			if run := o.(*v1alpha1.HookRun); Running(run) {
+		c.IndexField(ctx, &v1alpha1.HookRun{}, byOpenHook, func(o client.Object) []string {
+			if run := o.(*v1alpha1.HookRun); isOpen(run) {
 				return names(run.Spec.Hooks)
+			}
+			return nil
+		}),
+		c.IndexField(ctx, &v1alpha1.HookRun{}, byOpenObject, func(o client.Object) []string {
+			if run := o.(*v1alpha1.HookRun); isOpen(run) && stored(&run.Spec) {
+				return []string{string(run.Spec.Object.UID)}
 			}
 			return nil
 		}))
 }
 
-func subjectKey(event v1alpha1.Event, object v1alpha1.ObjectReference) string {
-	return string(event) + "/" + string(object.UID)
+// subjectKey is the same for the runs that follow each other: those of one event on one object, held in one way.
+func subjectKey(spec *v1alpha1.HookRunSpec) string {
+	object, change := spec.Object, changeIn(spec)
+	key := string(spec.Event) + "/" + string(object.UID) + string(spec.Hold) + string(spec.Mode)
+	if object.UID != "" {
+		return key
+	}
+	key += fmt.Sprintf("/%s/%s/%q/%t", schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), object.Namespace, object.Name, change.Generated)
+	if change.Generated && change.Owner != nil {
+		key += "/" + string(change.Owner.UID)
+	}
+	return key
 }
 
 func (l *ledger) record(before, after any) {
@@ -100,9 +117,9 @@ func (l *ledger) room(namespace string) error {
 	defer l.mu.Unlock()
 	switch {
 	case l.running >= maxRunning:
-		return fmt.Errorf("%d runs are open, which is the limit; see `interlock runs -A`", maxRunning)
+		return busyf("%d runs are open, which is the limit; see `interlock runs -A`", maxRunning)
 	case namespace != "" && l.inNamespace[namespace] >= maxRunningInNamespace:
-		return fmt.Errorf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, namespace)
+		return busyf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, namespace)
 	}
 	return nil
 }
@@ -114,13 +131,11 @@ func (l *ledger) list(ctx context.Context, options ...client.ListOption) ([]v1al
 	return list.Items, err
 }
 
-// latest returns the run that counts for an event on an object, or nil.
-func (l *ledger) latest(ctx context.Context, event v1alpha1.Event, object v1alpha1.ObjectReference) (*v1alpha1.HookRun, error) {
-	runs, err := l.list(ctx, client.MatchingFields{bySubject: subjectKey(event, object)})
-	if len(runs) == 0 {
-		return nil, err
-	}
-	return new(slices.MaxFunc(runs, CompareRuns)).DeepCopy(), nil
+// of returns the runs that share the key of spec, oldest first. They share memory with the cache.
+func (l *ledger) of(ctx context.Context, spec *v1alpha1.HookRunSpec) []v1alpha1.HookRun {
+	runs, _ := l.list(ctx, client.MatchingFields{bySubject: subjectKey(spec)}) // a synced cache does not fail
+	slices.SortFunc(runs, CompareRuns)
+	return runs
 }
 
 // refresh returns the cache's copy of run, or run itself if the cache has yet to see it.
@@ -132,6 +147,6 @@ func (l *ledger) refresh(ctx context.Context, run *v1alpha1.HookRun) *v1alpha1.H
 	return cached
 }
 
-func onAnyChange(f func()) toolscache.ResourceEventHandler {
-	return toolscache.ResourceEventHandlerFuncs{AddFunc: func(any) { f() }, UpdateFunc: func(_, _ any) { f() }, DeleteFunc: func(any) { f() }}
+func onAnyChange(f func(object any)) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{AddFunc: f, UpdateFunc: func(_, object any) { f(object) }, DeleteFunc: f}
 }

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
@@ -21,73 +21,91 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// subject is an event on an object, with the Hooks that it must pass.
-type subject struct {
-	event  v1alpha1.Event
-	object v1alpha1.ObjectReference
-	hooks  []v1alpha1.RunHook
-	// others are the Hooks of the same kind that are known not to select the object.
-	others []v1alpha1.RunHook
+// matcher finds the Hooks that select an occurrence.
+type matcher struct {
+	*cluster
+	// guards are the Hooks of one kind, in the order of a run.
+	guards []*guard
+	// namespaceLabels is asked only if a Hook selects by them.
+	namespaceLabels func(ctx context.Context, name string) (labels.Set, error)
+	// request gives the variable of that name. It is nil where there is no request.
+	request func(occurrence) (map[string]any, error)
+	// failed hears of a `when` that fails, and says whether to tell the Hook too.
+	failed func(message string) bool
 }
 
-// match finds all Hooks that select object. It is guarded if they include the one that was called;
-// otherwise the others' webhooks will speak for them.
-func (r *request) match(ctx context.Context, object *unstructured.Unstructured, resource string) (s subject, guarded bool, err error) {
-	if object.GetDeletionTimestamp() != nil || slices.Contains(r.ExemptNamespaces, object.GetNamespace()) {
-		return s, false, nil
+// match sorts the eligible Hooks of o's event into those that select it, and the others.
+func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) bool) (selecting, others []v1alpha1.RunHook, err error) {
+	if o.object.GetDeletionTimestamp() != nil || m.exempt(o.object) {
+		return nil, nil, nil
 	}
-	s = subject{event: v1alpha1.BeforeDelete, object: objects.Reference(object, resource)}
-	for _, g := range r.guards {
-		var ns namespace
-		if !g.target.NamespaceLabels.Empty() && object.GetNamespace() != "" {
-			if ns, err = r.namespace(ctx, object.GetNamespace()); err != nil {
-				return s, false, err
+	for _, g := range m.guards {
+		if !eligible(g) {
+			continue
+		}
+		var namespace labels.Set
+		if !g.target.NamespaceLabels.Empty() && o.object.GetNamespace() != "" {
+			if namespace, err = m.namespaceLabels(ctx, o.object.GetNamespace()); err != nil {
+				return nil, nil, err
 			}
 		}
-		if g.target.Selects(object, ns.labels) && r.when(ctx, g, object, s.object) {
-			s.hooks, guarded = append(s.hooks, g.RunHook), guarded || g == r.guard
+		// As in the API server, a write cannot slip out by changing its labels as well.
+		selects := g.target.Selects(o.object, namespace) || o.old != nil && g.target.Selects(o.old, namespace)
+		if g.on(o.event) && selects && m.when(ctx, g, o) {
+			selecting = append(selecting, g.RunHook)
 		} else {
-			s.others = append(s.others, g.RunHook)
+			others = append(others, g.RunHook)
 		}
 	}
 	// An expression that was cut short has said nothing about the object.
-	return s, guarded && ctx.Err() == nil, ctx.Err()
+	return selecting, others, ctx.Err()
+}
+
+// exempt reports whether no Hook applies to object, whatever it selects.
+func (c *cluster) exempt(object *unstructured.Unstructured) bool {
+	namespace := object.GetNamespace()
+	switch object.GroupVersionKind().GroupKind() {
+	case namespaceKind:
+		namespace = object.GetName()
+	case crdKind:
+		return strings.HasSuffix(object.GetName(), "."+v1alpha1.GroupVersion.Group) && strings.Count(object.GetName(), ".") == 2
+	}
+	return slices.Contains(c.ExemptNamespaces, namespace)
 }
 
 // when counts an error as a match, and reports it to the requester and on the Hook.
-func (r *request) when(ctx context.Context, g *guard, object *unstructured.Unstructured, ref v1alpha1.ObjectReference) bool {
+func (m matcher) when(ctx context.Context, g *guard, o occurrence) bool {
 	if g.target.When == "" {
 		return true
 	}
 	matches, err := false, g.whenErr
 	if err == nil {
-		matches, err = r.evaluate(ctx, g.when, object, ref)
+		matches, err = m.evaluate(ctx, g.when, o)
 	}
 	if err == nil || ctx.Err() != nil {
 		return matches
 	}
-	message := text.Clip(fmt.Sprintf("target.when of hook %s failed on %s, which counts as a match: %v", g.Name, Describe(ref), err), maxNote)
-	if r.warn(message) && !r.dryRun() {
+	message := text.Clip(fmt.Sprintf("target.when of hook %s failed on %s, which counts as a match: %v", g.Name, Describe(objects.Reference(o.object, "")), err), maxNote)
+	if m.failed == nil || m.failed(message) {
 		hook := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Hook", Name: g.Name, UID: g.UID}
-		r.events.Eventf(hook, nil, corev1.EventTypeWarning, "ExpressionFailed", "Match", "%s", message)
+		m.events.Eventf(hook, nil, corev1.EventTypeWarning, "ExpressionFailed", "Match", "%s", message)
 	}
 	return true
 }
 
-func (r *request) evaluate(ctx context.Context, when *expr.Condition, object *unstructured.Unstructured, ref v1alpha1.ObjectReference) (bool, error) {
-	// Every door shows `request` as a delete of the object itself, so that an expression means the same at each.
-	kind := object.GroupVersionKind()
-	request, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&admissionv1.AdmissionRequest{
-		Operation: admissionv1.Delete, Name: ref.Name, Namespace: ref.Namespace,
-		Kind:     metav1.GroupVersionKind(kind),
-		Resource: metav1.GroupVersionResource(kind.GroupVersion().WithResource(ref.Resource)),
-		UserInfo: r.review.UserInfo, DryRun: new(r.dryRun()), Options: runtime.RawExtension{Object: new(r.deleteOptions())},
-	})
-	if err != nil {
-		return false, err
+func (m matcher) evaluate(ctx context.Context, when *expr.Condition, o occurrence) (bool, error) {
+	variables := expr.Variables{"object": o.object.Object, "oldObject": nil, "request": nil}
+	if o.old != nil {
+		variables["oldObject"] = o.old.Object
 	}
-	matches, err := when.Eval(ctx, expr.Variables{"object": object.Object, "oldObject": object.Object, "request": request})
-	if err != nil && objects.IsSecret(object) {
+	if m.request != nil {
+		var err error
+		if variables["request"], err = m.request(o); err != nil {
+			return false, err
+		}
+	}
+	matches, err := when.Eval(ctx, variables)
+	if err != nil && objects.IsSecret(o.object) {
 		return false, errors.New("the cause is withheld, since it could quote the Secret")
 	}
 	return matches, err
@@ -110,3 +128,47 @@ func (r *request) namespace(ctx context.Context, name string) (namespace, error)
 	r.namespaces[name] = namespace{live.Labels, live.DeletionTimestamp != nil}
 	return r.namespaces[name], nil
 }
+
+func (r *request) matcher() matcher {
+	return matcher{
+		cluster: r.cluster, guards: r.guards, request: r.asSeenByWhen,
+		failed: func(message string) bool { return r.warn(message) && !r.dryRun() },
+		namespaceLabels: func(ctx context.Context, name string) (labels.Set, error) {
+			ns, err := r.namespace(ctx, name)
+			return ns.labels, err
+		},
+	}
+}
+
+// asSeenByWhen shows the request as one for the object itself, so that an expression means the same at every door.
+func (r *request) asSeenByWhen(o occurrence) (map[string]any, error) {
+	kind := o.object.GroupVersionKind()
+	request := &admissionv1.AdmissionRequest{
+		Operation: r.review.Operation, Name: o.object.GetName(), Namespace: o.object.GetNamespace(),
+		Kind:     metav1.GroupVersionKind(kind),
+		Resource: metav1.GroupVersionResource(kind.GroupVersion().WithResource(r.resource)),
+		UserInfo: r.review.UserInfo, DryRun: new(r.dryRun()), Options: r.review.Options,
+	}
+	if r.door == evictionDoor {
+		request.Operation = admissionv1.Delete
+	}
+	if request.Operation == admissionv1.Delete {
+		request.Options = runtime.RawExtension{Object: new(r.deleteOptions())}
+	}
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(request)
+}
+
+// subjectOf returns the run that o needs in the mode of the Hook that was called. It has no Hooks if it needs none.
+func (r *request) subjectOf(ctx context.Context, o occurrence, eligible func(*guard) bool) (s subject, err error) {
+	s = subject{byController: !r.patient, HookRunSpec: v1alpha1.HookRunSpec{
+		Event: o.event, Object: objects.Reference(o.object, r.resource), Requester: r.review.UserInfo.Username, Waiter: r.waiter(o),
+	}}
+	if r.guard.audit {
+		s.Mode, s.Waiter = v1alpha1.ModeAudit, nil
+	}
+	s.Hooks, s.others, err = r.matcher().match(ctx, o, func(g *guard) bool { return g.audit == r.guard.audit && eligible(g) })
+	return s, err
+}
+
+// speaksFor reports whether the Hook that was called is among those of s. If not, their own webhooks speak for them.
+func (r *request) speaksFor(s subject) bool { return slices.Contains(names(s.Hooks), r.guard.Name) }

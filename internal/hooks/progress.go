@@ -83,7 +83,9 @@ func advance(run *v1alpha1.HookRun, reports map[string]report, now time.Time) {
 	}
 	p := progress{run, now}
 	for _, hook := range run.Spec.Hooks {
-		if meta.FindStatusCondition(run.Status.Conditions, hook.Name) == nil {
+		if run.Spec.Mode == v1alpha1.ModeAudit {
+			p.set(hook.Name, audited, "would have run, but is in mode Audit")
+		} else if meta.FindStatusCondition(run.Status.Conditions, hook.Name) == nil {
 			p.set(hook.Name, queued, "waits for its turn")
 		}
 	}
@@ -180,7 +182,9 @@ func (p progress) finish(phase v1alpha1.Phase, stands time.Duration, by []v1alph
 	if p.Status.Phase != phase {
 		p.Status.Phase = phase
 		p.Status.CompletedAt = new(metav1.NewTime(p.now).Rfc3339Copy())
-		p.Status.ValidUntil = new(p.after(stands))
+		if p.Status.ValidUntil = nil; !lasting(p.HookRun) {
+			p.Status.ValidUntil = new(p.after(stands))
+		}
 	}
 	p.summarize(by)
 }

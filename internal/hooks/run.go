@@ -21,8 +21,21 @@ func Running(run *v1alpha1.HookRun) bool {
 
 // Stands reports whether run answers a request made now: it is running, or its verdict has not lapsed.
 func Stands(run *v1alpha1.HookRun, now time.Time) bool {
-	return Running(run) || run.Status.ValidUntil != nil && now.Before(run.Status.ValidUntil.Time)
+	return isOpen(run) || run.Status.ValidUntil != nil && now.Before(run.Status.ValidUntil.Time)
 }
+
+// stored reports whether a run's event has happened to its object already, so that no request waits for it.
+func stored(spec *v1alpha1.HookRunSpec) bool {
+	return spec.Hold == v1alpha1.HoldReconcile || spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.AfterReady
+}
+
+// lasting reports whether run has refused, and keeps its object paused or finalized until someone acts.
+func lasting(run *v1alpha1.HookRun) bool {
+	return run.Status.Phase == v1alpha1.PhaseRefused && run.Status.Cancelled == "" && stored(&run.Spec) && run.Spec.Event != v1alpha1.AfterReady
+}
+
+// isOpen reports whether the runner must keep an eye on run.
+func isOpen(run *v1alpha1.HookRun) bool { return Running(run) || lasting(run) }
 
 // Deadline is the earliest deadline among the Hooks that run waits for. It is zero if there are none.
 func Deadline(run *v1alpha1.HookRun) time.Time {
@@ -35,7 +48,7 @@ func Deadline(run *v1alpha1.HookRun) time.Time {
 	return earliest
 }
 
-// CompareRuns orders the runs of one event on one object. Only the last counts.
+// CompareRuns orders the runs of one event on one object.
 func CompareRuns(a, b v1alpha1.HookRun) int {
 	return cmp.Or(cmp.Compare(a.Spec.Sequence, b.Spec.Sequence), strings.Compare(a.Name, b.Name))
 }

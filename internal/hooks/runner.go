@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -18,7 +19,7 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// We watch no guarded kind. A running run looks for its object at a quarter of its age, within these bounds.
+// A guarded kind may not be watched, so an open run looks for its object at a quarter of its age, within these bounds.
 const (
 	minObjectCheck = 3 * time.Second
 	maxObjectCheck = 5 * time.Minute
@@ -46,7 +47,7 @@ func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 
 	run, now := stored.DeepCopy(), time.Now()
 	var err error
-	if Running(run) || undecided(run) {
+	if isOpen(run) || undecided(run) {
 		err = r.drive(ctx, run, now)
 	} else if needsWaking(run, now) {
 		err = r.wake(ctx, run)
@@ -71,15 +72,22 @@ func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		r.announce(stored, run)
 	}
 	r.calls.sync(run, now)
-	if !Running(run) {
+	if !isOpen(run) {
 		return reconcile.Result{}, nil
 	}
 	check := min(max(now.Sub(run.CreationTimestamp.Time)/4, minObjectCheck), maxObjectCheck)
-	return reconcile.Result{RequeueAfter: max(min(check, time.Until(Deadline(run))), time.Millisecond)}, nil
+	if deadline := Deadline(run); !deadline.IsZero() {
+		check = max(min(check, time.Until(deadline)), time.Millisecond)
+	}
+	return reconcile.Result{RequeueAfter: check}, nil
 }
 
 // drive gathers the facts about an open run, and applies them to its status.
 func (r *runner) drive(ctx context.Context, run *v1alpha1.HookRun, now time.Time) error {
+	if run.Spec.Mode == v1alpha1.ModeAudit {
+		advance(run, nil, now)
+		return nil
+	}
 	if why, message, err := r.obsolete(ctx, run, now); err != nil || why != "" {
 		if err == nil {
 			cancel(run, why, message, now)
@@ -111,37 +119,65 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 	if installation.Disarmed != "" {
 		return v1alpha1.CancelledDisarmed, "Interlock was disarmed " + text.Clip(installation.Disarmed, maxNote), nil
 	}
-	if successor, err := r.successor(ctx, run); err != nil || successor != "" {
-		return v1alpha1.CancelledSuperseded, "the object or its Hooks changed, and run " + successor + " took over", err
+	if successor := r.successor(ctx, run); successor != "" {
+		return v1alpha1.CancelledSuperseded, "the object, the request or its Hooks changed, and run " + successor + " took over", nil
 	}
-	if now.Sub(run.CreationTimestamp.Time) >= minObjectCheck {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		// Any other error leaves the run to its deadline.
-		if object, err := r.objects.Get(ctx, run.Spec.Object); errors.Is(err, objects.ErrGone) || err == nil && object.GetDeletionTimestamp() != nil {
-			return v1alpha1.CancelledObjectGone, "the object is gone", nil
+	if now.Sub(run.CreationTimestamp.Time) < minObjectCheck || run.Spec.Object.UID == "" {
+		return "", "", nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	object, err := r.objects.Get(ctx, run.Spec.Object)
+	if err != nil && !errors.Is(err, objects.ErrGone) {
+		return "", "", nil // which leaves the run to its deadline
+	}
+	why, message := overtaken(&run.Spec, object)
+	return why, message, nil
+}
+
+// overtaken says why object, which is nil if it is gone, no longer waits for a run, if so.
+func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v1alpha1.Cancellation, string) {
+	ofDeletion := spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.BeforeDelete && stored(spec)
+	switch {
+	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion:
+		return v1alpha1.CancelledObjectGone, "the object is gone"
+	case spec.Event == v1alpha1.Finalize && len(finalizingHooks(object)) == 0:
+		return v1alpha1.CancelledReleased, "its finalizers were removed"
+	case spec.Hold == v1alpha1.HoldReconcile:
+		if p, err := readPending(object); err == nil && p.find(spec.Event) == nil {
+			return v1alpha1.CancelledReleased, "the change was undone, or the hold removed"
 		}
+	case !stored(spec) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
+		return v1alpha1.CancelledSuperseded, "the object has changed since the request"
 	}
-	return "", "", nil
+	return "", ""
 }
 
 // successor names the run that has taken run's place, if any.
-func (r *runner) successor(ctx context.Context, run *v1alpha1.HookRun) (string, error) {
-	latest, err := r.runs.latest(ctx, run.Spec.Event, run.Spec.Object)
-	if latest == nil || latest.Name == run.Name {
-		return "", err
+func (r *runner) successor(ctx context.Context, run *v1alpha1.HookRun) string {
+	runs := r.runs.of(ctx, &run.Spec)
+	if len(runs) == 0 || changeIn(&run.Spec).Generated || CompareRuns(runs[len(runs)-1], *run) <= 0 {
+		return ""
 	}
-	return latest.Name, nil
+	return runs[len(runs)-1].Name
 }
 
-// withdrawals reports the run's Hooks that no longer exist.
+// withdrawals reports the run's Hooks that no longer exist, or no longer hold its event.
 func (r *runner) withdrawals(ctx context.Context, run *v1alpha1.HookRun) (map[string]report, error) {
 	reports := map[string]report{}
 	for _, part := range hooksIn(run, func(s state) bool { return !s.passes() }) {
-		if _, err := r.hookOf(ctx, part); errors.Is(err, errWithdrawn) {
+		if hook, err := r.hookOf(ctx, part); errors.Is(err, errWithdrawn) {
 			reports[part.Name] = report{state: withdrawn, message: err.Error()}
 		} else if err != nil {
 			return nil, err
+		} else if g := guardOf(hook); g.audit || !g.on(run.Spec.Event) {
+			// A cache that is behind must not let an object go.
+			if err := r.live.Get(ctx, client.ObjectKeyFromObject(hook), hook); err != nil {
+				return nil, fmt.Errorf("reading Hook %s: %w", part.Name, err)
+			}
+			if g = guardOf(hook); g.audit || !g.on(run.Spec.Event) {
+				reports[part.Name] = report{state: withdrawn, message: "the Hook no longer holds this event"}
+			}
 		}
 	}
 	return reports, nil
@@ -163,28 +199,28 @@ func (c *cluster) hookOf(ctx context.Context, part v1alpha1.RunHook) (*v1alpha1.
 	return nil, errWithdrawn
 }
 
-// withPredecessors maps a run to itself, and to the running ones that it supersedes.
+// withPredecessors maps a run to itself, and to the open ones that it supersedes.
 func (r *runner) withPredecessors(ctx context.Context, object client.Object) []reconcile.Request {
 	spec := &object.(*v1alpha1.HookRun).Spec
-	return append(r.running(ctx, client.MatchingFields{bySubject: subjectKey(spec.Event, spec.Object)}), requestFor(object.GetName()))
+	return append(r.open(ctx, client.MatchingFields{bySubject: subjectKey(spec)}), requestFor(object.GetName()))
 }
 
 func (r *runner) runsOfHook(ctx context.Context, hook client.Object) []reconcile.Request {
-	return r.running(ctx, client.MatchingFields{byRunningHook: hook.GetName()})
+	return r.open(ctx, client.MatchingFields{byOpenHook: hook.GetName()})
 }
 
 func (r *runner) runsIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
 	if installation, _ := admission.ReadInstallation(ctx, r.client); installation.Disarmed == "" {
 		return nil
 	}
-	return r.running(ctx)
+	return r.open(ctx)
 }
 
-func (r *runner) running(ctx context.Context, options ...client.ListOption) []reconcile.Request {
+func (r *runner) open(ctx context.Context, options ...client.ListOption) []reconcile.Request {
 	runs, _ := r.runs.list(ctx, options...) // a synced cache does not fail
 	var requests []reconcile.Request
 	for i := range runs {
-		if Running(&runs[i]) {
+		if isOpen(&runs[i]) {
 			requests = append(requests, requestFor(runs[i].Name))
 		}
 	}

@@ -3,9 +3,12 @@ package hooks
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -19,7 +22,10 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/pkg/engine"
 )
 
 // Config is what the operator tells this job.
@@ -32,6 +38,7 @@ type Config struct {
 	PipelineUsers    []string
 	WebhookURL       string
 	Certificates     *admission.Certificates
+	Engine           *engine.Engine
 }
 
 // cluster is how the parts of this job reach the API server.
@@ -43,9 +50,31 @@ type cluster struct {
 	objects *objects.Client
 	runs    *ledger
 	events  events.EventRecorder
+	// runner is silent on a replica that does not lead.
+	runner bell
+
+	creating      singleflight.Group
+	knownProfiles atomic.Pointer[profileSet]
 }
 
+// writer patches guarded objects in the name of their holds.
+func (c *cluster) writer() hold.Writer { return hold.Writer{Client: c.client, Live: c.live} }
+
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// bell lets one part have another's controller look at something. Until that has started, it needs no telling.
+type bell struct{ queue atomic.Pointer[queue] }
+
+func (b *bell) attach(_ context.Context, q queue) error {
+	b.queue.Store(&q)
+	return nil
+}
+
+func (b *bell) ring(request reconcile.Request) {
+	if q := b.queue.Load(); q != nil {
+		(*q).Add(request)
+	}
+}
 
 // Setup adds the gate to every replica, and the controllers to the leader.
 func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
@@ -57,7 +86,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	if c.runs, err = newLedger(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
-	return errors.Join(setupGate(ctx, mgr, c), setupArmer(mgr, c), setupRunner(mgr, c), mgr.Add(manager.RunnableFunc(c.collect)))
+	return errors.Join(setupGate(ctx, mgr, c), setupArmer(ctx, mgr, c), setupRunner(mgr, c), mgr.Add(manager.RunnableFunc(c.collect)))
 }
 
 func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
@@ -65,7 +94,10 @@ func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if _, err := crds.AddEventHandler(onAnyChange(c.objects.Forget)); err != nil {
+	if _, err := crds.AddEventHandler(onAnyChange(func(any) { c.objects.Forget() })); err != nil {
+		return err
+	}
+	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.Profile{}); err != nil {
 		return err
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Hook{}, byKind, func(o client.Object) []string {
@@ -78,24 +110,21 @@ func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
 	return errors.Join(mgr.Add(g), mgr.AddReadyzCheck("hooks", g.ready))
 }
 
-func setupArmer(mgr manager.Manager, c *cluster) error {
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
-	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).Named("hooks").
-		Watches(&v1alpha1.Hook{}, all, edited).
-		Watches(&admissionv1.ValidatingWebhookConfiguration{}, all, edited).
-		Watches(&admissionv1.ValidatingAdmissionPolicy{}, all, edited).
-		Watches(&admissionv1.ValidatingAdmissionPolicyBinding{}, all, edited).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-			c.objects.Forget()
-			return []reconcile.Request{{}}
-		})).
-		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			c.Certificates.OnRotation(func() { q.Add(reconcile.Request{}) })
-			return nil
-		})).
-		WithOptions(controller.Options{RateLimiter: backoff(recheckNotReady), ReconciliationTimeout: time.Minute}).
-		Complete(armer{c})
+func setupArmer(ctx context.Context, mgr manager.Manager, c *cluster) error {
+	ks := &keepers{cluster: c, below: below.NewFinder(c.objects), idleSince: map[schema.GroupKind]time.Time{}}
+	runs, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.HookRun{})
+	if err != nil {
+		return err
+	}
+	if _, err := runs.AddEventHandler(onAnyChange(ks.wake)); err != nil {
+		return err
+	}
+	return admission.Planner(mgr, "hooks", c.Certificates, c.objects.Forget,
+		&v1alpha1.Hook{}, &v1alpha1.Profile{}, &admissionv1.ValidatingWebhookConfiguration{}, &admissionv1.MutatingWebhookConfiguration{},
+		&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{}).
+		WatchesRawSource(admission.EngineChanges(c.Engine, keeperPrefix)).
+		WatchesRawSource(source.Func(ks.armer.attach)).
+		Complete(armer{c, ks})
 }
 
 func setupRunner(mgr manager.Manager, c *cluster) error {
@@ -105,6 +134,7 @@ func setupRunner(mgr manager.Manager, c *cluster) error {
 		Watches(&v1alpha1.Hook{}, handler.EnqueueRequestsFromMapFunc(r.runsOfHook), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.runsIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		WatchesRawSource(source.Func(r.calls.attach)).
+		WatchesRawSource(source.Func(c.runner.attach)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: backoff(5 * time.Second), ReconciliationTimeout: 30 * time.Second}).
 		Complete(r)
 }

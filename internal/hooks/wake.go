@@ -46,8 +46,8 @@ func needsWaking(run *v1alpha1.HookRun, now time.Time) bool {
 
 // wake brings back the controller that was turned away. Left alone, it would back off for up to 17 minutes.
 func (r *runner) wake(ctx context.Context, run *v1alpha1.HookRun) error {
-	successor, err := r.successor(ctx, run)
-	if err == nil && successor == "" {
+	var err error
+	if r.successor(ctx, run) == "" {
 		err = r.nudge(ctx, run)
 	}
 	switch {
@@ -64,11 +64,17 @@ func (r *runner) wake(ctx context.Context, run *v1alpha1.HookRun) error {
 
 func (r *runner) nudge(ctx context.Context, run *v1alpha1.HookRun) error {
 	ref, waiter := run.Spec.Object, run.Spec.Waiter
+	annotation := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, wokenAnnotation, run.Name)
+	if ref.UID == "" {
+		return r.annotateOwner(ctx, ref.Namespace, changeIn(&run.Spec).Owner, annotation)
+	}
 	object, err := r.objects.Get(ctx, ref)
 	if err != nil || object.GetDeletionTimestamp() != nil {
 		return err
 	}
-	annotation := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, wokenAnnotation, run.Name)
+	if run.Spec.Event != v1alpha1.BeforeDelete {
+		return r.annotateOwner(ctx, ref.Namespace, metav1.GetControllerOf(object), annotation)
+	}
 
 	if ref.Namespace != "" {
 		var namespace corev1.Namespace
@@ -91,13 +97,16 @@ func (r *runner) nudge(ctx context.Context, run *v1alpha1.HookRun) error {
 			})
 		}
 	}
-	controller := metav1.GetControllerOf(object)
+	return r.annotateOwner(ctx, ref.Namespace, metav1.GetControllerOf(object), annotation)
+}
+
+func (r *runner) annotateOwner(ctx context.Context, namespace string, controller *metav1.OwnerReference, annotation []byte) error {
 	if controller == nil {
 		return nil
 	}
-	owner, err := r.ownerOf(ctx, object, *controller)
+	owner, err := r.ownerOf(ctx, namespace, *controller)
 	// A tenant can name any owner, and must not make us write outside their namespace.
-	if err != nil || owner.Namespace != ref.Namespace {
+	if err != nil || owner.Namespace != namespace {
 		return err
 	}
 	if _, err := r.objects.Get(ctx, owner); err != nil {
@@ -114,7 +123,7 @@ func (r *runner) isGarbage(ctx context.Context, object *unstructured.Unstructure
 		return false, nil
 	}
 	for _, reference := range references {
-		ref, err := r.ownerOf(ctx, object, reference)
+		ref, err := r.ownerOf(ctx, object.GetNamespace(), reference)
 		if err != nil {
 			return false, err
 		}
@@ -129,7 +138,7 @@ func (r *runner) isGarbage(ctx context.Context, object *unstructured.Unstructure
 	return true, nil
 }
 
-func (r *runner) ownerOf(ctx context.Context, object *unstructured.Unstructured, reference metav1.OwnerReference) (v1alpha1.ObjectReference, error) {
+func (r *runner) ownerOf(ctx context.Context, namespace string, reference metav1.OwnerReference) (v1alpha1.ObjectReference, error) {
 	resource, err := r.objects.Resolve(ctx, schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind())
 	if err != nil {
 		return v1alpha1.ObjectReference{}, err
@@ -138,7 +147,7 @@ func (r *runner) ownerOf(ctx context.Context, object *unstructured.Unstructured,
 		APIVersion: resource.GroupVersion().String(), Kind: resource.Kind, Resource: resource.Resource, Name: reference.Name, UID: reference.UID,
 	}
 	if resource.Namespaced {
-		if owner.Namespace = object.GetNamespace(); owner.Namespace == "" {
+		if owner.Namespace = namespace; owner.Namespace == "" {
 			return owner, errImpossibleOwner
 		}
 	}

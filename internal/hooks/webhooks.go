@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,17 +12,21 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/target"
 )
 
 // webhookTimeout is how long the API server waits for us.
 const webhookTimeout = 15 * time.Second
 
-// door is a way in which a guarded object can be lost. Each is a webhook of its own, because selectors
+// door is a way in which an event can befall a guarded object. Each is a webhook of its own, because selectors
 // and the failure policy belong to a webhook, and are what keeps other requests independent of the operator.
 type door string
 
 const (
+	createDoor    door = "create"
+	updateDoor    door = "update"
+	scaleDoor     door = "scale"
 	deleteDoor    door = "delete"
 	evictionDoor  door = "evict"
 	namespaceDoor door = "delete-namespace"
@@ -29,6 +34,9 @@ const (
 	// The label doors refuse a change that would take an object out of a Fail hook's selection.
 	labelDoor          door = "unlabel"
 	namespaceLabelDoor door = "unlabel-namespace"
+	// These two amend the object.
+	pauseDoor     door = "pause"
+	finalizerDoor door = "finalizer"
 )
 
 // gatePath names the Hook's generation, so that a replica can tell when its cache is behind the API server.
@@ -37,53 +45,175 @@ const gatePath = "/hooks/{door}/{name}/{uid}/{generation}"
 // notTerminating lets a deletion that has been admitted run to its end.
 const notTerminating = "!has(oldObject.metadata.deletionTimestamp)"
 
-// webhooksFor derives the webhooks that enforce one Hook.
-func webhooksFor(g *guard, r v1alpha1.TargetResource, exempt []string, endpoint admission.Endpoint) []admissionv1.ValidatingWebhook {
-	var webhooks []admissionv1.ValidatingWebhook
-	add := func(d door, rule admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector, conditions ...string) {
-		w := admission.NewWebhook(fmt.Sprintf("%s.%s", d, g.Name), endpoint.At(fmt.Sprintf("/hooks/%s/%s/%s/%d", d, g.Name, g.UID, g.generation)), webhookTimeout, rule)
-		w.FailurePolicy = new(admissionv1.FailurePolicyType(g.FailurePolicy))
-		w.NamespaceSelector, w.ObjectSelector, w.MatchConditions = namespaces, objects, admission.Conditions(conditions...)
-		webhooks = append(webhooks, w)
-	}
+// webhooks enforce Hooks.
+type webhooks struct {
+	validating []admissionv1.ValidatingWebhook
+	mutating   []admissionv1.MutatingWebhook
+}
 
-	t, all := &g.target, &metav1.LabelSelector{}
-	named := admission.Namespaces(t.Namespace, exempt)
-	namespaces := target.Both(named, t.NamespaceSelector)
-	object := notTerminating
-	if t.Name != "" {
-		object += " && oldObject.metadata.name == " + admission.Quote(t.Name)
-	}
-	if g.kind == crdKind {
-		object += " && oldObject.spec.group != " + admission.Quote(v1alpha1.GroupVersion.Group)
-	}
+// doorway derives the webhooks of one Hook.
+type doorway struct {
+	webhooks
+	*guard
+	resource v1alpha1.TargetResource
+	endpoint admission.Endpoint
+	// named selects namespaces by name, and namespaces by their labels as well.
+	named, namespaces *metav1.LabelSelector
+}
 
-	add(deleteDoor, admission.Rule(admissionv1.Delete, r.Group, r.Name), namespaces, t.Selector, object)
-	if g.kind == podKind {
-		// An Eviction does not carry the Pod's labels, so only namespace and name can narrow this door.
-		var conditions []string
-		if t.Name != "" {
-			conditions = append(conditions, "request.name == "+admission.Quote(t.Name))
+var everything = &metav1.LabelSelector{}
+
+// webhooksFor derives the webhooks that enforce one Hook. Without a keeper, nothing is paused or given a finalizer.
+func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, exempt []string, endpoint admission.Endpoint) webhooks {
+	d := &doorway{guard: g, resource: r, endpoint: endpoint, named: admission.Namespaces(g.target.Namespace, exempt)}
+	d.namespaces = target.Both(d.named, g.target.NamespaceSelector)
+	switch {
+	case g.audit && g.on(v1alpha1.Finalize) && !g.on(v1alpha1.BeforeDelete):
+		d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, g.target.Selector, d.live())
+	case !g.audit && g.on(v1alpha1.Finalize) && kept:
+		d.add(finalizerDoor, d.rule(admissionv1.Create), d.namespaces, g.target.Selector, d.is("object"))
+	}
+	if g.pauses && !g.audit && !kept {
+		return d.webhooks
+	}
+	d.addWrites()
+	d.addScale()
+	if g.on(v1alpha1.BeforeDelete) {
+		d.addDeletes()
+	}
+	return d.webhooks
+}
+
+func (d *doorway) add(to door, rule admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector, conditions ...string) {
+	w := admission.NewWebhook(fmt.Sprintf("%s.%s", to, d.Name), d.endpoint.At(fmt.Sprintf("/hooks/%s/%s/%s/%d", to, d.Name, d.UID, d.generation)), webhookTimeout, rule)
+	w.FailurePolicy = new(admissionv1.FailurePolicyType(d.policyAt(to)))
+	w.NamespaceSelector, w.ObjectSelector = namespaces, objects
+	w.MatchConditions = admission.Conditions(slices.DeleteFunc(conditions, func(c string) bool { return c == "true" })...)
+	if to == pauseDoor || to == finalizerDoor {
+		d.mutating = append(d.mutating, admission.Mutating(w))
+	} else {
+		d.validating = append(d.validating, w)
+	}
+}
+
+// policyAt is Ignore for an audit, and for a finalizer, which the keeper can add later.
+func (g *guard) policyAt(d door) v1alpha1.FailurePolicy {
+	if g.audit || d == finalizerDoor {
+		return v1alpha1.FailurePolicyIgnore
+	}
+	return g.FailurePolicy
+}
+
+func (d *doorway) rule(operation admissionv1.OperationType, subresources ...string) admissionv1.RuleWithOperations {
+	rule := admission.Rule(operation, d.resource.Group, d.resource.Name)
+	for _, subresource := range subresources {
+		rule.Resources = append(rule.Resources, d.resource.Name+"/"+subresource)
+	}
+	return rule
+}
+
+// is narrows a door to the object that the Hook names, and keeps our own CRDs out.
+func (d *doorway) is(variable string) string {
+	conditions := []string{"true"}
+	if d.target.Name != "" {
+		conditions = append(conditions, variable+".metadata.?name.orValue('') == "+admission.Quote(d.target.Name))
+	}
+	if d.kind == crdKind {
+		conditions = append(conditions, variable+".spec.group != "+admission.Quote(v1alpha1.GroupVersion.Group))
+	}
+	return strings.Join(conditions, " && ")
+}
+
+func (d *doorway) live() string { return notTerminating + " && " + d.is("oldObject") }
+
+// byName narrows a door whose object is not the guarded one, and so has none of its labels.
+func (d *doorway) byName() string {
+	if d.target.Name == "" {
+		return "true"
+	}
+	return "request.name == " + admission.Quote(d.target.Name)
+}
+
+// addWrites has the API server decide which updates are changes, so that the others never wait for the operator.
+func (d *doorway) addWrites() {
+	var changes []string
+	if d.on(v1alpha1.BeforeUpdate) {
+		changes = append(changes, admission.ContentChanged)
+	} else if d.on(v1alpha1.BeforeScaleUp) || d.on(v1alpha1.BeforeScaleDown) {
+		for _, path := range d.resource.ReplicasPaths {
+			changes = append(changes, d.scaling(path))
 		}
-		add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), namespaces, all, conditions...)
+	}
+	update := d.rule(admissionv1.Update)
+	if d.kind == podKind {
+		update = d.rule(admissionv1.Update, "resize", "ephemeralcontainers")
+	}
+	if !d.pauses || d.audit {
+		if d.on(v1alpha1.BeforeCreate) {
+			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"))
+		}
+		if len(changes) > 0 {
+			d.add(updateDoor, update, d.namespaces, d.target.Selector, d.live(), strings.Join(changes, " || "))
+		}
+		return
+	}
+	if d.on(v1alpha1.BeforeCreate) {
+		update.Operations = append(update.Operations, admissionv1.Create)
+	}
+	// While an object is paused, a write that would drop the pause or its record comes here too.
+	record := fmt.Sprintf(".metadata.?annotations[?%s]", admission.Quote(pendingKey))
+	changes = append(changes, fmt.Sprintf("oldObject%s.hasValue() && (object%[1]s != oldObject%[1]s || %s)", record, admission.ContentChanged))
+	d.add(pauseDoor, update, d.namespaces, d.target.Selector, d.is("object"),
+		"request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager),
+		fmt.Sprintf("oldObject == null || %s && (%s)", notTerminating, strings.Join(changes, " || ")))
+}
+
+func (d *doorway) addScale() {
+	if len(d.resource.ReplicasPaths) > 0 && (d.on(v1alpha1.BeforeUpdate) || d.on(v1alpha1.BeforeScaleUp) || d.on(v1alpha1.BeforeScaleDown)) {
+		d.add(scaleDoor, admission.Rule(admissionv1.Update, d.resource.Group, d.resource.Name+"/scale"), d.namespaces, everything, d.byName(), d.scaling("spec.replicas"))
+	}
+}
+
+// scaling is true of an update that changes the count at path in a way that concerns the Hook. One that pauses
+// counts from what the controller last acted on, so either way may.
+func (d *doorway) scaling(path string) string {
+	var count strings.Builder
+	for name := range strings.SplitSeq(path, ".") {
+		fmt.Fprintf(&count, "[?%s]", admission.Quote(name))
+	}
+	comparison := "!="
+	switch up, down := d.on(v1alpha1.BeforeScaleUp), d.on(v1alpha1.BeforeScaleDown); {
+	case d.on(v1alpha1.BeforeUpdate) || d.pauses || up == down:
+	case up:
+		comparison = ">"
+	default:
+		comparison = "<"
+	}
+	return fmt.Sprintf("object%s.orValue(0) %s oldObject%[1]s.orValue(0)", count.String(), comparison)
+}
+
+func (d *doorway) addDeletes() {
+	t, r := &d.target, d.resource
+	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live())
+	if d.kind == podKind {
+		d.add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), d.namespaces, everything, d.byName())
 	}
 	if r.Namespaced {
-		add(namespaceDoor, admission.Rule(admissionv1.Delete, "", "namespaces"), namespaces, all, notTerminating)
+		d.add(namespaceDoor, admission.Rule(admissionv1.Delete, "", "namespaces"), d.namespaces, everything, notTerminating)
 	}
 	if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
-		add(crdDoor, admission.Rule(admissionv1.Delete, crdKind.Group, "customresourcedefinitions"), all, all,
+		d.add(crdDoor, admission.Rule(admissionv1.Delete, crdKind.Group, "customresourcedefinitions"), everything, everything,
 			notTerminating+" && oldObject.metadata.name == "+admission.Quote(r.Name+"."+r.Group))
 	}
-	if g.FailurePolicy != v1alpha1.FailurePolicyFail {
-		return webhooks
+	if d.policyAt(labelDoor) != v1alpha1.FailurePolicyFail {
+		return
 	}
-	if !g.target.Labels.Empty() {
-		add(labelDoor, labelRule(r.Group, r.Name), namespaces, t.Selector, object+" && "+unselects(g.target.Labels, g.Name))
+	if !t.Labels.Empty() {
+		d.add(labelDoor, labelRule(r.Group, r.Name), d.namespaces, t.Selector, d.live()+" && "+unselects(t.Labels, d.Name))
 	}
-	if !g.target.NamespaceLabels.Empty() {
-		add(namespaceLabelDoor, labelRule("", "namespaces"), named, t.NamespaceSelector, unselects(g.target.NamespaceLabels, g.Name))
+	if !t.NamespaceLabels.Empty() {
+		d.add(namespaceLabelDoor, labelRule("", "namespaces"), d.named, t.NamespaceSelector, unselects(t.NamespaceLabels, d.Name))
 	}
-	return webhooks
 }
 
 // labelRule includes the subresources through which some built-in kinds accept label changes.

@@ -15,6 +15,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 )
 
@@ -73,6 +74,9 @@ type snapshot struct {
 	changes   int64
 	// statusless has, by GroupVersionKind, the answers of Statusless.
 	statusless sync.Map
+	// scalable are the resources with a scale subresource. replicasPaths has, by GroupKind, the answers of ReplicasPaths.
+	scalable      sets.Set[schema.GroupVersionResource]
+	replicasPaths sync.Map
 }
 
 // NewKinds returns Kinds that ask the API server on first use.
@@ -139,7 +143,7 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 	if s := k.current.Load(); k.answers(s, kind) {
 		return s, nil
 	}
-	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, changes: k.changes.Load()}
+	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, scalable: sets.New[schema.GroupVersionResource](), changes: k.changes.Load()}
 	groups, lists, err := k.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	if failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
 		for version, err := range failures {
@@ -166,8 +170,11 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 
 // add keeps a kind in its group's preferred version, or else in the first that has it.
 func (s *snapshot) add(group *metav1.APIGroup, version string, r metav1.APIResource) {
-	if strings.Contains(r.Name, "/") {
-		return // a subresource
+	if parent, subresource, found := strings.Cut(r.Name, "/"); found {
+		if subresource == "scale" {
+			s.scalable.Insert(schema.GroupVersionResource{Group: group.Name, Version: version, Resource: parent})
+		}
+		return
 	}
 	kind := schema.GroupKind{Group: group.Name, Kind: r.Kind}
 	resource, known := s.resources[kind]

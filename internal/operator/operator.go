@@ -94,6 +94,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 			PipelineUsers:    o.PipelineUsers,
 			WebhookURL:       endpoint.url.String(),
 			Certificates:     certificates,
+			Engine:           controllers,
 		}),
 		pauses.Setup(mgr, pauses.Config{
 			ExemptNamespaces: exempt,
@@ -127,6 +128,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 				&admissionv1.MutatingWebhookConfiguration{}:     ours,
 				&admissionv1.ValidatingAdmissionPolicy{}:        ours,
 				&admissionv1.ValidatingAdmissionPolicyBinding{}: ours,
+				&v1alpha1.HookRun{}:                             {Transform: hooks.TrimRun},
 			},
 		},
 		WebhookServer:                 server,

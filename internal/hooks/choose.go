@@ -1,0 +1,153 @@
+package hooks
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// A requester that keeps changing its mind must neither starve nor start runs without end.
+const (
+	// freeRuns is how many runs may follow each other from one state of an object, within restlessFor.
+	freeRuns    = 3
+	restlessFor = 10 * time.Minute
+	// Past those, one run starts in each pace, and a controller's only once the last has ended.
+	pace = 10 * time.Second
+	// maxGenerated is how many runs the creates of one owner may have open, or start within a pace.
+	maxGenerated = 16
+)
+
+// subject is the run that an event on an object needs.
+type subject struct {
+	v1alpha1.HookRunSpec
+	// others are the Hooks of the same kind that are known not to select the object.
+	others []v1alpha1.RunHook
+	// byController is set if the requester is a controller, which will ask again whatever it is told.
+	byController bool
+}
+
+// busyError is why no run can start just now. It passes by itself.
+type busyError struct{ error }
+
+func busyf(format string, args ...any) error { return busyError{fmt.Errorf(format, args...)} }
+
+// choose returns the run that answers s, or nil if s is to start the next. runs are those of its key, oldest first.
+func choose(runs []v1alpha1.HookRun, s subject, now time.Time) (*v1alpha1.HookRun, error) {
+	var chosen *v1alpha1.HookRun
+	for i := range runs {
+		run := &runs[i]
+		if (i == len(runs)-1 || outlivesSuccessors(run)) && serves(run, s, now) && (chosen == nil || weight(run) >= weight(chosen)) {
+			chosen = run
+		}
+	}
+	switch {
+	case chosen != nil:
+		return chosen.DeepCopy(), nil
+	case s.Change == nil || len(runs) == 0:
+		return nil, nil
+	case s.Change.Generated:
+		return nil, crowded(runs, now)
+	}
+	return nil, restless(runs, s, now)
+}
+
+// outlivesSuccessors keeps the verdict on one change while another is being asked for.
+func outlivesSuccessors(run *v1alpha1.HookRun) bool {
+	if run.Spec.Change == nil || run.Spec.Event == v1alpha1.AfterReady {
+		return false
+	}
+	return run.Spec.Change.Generated || passed(run) || refusing(run) && !stored(&run.Spec)
+}
+
+// weight lets a refusal of this very change beat the pass of a larger one.
+func weight(run *v1alpha1.HookRun) int {
+	switch {
+	case refusing(run):
+		return 2
+	case passed(run):
+		return 1
+	}
+	return 0
+}
+
+// serves reports whether run answers a request for s made now.
+func serves(run *v1alpha1.HookRun, s subject, now time.Time) bool {
+	in := func(hooks []v1alpha1.RunHook) func(v1alpha1.RunHook) bool {
+		return func(h v1alpha1.RunHook) bool {
+			return slices.ContainsFunc(hooks, func(other v1alpha1.RunHook) bool { return sameHook(h, other) })
+		}
+	}
+	had, want := changeIn(&run.Spec), changeIn(&s.HookRunSpec)
+	if had.Digest != want.Digest || run.Status.Cancelled != "" {
+		return false
+	}
+	if run = Preview(run, now); !Stands(run, now) && !stored(&run.Spec) {
+		return false
+	}
+	if run.Status.Phase == v1alpha1.PhaseRefused {
+		// Editing the object does not lift a refusal. Only asking for something else does, or the Hook's letting go.
+		return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !stored(&run.Spec)) &&
+			slices.ContainsFunc(hooksIn(run, state.refuses), in(s.Hooks))
+	}
+	asked := in(hooksIn(run, func(s state) bool { return s != withdrawn }))
+	// Our own hold raises the generation of what is stored.
+	return (stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation) &&
+		had.Base == want.Base && covers(had.Replicas, want.Replicas, s.byController) &&
+		!slices.ContainsFunc(s.Hooks, func(h v1alpha1.RunHook) bool { return !asked(h) }) &&
+		!slices.ContainsFunc(hooksIn(run, state.open), in(s.others))
+}
+
+func changeIn(spec *v1alpha1.HookRunSpec) v1alpha1.RunChange {
+	if spec.Change == nil {
+		return v1alpha1.RunChange{}
+	}
+	return *spec.Change
+}
+
+// covers reports whether scaling as had includes scaling as want. An autoscaler seldom asks for the same count
+// twice, so for a controller a shorter step in the same direction will do.
+func covers(had, want *v1alpha1.Replicas, orShorter bool) bool {
+	if had == nil || want == nil {
+		return had == want
+	}
+	return *had == *want || orShorter && had.From == want.From &&
+		direction(want.From, want.To) == direction(had.From, had.To) && direction(want.To, had.To) == direction(had.From, had.To)
+}
+
+// restless says why s may not supersede the latest run yet, if so.
+func restless(runs []v1alpha1.HookRun, s subject, now time.Time) error {
+	latest, tries := &runs[len(runs)-1], 0
+	for i := len(runs) - 1; i >= 0 && tries < freeRuns; i-- {
+		run := &runs[i]
+		if changeIn(&run.Spec).Base != s.Change.Base || latest.CreationTimestamp.Sub(run.CreationTimestamp.Time) > restlessFor ||
+			!stored(&run.Spec) && run.Spec.Object.Generation != s.Object.Generation {
+			break
+		}
+		tries++
+	}
+	switch {
+	case tries < freeRuns:
+	case s.byController && Holding(latest, now) && !lasting(latest):
+		return busyf("the requested change keeps changing, so run %s, for an earlier one, is not superseded; see `interlock runs %[1]s`", latest.Name)
+	case now.Sub(latest.CreationTimestamp.Time) < pace:
+		return busyf("the requested change keeps changing, so a new run starts at most every %s", pace)
+	}
+	return nil
+}
+
+// crowded is restless for creates by generateName. Their runs go side by side, since one owner may want several
+// different objects.
+func crowded(runs []v1alpha1.HookRun, now time.Time) error {
+	active := 0
+	for i := range runs {
+		if Running(&runs[i]) || now.Sub(runs[i].CreationTimestamp.Time) < pace {
+			active++
+		}
+	}
+	if active >= maxGenerated {
+		return busyf("%d runs for other objects of its owner are open or have just begun, which is the limit", maxGenerated)
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// shape is what must be known of a kind to tell what a write changes.
+type shape struct {
+	// replicasPath is nil for a kind that does not scale.
+	replicasPath []string
+	// pause and stop are nil for a kind without such a switch.
+	pause, stop *profile.Switch
+	fingerprint func([]byte) []byte
+}
+
+func (c *cluster) shapeOf(ctx context.Context, object *unstructured.Unstructured) (shape, error) {
+	s, kind := shape{fingerprint: c.Certificates.Fingerprint}, object.GroupVersionKind()
+	paths, err := c.objects.ReplicasPaths(ctx, kind.GroupKind())
+	if err != nil {
+		return s, err
+	}
+	if path := paths[kind.Version]; path != "" {
+		s.replicasPath = strings.Split(path, ".")
+	}
+	// A broken switch is reported on its Profile. Here it is no switch, so that more is held and not less.
+	profiles := c.profiles(ctx)
+	s.pause, _ = profiles.PauseSwitch(ctx, c.objects, object)
+	s.stop, _ = profiles.StopSwitch(ctx, c.objects, object)
+	return s, nil
+}
+
+// replicas counts an absent field as zero, as /scale does.
+func (s shape) replicas(object *unstructured.Unstructured) int64 {
+	if s.replicasPath == nil {
+		return 0
+	}
+	count, _, _ := unstructured.NestedInt64(object.Object, s.replicasPath...)
+	return count
+}
+
+func (s shape) scaled(object *unstructured.Unstructured, replicas int64) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	if s.replicasPath != nil {
+		_ = unstructured.SetNestedField(object.Object, replicas, s.replicasPath...) // the API server refuses such a write too
+	}
+	return object
+}
+
+func (s shape) switches() []*profile.Switch {
+	return slices.DeleteFunc([]*profile.Switch{s.pause, s.stop}, func(sw *profile.Switch) bool { return sw == nil })
+}
+
+// heldSwitches are those that a hold has claimed in any of the objects. Anyone can write a hold's record,
+// so it is believed only about the Profile's own switches.
+func (s shape) heldSwitches(objects ...*unstructured.Unstructured) []*profile.Switch {
+	return slices.DeleteFunc(s.switches(), func(sw *profile.Switch) bool {
+		return !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
+			record, _ := hold.Read(object)
+			return slices.ContainsFunc(record.Switches, func(held hold.Held) bool { return slices.Equal(held.Path, sw.Path) })
+		})
+	})
+}
+
+// content is a copy of object without metadata, status, replicas and those switches.
+func (s shape) content(object *unstructured.Unstructured, without []*profile.Switch) map[string]any {
+	content := map[string]any{}
+	for name, value := range object.Object {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "status"}, name) {
+			content[name] = runtime.DeepCopyJSONValue(value)
+		}
+	}
+	prune(content, s.replicasPath)
+	for _, sw := range without {
+		prune(content, sw.Path)
+	}
+	return content
+}
+
+// prune removes a field, and the maps above it that are empty without it.
+func prune(fields map[string]any, path []string) {
+	if len(path) == 0 {
+		return
+	}
+	inner, isMap := fields[path[0]].(map[string]any)
+	if prune(inner, path[1:]); len(path) == 1 || isMap && len(inner) == 0 {
+		delete(fields, path[0])
+	}
+}
+
+func freezes(sw *profile.Switch, event v1alpha1.Event) bool {
+	switch event {
+	case v1alpha1.BeforeCreate:
+		return slices.Contains(sw.Freezes, v1alpha1.ChangeCreate)
+	case v1alpha1.BeforeUpdate:
+		return slices.Contains(sw.Freezes, v1alpha1.ChangeUpdate)
+	case v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown:
+		return slices.Contains(sw.Freezes, v1alpha1.ChangeScale)
+	case v1alpha1.BeforeDelete:
+		return sw.OnDelete == v1alpha1.OnDeleteWaits
+	}
+	return true
+}
+
+// switchFor returns the switch by which g pauses objects, or why there is none that would do.
+func (c *cluster) switchFor(ctx context.Context, g *guard) (*profile.Switch, *condition.Problem, error) {
+	sample := &unstructured.Unstructured{}
+	sample.SetGroupVersionKind(schema.GroupVersionKind{Group: g.kind.Group, Version: "any", Kind: g.kind.Kind})
+	p, err := c.profiles(ctx).Lookup(ctx, c.objects, profile.Pause, sample)
+	if err != nil {
+		return nil, nil, err
+	}
+	cannot := func(format string, args ...any) (*profile.Switch, *condition.Problem, error) {
+		return nil, condition.Problemf("CannotFreeze", "%s, so nothing is held; use hold: Request", fmt.Sprintf(format, args...)), nil
+	}
+	if p == nil {
+		return cannot("no Profile gives %s a pause switch", g.kind)
+	}
+	sw, err := p.PauseSwitch()
+	if err != nil {
+		return cannot("%s is broken (%v)", p, err)
+	}
+	if applies, _ := sw.Applies(ctx, sample); !applies || sw.Varies() {
+		return cannot("by %s, not every %s has the pause switch", p, g.kind.Kind)
+	}
+	for _, event := range g.events {
+		if !freezes(sw, event) {
+			return cannot("by %s, the controller of %s still acts on %s while %s is on", p, g.kind, event, sw)
+		}
+	}
+	return sw, nil, nil
+}
+
+// profileSet is the cluster's Profiles and the catalogue.
+type profileSet struct {
+	*profile.Set
+	revision string
+}
+
+// profiles compiles anew only when a Profile has changed.
+func (c *cluster) profiles(ctx context.Context) *profileSet {
+	var list v1alpha1.ProfileList
+	_ = c.client.List(ctx, &list, client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	versions := make([]string, len(list.Items))
+	for i, p := range list.Items {
+		versions[i] = fmt.Sprint(p.UID, "/", p.Generation)
+	}
+	slices.Sort(versions)
+	revision := strings.Join(versions, " ")
+	if known := c.knownProfiles.Load(); known != nil && known.revision == revision {
+		return known
+	}
+	profiles := make([]*profile.Profile, len(list.Items))
+	for i := range list.Items {
+		profiles[i] = profile.FromCluster(&list.Items[i])
+	}
+	set := &profileSet{profile.NewSet(nil, profiles), revision}
+	c.knownProfiles.Store(set)
+	return set
+}

@@ -1,0 +1,107 @@
+package hooks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// write is a create or an update of a guarded object, by whichever door.
+type write struct {
+	shape
+	// old is nil for a create.
+	old, next *unstructured.Unstructured
+}
+
+// admitWrite answers at the create, update and scale doors.
+func (r *request) admitWrite(ctx context.Context) (webhook.Response, error) {
+	w, err := r.write(ctx)
+	if w == nil {
+		return allow(), err
+	}
+	var subjects []subject
+	for _, o := range w.occurrences(w.old, w.next) {
+		s, err := r.subjectOf(ctx, o, func(g *guard) bool {
+			// The Hooks that pause have had their turn at the pause door, but that never sees /scale.
+			return !g.pauses || w.canFreeze(o) && (g.audit || r.door == scaleDoor)
+		})
+		if err != nil {
+			return webhook.Response{}, err
+		}
+		if len(s.Hooks) == 0 {
+			continue
+		}
+		if s.Object, s.Change = w.identify(o, r.resource); !r.guard.audit {
+			if s.Change.Patch, err = o.asked(); err != nil {
+				return webhook.Response{}, err
+			}
+		}
+		subjects = append(subjects, s)
+	}
+	if r.door == scaleDoor && r.mayPause(ctx, subjects) {
+		return r.pauseFirst(ctx, w.old, w.pause, func(p *pending) error { return r.notice(ctx, p, w) })
+	}
+	return r.hold(ctx, slices.DeleteFunc(subjects, func(s subject) bool { return !r.speaksFor(s) }))
+}
+
+// canFreeze is false for an update that only scales, if the switch does not stop scaling.
+func (s shape) canFreeze(o occurrence) bool {
+	return s.pause != nil && (o.event != v1alpha1.BeforeUpdate || o.edited || freezes(s.pause, v1alpha1.BeforeScaleUp))
+}
+
+// write returns nil if the request is none of our business.
+func (r *request) write(ctx context.Context) (*write, error) {
+	// Just after a Hook's kind is edited, its old webhook may still call.
+	if r.door != scaleDoor && (schema.GroupKind{Group: r.review.Kind.Group, Kind: r.review.Kind.Kind}) != r.guard.kind {
+		return nil, nil
+	}
+	var w write
+	var err error
+	switch {
+	case r.door == scaleDoor:
+		return r.scaling(ctx)
+	case r.review.OldObject.Raw != nil:
+		if w.old, err = decode(r.review.OldObject); err != nil {
+			return nil, err
+		}
+	}
+	if w.next, err = decode(r.review.Object); err != nil {
+		return nil, err
+	}
+	if w.shape, err = r.shapeOf(ctx, w.next); err != nil {
+		return nil, err
+	}
+	return &w, nil
+}
+
+// scaling turns a write to /scale, which shows no more than a count, into one of the whole object.
+// Should the object change after this read, the API server asks again.
+func (r *request) scaling(ctx context.Context) (*write, error) {
+	var scale autoscalingv1.Scale
+	if json.Unmarshal(r.review.Object.Raw, &scale) != nil {
+		return nil, errors.New("the admission review holds no readable Scale")
+	}
+	old, err := r.objects.Resource(schema.GroupVersionResource(r.review.Resource)).Namespace(r.review.Namespace).Get(ctx, r.review.Name, metav1.GetOptions{})
+	if err != nil || old.GroupVersionKind().GroupKind() != r.guard.kind {
+		return nil, client.IgnoreNotFound(err)
+	}
+	s, err := r.shapeOf(ctx, old)
+	if err != nil {
+		return nil, err
+	}
+	if s.replicasPath == nil {
+		return nil, fmt.Errorf("discovery does not show the scale subresource of %s yet", r.guard.kind)
+	}
+	return &write{s, old, s.scaled(old, int64(scale.Spec.Replicas))}, nil
+}
