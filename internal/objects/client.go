@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -75,7 +76,7 @@ func (c *Client) List(ctx context.Context, r Resource, namespace string, options
 }
 
 func paged(options metav1.ListOptions, list func(metav1.ListOptions) (*unstructured.UnstructuredList, error)) iter.Seq2[*unstructured.Unstructured, error] {
-	options.Limit = pageSize
+	options.Limit = cmp.Or(options.Limit, pageSize)
 	return func(yield func(*unstructured.Unstructured, error) bool) {
 		for {
 			page, err := list(options)

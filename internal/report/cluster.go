@@ -10,13 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict/below"
 )
 
 // pageSize is small, since a tenant chooses how large its objects are.
@@ -27,8 +27,7 @@ type cluster struct {
 	*objects.Client
 	metadata metadata.Interface
 	dryRun   []string
-	// refused has the lists of descendants that were forbidden a moment ago.
-	refused *cache.Expiring
+	below    *below.Finder
 }
 
 func newCluster(config *rest.Config, httpClient *http.Client) (*cluster, error) {
@@ -37,19 +36,15 @@ func newCluster(config *rest.Config, httpClient *http.Client) (*cluster, error) 
 		return nil, err
 	}
 	partial, err := metadata.NewForConfigAndClient(config, httpClient)
-	return &cluster{Client: whole, metadata: partial, refused: cache.NewExpiring()}, err
+	return &cluster{Client: whole, metadata: partial, below: below.NewFinder(whole)}, err
 }
 
-// eachMetadata calls visit with the metadata of each object, page by page.
-func (c *cluster) eachMetadata(ctx context.Context, r objects.Resource, namespace, selector string, visit func(*metav1.PartialObjectMetadata) error) error {
-	return each(ctx, c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).List, selector, visit)
-}
-
-func each[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), selector string, visit func(Item) error) error {
+// eachMetadata calls visit with the metadata of each object of r, page by page.
+func (c *cluster) eachMetadata(ctx context.Context, r objects.Resource, visit func(*metav1.PartialObjectMetadata) error) error {
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
+		return c.metadata.Resource(r.GroupVersionResource).List(ctx, options)
 	}}
-	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error { return visit(item.(Item)) })
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error { return visit(item.(*metav1.PartialObjectMetadata)) })
 }
 
 // writesThroughStatus is true of the kind whose generation rises with its annotations, unless they come through

@@ -16,11 +16,9 @@ import (
 
 var (
 	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
-	podKind        = schema.GroupKind{Kind: "Pod"}
 	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 
-	// untouched kinds are neither reported on nor read as descendants.
+	// untouched kinds are never reported on.
 	untouched = []schema.GroupKind{objects.SecretKind, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 )
 

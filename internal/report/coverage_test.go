@@ -12,7 +12,6 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -98,23 +97,6 @@ func TestCovers(t *testing.T) {
 	} {
 		object := parse(t, "{apiVersion: v1, kind: "+tc.kind.Kind+", metadata: {"+tc.metadata+"}}")
 		NewWithT(t).Expect(tc.kind.covers(object, []string{"exempt"})).To(Equal(tc.want), "%+v", tc)
-	}
-}
-
-func TestKindsThatAreSearchedForDescendants(t *testing.T) {
-	deployment := parse(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop}}")
-	for scope, want := range map[verdict.Scope][]string{
-		verdict.ReplicaSets: {"ReplicaSet"},
-		verdict.Pods:        {"Pod", "ReplicaSet"},
-		verdict.Everything:  {"Pod", "ReplicaSet", "Widget"},
-	} {
-		var got []string
-		for _, r := range served {
-			if mayHang(r, deployment, scope) {
-				got = append(got, r.Kind)
-			}
-		}
-		NewWithT(t).Expect(got).To(Equal(want))
 	}
 }
 

@@ -58,7 +58,7 @@ func WithdrawAll(ctx context.Context, live client.Reader, config *rest.Config, d
 		c.dryRun = []string{metav1.DryRunAll}
 	}
 	var errs []error
-	for _, kind := range l.sorted() {
+	for _, kind := range l.Sorted() {
 		n, err := c.withdraw(ctx, kind, math.MaxInt)
 		if errs = append(errs, err); n > 0 {
 			done(kind, n)

@@ -112,7 +112,7 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 func reporterName(kind schema.GroupKind) string { return reporterPrefix + kind.String() }
 
 // runReporters runs one for each covered kind and no other, and adds to the ledger the kinds whose reporter may write.
-func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *ledger) error {
+func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *admission.Ledger) error {
 	judge := &verdict.Judge{Profiles: set, Kinds: p.cluster.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 	reporters := map[schema.GroupKind]engine.Status{}
 	for _, k := range covered {
@@ -122,13 +122,13 @@ func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *ledge
 			return err
 		}
 		if reporters[kind] = p.Engine.Status(reporterName(kind)); reporters[kind].State == engine.Running {
-			l.kinds.Insert(kind)
+			l.Kinds.Insert(kind)
 		}
 	}
 	for kind := range p.reporters {
 		if _, stays := reporters[kind]; !stays {
 			if p.Engine.Status(reporterName(kind)).State == engine.Running {
-				l.kinds.Insert(kind) // it may have started since the last pass
+				l.Kinds.Insert(kind) // it may have started since the last pass
 			}
 			p.Engine.Stop(reporterName(kind))
 		}
@@ -138,11 +138,11 @@ func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *ledge
 }
 
 // arm marks only kinds in the ledger. On one that the operator may not write, a mark would stay for ever.
-func (p *planner) arm(ctx context.Context, installation admission.Installation, covered []coveredKind, l *ledger) error {
-	if err := l.save(ctx, p.client); err != nil {
+func (p *planner) arm(ctx context.Context, installation admission.Installation, covered []coveredKind, l *admission.Ledger) error {
+	if err := l.Save(ctx, p.client); err != nil {
 		return err
 	}
-	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.kinds.Has(kindOf(k.Resource)) })
+	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.Kinds.Has(kindOf(k.Resource)) })
 	endpoint := admission.Endpoint{URL: p.WebhookURL, CABundle: p.Certificates.Bundle()}
 	webhooks := webhooksFor(marked, p.ExemptNamespaces, endpoint)
 	probe, err := admission.NewProbe("report", webhooks)
@@ -173,14 +173,14 @@ func (p *planner) updateStatus(ctx context.Context, object *v1alpha1.Profile, f 
 }
 
 // withdrawUncovered takes back the reports that nothing keeps true any more, once nothing writes them.
-func (p *planner) withdrawUncovered(ctx context.Context, l *ledger) (more bool, err error) {
-	for _, kind := range l.sorted() {
+func (p *planner) withdrawUncovered(ctx context.Context, l *admission.Ledger) (more bool, err error) {
+	for _, kind := range l.Sorted() {
 		if p.Engine.Status(reporterName(kind)).State != engine.Stopped {
 			continue
 		}
 		switch _, err := p.cluster.withdraw(ctx, kind, withdrawAtOnce); {
 		case err == nil:
-			l.kinds.Delete(kind)
+			l.Kinds.Delete(kind)
 		case errors.Is(err, errMore):
 			more = true
 		default:
@@ -188,5 +188,5 @@ func (p *planner) withdrawUncovered(ctx context.Context, l *ledger) (more bool, 
 			log.FromContext(ctx).Error(err, "Stale reports are left; give the operator back its rights to the kind until they are gone")
 		}
 	}
-	return more, l.save(ctx, p.client)
+	return more, l.Save(ctx, p.client)
 }

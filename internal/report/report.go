@@ -4,8 +4,6 @@ import (
 	"maps"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"interlock.dev/interlock/internal/verdict"
 )
 
@@ -57,15 +55,4 @@ func (r report) onto(annotations map[string]string) map[string]string {
 		}
 	}
 	return merged
-}
-
-// hideReport removes from object all that publishing changes. A rule that saw it could answer each write with another.
-func hideReport(object *unstructured.Unstructured) {
-	rest := report{}.onto(object.GetAnnotations())
-	if len(rest) == 0 {
-		rest = nil
-	}
-	object.SetAnnotations(rest)
-	object.SetResourceVersion("")
-	object.SetManagedFields(nil)
 }

@@ -118,10 +118,10 @@ func (r reporter) decide(ctx context.Context, object *unstructured.Unstructured)
 	ctx, cancel := context.WithTimeout(ctx, judgingLimit)
 	defer cancel()
 	subject := object.DeepCopy()
-	hideReport(subject)
+	verdict.HideReport(subject)
 	v := r.judge.Verdict(ctx, subject, func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
 		repeat = true
-		return r.cluster.descendants(ctx, object, scope)
+		return r.cluster.below.Of(object)(ctx, scope)
 	})
 	want = reportOf(v, object.GetGeneration())
 	return want, repeat || want.state == stateOngoing

@@ -5,20 +5,10 @@
 package report
 
 import (
-	"context"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -37,8 +27,6 @@ type Config struct {
 	Engine           *engine.Engine
 }
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
 // Setup adds the webhook to every replica, and the planner to the leader.
 func Setup(mgr manager.Manager, config Config) error {
 	mgr.GetWebhookServer().Register(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
@@ -49,29 +37,8 @@ func Setup(mgr manager.Manager, config Config) error {
 	}
 	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: c, judging: newBudget(), writing: newBudget()}
 
-	everything := []reconcile.Request{{}}
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return everything })
-	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).Named("profiles").
-		Watches(&v1alpha1.Profile{}, all, edited).
-		Watches(&admissionv1.MutatingWebhookConfiguration{}, all, edited).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-			p.crdChanged.Store(new(time.Now()))
-			return everything
-		})).
-		WatchesRawSource(config.Engine.Changes(func(name string) []reconcile.Request {
-			if strings.HasPrefix(name, reporterPrefix) {
-				return everything
-			}
-			return nil
-		})).
-		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			config.Certificates.OnRotation(func() { q.Add(reconcile.Request{}) })
-			return nil
-		})).
-		WithOptions(controller.Options{
-			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady),
-			ReconciliationTimeout: 2 * time.Minute,
-		}).
+	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
+	return admission.Planner(mgr, "profiles", config.Certificates, crdChanged, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
+		WatchesRawSource(admission.EngineChanges(config.Engine, reporterPrefix)).
 		Complete(p)
 }

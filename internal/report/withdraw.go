@@ -11,11 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/verdict"
 )
 
 var errMore = errors.New("more reports are left")
+
+// readLedger returns the kinds that may carry reports.
+func readLedger(ctx context.Context, live client.Reader) (*admission.Ledger, error) {
+	return admission.ReadLedger(ctx, live, "profiles.interlock.dev", "interlock.dev/reported-kinds")
+}
 
 // withdraw removes the reports from the objects of a kind, and counts them. Past limit it stops with errMore.
 func (c *cluster) withdraw(ctx context.Context, kind schema.GroupKind, limit int) (withdrawn int, err error) {
@@ -26,7 +32,7 @@ func (c *cluster) withdraw(ctx context.Context, kind schema.GroupKind, limit int
 		return 0, err
 	}
 	var refusal error // of one object, which must not keep the others' reports in place
-	err = c.eachMetadata(ctx, r, metav1.NamespaceAll, "", func(object *metav1.PartialObjectMetadata) error {
+	err = c.eachMetadata(ctx, r, func(object *metav1.PartialObjectMetadata) error {
 		if reportIn(object.Annotations) == (report{}) || inherits(r, object) {
 			return nil
 		}

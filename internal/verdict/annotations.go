@@ -39,6 +39,20 @@ func Annotated(object *unstructured.Unstructured) bool {
 	return !Inherits(object) && slices.ContainsFunc(RuleAnnotations, func(key string) bool { return annotations.has(key) })
 }
 
+// HideReport removes from object all that publishing a verdict changes. A rule that saw it could answer each write with another.
+func HideReport(object *unstructured.Unstructured) {
+	rest := object.GetAnnotations()
+	for _, key := range []string{StateAnnotation, InfoAnnotation, ReportedAnnotation} {
+		delete(rest, key)
+	}
+	if len(rest) == 0 {
+		rest = nil
+	}
+	object.SetAnnotations(rest)
+	object.SetResourceVersion("")
+	object.SetManagedFields(nil)
+}
+
 // Inherits is true of a Deployment's ReplicaSet, whose annotations are copies that speak of the Deployment.
 func Inherits(object *unstructured.Unstructured) bool {
 	if object.GroupVersionKind().GroupKind() != replicaSetKind {
@@ -56,7 +70,7 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 	var key string
 	var err error
 	switch {
-	case len(annotations) == 0 || Inherits(s.Unstructured):
+	case j.ProfilesOnly || len(annotations) == 0 || Inherits(s.Unstructured):
 		return rule{}, false
 	case annotations.text(disableAssociatedAnnotation) != "":
 		key, err = disableAssociatedAnnotation, errors.New("its value must be empty")

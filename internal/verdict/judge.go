@@ -26,6 +26,8 @@ type Judge struct {
 	// AnnotationScripts runs the Starlark and CEL of annotations, which any tenant can write.
 	// If it is nil, Starlark gives Unknown, and CEL runs in this process.
 	AnnotationScripts script.Runner
+	// ProfilesOnly gives an object's own annotations no say, for a verdict that whoever edits the object must not choose.
+	ProfilesOnly bool
 
 	compiled sync.Map // *profile.Profile to rule
 }
@@ -54,8 +56,11 @@ func broken(name string, err error) rule {
 
 // Verdict judges object, which it does not change. descendants may be nil if there are none.
 func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, descendants Descendants) Verdict {
-	if v, ok := Exempt(object); ok {
+	if v, ok := Exempt(object); ok && !j.ProfilesOnly {
 		return v
+	}
+	if !j.ProfilesOnly && node(object.Object).has("metadata", "annotations", disableAssociatedAnnotation) {
+		descendants = nil
 	}
 	s := &subject{Unstructured: object, node: object.Object, descendants: descendants, kinds: j.Kinds}
 	if s.rule = j.suspension(ctx, s); s.rule.judge == nil {

@@ -244,3 +244,25 @@ func FuzzRulesAndObjects(f *testing.F) {
 		}
 	})
 }
+
+func TestProfilesOnlyGivesAnnotationsNoSay(t *testing.T) {
+	j := Judge{Profiles: profile.NewSet(nil, nil), Kinds: Definitions{}, AnnotationScripts: script.InProcess{}, ProfilesOnly: true}
+	for key, value := range map[string]string{
+		celAnnotation: "true", starlarkAnnotation: "broken(", StateAnnotation: "ok",
+		disableWaitAnnotation: "", disableAssociatedAnnotation: "", minimumReplicasAnnotation: "0",
+	} {
+		object := parse(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, generation: 1}, spec: {replicas: 1}, status: {observedGeneration: 1}}")[0]
+		judge := func() (v Verdict, searched bool) {
+			v = j.Verdict(t.Context(), object, func(context.Context, Scope) ([]*unstructured.Unstructured, error) {
+				searched = true
+				return nil, nil
+			})
+			return v, searched
+		}
+		plain, searchedPlain := judge()
+		object.SetAnnotations(map[string]string{key: value})
+		annotated, searched := judge()
+		NewWithT(t).Expect(annotated).To(Equal(plain), key)
+		NewWithT(t).Expect(searched).To(Equal(searchedPlain), key)
+	}
+}

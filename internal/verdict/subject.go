@@ -23,7 +23,7 @@ type subject struct {
 
 // below returns the descendants that a rule may see.
 func (s *subject) below(ctx context.Context, scope Scope) ([]*unstructured.Unstructured, error) {
-	if s.descendants == nil || s.has("metadata", "annotations", disableAssociatedAnnotation) {
+	if s.descendants == nil {
 		return nil, nil
 	}
 	found, err := s.descendants(ctx, scope)

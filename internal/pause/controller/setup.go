@@ -6,7 +6,6 @@
 package controller
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"time"
@@ -14,11 +13,8 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -60,26 +56,13 @@ func Setup(mgr manager.Manager, config Config) error {
 }
 
 func setupPlanner(mgr manager.Manager, p *planner) error {
-	everything := []reconcile.Request{{}}
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return everything })
-	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).Named("pause-watches").
-		Watches(&v1alpha1.Pause{}, all, edited).
-		Watches(&v1alpha1.Profile{}, all, edited).
-		Watches(&admissionv1.MutatingWebhookConfiguration{}, all, edited).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-			p.crdChanged.Store(new(time.Now()))
-			return everything
-		})).
-		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			p.Certificates.OnRotation(func() { q.Add(reconcile.Request{}) })
-			return nil
-		})).
-		WithOptions(controller.Options{RateLimiter: retries(), ReconciliationTimeout: 2 * time.Minute}).
+	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
+	return admission.Planner(mgr, "pause-watches", p.Certificates, crdChanged, &v1alpha1.Pause{}, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
 		Complete(p)
 }
 
 func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady)
 	return builder.ControllerManagedBy(mgr).Named("pauses").
 		For(&v1alpha1.Pause{}).
 		WatchesRawSource(source.Func(h.waker.start)).
@@ -89,10 +72,6 @@ func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{RateLimiter: retries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
+		WithOptions(controller.Options{RateLimiter: retries, MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
 		Complete(h)
-}
-
-func retries() workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady)
 }

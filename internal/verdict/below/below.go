@@ -1,8 +1,10 @@
-package report
+// Package below finds, live and within bounds, the descendants that a verdict of the operator's needs.
+package below
 
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/condition"
@@ -22,6 +25,7 @@ import (
 
 const (
 	// A tenant chooses how many objects name an owner, and how large they are.
+	pageSize          = 100
 	maxOwnership      = 8 << 20
 	maxDescendantSize = 8 << 20
 	// nodeSize is about what it takes to index one UID.
@@ -31,22 +35,49 @@ const (
 	refusalMemory = 30 * time.Second
 )
 
-// descendants returns what hangs from root, as far as the operator may list it. It first finds them by their
-// metadata, so that no object but a true descendant is ever held whole.
-func (c *cluster) descendants(ctx context.Context, root *unstructured.Unstructured, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
-	resources, _, err := c.All(ctx)
+var (
+	podKind        = schema.GroupKind{Kind: "Pod"}
+	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+
+	// unread kinds are never descendants.
+	unread = []schema.GroupKind{objects.SecretKind, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
+)
+
+// Finder searches for descendants. It is safe for concurrent use.
+type Finder struct {
+	client *objects.Client
+	// refused has the lists that were forbidden a moment ago.
+	refused *cache.Expiring
+}
+
+// NewFinder returns a Finder that sees what c may list.
+func NewFinder(c *objects.Client) *Finder {
+	return &Finder{client: c, refused: cache.NewExpiring()}
+}
+
+// Of returns the search for what hangs from root. Published verdicts are hidden in what it finds.
+func (f *Finder) Of(root *unstructured.Unstructured) verdict.Descendants {
+	return func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+		return f.find(ctx, root, scope)
+	}
+}
+
+// find goes by metadata first, so that no object but a true descendant is ever kept whole.
+func (f *Finder) find(ctx context.Context, root *unstructured.Unstructured, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+	resources, _, err := f.client.All(ctx)
 	if err != nil {
 		return nil, err
 	}
 	resources = slices.DeleteFunc(resources, func(r objects.Resource) bool { return !mayHang(r, root, scope) })
-	namespace, selector := root.GetNamespace(), selectorFor(root, scope)
+	namespace, options := root.GetNamespace(), metav1.ListOptions{LabelSelector: selectorFor(root, scope), Limit: pageSize}
 
 	var index graph.Index
 	room := maxOwnership
 	for _, r := range resources {
-		err := c.ifListable(r, namespace, scope, func() error {
-			return c.eachMetadata(ctx, r, namespace, selector, func(object *metav1.PartialObjectMetadata) error {
-				if node, size := ownership(r, object); node != nil {
+		err := f.ifListable(r, namespace, scope, func() error {
+			return each(f.client.ListMetadata(ctx, r, namespace, options), func(object *unstructured.Unstructured) error {
+				if node, size := ownership(object); node != nil {
 					index.Put(node)
 					room -= size
 				}
@@ -72,11 +103,11 @@ func (c *cluster) descendants(ctx context.Context, root *unstructured.Unstructur
 		if !kinds.Has(kindOf(r)) {
 			continue
 		}
-		err := each(ctx, c.Resource(r.GroupVersionResource).Namespace(namespace).List, selector, func(object *unstructured.Unstructured) error {
+		err := each(f.client.List(ctx, r, namespace, options), func(object *unstructured.Unstructured) error {
 			if _, wanted := whole[object.GetUID()]; !wanted {
 				return nil
 			}
-			hideReport(object)
+			verdict.HideReport(object)
 			whole[object.GetUID()] = object
 			content, err := object.MarshalJSON()
 			if room -= len(content); room < 0 {
@@ -98,6 +129,22 @@ func (c *cluster) descendants(ctx context.Context, root *unstructured.Unstructur
 	return found, nil
 }
 
+func each(list iter.Seq2[*unstructured.Unstructured, error], visit func(*unstructured.Unstructured) error) error {
+	for object, err := range list {
+		if err == nil {
+			err = visit(object)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func kindOf(r objects.Resource) schema.GroupKind {
+	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
+}
+
 // mayHang reports whether scope asks for objects of r below root.
 func mayHang(r objects.Resource, root *unstructured.Unstructured, scope verdict.Scope) bool {
 	switch kind := kindOf(r); scope {
@@ -106,7 +153,7 @@ func mayHang(r objects.Resource, root *unstructured.Unstructured, scope verdict.
 	case verdict.Pods:
 		return kind == podKind || kind == replicaSetKind && root.GroupVersionKind().GroupKind() == deploymentKind
 	default:
-		return slices.Contains(r.Verbs, "list") && !slices.Contains(untouched, kind) && (r.Namespaced || root.GetNamespace() == "")
+		return slices.Contains(r.Verbs, "list") && !slices.Contains(unread, kind) && (r.Namespaced || root.GetNamespace() == "")
 	}
 }
 
@@ -120,28 +167,29 @@ func selectorFor(root *unstructured.Unstructured, scope verdict.Scope) string {
 }
 
 // ownership returns no more of object than places it in the graph, and its size; or nil if it has no owner.
-func ownership(r objects.Resource, object *metav1.PartialObjectMetadata) (node *unstructured.Unstructured, size int) {
-	if len(object.OwnerReferences) == 0 {
+func ownership(object *unstructured.Unstructured) (node *unstructured.Unstructured, size int) {
+	references := object.GetOwnerReferences()
+	if len(references) == 0 {
 		return nil, 0
 	}
-	owners, size := make([]metav1.OwnerReference, len(object.OwnerReferences)), nodeSize
-	for i, owner := range object.OwnerReferences {
+	owners, size := make([]metav1.OwnerReference, len(references)), nodeSize
+	for i, owner := range references {
 		owners[i].UID = owner.UID
 		size += nodeSize + len(owner.UID) // which can be any text
 	}
 	node = &unstructured.Unstructured{}
-	node.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
-	node.SetNamespace(object.Namespace)
-	node.SetName(object.Name)
-	node.SetUID(object.UID)
+	node.SetGroupVersionKind(object.GroupVersionKind())
+	node.SetNamespace(object.GetNamespace())
+	node.SetName(object.GetName())
+	node.SetUID(object.GetUID())
 	node.SetOwnerReferences(owners)
 	return node, size
 }
 
 // ifListable passes over a kind that is gone or forbidden, unless the rule asked for that very kind.
-func (c *cluster) ifListable(r objects.Resource, namespace string, scope verdict.Scope, list func() error) error {
+func (f *Finder) ifListable(r objects.Resource, namespace string, scope verdict.Scope, list func() error) error {
 	key, needed := namespace+"/"+r.GroupResource().String(), scope == verdict.ReplicaSets
-	if _, refused := c.refused.Get(key); refused && !needed {
+	if _, refused := f.refused.Get(key); refused && !needed {
 		return nil
 	}
 	switch err := list(); {
@@ -151,7 +199,7 @@ func (c *cluster) ifListable(r objects.Resource, namespace string, scope verdict
 	case needed:
 		return fmt.Errorf(`the operator may not list them; add the rule {apiGroups: [%q], resources: [%q], verbs: ["list"]} %s`, r.Group, r.Resource, condition.WhereRightsGo)
 	default:
-		c.refused.Set(key, nil, refusalMemory)
+		f.refused.Set(key, nil, refusalMemory)
 	}
 	return nil
 }
