@@ -73,9 +73,7 @@ func (w Writer) Update(ctx context.Context, object *unstructured.Unstructured, c
 		if reflect.DeepEqual(object, next) {
 			return object, nil
 		}
-		patch := client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})
-		// Strict, or a CRD that lacks the switch's field would drop it in silence.
-		err := w.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
+		err := w.Patch(ctx, object, next)
 		switch {
 		case err == nil:
 			return next, nil
@@ -93,6 +91,13 @@ func (w Writer) Update(ctx context.Context, object *unstructured.Unstructured, c
 			return nil, err
 		}
 	}
+}
+
+// Patch stores the difference between object and next, unless object has changed since it was read. It updates next.
+func (w Writer) Patch(ctx context.Context, object, next *unstructured.Unstructured) error {
+	patch := client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})
+	// Strict, or a CRD that lacks the switch's field would drop it in silence.
+	return w.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
 }
 
 // showing reads object again if it may be metadata alone, in which a field would seem to be absent.

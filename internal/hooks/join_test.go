@@ -11,9 +11,13 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
+func asking(generation int64, hooks ...v1alpha1.RunHook) subject {
+	return subject{HookRunSpec: v1alpha1.HookRunSpec{Object: v1alpha1.ObjectReference{Generation: generation}, Hooks: hooks}}
+}
+
 func TestServes(t *testing.T) {
 	type hooks = []v1alpha1.RunHook
-	recreated, edited := backup, v1alpha1.ObjectReference{Generation: 2}
+	recreated := backup
 	recreated.UID = "another"
 	pass := func() story { return begin(backup).hear(backup, done) }
 	refusal := func() story { return begin(backup, notify).hear(backup, refused) }
@@ -22,20 +26,20 @@ func TestServes(t *testing.T) {
 		request subject
 		want    bool
 	}{
-		"a retry joins the run":                    {begin(backup), subject{hooks: hooks{backup}}, true},
-		"a pass stands":                            {pass().wait(29 * time.Minute), subject{hooks: hooks{backup}}, true},
-		"a pass lapses":                            {pass().wait(30 * time.Minute), subject{hooks: hooks{backup}}, false},
-		"a pass is for one generation":             {pass(), subject{object: edited, hooks: hooks{backup}}, false},
-		"a pass is not for a Hook added later":     {pass(), subject{hooks: hooks{backup, signOff}}, false},
-		"a pass is not for a re-created Hook":      {pass(), subject{hooks: hooks{recreated}}, false},
-		"a pass is not for a Hook that came back":  {begin(backup).hear(backup, withdrawn), subject{hooks: hooks{backup}}, false},
-		"nobody waits for a Hook that has let go":  {begin(backup, signOff), subject{hooks: hooks{backup}, others: hooks{signOff}}, false},
-		"a replica may not know every Hook yet":    {begin(backup, signOff), subject{hooks: hooks{backup}}, true},
-		"an edit does not lift a refusal":          {refusal(), subject{object: edited, hooks: hooks{backup}}, true},
-		"a refusal goes with its Hook":             {refusal(), subject{hooks: hooks{notify}}, false},
-		"a refusal lapses":                         {refusal().wait(time.Minute), subject{hooks: hooks{backup}}, false},
-		"a skip not yet seen keeps a lapsed run":   {refusal().wait(time.Hour).unseen(v1alpha1.ActionSkip, backup), subject{hooks: hooks{backup}}, true},
-		"a cancelled run answers no more requests": {begin(backup).cancel(), subject{hooks: hooks{backup}}, false},
+		"a retry joins the run":                    {begin(backup), asking(0, backup), true},
+		"a pass stands":                            {pass().wait(29 * time.Minute), asking(0, backup), true},
+		"a pass lapses":                            {pass().wait(30 * time.Minute), asking(0, backup), false},
+		"a pass is for one generation":             {pass(), asking(2, backup), false},
+		"a pass is not for a Hook added later":     {pass(), asking(0, backup, signOff), false},
+		"a pass is not for a re-created Hook":      {pass(), asking(0, recreated), false},
+		"a pass is not for a Hook that came back":  {begin(backup).hear(backup, withdrawn), asking(0, backup), false},
+		"nobody waits for a Hook that has let go":  {begin(backup, signOff), subject{HookRunSpec: asking(0, backup).HookRunSpec, others: hooks{signOff}}, false},
+		"a replica may not know every Hook yet":    {begin(backup, signOff), asking(0, backup), true},
+		"an edit does not lift a refusal":          {refusal(), asking(2, backup), true},
+		"a refusal goes with its Hook":             {refusal(), asking(0, notify), false},
+		"a refusal lapses":                         {refusal().wait(time.Minute), asking(0, backup), false},
+		"a skip not yet seen keeps a lapsed run":   {refusal().wait(time.Hour).unseen(v1alpha1.ActionSkip, backup), asking(0, backup), true},
+		"a cancelled run answers no more requests": {begin(backup).cancel(), asking(0, backup), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(serves(tc.story.run, tc.request, tc.story.now)).To(Equal(tc.want))
@@ -46,7 +50,7 @@ func TestServes(t *testing.T) {
 func TestRunNames(t *testing.T) {
 	g := NewWithT(t)
 	for _, name := range []string{"web", "system:Admin ☃", "a.b-", strings.Repeat("x.", 126)} {
-		s := subject{event: v1alpha1.BeforeDelete, object: v1alpha1.ObjectReference{Kind: "ClusterRole", Name: name, UID: "1"}}
+		s := subject{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Object: v1alpha1.ObjectReference{Kind: "ClusterRole", Name: name, UID: "1"}}}
 		first := runName(s, 1, epoch)
 		g.Expect(validation.IsDNS1123Label(first)).To(BeEmpty(), first)
 		g.Expect(runName(s, 1, epoch.Add(time.Hour))).To(Equal(first), "replicas must agree")

@@ -40,16 +40,16 @@ func TestOnlyTheDoorsThatAKindHasGetWebhooks(t *testing.T) {
 			tc.target.Group, tc.target.Kind, tc.resource.Name = tc.resource.Group, tc.resource.Kind, strings.ToLower(tc.resource.Kind)+"s"
 			hook := &v1alpha1.Hook{
 				ObjectMeta: metav1.ObjectMeta{Name: "backup", UID: "5f0c2a1e-8d7b-4c3a-9e6f-1b2d3c4e5f60"},
-				Spec:       v1alpha1.HookSpec{Target: tc.target, FailurePolicy: tc.policy},
+				Spec:       v1alpha1.HookSpec{Target: tc.target, FailurePolicy: tc.policy, Events: []v1alpha1.Event{v1alpha1.BeforeDelete}},
 			}
 			endpoint := admission.Endpoint{URL: "https://localhost:9443"}
-			webhooks := webhooksFor(compile(hook), tc.resource, []string{"interlock-system", "kube-node-lease", "kube-system"}, endpoint)
+			webhooks := webhooksFor(compile(hook), tc.resource, true, []string{"interlock-system", "kube-node-lease", "kube-system"}, endpoint)
 			var got []door
-			for _, w := range webhooks {
+			for _, w := range webhooks.validating {
 				got = append(got, door(strings.TrimSuffix(w.Name, ".backup.interlock.dev")))
 			}
 			g.Expect(got).To(Equal(tc.want))
-			g.Expect(configurationBudget / storedSize(webhooks, endpoint)).To(BeNumerically(">=", tc.fit))
+			g.Expect(configurationBudget / webhooks.storedSize(endpoint)).To(BeNumerically(">=", tc.fit))
 		})
 	}
 }

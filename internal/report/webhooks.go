@@ -21,9 +21,7 @@ const markTimeout = 2 * time.Second
 var (
 	ruleKeys = admission.QuoteList(verdict.RuleAnnotations)
 
-	changed = `oldObject == null` +
-		` || object.exists(k, !(k in ["metadata", "status"]) && object[?k] != oldObject[?k])` +
-		` || oldObject.exists(k, !(k in ["metadata", "status"]) && !(k in object))` +
+	changed = `oldObject == null || ` + admission.ContentChanged +
 		` || ` + ruleKeys + `.exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])`
 
 	// annotated includes the write that removes the rule, whose last report must not outlive it.

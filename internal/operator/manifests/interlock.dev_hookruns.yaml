@@ -139,6 +139,7 @@ spec:
                       patch is what a held request asks for: a JSON merge patch to the stored object, or the whole of a new one.
                       It has no values of a Secret.
                     type: object
+                    x-kubernetes-map-type: atomic
                     x-kubernetes-preserve-unknown-fields: true
                   replicas:
                     description: replicas is set if the change scales the object.
@@ -159,6 +160,7 @@ spec:
                     description: revert is the JSON merge patch that would undo a
                       change which is stored already.
                     type: object
+                    x-kubernetes-map-type: atomic
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               decisions:
