@@ -36,11 +36,8 @@ func (r *request) pauseInWrite(ctx context.Context) (webhook.Response, error) {
 		if p, err = readPending(w.old); err != nil {
 			return webhook.Response{}, err
 		}
-		// A record that differs has been through another Hook's webhook, and its claims are the newer.
-		if record := w.next.GetAnnotations()[hold.Annotation]; record == "" || record == w.old.GetAnnotations()[hold.Annotation] {
-			if _, err := hold.Enforce(w.old, w.next); err != nil {
-				return webhook.Response{}, unholdable{err}
-			}
+		if _, err := hold.Enforce(w.old, w.next); err != nil {
+			return webhook.Response{}, unholdable{err}
 		}
 	}
 	if err := r.notice(ctx, &p, w); err != nil {

@@ -137,7 +137,7 @@ func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, no
 			}
 		}
 	}
-	if _, err := hold.Release(object, func(c hold.Claim) bool { return byHook(c) && !slices.Contains(holders, c.Holder) }); err != nil {
+	if _, err := hold.Release(object, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) }); err != nil {
 		return err
 	}
 	// Without a finalizer, a paused object would go at once.
@@ -175,8 +175,6 @@ func (p pending) eventsOf(hook string) string {
 	}
 	return strings.Join(events, ", ")
 }
-
-func byHook(c hold.Claim) bool { return strings.HasPrefix(c.Holder, hold.HookPrefix) }
 
 // annotate removes the annotation if value is empty.
 func annotate(object *unstructured.Unstructured, key, value string) {

@@ -15,12 +15,8 @@ import (
 
 // pausedByHook reports whether object shows any trace of hold: Reconcile.
 func pausedByHook(object *unstructured.Unstructured) bool {
-	record, _ := hold.Read(object)
-	for range record.Claims(byHook) {
-		return true
-	}
 	_, own := parsePending(object)
-	return own || slices.Contains(object.GetFinalizers(), pendingKey)
+	return own || len(hold.Hooks(object)) > 0 || slices.Contains(object.GetFinalizers(), pendingKey)
 }
 
 // release is the keeper's half of hold: Reconcile. It starts a run for each pending event that has landed, and
