@@ -6,6 +6,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -43,6 +44,8 @@ type cluster struct {
 	objects *objects.Client
 	runs    *ledger
 	events  events.EventRecorder
+	// pods is for logs, which client cannot read.
+	pods corev1client.PodsGetter
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -52,6 +55,9 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	c := &cluster{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("interlock")}
 	var err error
 	if c.objects, err = objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
+		return err
+	}
+	if c.pods, err = corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err
 	}
 	if c.runs, err = newLedger(ctx, mgr.GetCache()); err != nil {
