@@ -13,7 +13,7 @@ import (
 // instant is how long a new run's first status waits for a subscriber's answer.
 const instant = 100 * time.Millisecond
 
-// calls runs one goroutine for each HTTP subscriber that a run waits for, so that a slow one takes no worker
+// calls runs one goroutine for each subscriber that a run waits for, so that a slow one takes no worker
 // from other runs. It stores nothing: after a restart the runs' status starts the same calls again.
 type calls struct {
 	*cluster
@@ -25,10 +25,17 @@ type calls struct {
 	byRun map[string]map[attempt]*call
 }
 
+// attempt is what a call is for. When the run's status changes any of this, another call takes over.
 type attempt struct {
 	run    types.UID
 	hook   string
 	number int32
+	job    types.UID
+	over   bool
+}
+
+func attemptOf(run *v1alpha1.HookRun, step v1alpha1.Step) attempt {
+	return attempt{run.UID, step.Hook, step.Attempt, step.Job.UID, stateOf(run, step.Hook) != waiting}
 }
 
 type call struct {
@@ -44,19 +51,26 @@ func (c *calls) attach(ctx context.Context, q queue) error {
 	return nil
 }
 
-// sync makes the calls under way match the steps that run waits for.
+// sync makes the calls under way match run's steps. It starts and stops Jobs, so a step that names one must be stored.
 func (c *calls) sync(run *v1alpha1.HookRun, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old, wanted := c.byRun[run.Name], map[attempt]*call{}
-	for _, hook := range hooksIn(run, is(waiting)) {
-		if hook.Subscriber != v1alpha1.SubscriberHTTP {
+	for _, hook := range run.Spec.Hooks {
+		step := stepOf(run, hook.Name)
+		if step == nil || hook.Subscriber == v1alpha1.SubscriberApproval {
 			continue
 		}
-		step := *stepOf(run, hook.Name)
-		key := attempt{run.UID, hook.Name, step.Attempt}
+		key := attemptOf(run, *step)
+		if key.over && key.job == "" {
+			continue
+		}
 		if wanted[key] = old[key]; wanted[key] == nil {
-			wanted[key] = c.start(run.DeepCopy(), hook, step, now)
+			if key.over {
+				wanted[key] = c.startRetiring(step.Job, now)
+			} else {
+				wanted[key] = c.start(run.DeepCopy(), hook, *step, now)
+			}
 		}
 		delete(old, key)
 	}
@@ -77,7 +91,7 @@ func (c *calls) forget(name string) {
 func (c *calls) start(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step, now time.Time) *call {
 	ctx, stop := context.WithDeadline(c.ctx, step.Deadline.Time)
 	started, q := &call{began: now, stop: stop}, c.queue
-	go c.poll(ctx, run, hook, step, func(r report) {
+	go c.subscriberOf(run, hook, step).poll(ctx, func(r report) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if started.latest == nil || *started.latest != r {
@@ -88,11 +102,17 @@ func (c *calls) start(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha
 	return started
 }
 
+func (c *calls) startRetiring(job v1alpha1.JobReference, now time.Time) *call {
+	// Not stopped with the call: the next attempt may replace it at once.
+	go c.retireInTime(c.ctx, job)
+	return &call{began: now, stop: func() {}}
+}
+
 // addReports adds the latest word on each current attempt of run to reports.
 func (c *calls) addReports(run *v1alpha1.HookRun, reports map[string]report) {
 	c.each(run, func(key attempt, call *call) {
 		_, known := reports[key.hook]
-		if step := stepOf(run, key.hook); !known && call.latest != nil && step != nil && step.Attempt == key.number {
+		if step := stepOf(run, key.hook); !known && call.latest != nil && step != nil && attemptOf(run, *step) == key {
 			reports[key.hook] = *call.latest
 		}
 	})

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -19,33 +18,13 @@ import (
 const (
 	maxAnswer = 4 << 10
 	maxReason = 1 << 10
-
-	// Without a Retry-After, the pause between calls doubles from the first to the last.
-	firstPause = time.Second
-	lastPause  = 15 * time.Second
 )
 
-// poll calls the subscriber until it has finished or ctx ends, and passes on each thing that it says.
-func (c *cluster) poll(ctx context.Context, run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step, heard func(report)) {
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+func (c *cluster) httpSubscriber(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step) subscriber {
+	return subscriber{firstPause: time.Second, lastPause: 15 * time.Second, ask: func(ctx context.Context) (report, time.Duration) {
 		answer, err := c.post(ctx, run, hook, step)
-		if err != nil && ctx.Err() != nil {
-			return
-		}
-		r := interpret(answer, err)
-		if heard(r); r.state != waiting {
-			return
-		}
-		next := wait.Jitter(pause, 0.1)
-		if answer.RetryAfter > 0 {
-			next = max(answer.RetryAfter, firstPause)
-		}
-		select {
-		case <-time.After(next):
-		case <-ctx.Done():
-			return
-		}
-	}
+		return interpret(answer, err), answer.RetryAfter
+	}}
 }
 
 func interpret(answer callout.Answer, err error) report {

@@ -103,6 +103,36 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: interlock-opera
 subjects:
   - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
 ---
+# Bind to the operator in each namespace where Hooks run Jobs, never cluster-wide: a Job can read any Secret beside it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-job-runner
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, patch, delete]
+  # Each Job gets its document from a Secret.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  # For the log of a Job that failed.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: interlock-job-runner
+  namespace: interlock-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-job-runner}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
+---
 # Bind cluster-wide. It shows the runs of every namespace. Alone it decides nothing:
 # the admission policy refuses any change to a run by someone who lacks the verb approve.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,68 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// jobRights are those of ClusterRole interlock-job-runner.
+var jobRights = []authorizationv1.ResourceAttributes{
+	{Verb: "create", Group: "batch", Resource: "jobs"},
+	{Verb: "get", Group: "batch", Resource: "jobs"},
+	{Verb: "patch", Group: "batch", Resource: "jobs"},
+	{Verb: "delete", Group: "batch", Resource: "jobs"},
+	{Verb: "create", Resource: "secrets"},
+	{Verb: "list", Resource: "pods"},
+	{Verb: "get", Resource: "pods", Subresource: "log"},
+}
+
+// checkJob tries hook's Job on a made-up object, in a dry run.
+func (c *cluster) checkJob(ctx context.Context, hook *v1alpha1.Hook) error {
+	target := &hook.Spec.Target
+	namespace := c.jobNamespace(hook.Spec.Job, target.Namespace)
+	known := namespace != ""
+	if !known {
+		if resource, err := c.objects.Resolve(ctx, kindOf(hook)); err == nil && !resource.Namespaced {
+			return errNoNamespace
+		}
+		namespace = c.Namespace
+	}
+	object := v1alpha1.ObjectReference{Namespace: cmp.Or(target.Namespace, "example"), Name: cmp.Or(target.Name, "example")}
+	job, err := jobFor(hook, object, namespace, c.seal().name(namespace, hook.Name, "dry-run"))
+	if err != nil {
+		return err
+	}
+	if known {
+		if err := c.checkJobRights(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	// In a namespace that only stands in for the object's, just what is wrong everywhere counts.
+	if err := c.client.Create(ctx, job, client.DryRunAll); known || apierrors.IsInvalid(err) {
+		return err
+	}
+	return nil
+}
+
+func (c *cluster) checkJobRights(ctx context.Context, namespace string) error {
+	for _, right := range jobRights {
+		right.Namespace = namespace
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		if err := c.client.Create(ctx, review); err != nil {
+			return fmt.Errorf("checking the operator's rights in namespace %s: %w", namespace, err)
+		}
+		if !review.Status.Allowed {
+			return fmt.Errorf("the operator may not %s %s in namespace %s; run `kubectl create rolebinding interlock-job-runner -n %[3]s --clusterrole interlock-job-runner --user %s`",
+				right.Verb, path.Join(right.Resource, right.Subresource), namespace, c.Username)
+		}
+	}
+	return nil
+}
