@@ -33,7 +33,7 @@ type subject struct {
 // match finds all Hooks that select object. It is guarded if they include the one that was called;
 // otherwise the others' webhooks will speak for them.
 func (r *request) match(ctx context.Context, object *unstructured.Unstructured, resource string) (s subject, guarded bool, err error) {
-	if object.GetDeletionTimestamp() != nil || slices.Contains(r.ExemptNamespaces, object.GetNamespace()) {
+	if object.GetDeletionTimestamp() != nil || slices.Contains(r.ExemptNamespaces, object.GetNamespace()) || r.ownWork(object, "") {
 		return s, false, nil
 	}
 	s = subject{event: v1alpha1.BeforeDelete, object: objects.Reference(object, resource)}

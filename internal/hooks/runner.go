@@ -98,6 +98,7 @@ func (r *runner) drive(ctx context.Context, run *v1alpha1.HookRun, now time.Time
 		r.calls.sync(run, began)
 	}
 	r.calls.addReports(run, reports)
+	r.addOverdueJobs(ctx, run, reports, now)
 	advance(run, reports, now)
 	return nil
 }
