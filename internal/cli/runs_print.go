@@ -12,6 +12,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/text"
 )
 
 // runPrinter prints batches of runs: as the rows of one table, or each batch as a document.
@@ -118,8 +119,22 @@ func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
 				return err
 			}
 		}
+		printLogs(out, run)
 	}
 	return nil
+}
+
+// printLogs shows how run's failed Jobs ended.
+func printLogs(out io.Writer, run *v1alpha1.HookRun) {
+	for _, step := range run.Status.Steps {
+		if step.Log == "" {
+			continue
+		}
+		fmt.Fprintf(out, "\nThe log of hook %s ends:\n", step.Hook)
+		for line := range strings.Lines(step.Log) {
+			fmt.Fprintln(out, " ", text.Line(line))
+		}
+	}
 }
 
 // sections describes run as tables: its facts, its hooks, and its decisions if it has any.
