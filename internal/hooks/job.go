@@ -116,7 +116,7 @@ func (c *cluster) addOverdueJobs(ctx context.Context, run *v1alpha1.HookRun, rep
 
 // setback reports an error in making or starting a Job. One that will last ends the step at once.
 func (c *cluster) setback(ctx context.Context, namespace, what string, err error) report {
-	if !lasting(err) {
+	if !permanent(err) {
 		return reportf(waiting, "%s: %v", what, err)
 	}
 	// Our rights there go with the namespace, so the error may blame those.
@@ -127,7 +127,7 @@ func (c *cluster) setback(ctx context.Context, namespace, what string, err error
 	return reportf(unable, "%s: %v", what, err)
 }
 
-func lasting(err error) bool {
+func permanent(err error) bool {
 	if apierrors.IsForbidden(err) {
 		// A quota makes room as other Jobs go. Its errors have no type of their own.
 		return !strings.Contains(err.Error(), "exceeded quota: ") && !strings.Contains(err.Error(), "status unknown for quota: ")

@@ -33,7 +33,7 @@ func (c *cluster) retireInTime(ctx context.Context, ref v1alpha1.JobReference) {
 		} else if errors.Is(err, errJobGone) {
 			err = nil
 		}
-		return err == nil || lasting(err), nil
+		return err == nil || permanent(err), nil
 	})
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot retire a hook's Job", "namespace", ref.Namespace, "job", ref.Name)
