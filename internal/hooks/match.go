@@ -30,6 +30,8 @@ type matcher struct {
 	namespaceLabels func(ctx context.Context, name string) (labels.Set, error)
 	// request gives the variable of that name. It is nil where there is no request.
 	request func(occurrence) (map[string]any, error)
+	// creator is the requester of a create, and else empty.
+	creator string
 	// failed hears of a `when` that fails, and says whether to tell the Hook too.
 	failed func(message string) bool
 }
@@ -62,7 +64,7 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 }
 
 // exempt reports whether no Hook applies to object, whatever it selects.
-func (c *cluster) exempt(object *unstructured.Unstructured) bool {
+func (m matcher) exempt(object *unstructured.Unstructured) bool {
 	namespace := object.GetNamespace()
 	switch object.GroupVersionKind().GroupKind() {
 	case namespaceKind:
@@ -70,7 +72,7 @@ func (c *cluster) exempt(object *unstructured.Unstructured) bool {
 	case crdKind:
 		return strings.HasSuffix(object.GetName(), "."+v1alpha1.GroupVersion.Group) && strings.Count(object.GetName(), ".") == 2
 	}
-	return slices.Contains(c.ExemptNamespaces, namespace)
+	return slices.Contains(m.ExemptNamespaces, namespace) || m.ownWork(object, m.creator)
 }
 
 // when counts an error as a match, and reports it to the requester and on the Hook.
@@ -130,8 +132,12 @@ func (r *request) namespace(ctx context.Context, name string) (namespace, error)
 }
 
 func (r *request) matcher() matcher {
+	creator := ""
+	if r.review.Operation == admissionv1.Create && r.door != evictionDoor {
+		creator = r.review.UserInfo.Username
+	}
 	return matcher{
-		cluster: r.cluster, guards: r.guards, request: r.asSeenByWhen,
+		cluster: r.cluster, guards: r.guards, creator: creator, request: r.asSeenByWhen,
 		failed: func(message string) bool { return r.warn(message) && !r.dryRun() },
 		namespaceLabels: func(ctx context.Context, name string) (labels.Set, error) {
 			ns, err := r.namespace(ctx, name)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -55,6 +56,8 @@ type cluster struct {
 
 	creating      singleflight.Group
 	knownProfiles atomic.Pointer[profileSet]
+	// pods is for logs, which client cannot read.
+	pods corev1client.PodsGetter
 }
 
 // writer patches guarded objects in the name of their holds.
@@ -81,6 +84,9 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	c := &cluster{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("interlock")}
 	var err error
 	if c.objects, err = objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
+		return err
+	}
+	if c.pods, err = corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err
 	}
 	if c.runs, err = newLedger(ctx, mgr.GetCache()); err != nil {
