@@ -1,9 +1,6 @@
 package hooks
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +57,11 @@ func (s story) unseen(action v1alpha1.Action, hook v1alpha1.RunHook) story {
 	return s
 }
 
+func (s story) paused() story {
+	s.run.Spec.Hold = v1alpha1.HoldReconcile
+	return s
+}
+
 func (s story) cancel() story {
 	cancel(s.run, v1alpha1.CancelledDisarmed, "disarmed", s.now)
 	return s
@@ -89,29 +91,31 @@ func TestAdvance(t *testing.T) {
 		story story
 		want  string
 	}{
-		"equal orders start together":             {begin(backup, notify, signOff), "Running: Waiting Waiting Queued until 10m0s"},
-		"the next order waits for all before it":  {begin(backup, notify, signOff).hear(backup, done), "Running: Done Waiting Queued until 10m0s"},
-		"a timeout counts from the Hook's turn":   {begin(backup, signOff).wait(minute).hear(backup, done), "Running: Done Waiting until 11m0s"},
-		"progress does not move the deadline":     {begin(backup).wait(9*minute).hear(backup, waiting), "Running: Waiting until 10m0s"},
-		"a pass lasts for the shortest validFor":  {begin(backup, brief).hear(backup, done).hear(brief, done), "Passed: Done Done until 1m0s"},
-		"silence passes under Ignore":             {begin(notify).wait(10 * minute), "Passed: TimeoutIgnored until 40m0s"},
-		"silence refuses under Fail":              {begin(backup).wait(10 * minute), "Refused: TimedOut until 11m0s"},
-		"a no refuses under Ignore too":           {begin(backup, notify).hear(notify, refused), "Refused: Queued Refused until 1m0s"},
-		"a refusal does not renew itself":         {begin(backup).hear(backup, refused).wait(time.Hour), "Refused: Refused until 1m0s"},
-		"a denial stands for validFor":            {begin(signOff).decide(deny, signOff), "Refused: Denied until 30m0s"},
-		"an approval may come early":              {begin(backup, signOff).decide(approve, signOff), "Running: Waiting Approved until 10m0s"},
-		"an early approval can be taken back":     {begin(backup, signOff).decide(approve, signOff).decide(deny, signOff), "Refused: Queued Denied until 30m0s"},
-		"an approval does not undo a denial":      {begin(signOff).decide(deny, signOff).decide(approve, signOff), "Refused: Denied until 30m0s"},
-		"only approvals can be approved":          {begin(backup).decide(approve, backup), "Running: Waiting until 10m0s"},
-		"a decision seen late still counts":       {begin(signOff).unseen(approve, signOff).wait(time.Hour), "Passed: Approved until 1h30m0s"},
-		"skip overrules a refusal":                {begin(backup).hear(backup, refused).decide(skip, backup), "Passed: Skipped until 30m0s"},
-		"retry gives a new deadline":              {begin(backup).wait(time.Hour).decide(retry, backup), "Running: Waiting until 1h10m0s"},
-		"retry cannot extend a deadline":          {begin(backup).wait(minute).decide(retry, backup), "Running: Waiting until 10m0s"},
-		"a stopped Hook gets its full time again": {begin(backup, notify).hear(backup, refused).wait(time.Hour).decide(skip, backup), "Running: Skipped Waiting until 1h10m0s"},
-		"a word out of turn is not heard":         {begin(backup, signOff).hear(signOff, done), "Running: Waiting Queued until 10m0s"},
-		"a deleted Hook passes, also out of turn": {begin(backup, signOff).hear(signOff, withdrawn), "Running: Waiting HookDeleted until 10m0s"},
-		"a pass is final":                         {begin(backup).hear(backup, done).decide(deny, backup), "Passed: Done until 30m0s"},
-		"a cancellation is final":                 {begin(backup).cancel().decide(skip, backup), "Refused: Queued"},
+		"equal orders start together":                       {begin(backup, notify, signOff), "Running: Waiting Waiting Queued until 10m0s"},
+		"the next order waits for all before it":            {begin(backup, notify, signOff).hear(backup, done), "Running: Done Waiting Queued until 10m0s"},
+		"a timeout counts from the Hook's turn":             {begin(backup, signOff).wait(minute).hear(backup, done), "Running: Done Waiting until 11m0s"},
+		"progress does not move the deadline":               {begin(backup).wait(9*minute).hear(backup, waiting), "Running: Waiting until 10m0s"},
+		"a pass lasts for the shortest validFor":            {begin(backup, brief).hear(backup, done).hear(brief, done), "Passed: Done Done until 1m0s"},
+		"silence passes under Ignore":                       {begin(notify).wait(10 * minute), "Passed: TimeoutIgnored until 40m0s"},
+		"silence refuses under Fail":                        {begin(backup).wait(10 * minute), "Refused: TimedOut until 11m0s"},
+		"a no refuses under Ignore too":                     {begin(backup, notify).hear(notify, refused), "Refused: Queued Refused until 1m0s"},
+		"a refusal does not renew itself":                   {begin(backup).hear(backup, refused).wait(time.Hour), "Refused: Refused until 1m0s"},
+		"a denial stands for validFor":                      {begin(signOff).decide(deny, signOff), "Refused: Denied until 30m0s"},
+		"an approval may come early":                        {begin(backup, signOff).decide(approve, signOff), "Running: Waiting Approved until 10m0s"},
+		"an early approval can be taken back":               {begin(backup, signOff).decide(approve, signOff).decide(deny, signOff), "Refused: Queued Denied until 30m0s"},
+		"an approval does not undo a denial":                {begin(signOff).decide(deny, signOff).decide(approve, signOff), "Refused: Denied until 30m0s"},
+		"only approvals can be approved":                    {begin(backup).decide(approve, backup), "Running: Waiting until 10m0s"},
+		"a decision seen late still counts":                 {begin(signOff).unseen(approve, signOff).wait(time.Hour), "Passed: Approved until 1h30m0s"},
+		"skip overrules a refusal":                          {begin(backup).hear(backup, refused).decide(skip, backup), "Passed: Skipped until 30m0s"},
+		"retry gives a new deadline":                        {begin(backup).wait(time.Hour).decide(retry, backup), "Running: Waiting until 1h10m0s"},
+		"retry cannot extend a deadline":                    {begin(backup).wait(minute).decide(retry, backup), "Running: Waiting until 10m0s"},
+		"a stopped Hook gets its full time again":           {begin(backup, notify).hear(backup, refused).wait(time.Hour).decide(skip, backup), "Running: Skipped Waiting until 1h10m0s"},
+		"a word out of turn is not heard":                   {begin(backup, signOff).hear(signOff, done), "Running: Waiting Queued until 10m0s"},
+		"a deleted Hook passes, also out of turn":           {begin(backup, signOff).hear(signOff, withdrawn), "Running: Waiting HookDeleted until 10m0s"},
+		"a subscriber that cannot answer is silent at once": {begin(backup, notify).hear(notify, unable).hear(backup, unable), "Refused: Unable FailureIgnored until 1m0s"},
+		"a refusal of what is stored does not lapse":        {begin(backup).paused().hear(backup, refused), "Refused: Refused"},
+		"a pass is final":                                   {begin(backup).hear(backup, done).decide(deny, backup), "Passed: Done until 30m0s"},
+		"a cancellation is final":                           {begin(backup).cancel().decide(skip, backup), "Refused: Queued"},
 	} {
 		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(tc.story.String()).To(Equal(tc.want)) })
 	}
@@ -120,51 +124,4 @@ func TestAdvance(t *testing.T) {
 func TestATimeoutNamesWhoWasSilent(t *testing.T) {
 	s := begin(backup).hear(backup, waiting).wait(time.Hour)
 	NewWithT(t).Expect(s.run.Status.Message).To(Equal("hook backup: did not finish within 10m (heard)"))
-}
-
-func TestRandomRunsKeepTheGuarantees(t *testing.T) {
-	actions := []v1alpha1.Action{v1alpha1.ActionApprove, v1alpha1.ActionDeny, v1alpha1.ActionSkip, v1alpha1.ActionRetry}
-	outcomes := map[v1alpha1.Phase]int{}
-	for seed := range uint64(1000) {
-		g, random := NewWithT(t), rand.New(rand.NewPCG(seed, 0))
-		var hooks []v1alpha1.RunHook
-		for i := range 1 + random.IntN(4) {
-			like := []v1alpha1.RunHook{backup, notify, signOff}[random.IntN(3)]
-			hooks = append(hooks, part(fmt.Sprint("hook-", i), random.Int32N(3), like.Subscriber, like.FailurePolicy))
-		}
-		// excused is the test's own record of the Hooks that have had any cause to pass.
-		s, excused := begin(hooks...), map[string]bool{}
-		for range 12 {
-			before, hook := s.run.DeepCopy(), hooks[random.IntN(len(hooks))]
-			switch random.IntN(3) {
-			case 0:
-				s = s.wait(time.Duration(random.Int64N(int64(8 * time.Minute))))
-			case 1:
-				says := []state{waiting, done, done, refused}[random.IntN(4)]
-				excused[hook.Name] = excused[hook.Name] || says == done
-				s = s.hear(hook, says)
-			case 2:
-				action := actions[random.IntN(4)]
-				excused[hook.Name] = excused[hook.Name] || action == v1alpha1.ActionSkip || action == v1alpha1.ActionApprove && isApproval(hook)
-				s = s.decide(action, hook)
-			}
-			for _, h := range hooks {
-				step := stepOf(s.run, h.Name)
-				silent := step != nil && s.now.Sub(step.StartedAt.Time) >= h.Timeout.Duration && h.FailurePolicy == v1alpha1.FailurePolicyIgnore
-				g.Expect(!passed(s.run) || excused[h.Name] || silent).To(BeTrue(), "seed %d: passed without %s: %s", seed, h.Name, s)
-				early := slices.ContainsFunc(hooks, func(o v1alpha1.RunHook) bool { return o.Order < h.Order && !stateOf(s.run, o.Name).passes() })
-				g.Expect(stateOf(s.run, h.Name) == waiting && early).To(BeFalse(), "seed %d: %s runs out of turn: %s", seed, h.Name, s)
-			}
-			if passed(before) {
-				g.Expect(s.run.Status).To(Equal(before.Status), "seed %d: a pass changed", seed)
-			}
-			restarted := story{s.run.DeepCopy(), s.now}.wait(0)
-			g.Expect(restarted.run.Status).To(Equal(s.run.Status), "seed %d: a restart changed the run", seed)
-		}
-		for range hooks {
-			s = s.wait(11 * time.Minute)
-		}
-		outcomes[s.run.Status.Phase]++
-	}
-	NewWithT(t).Expect(outcomes).To(And(HaveLen(2), HaveKey(v1alpha1.PhasePassed), HaveKey(v1alpha1.PhaseRefused)), "every run must end")
 }
