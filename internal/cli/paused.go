@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -131,6 +133,9 @@ func (a *app) printPaused(items []pausedItem, allNamespaces bool) error {
 		if i.Message != "" {
 			a.warnf("%s: %s.", hold.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
 		}
+	}
+	if slices.ContainsFunc(items, func(i pausedItem) bool { return strings.HasPrefix(i.Holder, hold.HookPrefix) }) {
+		a.notef("%s", a.hookHoldAdvice())
 	}
 	return err
 }

@@ -33,6 +33,9 @@ another holder, or was changed by someone else meanwhile, is left so. It is safe
 }
 
 func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
+	if strings.HasPrefix(o.holder, hold.HookPrefix) {
+		return usagef("a Hook's hold ends with its run; to overrule it, use `%s skip`", a.name)
+	}
 	job, err := a.newHoldJob(ctx, o, args)
 	if err != nil && job.cluster != nil && classify(err).code == exitUsage {
 		if job.roots = a.recordedRoots(ctx, job.cluster, args); job.roots != nil {
@@ -73,7 +76,25 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.name))
 		}
 	}
+	a.adviseOnHooks(roots, result.Items)
 	return failed.orNil()
+}
+
+// adviseOnHooks names the objects that stay paused for Hooks.
+func (a *app) adviseOnHooks(roots []*unstructured.Unstructured, items []*pause.Item) {
+	items = slices.Clone(items)
+	for _, root := range roots {
+		if !slices.ContainsFunc(items, func(i *pause.Item) bool { return i.Object.GetUID() == root.GetUID() }) {
+			items = append(items, &pause.Item{Object: root})
+		}
+	}
+	if held := someOf(items, func(i *pause.Item) bool { return len(hold.Hooks(i.Object)) > 0 }); held != "" {
+		a.notef("Hooks still hold %s. %s", held, a.hookHoldAdvice())
+	}
+}
+
+func (a *app) hookHoldAdvice() string {
+	return fmt.Sprintf("A Hook's hold ends with its run, not by resume: see `%s runs`, or overrule it with `%[1]s skip`.", a.name)
 }
 
 // recordedRoots looks args up in the holds, which outlast the kind of their root. It is nil unless all are found.

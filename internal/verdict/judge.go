@@ -59,6 +59,9 @@ func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, 
 	if v, ok := Exempt(object); ok && !j.ProfilesOnly {
 		return v
 	}
+	if v, ok := HeldByHooks(object); ok {
+		return v
+	}
 	if !j.ProfilesOnly && node(object.Object).has("metadata", "annotations", disableAssociatedAnnotation) {
 		descendants = nil
 	}
@@ -86,11 +89,7 @@ func Stale(object *unstructured.Unstructured, source string) (Verdict, bool) {
 
 // decide puts the rule between the checks that hold under every rule.
 func (s *subject) decide(ctx context.Context) Verdict {
-	if s.has("metadata", "deletionTimestamp") {
-		v := Verdict{State: Terminating, Message: "is being deleted", Fields: []string{"$.metadata.deletionTimestamp", "$.metadata.finalizers"}}
-		if finalizers := s.GetFinalizers(); len(finalizers) > 0 {
-			v.Message += ", and waits for the finalizers " + strings.Join(finalizers, ", ")
-		}
+	if v, ok := terminating(s.Unstructured); ok {
 		return v
 	}
 	v := s.rule.judge(ctx, s)
@@ -98,6 +97,17 @@ func (s *subject) decide(ctx context.Context) Verdict {
 		return stale
 	}
 	return v
+}
+
+func terminating(object *unstructured.Unstructured) (Verdict, bool) {
+	if !node(object.Object).has("metadata", "deletionTimestamp") {
+		return Verdict{}, false
+	}
+	v := Verdict{State: Terminating, Message: "is being deleted", Fields: []string{"$.metadata.deletionTimestamp", "$.metadata.finalizers"}}
+	if finalizers := object.GetFinalizers(); len(finalizers) > 0 {
+		v.Message += ", and waits for the finalizers " + strings.Join(finalizers, ", ")
+	}
+	return v, true
 }
 
 // suspension comes before every rule: while its switch is on, an object's status says nothing of what was asked for.

@@ -48,6 +48,8 @@ func (g Goal) Validate() error {
 
 func (g Goal) wantsGone() bool { return has(g.For, deleted) }
 
+func (g Goal) onlyExistence() bool { return g.wantsGone() || len(g.For) == 1 && has(g.For, create) }
+
 func has(conditions []Condition, text string) bool {
 	return slices.ContainsFunc(conditions, func(c Condition) bool { return c.text == text })
 }
@@ -56,6 +58,10 @@ func has(conditions []Condition, text string) bool {
 func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, judge func() verdict.Verdict) (verdict.Verdict, Outcome) {
 	if v, ok := verdict.Exempt(object); ok {
 		return v, Done
+	}
+	// Like stale status, that of an object which Hooks hold meets no condition and fails none.
+	if v, ok := verdict.HeldByHooks(object); ok && !g.onlyExistence() {
+		return v, Unfinished
 	}
 	for _, c := range g.FailOn {
 		if f, err := c.test(ctx, object); err != nil {

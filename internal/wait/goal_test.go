@@ -38,6 +38,9 @@ func TestGoalOnAnObject(t *testing.T) {
 		up    = `status: {phase: Up, size: 3, ok: true, url: "a=b", parts: [{state: Up}, {state: Down}], conditions: [{type: Ready, status: "True"}, {type: Broken, status: "False"}]}`
 		stale = `spec: {size: 3}, status: {observedGeneration: 1, phase: Up, conditions: [{type: Ready, status: "True"}, {type: Own, status: "True", observedGeneration: 2}]}`
 		old   = `status: {observedGeneration: 2, conditions: [{type: Synced, status: "True", observedGeneration: 1}]}`
+		held  = up + `, metadata: {name: w, labels: {interlock.dev/held: "true"}, annotations: {interlock.dev/holds: '{"version": 1,
+			"object": {"group": "example.com", "kind": "Widget", "name": "w"},
+			"switches": [{"path": ["spec", "paused"], "value": true, "holders": [{"holder": "hook/review"}]}]}'}}`
 	)
 	failed, guessed := verdict.Verdict{State: verdict.Failed, Message: "broke"}, verdict.Verdict{State: verdict.Failed, Tentative: true}
 	suspended := verdict.Verdict{State: verdict.Suspended}
@@ -81,6 +84,10 @@ func TestGoalOnAnObject(t *testing.T) {
 		"a list is no text":            {until: "jsonpath={.status.parts}=Up", fields: up, says: "cannot be compared"},
 		"CEL on an absent field waits": {until: "cel=object.status.ip != ''", fields: up, says: "not there yet"},
 		"a broken guard lets none by":  {until: "create", failOn: "cel=object.status.phase > 1", fields: up, says: "cannot be evaluated"},
+
+		"a hook's hold meets no condition": {until: "condition=Ready", fields: held, says: "held by hook review"},
+		"and fails none":                   {failOn: "condition=Ready", fields: held},
+		"but the object exists":            {until: "create", fields: held, want: Done},
 
 		"a sure failure ends any --for": {until: "condition=Complete", own: failed, want: Failed, says: "broke"},
 		"unless it was waited for":      {until: "condition=Ready", fields: up, own: failed, want: Done},

@@ -41,6 +41,8 @@ func causeOf(claim hold.Claim) cause {
 	switch {
 	case strings.HasPrefix(claim.Holder, holderPrefix):
 		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", claim.Root, resumeCommand(claim))
+	case claim.ByHook():
+		c.cure = "let its run pass (see `interlock runs`)"
 	case strings.Contains(claim.Holder, "/"): // an object of the operator's, which would take its hold again
 		c.cure = "end or delete " + claim.Holder
 	default:
