@@ -172,6 +172,10 @@ func Enforce(stored, next *unstructured.Unstructured) (bool, error) {
 	if err != nil || !slices.ContainsFunc(record.Switches, enforced) {
 		return false, err
 	}
+	// Webhooks run in no set order, and this one must not undo that of Hooks.
+	if amended, err := Read(next); err == nil && amended.amendedForHooks(record) {
+		record = amended
+	}
 	asked := next.DeepCopy()
 	for i := range record.Switches {
 		held := &record.Switches[i]

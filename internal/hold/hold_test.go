@@ -150,6 +150,31 @@ func TestEnforce(t *testing.T) {
 	g.Expect(twice).To(Equal(fromGit()))
 }
 
+func TestEnforceKeepsWhatTheWebhookOfHooksDid(t *testing.T) {
+	g, stored := NewWithT(t), widget(t, "", "")
+	pause, hook := Claim{Holder: "pause/freeze", Enforced: true}, Claim{Holder: HookPrefix + "review", Enforced: true}
+	g.Expect(Take(stored, annotation, pause)).To(BeNil())
+
+	next := widget(t, "annotations: {example.com/policy: detach}", "")
+	g.Expect(Enforce(stored, next)).To(BeTrue())
+	g.Expect(Take(next, annotation, hook)).To(BeNil())
+	g.Expect(Enforce(stored, next)).To(BeFalse(), "both the new claim and the value to put back must stay")
+	g.Expect(Hooks(next)).To(Equal([]string{"review"}))
+
+	for name, edit := range map[string]func(*unstructured.Unstructured){
+		"a claim is gone": func(o *unstructured.Unstructured) { g.Expect(Release(o, pause.Same)).To(HaveLen(1)) },
+		"a claim is not enforced": func(o *unstructured.Unstructured) {
+			g.Expect(Take(o, annotation, Claim{Holder: pause.Holder})).To(BeNil())
+		},
+		"another holder is new": func(o *unstructured.Unstructured) { g.Expect(Take(o, annotation, first)).To(BeNil()) },
+	} {
+		forged := next.DeepCopy()
+		edit(forged)
+		g.Expect(Enforce(stored, forged)).To(BeTrue(), name)
+		g.Expect(forged).To(Equal(stored), name)
+	}
+}
+
 func FuzzRecord(f *testing.F) {
 	f.Add(recordVersion1)
 	f.Fuzz(func(t *testing.T, record string) {

@@ -98,7 +98,11 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		if err := p.store.watch(nil); err != nil {
 			return reconcile.Result{}, err
 		}
-		return reconcile.Result{}, p.arm(ctx, false)
+		wanted, err := p.hooksTakeHolds(ctx)
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{}, p.arm(ctx, wanted && installation.Disarmed == "")
 	}
 
 	recheck := recheckReady
@@ -123,6 +127,15 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+// hooksTakeHolds reports whether a Hook needs the webhook: its claims are enforced like those of a Pause.
+func (p *planner) hooksTakeHolds(ctx context.Context) (bool, error) {
+	var list v1alpha1.HookList
+	err := p.client.List(ctx, &list)
+	return slices.ContainsFunc(list.Items, func(hook v1alpha1.Hook) bool {
+		return hook.Spec.Hold == v1alpha1.HoldReconcile && hook.Spec.Mode != v1alpha1.ModeAudit
+	}), err
 }
 
 func (p *planner) survey(ctx context.Context, pauses []v1alpha1.Pause) (*plan, error) {

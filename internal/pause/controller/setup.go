@@ -13,6 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -57,7 +58,8 @@ func Setup(mgr manager.Manager, config Config) error {
 
 func setupPlanner(mgr manager.Manager, p *planner) error {
 	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
-	return admission.Planner(mgr, "pause-watches", p.Certificates, crdChanged, &v1alpha1.Pause{}, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
+	edited := []client.Object{&v1alpha1.Pause{}, &v1alpha1.Profile{}, &v1alpha1.Hook{}, &admissionv1.MutatingWebhookConfiguration{}}
+	return admission.Planner(mgr, "pause-watches", p.Certificates, crdChanged, edited...).
 		Complete(p)
 }
 

@@ -1,0 +1,25 @@
+package e2e
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// On the shared cluster, another test's Pause could be what puts the webhook there.
+func TestClaimOfAHookIsEnforcedWithNoPause(t *testing.T) {
+	s := exclusive(t)
+	s.applyHook("review", widgets, approval, "hold: Reconcile")
+	data := s.unguarded("data")
+	claim := hold.Claim{Holder: hold.HookPrefix + "review", Root: hold.IDOf(data), Since: metav1.Now(), Enforced: true}
+	paused := profile.Setting{Path: []string{"data", "paused"}, Value: "true"}
+	s.Expect(hold.Writer{Client: s.client, Live: s.client}.Take(t.Context(), data, paused, claim)).Error().To(Succeed())
+
+	s.Eventually(func() result {
+		return s.bob.kubectl(`patch configmap data --dry-run=server -p {"data":{"paused":"false"}}`)
+	}).Should(mention("stays on while hook/review holds this object"))
+}
