@@ -18,7 +18,8 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// Lines and table cells all go through text.Line here, so that no text from a cluster can steer a terminal.
+// Lines and table cells all go through text.Line here, and excerpts through visible,
+// so that no text from a cluster can steer a terminal.
 
 // resultf prints one line of the command's result.
 func (a *app) resultf(format string, args ...any) {

@@ -37,8 +37,8 @@ func (p *runPrinter) print(runs []v1alpha1.HookRun, now time.Time) error {
 			p.headed = true
 		}
 		object, s := run.Spec.Object, summarize(&run, now)
-		p.row(object.Namespace, run.Name, string(run.Spec.Event), strings.ToLower(object.Kind)+"/"+object.Name,
-			s.phase, s.heldBy, run.Spec.Requester, relative(run.CreationTimestamp.Time, now), relative(s.until, now))
+		p.row(object.Namespace, run.Name, eventOf(&run), strings.ToLower(object.Kind)+"/"+object.Name+nameSuffix(&run),
+			s.phase, s.heldBy, run.Spec.Requester, relative(run.CreationTimestamp.Time, now), cmp.Or(relative(s.until, now), s.untilWhat))
 	}
 	return p.table.Flush()
 }
@@ -74,6 +74,8 @@ type summary struct {
 	phase, heldBy string
 	// until is a running run's next deadline, or else when its verdict lapses.
 	until time.Time
+	// untilWhat takes its place for a refusal that does not lapse.
+	untilWhat string
 }
 
 func summarize(run *v1alpha1.HookRun, now time.Time) summary {
@@ -84,8 +86,37 @@ func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 	}
 	if run.Status.ValidUntil != nil {
 		s.until = run.Status.ValidUntil.Time
+	} else if s.phase == string(v1alpha1.PhaseRefused) && isStored(run) && run.Spec.Event != v1alpha1.AfterReady {
+		s.untilWhat = "decided"
+	}
+	if run.Spec.Mode == v1alpha1.ModeAudit {
+		return summary{phase: "Audited"} // it is stored as Passed, but nobody was asked
+	}
+	if run.Spec.Hold == v1alpha1.HoldReconcile && s.heldBy != "" {
+		s.heldBy += " (paused)"
 	}
 	return s
+}
+
+// isStored reports whether run is about something that the API server has accepted already.
+func isStored(run *v1alpha1.HookRun) bool {
+	return run.Spec.Hold == v1alpha1.HoldReconcile || run.Spec.Event == v1alpha1.Finalize || run.Spec.Event == v1alpha1.AfterReady
+}
+
+// eventOf gives "BeforeDelete", or "BeforeScaleDown (3 → 2)".
+func eventOf(run *v1alpha1.HookRun) string {
+	if change := run.Spec.Change; change != nil && change.Replicas != nil {
+		return fmt.Sprintf("%s (%d → %d)", run.Spec.Event, change.Replicas.From, change.Replicas.To)
+	}
+	return string(run.Spec.Event)
+}
+
+// nameSuffix marks a name that is only the prefix of those that the API server will generate.
+func nameSuffix(run *v1alpha1.HookRun) string {
+	if run.Spec.Change != nil && run.Spec.Change.Generated {
+		return "*"
+	}
+	return ""
 }
 
 // withStatus fills in the status of a new run. It anticipates no decision: until the operator has seen one, the hold stays.
@@ -118,6 +149,9 @@ func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
 				return err
 			}
 		}
+		for _, e := range excerpts(run) {
+			e.print(out)
+		}
 	}
 	return nil
 }
@@ -136,14 +170,26 @@ func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 	s := summarize(run, now)
 	rows := [][]string{
 		{"Run:", run.Name},
-		{"Event:", string(run.Spec.Event)},
-		{"Object:", hooks.Describe(run.Spec.Object)},
+		{"Event:", eventOf(run)},
+		{"Object:", hooks.Describe(run.Spec.Object) + nameSuffix(run)},
 		{"Requester:", run.Spec.Requester},
 		{"Phase:", s.phase},
 		{"Since:", when(run.CreationTimestamp.Time)},
 	}
 	if !s.until.IsZero() {
 		rows = append(rows, []string{"Until:", when(s.until)})
+	} else if s.untilWhat != "" {
+		rows = append(rows, []string{"Until:", "a skip, a retry or a newer change"})
+	}
+	if run.Spec.Mode == v1alpha1.ModeAudit {
+		rows = append(rows, []string{"Mode:", "Audit: nothing was held, and no subscriber was called"})
+	} else if run.Spec.Hold == v1alpha1.HoldReconcile {
+		rows = append(rows, []string{"Hold:", "Reconcile: the request was accepted, with the object paused"})
+	}
+	for _, step := range run.Status.Steps {
+		if job := step.Job; job.Name != "" {
+			rows = append(rows, []string{"Job:", fmt.Sprintf("%s/%s (hook %s)", job.Namespace, job.Name, step.Hook)})
+		}
 	}
 	if run.Status.Cancelled != "" {
 		rows = append(rows, []string{"Message:", run.Status.Message})
