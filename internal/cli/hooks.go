@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cli-runtime/pkg/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/operator"
+	"interlock.dev/interlock/internal/wait"
+)
+
+type hooksOptions struct {
+	selection
+	output format
+}
+
+func (a *app) hooksCommand() *cobra.Command {
+	var o hooksOptions
+	cmd := &cobra.Command{
+		Use:   "hooks (TYPE/NAME... | TYPE -l SELECTOR | -f FILE)",
+		Short: "Show which hooks apply to an object, and in what order",
+		Long: `Show the Hooks that select an object, by event, in the order in which they run. It starts nothing.
+
+Each Applies, Depends on the request, is NotReady, or finds the object Exempt.
+Deleting a namespace or a CRD also waits for the hooks of the objects in it, which are not shown.`,
+		Example:           a.examples("hooks pvc/data", "hooks -f release.yaml -o json"),
+		ValidArgsFunction: a.completeTypes,
+		RunE:              action(func(ctx context.Context, args []string) error { return a.hooks(ctx, o, args) }),
+	}
+	o.addFlags(cmd)
+	o.output.addFlag(cmd)
+	return cmd
+}
+
+// hookItem is one Hook at one event of one object, and an item of -o json.
+type hookItem struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	hooks.Explanation
+}
+
+func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
+	if o.empty(args) {
+		return usagef("say which objects: TYPE/NAME, TYPE with --selector, or --filename; `kubectl get hooks` lists all Hooks")
+	}
+	if err := o.validate(args); err != nil {
+		return err
+	}
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	explainer := hooks.Explainer{NamespaceLabels: c.namespaceLabels()}
+	if explainer.Hooks, err = c.hooks(ctx); err != nil {
+		return err
+	}
+	infos, err := a.resolve(c, o.selection, args)
+	if err != nil {
+		return err
+	}
+	if len(infos) == 0 {
+		return errors.New("no object matches")
+	}
+	var assumed bool
+	if explainer.ExemptNamespaces, assumed, err = c.exemptNamespaces(ctx); err != nil {
+		return err
+	}
+	a.warnIfDisarmed(ctx, c)
+
+	var items []hookItem
+	var failed failures
+	for _, info := range infos {
+		id := hold.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
+		found, err := c.explain(ctx, explainer, info)
+		if items = append(items, found...); err != nil {
+			failed = append(failed, fmt.Errorf("%s: %w", id, err))
+		} else if len(found) == 0 {
+			a.notef("No Hook selects %s.", id)
+		}
+	}
+	if err := a.printHooks(o.output, items, len(infos) > 1); err != nil {
+		return err
+	}
+	if assumed && slices.ContainsFunc(items, func(i hookItem) bool { return i.Namespace != "" || i.Kind == "Namespace" }) {
+		a.notef("This assumes that the operator exempts its default namespaces; to be sure, you need to read its webhook configurations.")
+	}
+	return failed.orNil()
+}
+
+// explain goes by the live object, or by its manifest if it is yet to be created.
+func (c *cluster) explain(ctx context.Context, explainer hooks.Explainer, info *resource.Info) (items []hookItem, err error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(info.Mapping.GroupVersionKind)
+	err = c.Get(ctx, client.ObjectKey{Namespace: info.Namespace, Name: info.Name}, object)
+	if manifest, ok := info.Object.(*unstructured.Unstructured); ok && apierrors.IsNotFound(err) {
+		object = manifest
+	} else if apierrors.IsNotFound(err) {
+		return nil, errors.New("it does not exist; check its name and -n, or give its manifest with --filename")
+	} else if err != nil {
+		return nil, err
+	}
+	explanations, err := explainer.Explain(ctx, object)
+	for _, e := range explanations {
+		items = append(items, hookItem{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName(), e})
+	}
+	return items, err
+}
+
+func (c *cluster) hooks(ctx context.Context) ([]v1alpha1.Hook, error) {
+	var list v1alpha1.HookList
+	switch err := c.List(ctx, &list); {
+	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
+		return nil, errNotInstalled
+	case apierrors.IsForbidden(err):
+		return nil, withUserRoleHint(err)
+	case err != nil:
+		return nil, fmt.Errorf("listing Hooks: %w", err)
+	}
+	return list.Items, nil
+}
+
+// namespaceLabels reads each namespace once. One that is yet to be created has only the label that all get.
+func (c *cluster) namespaceLabels() func(context.Context, string) (labels.Set, error) {
+	known := map[string]labels.Set{}
+	return func(ctx context.Context, name string) (labels.Set, error) {
+		if known[name] == nil {
+			var namespace corev1.Namespace
+			if err := c.Get(ctx, client.ObjectKey{Name: name}, &namespace); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			known[name] = labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: name})
+		}
+		return known[name], nil
+	}
+}
+
+// exemptNamespaces assumes the operator's defaults if it cannot tell: most users may not read webhooks.
+func (c *cluster) exemptNamespaces(ctx context.Context) (exempt []string, assumed bool, err error) {
+	if exempt, err = admission.ReadExemptNamespaces(ctx, c); err != nil && !apierrors.IsForbidden(err) {
+		return nil, false, fmt.Errorf("reading the operator's webhooks: %w", err)
+	} else if len(exempt) > 0 {
+		return exempt, false, nil
+	}
+	var defaults operator.Options
+	defaults.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError))
+	return append(defaults.ExemptNamespaces, defaults.Namespace), true, nil
+}
+
+func (a *app) printHooks(f format, items []hookItem, manyObjects bool) error {
+	if f != formatText {
+		return printItems(a.Out, f, items)
+	}
+	t, first := newTable(a.Out), 2
+	if manyObjects {
+		first = 0
+	}
+	if len(items) > 0 {
+		t.row([]string{"NAMESPACE", "OBJECT", "EVENT", "HOOK", "STATE", "HOLD", "ORDER", "MODE", "SUBSCRIBER", "TIMEOUT", "POLICY", "MESSAGE"}[first:]...)
+	}
+	for _, i := range items {
+		object := wait.Item{APIVersion: i.APIVersion, Kind: i.Kind, Name: i.Name}.Ref()
+		t.row([]string{
+			i.Namespace, object, string(i.Event), i.Hook, string(i.State), string(i.Hold), strconv.Itoa(int(i.Order)),
+			string(i.Mode), string(i.Subscriber), i.Timeout, string(i.FailurePolicy), i.Message,
+		}[first:]...)
+	}
+	return t.Flush()
+}
