@@ -69,6 +69,7 @@ func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 			r.replaced.Store(run.Name, stored.ResourceVersion)
 		}
 		r.announce(stored, run)
+		r.measure(ctx, stored, run)
 	}
 	r.calls.sync(run, now)
 	if !Running(run) {

@@ -57,7 +57,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	if c.runs, err = newLedger(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
-	return errors.Join(setupGate(ctx, mgr, c), setupArmer(mgr, c), setupRunner(mgr, c), mgr.Add(manager.RunnableFunc(c.collect)))
+	return errors.Join(setupGate(ctx, mgr, c), setupArmer(mgr, c), setupRunner(mgr, c), setupMetrics(ctx, mgr, c), mgr.Add(manager.RunnableFunc(c.collect)))
 }
 
 func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
