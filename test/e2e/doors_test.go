@@ -177,11 +177,28 @@ func TestReplicaSetScaleDownIsHeldAndWoken(t *testing.T) {
 	s.Eventually(func() result { return s.bob.kubectl("get replicaset web -o jsonpath={.status.conditions}") }).Should(mention("is held"))
 	s.Expect(s.fate(pod)).To(Equal(intact))
 
+	allowDeletes := s.denyDeletes(pod)
 	run := s.approve(pod)
-	s.awaitGone(pod)
 	s.awaitRun(pod, woken())
 	s.Expect(s.refresh(web)).To(Succeed())
 	s.Expect(web.GetAnnotations()).To(HaveKeyWithValue("interlock.dev/woken-by", run.Name))
+	allowDeletes()
+	s.awaitGone(pod)
+}
+
+// denyDeletes keeps a controller's own retry from deleting objects like o between a pass and its wake, which would
+// then rightly not happen. A policy answers before any webhook, so the runs must have started.
+func (s *stage) denyDeletes(o object) (allow func()) {
+	s.t.Helper()
+	const head = "apiVersion: admissionregistration.k8s.io/v1, metadata: {name: $NS}"
+	policy := s.apply(`{` + head + `, kind: ValidatingAdmissionPolicy, spec: {validations: [{expression: "false", message: kept by the test}],
+		matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, objectSelector: {matchLabels: ` + guardedLabel + `},
+			resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods, configmaps], operations: [DELETE]}]}}}`)
+	binding := s.apply(`{` + head + `, kind: ValidatingAdmissionPolicyBinding, spec: {policyName: $NS, validationActions: [Deny]}}`)
+	allow = func() { s.remove(binding); s.remove(policy) }
+	s.t.Cleanup(allow)
+	s.Eventually(func() result { return s.admin.delete(o, "--dry-run=server") }).Should(failWith("kept by the test"))
+	return allow
 }
 
 func TestNamespaceDeleteWaitsForTheGuardedObjectsInIt(t *testing.T) {
@@ -224,11 +241,16 @@ func TestTerminatingNamespaceStartsAllItsRunsTogether(t *testing.T) {
 		s.Expect(s.fate(o)).To(Equal(intact))
 	}
 
+	allowDeletes := s.denyDeletes(objects[0])
 	backup.answer(done)
+	for _, o := range objects {
+		s.awaitRun(o, passed(), woken())
+	}
+	s.Expect(s.namespace().GetAnnotations()).To(HaveKey("interlock.dev/woken-by"))
+	allowDeletes()
 	for _, o := range objects {
 		s.awaitGone(o)
 	}
-	s.Expect(s.namespace().GetAnnotations()).To(HaveKey("interlock.dev/woken-by"))
 	s.patch(namespace, "{metadata: {finalizers: null}}")
 	s.awaitGone(namespace)
 }
