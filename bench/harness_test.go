@@ -104,10 +104,11 @@ func (r *rig) watch(list client.ObjectList) func(what string, match func(watch.E
 	}
 }
 
-// guard puts a delete Hook on the guarded ConfigMaps of the benchmarks' namespace, and waits until it is in effect.
+// guard puts a Hook on the guarded ConfigMaps of the benchmarks' namespace, for deletes and any events in spec,
+// and waits until it is in effect.
 func (r *rig) guard(spec v1alpha1.HookSpec) {
 	spec.Target = v1alpha1.Target{Kind: "ConfigMap", Namespace: namespace, Selector: &metav1.LabelSelector{MatchLabels: guarded}}
-	spec.Events = []v1alpha1.Event{v1alpha1.BeforeDelete}
+	spec.Events = append(spec.Events, v1alpha1.BeforeDelete)
 	spec.FailurePolicy = v1alpha1.FailurePolicyFail // so that a broken hook cannot pass for a fast one
 	hook := &v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: "bench"}, Spec: spec}
 	r.must(r.client.Create(r.ctx, hook))
@@ -118,10 +119,10 @@ func (r *rig) guard(spec v1alpha1.HookSpec) {
 }
 
 // guardInstantly guards with an HTTP subscriber that answers "done" at once.
-func (r *rig) guardInstantly() {
+func (r *rig) guardInstantly(events ...v1alpha1.Event) {
 	subscriber := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	r.b.Cleanup(subscriber.Close)
-	r.guard(v1alpha1.HookSpec{HTTP: &v1alpha1.HTTPSubscriber{URL: subscriber.URL}})
+	r.guard(v1alpha1.HookSpec{Events: events, HTTP: &v1alpha1.HTTPSubscriber{URL: subscriber.URL}})
 }
 
 func (r *rig) configMap(labels map[string]string, owners ...*corev1.ConfigMap) *corev1.ConfigMap {
