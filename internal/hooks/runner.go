@@ -70,6 +70,7 @@ func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 			r.replaced.Store(run.Name, stored.ResourceVersion)
 		}
 		r.announce(stored, run)
+		r.measure(ctx, stored, run)
 	}
 	r.calls.sync(run, now)
 	if !isOpen(run) {

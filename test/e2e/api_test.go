@@ -21,6 +21,9 @@ func TestInvalidHookIsRefusedOnWrite(t *testing.T) {
 	for _, tc := range []struct{ manifest, message string }{
 		{with(), "exactly one subscriber"},
 		{with(approval, "http: {url: 'https://localhost'}"), "exactly one subscriber"},
+		{with(approval, "until: 'true'"), "exactly one subscriber"},
+		{with("job: {namespace: $(OBJECT_NAME), spec: {}}"), "spec.job.namespace"},
+		{with(approval, "mode: audit"), `supported values: "Enforce", "Audit"`},
 		{with("http: {}"), "exactly one of url and service"},
 		{with("http: {url: 'file:///etc/passwd'}"), "must be an http:// or https:// URL"},
 		{with("http: {url: 'https://user:password@localhost'}"), "no user, password or fragment"},
@@ -63,8 +66,12 @@ func TestKubectlGetShowsHooksAndRuns(t *testing.T) {
 // The examples name servers that are not ours, so they go on a cluster where nothing that they select is deleted.
 func TestEveryHookInTheDocumentationBecomesReady(t *testing.T) {
 	s := exclusive(t)
-	page, err := os.ReadFile("../../docs/hooks.md")
-	s.Expect(err).NotTo(HaveOccurred())
+	var page []byte
+	for _, name := range []string{"hooks", "events"} {
+		content, err := os.ReadFile("../../docs/" + name + ".md")
+		s.Expect(err).NotTo(HaveOccurred())
+		page = append(page, content...)
+	}
 
 	hooks := 0
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
