@@ -23,6 +23,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&HookRun{}, &HookRunList{},
 		&Pause{}, &PauseList{},
 		&Profile{}, &ProfileList{},
+		&Reconciler{}, &ReconcilerList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

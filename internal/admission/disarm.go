@@ -97,6 +97,9 @@ func CRDMetadata() *metav1.PartialObjectMetadata {
 	return crd
 }
 
+// IsAnchor reports whether crd is the one that [ReadInstallation] reads.
+func IsAnchor(crd client.Object) bool { return crd.GetName() == anchorName }
+
 func anchor() *metav1.PartialObjectMetadata {
 	crd := CRDMetadata()
 	crd.Name = anchorName

@@ -17,8 +17,10 @@ import (
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 )
@@ -55,6 +57,25 @@ func NewEndpoint(spec *v1alpha1.HTTPSubscriber, secret []byte) (*Endpoint, error
 		}
 	}
 	return e, nil
+}
+
+// Secrets are where the keys that sign calls are kept.
+type Secrets struct {
+	Live      client.Reader
+	Namespace string
+}
+
+// Endpoint is NewEndpoint, with the key read anew.
+func (s Secrets) Endpoint(ctx context.Context, spec *v1alpha1.HTTPSubscriber) (*Endpoint, error) {
+	ref := spec.SecretRef
+	if ref == nil {
+		return NewEndpoint(spec, nil)
+	}
+	var secret corev1.Secret
+	if err := s.Live.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: ref.Name}, &secret); err != nil {
+		return nil, fmt.Errorf("secretRef must name a Secret in namespace %s: %w", s.Namespace, err)
+	}
+	return NewEndpoint(spec, secret.Data[ref.Key])
 }
 
 func address(spec *v1alpha1.HTTPSubscriber) string {

@@ -7,9 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
 	"interlock.dev/interlock/internal/text"
@@ -64,13 +61,5 @@ func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1
 }
 
 func (c *cluster) endpointOf(ctx context.Context, spec *v1alpha1.HTTPSubscriber) (*callout.Endpoint, error) {
-	ref := spec.SecretRef
-	if ref == nil {
-		return callout.NewEndpoint(spec, nil)
-	}
-	var secret corev1.Secret
-	if err := c.live.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: ref.Name}, &secret); err != nil {
-		return nil, fmt.Errorf("secretRef must name a Secret in namespace %s: %w", c.Namespace, err)
-	}
-	return callout.NewEndpoint(spec, secret.Data[ref.Key])
+	return callout.Secrets{Live: c.live, Namespace: c.Namespace}.Endpoint(ctx, spec)
 }

@@ -30,9 +30,9 @@ func (c *Client) ReplicasPaths(ctx context.Context, kind schema.GroupKind) (map[
 		}
 	}
 	if len(paths) > 0 && strings.Contains(kind.Group, ".") { // a CRD's group must have a dot
-		crd, err := c.definition(ctx, resource)
-		if err != nil {
-			return nil, fmt.Errorf("reading the CRD of %s: %w", kind, err)
+		crd, err := c.Definition(ctx, resource.GroupResource())
+		if err != nil && !apierrors.IsNotFound(err) { // an aggregated API has none
+			return nil, err
 		}
 		for _, version := range crd.Spec.Versions {
 			if version.Served && version.Subresources != nil && version.Subresources.Scale != nil {
@@ -44,13 +44,11 @@ func (c *Client) ReplicasPaths(ctx context.Context, kind schema.GroupKind) (map[
 	return paths, nil
 }
 
-// definition is empty for a kind of an aggregated API.
-func (c *Client) definition(ctx context.Context, r Resource) (crd apiextensionsv1.CustomResourceDefinition, err error) {
-	object, err := c.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).Get(ctx, r.GroupResource().String(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return crd, nil
-	} else if err != nil {
-		return crd, err
+// Definition reads the CRD of a resource.
+func (c *Client) Definition(ctx context.Context, r schema.GroupResource) (crd apiextensionsv1.CustomResourceDefinition, err error) {
+	object, err := c.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).Get(ctx, r.String(), metav1.GetOptions{})
+	if err != nil {
+		return crd, fmt.Errorf("reading CRD %s: %w", r, err)
 	}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd)
 	return crd, err

@@ -27,6 +27,7 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
 	pauses "interlock.dev/interlock/internal/pause/controller"
+	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -102,6 +103,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 			Certificates:     certificates,
 			Engine:           controllers,
 		}),
+		reconciler.Setup(ctx, mgr, reconciler.Config{Namespace: o.Namespace, Engine: controllers}),
 		report.Setup(mgr, report.Config{
 			ExemptNamespaces: exempt,
 			WebhookURL:       endpoint.url.String(),

@@ -11,7 +11,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -34,6 +36,11 @@ type Options[T client.Object] struct {
 	// SkipBlockMove leaves the block-move annotation off. Set it if `clusterctl move` takes along objects of this
 	// kind that belong to no Cluster: it would not pause them, and so would wait for them in vain.
 	SkipBlockMove bool
+	// IgnoreCluster lets only the object's own switch pause it, so that the controller needs no rights to Clusters.
+	IgnoreCluster bool
+	// FinalizeOnlyPaused keeps the finalizer only from a pause until its Resume. Set it if no service's Delete has
+	// anything to do: it saves a write for each object, and objects can then be deleted while the controller is down.
+	FinalizeOnlyPaused bool
 }
 
 // Reconciler is a [reconcile.Reconciler] that takes each object down the normal, the delete or the pause path.
@@ -44,6 +51,8 @@ type Reconciler[T client.Object] struct {
 	kind      schema.GroupVersionKind
 	opts      Options[T]
 	pausers   []Pauser[T]
+	// written has, by UID, the resourceVersion of our last write, for as long as a cache may lag behind it.
+	written *cache.Expiring
 }
 
 // New returns a Reconciler for the kind of prototype, which is an empty object; an unstructured one must have its
@@ -60,7 +69,7 @@ func New[T client.Object](c client.Client, prototype T, opts Options[T]) (*Recon
 		return nil, fmt.Errorf("the switch for %s: %w", kind.Kind, err)
 	}
 	opts.Services = slices.Clone(opts.Services)
-	r := &Reconciler[T]{client: c, prototype: prototype, kind: kind, opts: opts}
+	r := &Reconciler[T]{client: c, prototype: prototype, kind: kind, opts: opts, written: cache.NewExpiring()}
 	for _, service := range opts.Services {
 		if pauser, ok := service.(Pauser[T]); ok {
 			r.pausers = append(r.pausers, pauser)
@@ -77,6 +86,9 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 	object := r.empty()
 	if err := r.client.Get(ctx, request.NamespacedName, object); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if r.predatesOurWrite(object) {
+		return reconcile.Result{RequeueAfter: cacheLag}, nil
 	}
 	if object.GetDeletionTimestamp() != nil && !controllerutil.ContainsFinalizer(object, r.opts.Finalizer) {
 		return reconcile.Result{}, nil
@@ -98,9 +110,11 @@ func (r *Reconciler[T]) pass(ctx context.Context, object T) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	cluster, err := clusterOf(ctx, r.client, object)
-	if err != nil {
-		return outcome{}, err
+	var cluster *unstructured.Unstructured
+	if !r.opts.IgnoreCluster {
+		if cluster, err = clusterOf(ctx, r.client, object); err != nil {
+			return outcome{}, err
+		}
 	}
 	before := pausedCondition(stored)
 	s := state{
@@ -111,7 +125,9 @@ func (r *Reconciler[T]) pass(ctx context.Context, object T) (outcome, error) {
 	}
 
 	// These must be stored before a service makes anything.
-	controllerutil.AddFinalizer(object, r.opts.Finalizer)
+	if s.paused() || !r.opts.FinalizeOnlyPaused {
+		controllerutil.AddFinalizer(object, r.opts.Finalizer)
+	}
 	if !s.paused() {
 		r.blockMove(object, true)
 	}
@@ -125,6 +141,8 @@ func (r *Reconciler[T]) pass(ctx context.Context, object T) (outcome, error) {
 	if s.deleting && !s.paused() && last.done {
 		controllerutil.RemoveFinalizer(object, r.opts.Finalizer)
 		r.blockMove(object, false)
+	} else if r.opts.FinalizeOnlyPaused && !s.deleting && condition.Reason == reasonNotPaused {
+		controllerutil.RemoveFinalizer(object, r.opts.Finalizer)
 	}
 
 	if err := r.save(ctx, stored, object, condition); err != nil {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -83,6 +85,7 @@ func (r *Reconciler[T]) saveObject(ctx context.Context, stored *unstructured.Uns
 	if err := r.client.Patch(ctx, object, patch); err != nil {
 		return object, nil, fmt.Errorf("writing it: %w", err)
 	}
+	r.wrote(object)
 	stored, err = snapshot(object, r.kind)
 	return object, stored, err
 }
@@ -98,10 +101,28 @@ func (r *Reconciler[T]) saveStatus(ctx context.Context, stored, wanted *unstruct
 	} else if err != nil {
 		return fmt.Errorf("writing its status: %w", err)
 	}
+	r.wrote(object)
 	if stored, err = snapshot(object, r.kind); err == nil && pausedCondition(stored).Reason != pausedCondition(wanted).Reason {
 		return errors.New("its Paused condition was not kept; add status.conditions to the kind's CRD and Go type")
 	}
 	return err
+}
+
+// longestLag is short, since a restore of etcd can make versions start again.
+const longestLag = 5 * time.Second
+
+func (r *Reconciler[T]) wrote(object T) {
+	r.written.Set(object.GetUID(), object.GetResourceVersion(), longestLag)
+}
+
+// predatesOurWrite spares the services a pass whose result would be dropped in a conflict.
+func (r *Reconciler[T]) predatesOurWrite(object T) bool {
+	written, recently := r.written.Get(object.GetUID())
+	if !recently {
+		return false
+	}
+	order, _ := resourceversion.CompareResourceVersion(object.GetResourceVersion(), written.(string)) // 0 if they have no order
+	return order < 0
 }
 
 // named returns an object to decode a response into. One with content would keep what the response lacks.

@@ -25,7 +25,10 @@ const (
 )
 
 // Isolated runs scripts in child processes, which are this same program, within limits of memory and time.
-var Isolated Runner = &pool{slots: semaphore.NewWeighted(maxChildren)}
+var Isolated = NewIsolated()
+
+// NewIsolated returns a Runner like Isolated, whose scripts do not queue behind that one's.
+func NewIsolated() Runner { return &pool{slots: semaphore.NewWeighted(maxChildren)} }
 
 type pool struct {
 	slots *semaphore.Weighted

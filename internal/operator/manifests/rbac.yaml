@@ -17,16 +17,20 @@ metadata:
   name: interlock-operator
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks, profiles]
+    resources: [hooks]
     verbs: [get, list, watch]
+  # Each Reconciler has a Profile for its parents.
   - apiGroups: [interlock.dev]
-    resources: [pauses]
+    resources: [profiles]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [interlock.dev]
+    resources: [pauses, reconcilers]
     verbs: [get, list, watch, patch]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status, pauses/status, profiles/status]
+    resources: [hooks/status, hookruns/status, pauses/status, profiles/status, reconcilers/status]
     verbs: [update]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -34,7 +38,7 @@ rules:
   # For --install-crds. The CRD of Profiles is also where the operator records the kinds that it has reported on.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, pauses.interlock.dev, profiles.interlock.dev]
+    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, pauses.interlock.dev, profiles.interlock.dev, reconcilers.interlock.dev]
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -141,7 +145,7 @@ metadata:
   name: interlock-user
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks, pauses, profiles]
+    resources: [hooks, pauses, profiles, reconcilers]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [hookruns]

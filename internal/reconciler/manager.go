@@ -1,0 +1,186 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+// recheckNotReady is for Secrets and rights, which change with no event that we watch.
+const recheckNotReady = 5 * time.Second
+
+// controllerPrefix is followed by the parents' kind, so the engine never lets two controllers of one kind overlap.
+const controllerPrefix = "reconciler/"
+
+func kindOf(resource *v1alpha1.TargetResource) schema.GroupKind {
+	return schema.GroupKind{Group: resource.Group, Kind: resource.Kind}
+}
+
+// has reports whether r has taken on kind.
+func has(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
+	return r.Status.Parent != nil && kindOf(r.Status.Parent) == kind
+}
+
+// wants reports whether r is to run for kind.
+func wants(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
+	return r.DeletionTimestamp == nil && groupKind(r.Spec.Parent) == kind
+}
+
+// byPrecedence puts first the Reconciler that has the kind, and then the oldest.
+func byPrecedence(kind schema.GroupKind) func(a, b v1alpha1.Reconciler) int {
+	newcomer := func(r *v1alpha1.Reconciler) int {
+		if has(r, kind) {
+			return 0
+		}
+		return 1
+	}
+	return func(a, b v1alpha1.Reconciler) int {
+		return cmp.Or(newcomer(&a)-newcomer(&b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	}
+}
+
+// Reconcile settles all the Reconcilers of one kind, which is the request's name.
+func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	kind := schema.ParseGroupKind(request.Name)
+	var list v1alpha1.ReconcilerList
+	if err := m.client.List(ctx, &list, client.MatchingFields{byKind: request.Name}); err != nil {
+		return reconcile.Result{}, err
+	}
+	installation, err := admission.ReadInstallation(ctx, m.client)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	slices.SortFunc(list.Items, byPrecedence(kind))
+
+	var result reconcile.Result
+	var first *v1alpha1.Reconciler
+	var errs []error
+	running := false
+	for i := range list.Items {
+		r := &list.Items[i]
+		var problem *condition.Problem
+		var err error
+		switch {
+		case r.Status.Parent != nil && !has(r, kind):
+			continue // it must first leave the kind that it had
+		case first != nil && wants(r, kind):
+			problem = condition.Problemf("Conflict", "Reconciler %s has %s already; delete one of the two", first.Name, kind)
+		case wants(r, kind) && installation.Disarmed == "":
+			first = r
+			running, problem, err = m.run(ctx, r)
+		default:
+			if first == nil && (has(r, kind) || wants(r, kind)) {
+				first = r
+			}
+			if problem, err = m.retire(ctx, r, first == r); problem == nil && installation.Disarmed != "" {
+				problem = condition.Disarmed(installation.Disarmed)
+			} else if problem == nil {
+				errs = append(errs, err)
+				continue
+			}
+		}
+		if err == nil {
+			err = m.report(ctx, r, problem)
+		}
+		if errs = append(errs, client.IgnoreNotFound(err)); problem != nil && !running {
+			result.RequeueAfter = recheckNotReady
+		}
+	}
+	if !running {
+		m.Engine.Stop(controllerPrefix + request.Name)
+	}
+	if err := errors.Join(errs...); !apierrors.IsConflict(err) && err != nil {
+		return reconcile.Result{}, err
+	}
+	return result, nil // the write that a conflict was with brings us back
+}
+
+// run starts r's controller unless r has a problem of its own, and says whether the engine is to keep it.
+func (m *manager) run(ctx context.Context, r *v1alpha1.Reconciler) (keep bool, problem *condition.Problem, err error) {
+	if problem := m.invalid(ctx, r); problem != nil {
+		return false, problem, nil
+	}
+	name := controllerPrefix + groupKind(r.Spec.Parent).String()
+	if r.Status.Parent != nil {
+		problem, err = m.maintain(ctx, r, m.Engine.Status(name).State == engine.Running)
+	}
+	if problem != nil || err != nil {
+		return err != nil, problem, err
+	}
+	owner := r.DeepCopy()
+	owner.Status = v1alpha1.ReconcilerStatus{}
+	owner.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Reconciler"))
+	if err := m.Engine.Run(name, m.spec(owner)); err != nil {
+		return false, nil, err
+	}
+	return true, problemOf(m.Engine.Status(name)), nil
+}
+
+// maintain keeps up what belongs to a Reconciler that has taken on its kind.
+func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, running bool) (*condition.Problem, error) {
+	// `kubectl replace` drops it.
+	if patch := client.MergeFromWithOptions(r.DeepCopy(), client.MergeFromWithOptimisticLock{}); controllerutil.AddFinalizer(r, finalizer) {
+		if err := m.client.Patch(ctx, r, patch); err != nil {
+			return nil, err
+		}
+	}
+	// Each start checks this too. A CRD that has gone is the engine's to report.
+	if running {
+		if problem, err := m.unsuitable(ctx, *r.Status.Parent, r.Spec.Parent.Version); problem != nil || client.IgnoreNotFound(err) != nil {
+			return problem, err
+		}
+	}
+	return m.writeProfile(ctx, r)
+}
+
+// problemOf takes the reason out of a message that start has put it in.
+func problemOf(status engine.Status) *condition.Problem {
+	if _, message, found := strings.Cut(status.Message, unsuitableMark); found {
+		return &condition.Problem{Reason: "UnsuitableKind", Message: message}
+	}
+	switch status.State {
+	case engine.Running:
+		return nil
+	case engine.Forbidden:
+		return condition.Problemf(string(status.State), "%s. They go %s", status.Message, condition.WhereRightsGo)
+	}
+	return &condition.Problem{Reason: string(status.State), Message: status.Message}
+}
+
+func (m *manager) report(ctx context.Context, r *v1alpha1.Reconciler, problem *condition.Problem) error {
+	before := r.Status.DeepCopy()
+	setReady(r, problem)
+	if equality.Semantic.DeepEqual(before, &r.Status) {
+		return nil
+	}
+	if err := m.client.Status().Update(ctx, r); err != nil {
+		return fmt.Errorf("updating the status of Reconciler %s: %w", r.Name, err)
+	}
+	return nil
+}
+
+func setReady(r *v1alpha1.Reconciler, problem *condition.Problem) {
+	var children []string
+	for _, child := range r.Spec.Children {
+		children = append(children, child.Kind)
+	}
+	r.Status.ObservedGeneration, r.Status.Children = r.Generation, strings.Join(children, ",")
+	meta.SetStatusCondition(&r.Status.Conditions, condition.Ready(r.Generation, problem, string(engine.Running), "the controller runs"))
+}

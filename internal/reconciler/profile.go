@@ -1,0 +1,76 @@
+package reconciler
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/pkg/lifecycle"
+)
+
+// profileOf teaches wait, pause and Hooks the parents of r.
+func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
+	ready := func(test string) string {
+		return fmt.Sprintf("object.status.conditions.exists(c, c.type == %q && %s)", v1alpha1.ConditionReady, test)
+	}
+	return &v1alpha1.Profile{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            "reconciler-" + r.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Reconciler", Name: r.Name, UID: r.UID, Controller: new(true)}},
+		},
+		Spec: v1alpha1.ProfileSpec{
+			Kinds: []v1alpha1.KindPattern{{Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind}},
+			Ready: &v1alpha1.ReadyRule{CEL: &v1alpha1.CELRule{
+				Failed: ready("c.reason == " + admission.Quote(reasonChildFailed)),
+				// These are tried again, so they do not end a wait.
+				Failing: ready("c.reason in " + admission.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})),
+				Ready:   ready(`c.status == "True"`),
+				Message: fmt.Sprintf("object.status.conditions.filter(c, c.type == %q)[0].message", v1alpha1.ConditionReady),
+			}},
+			Pause: &v1alpha1.Switch{
+				Annotation: &v1alpha1.KeySwitch{Key: pausedAnnotation, Value: "true", AnyValue: true},
+				Confirmed: fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.status == "True" && c.observedGeneration == object.metadata.generation)`,
+					lifecycle.ConditionPaused),
+				OnDelete: v1alpha1.OnDeleteWaits,
+			},
+		},
+	}
+}
+
+func (m *manager) writeProfile(ctx context.Context, r *v1alpha1.Reconciler) (*condition.Problem, error) {
+	wanted, stored := profileOf(r), &v1alpha1.Profile{}
+	err := m.client.Get(ctx, client.ObjectKeyFromObject(wanted), stored)
+	if apierrors.IsNotFound(err) {
+		if err = m.client.Create(ctx, wanted); !apierrors.IsAlreadyExists(err) {
+			return nil, err
+		}
+		err = m.live.Get(ctx, client.ObjectKeyFromObject(wanted), stored)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !metav1.IsControlledBy(stored, r):
+		return condition.Problemf("Conflict", "Profile %s exists and is not this Reconciler's; delete it, or give the Reconciler another name", stored.Name), nil
+	case equality.Semantic.DeepEqual(stored.Spec, wanted.Spec):
+		return nil, nil
+	}
+	patch := client.MergeFrom(stored.DeepCopy())
+	stored.Spec = wanted.Spec
+	return nil, m.client.Patch(ctx, stored, patch)
+}
+
+// deleteProfile does not wait for the garbage collector: r may stay, and the Profile claims a switch that nothing obeys.
+func deleteProfile(ctx context.Context, c client.Client, live client.Reader, r *v1alpha1.Reconciler) error {
+	stored := &v1alpha1.Profile{}
+	if err := live.Get(ctx, client.ObjectKeyFromObject(profileOf(r)), stored); err != nil || !metav1.IsControlledBy(stored, r) {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(c.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
+}

@@ -1,0 +1,147 @@
+// Package reconciler puts the kind Reconciler into effect.
+//
+// The manager decides which Reconciler has a kind, writes its Profile, and has the engine run its controller. That is
+// a service of pkg/lifecycle: it asks sync what a parent should have, and makes the children so.
+package reconciler
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/callout"
+	"interlock.dev/interlock/internal/expr/script"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+// byKind indexes Reconcilers by the kind that they want, and the one that they have.
+const byKind = "kind"
+
+const judgeWithin = 15 * time.Second
+
+// Config is what the operator tells this job.
+type Config struct {
+	// Namespace holds the signing Secrets.
+	Namespace string
+	Engine    *engine.Engine
+}
+
+type manager struct {
+	Config
+	cluster cluster.Cluster
+	// client reads Reconcilers, Profiles and CRD metadata from the cache.
+	client  client.Client
+	live    client.Reader
+	objects *objects.Client
+	secrets callout.Secrets
+
+	profiles *profile.Cached
+	below    *below.Finder
+	// lastJudge keeps its compiled rules until a Profile changes.
+	lastJudge atomic.Pointer[verdict.Judge]
+}
+
+// Setup adds the manager to the leader.
+func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
+	live, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	m := &manager{
+		Config: config, cluster: mgr, client: mgr.GetClient(), live: mgr.GetAPIReader(), objects: live,
+		secrets:  callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
+		profiles: &profile.Cached{Cache: mgr.GetClient()}, below: below.NewFinder(live),
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Reconciler{}, byKind, kindsOf); err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(mgr).Named("reconcilers").
+		Watches(&v1alpha1.Reconciler{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, r client.Object) []reconcile.Request { return requestsFor(kindsOf(r)...) })).
+		Watches(&v1alpha1.Profile{}, handler.EnqueueRequestsFromMapFunc(m.ownerOfProfile), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(m.affectedByCRD),
+			builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		WatchesRawSource(config.Engine.Changes(func(name string) []reconcile.Request {
+			if kind, ours := strings.CutPrefix(name, controllerPrefix); ours {
+				return requestsFor(kind)
+			}
+			return nil
+		})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 4, ReconciliationTimeout: 10 * time.Minute,
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady),
+		}).
+		Complete(m)
+}
+
+func kindsOf(object client.Object) []string {
+	r := object.(*v1alpha1.Reconciler)
+	kinds := []string{groupKind(r.Spec.Parent).String()}
+	if had := r.Status.Parent; had != nil && kindOf(had) != groupKind(r.Spec.Parent) {
+		kinds = append(kinds, kindOf(had).String())
+	}
+	return kinds
+}
+
+func requestsFor(kinds ...string) (requests []reconcile.Request) {
+	for _, kind := range kinds {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: kind}})
+	}
+	return requests
+}
+
+func (m *manager) ownerOfProfile(ctx context.Context, p client.Object) []reconcile.Request {
+	var r v1alpha1.Reconciler
+	if owner := metav1.GetControllerOfNoCopy(p); owner == nil || m.client.Get(ctx, client.ObjectKey{Name: owner.Name}, &r) != nil {
+		return nil
+	}
+	return requestsFor(kindsOf(&r)...)
+}
+
+// affectedByCRD returns the kind that crd defines, or all if it is the one that says whether Interlock is disarmed.
+func (m *manager) affectedByCRD(ctx context.Context, crd client.Object) (requests []reconcile.Request) {
+	m.objects.Forget()
+	var list v1alpha1.ReconcilerList
+	_ = m.client.List(ctx, &list, client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	for i := range list.Items {
+		if had := list.Items[i].Status.Parent; admission.IsAnchor(crd) || had != nil && had.Name+"."+had.Group == crd.GetName() {
+			requests = append(requests, requestsFor(kindsOf(&list.Items[i])...)...)
+		}
+	}
+	return requests
+}
+
+// judge gives a child's verdict, as `interlock status` would.
+func (m *manager) judge(ctx context.Context, child object) verdict.Verdict {
+	set, _ := m.profiles.Set(ctx)
+	judge := m.lastJudge.Load()
+	if judge == nil || judge.Profiles != set {
+		judge = &verdict.Judge{Profiles: set, Kinds: m.objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+		m.lastJudge.Store(judge)
+	}
+	ctx, cancel := context.WithTimeout(ctx, judgeWithin)
+	defer cancel()
+	return judge.Verdict(ctx, child, func(ctx context.Context, scope verdict.Scope) ([]object, error) {
+		if scope == verdict.Pods {
+			return nil, nil // they would only add words, at two lists for each pass of each rollout
+		}
+		return m.below.Of(child)(ctx, scope)
+	})
+}
