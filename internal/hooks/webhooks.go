@@ -160,9 +160,9 @@ func (d *doorway) addWrites() {
 	if d.on(v1alpha1.BeforeCreate) {
 		update.Operations = append(update.Operations, admissionv1.Create)
 	}
-	// While an object is paused, a write that would drop the pause or its record comes here too.
-	record := fmt.Sprintf(".metadata.?annotations[?%s]", admission.Quote(pendingKey))
-	changes = append(changes, fmt.Sprintf("oldObject%s.hasValue() && (object%[1]s != oldObject%[1]s || %s)", record, admission.ContentChanged))
+	// While an object is paused, a write that could drop the pause or its records comes here too.
+	const marksChanged = "object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels"
+	changes = append(changes, fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue() && (%s || %s)", admission.Quote(pendingKey), marksChanged, admission.ContentChanged))
 	d.add(pauseDoor, update, d.namespaces, d.target.Selector, d.is("object"),
 		"request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager),
 		fmt.Sprintf("oldObject == null || %s && (%s)", notTerminating, strings.Join(changes, " || ")))
