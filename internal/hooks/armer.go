@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -61,13 +60,7 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 	}
 
 	// Keepers come first, so that nothing is paused without one on record to let it go.
-	kept := map[schema.GroupKind][]*guard{}
-	for _, p := range plans {
-		if g := guardOf(p.hook); p.kept && installation.Disarmed == "" {
-			kept[g.kind] = append(kept[g.kind], g)
-		}
-	}
-	recheck, err := a.keepers.sync(ctx, kept, installation.Disarmed != "")
+	recheck, err := a.keepers.sync(ctx, plans, installation.Disarmed != "")
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -124,7 +117,7 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 		}
 		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, p.kept, a.ExemptNamespaces, endpoint)
 		if room -= p.storedSize(endpoint); room < 0 {
-			p.webhooks, p.kept = webhooks{}, false
+			*p = plan{hook: p.hook}
 			p.problem = condition.Problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)
 		}
 	}

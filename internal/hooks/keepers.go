@@ -51,15 +51,19 @@ type keepers struct {
 }
 
 // sync returns when to call it again.
-func (ks *keepers) sync(ctx context.Context, guards map[schema.GroupKind][]*guard, disarmed bool) (time.Duration, error) {
+func (ks *keepers) sync(ctx context.Context, plans []plan, disarmed bool) (time.Duration, error) {
 	kept, err := readKept(ctx, ks.live)
 	if err != nil {
 		return 0, err
 	}
-	again := recheckReady
-	for kind := range guards {
-		kept.Kinds.Insert(kind)
-		delete(ks.idleSince, kind)
+	again, guards := recheckReady, map[schema.GroupKind][]*guard{}
+	for _, p := range plans {
+		// A Hook that has lost its rights stays with its keeper, which may get them back first, and would let everything go.
+		if g := guardOf(p.hook); !disarmed && p.resource != nil && g.needsKeeper() && (p.kept || kept.Kinds.Has(g.kind)) {
+			guards[g.kind] = append(guards[g.kind], g)
+			kept.Kinds.Insert(g.kind)
+			delete(ks.idleSince, g.kind)
+		}
 	}
 	for _, kind := range kept.Sorted() {
 		if len(guards[kind]) > 0 {
@@ -91,10 +95,13 @@ func (ks *keepers) sync(ctx context.Context, guards map[schema.GroupKind][]*guar
 func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*guard, disarmed bool) engine.Spec {
 	slices.SortFunc(guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
 	profiles := ks.profiles(ctx)
-	revision := fmt.Sprint(disarmed, profiles.revision)
+	revision := fmt.Sprint(disarmed)
 	watched := engine.Kind{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}
 	for _, g := range guards {
 		revision += fmt.Sprint(" ", g.UID, "/", g.generation)
+		if g.on(v1alpha1.AfterReady) { // only then, since Hooks are not Ready while their keeper restarts
+			revision += " " + profiles.revision
+		}
 		if g.on(v1alpha1.AfterReady) || g.on(v1alpha1.Finalize) && g.target.When != "" {
 			watched.MetadataOnly = false
 		}
