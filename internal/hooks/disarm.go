@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,11 +66,13 @@ func letGo(ctx context.Context, writer hold.Writer, object *unstructured.Unstruc
 	if err := writer.Live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 		return err
 	}
+	var stillHeld error // which must not keep the finalizers on
 	_, err := writer.Update(ctx, object, func(object *unstructured.Unstructured) error {
 		removeFinalizers(object, isHookFinalizer)
-		return pending{}.store(object, nil, time.Time{})
+		stillHeld = pending{}.store(object, nil, time.Time{})
+		return nil
 	})
-	return err
+	return cmp.Or(err, stillHeld)
 }
 
 func readyCondition(hook *v1alpha1.Hook, p *condition.Problem) metav1.Condition {

@@ -33,12 +33,12 @@ func (r *request) pauseInWrite(ctx context.Context) (webhook.Response, error) {
 	}
 	var p pending
 	if w.old != nil {
-		if p, err = readPending(w.old); err != nil {
-			return webhook.Response{}, err
-		}
-		if _, err := hold.Enforce(w.old, w.next); err != nil {
-			return webhook.Response{}, unholdable{err}
-		}
+		// An unreadable record must not refuse the write that removes it. One that stays is found in w.next.
+		p, _ = readPending(w.old)
+		_, _ = hold.Enforce(w.old, w.next)
+	}
+	if _, err := readPending(w.next); err != nil {
+		return webhook.Response{}, unholdable{err}
 	}
 	if err := r.notice(ctx, &p, w); err != nil {
 		return webhook.Response{}, err
@@ -54,8 +54,9 @@ func (r *request) pauseInWrite(ctx context.Context) (webhook.Response, error) {
 	if err := p.store(w.next, w.pause, r.arrived); err != nil {
 		return webhook.Response{}, unholdable{err}
 	}
-	if stays := p.hooks(); len(stays) > 0 && stays[0] == r.guard.Name {
-		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", hold.IDOf(w.next), strings.Join(stays, ", "), argumentsFor(w.next)))
+	// The API server shows it once, however many Hooks say it.
+	if slices.ContainsFunc(p.Events, func(e pendingEvent) bool { return e.landed(w.shape, w.next) }) {
+		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", hold.IDOf(w.next), strings.Join(p.hooks(), ", "), argumentsFor(w.next)))
 	}
 	return r.amend(w.next)
 }
@@ -133,7 +134,7 @@ func (r *request) mayPause(ctx context.Context, subjects []subject) bool {
 func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructured, sw *profile.Switch, notice func(*pending) error) (webhook.Response, error) {
 	p, err := readPending(object)
 	if err != nil {
-		return webhook.Response{}, err
+		return webhook.Response{}, unholdable{err}
 	}
 	before := slices.Clone(p.Events)
 	if err := notice(&p); err != nil {
@@ -189,7 +190,7 @@ func (r *request) amend(object *unstructured.Unstructured) (webhook.Response, er
 
 // argumentsFor names object on a command line.
 func argumentsFor(object *unstructured.Unstructured) string {
-	arguments := strings.ToLower(object.GetKind()) + "/" + object.GetName()
+	arguments := strings.ToLower(object.GroupVersionKind().GroupKind().String()) + "/" + object.GetName()
 	if namespace := object.GetNamespace(); namespace != "" {
 		arguments += " -n " + namespace
 	}

@@ -58,7 +58,7 @@ type pendingEvent struct {
 func readPending(object *unstructured.Unstructured) (pending, error) {
 	p, own := parsePending(object)
 	if own && p.Version > pendingVersion {
-		return pending{}, fmt.Errorf("annotation %s has format version %d, and this release reads up to %d; use a newer release", pendingKey, p.Version, pendingVersion)
+		return pending{}, fmt.Errorf("annotation %s has format version %d, and this release reads up to %d; use a newer release, or remove the annotation", pendingKey, p.Version, pendingVersion)
 	}
 	if !own || !hold.Labelled(object) {
 		return pending{}, nil
@@ -137,9 +137,8 @@ func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, no
 			}
 		}
 	}
-	if _, err := hold.Release(object, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) }); err != nil {
-		return err
-	}
+	// A damaged hold needs a person, but is no reason to keep our finalizer.
+	_, err := hold.Release(object, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) })
 	// Without a finalizer, a paused object would go at once.
 	if p.find(v1alpha1.BeforeDelete) == nil {
 		removeFinalizers(object, func(name string) bool { return name == pendingKey })
@@ -149,7 +148,7 @@ func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, no
 	if _, own := parsePending(object); own || len(p.Events) > 0 {
 		p.write(object)
 	}
-	return nil
+	return err
 }
 
 func (p pending) write(object *unstructured.Unstructured) {

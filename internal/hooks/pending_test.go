@@ -1,0 +1,47 @@
+package hooks
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/profile"
+)
+
+func pausedFor(g Gomega, events ...pendingEvent) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]any{"name": "web"}}}
+	sw := &profile.Switch{Setting: profile.Setting{Path: []string{"spec", "paused"}, Value: true}}
+	g.Expect(pending{Events: events}.store(object, sw, time.Now())).To(Succeed())
+	return object
+}
+
+func TestPendingDropsARevertThatIsTooLarge(t *testing.T) {
+	g := NewWithT(t)
+	revert := `{"data":"` + strings.Repeat("x", maxRevert) + `"}`
+	p, err := readPending(pausedFor(g, pendingEvent{Event: v1alpha1.BeforeUpdate, Hooks: []string{"review"}, Edited: true, Revert: []byte(revert)}))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(p.Events).To(ConsistOf(And(HaveField("Edited", true), HaveField("Revert", BeEmpty()))))
+}
+
+func TestPendingCopiedToAChildIsNotItsOwn(t *testing.T) {
+	g := NewWithT(t)
+	child := pausedFor(g, pendingEvent{Event: v1alpha1.BeforeCreate, Hooks: []string{"review"}})
+	g.Expect(pausedByHook(child)).To(BeTrue())
+	child.SetKind("ReplicaSet")
+	g.Expect(pausedByHook(child)).To(BeFalse())
+	g.Expect(readPending(child)).To(BeZero())
+}
+
+func TestPendingFinalizerGoesDespiteADamagedHold(t *testing.T) {
+	g := NewWithT(t)
+	object := pausedFor(g, pendingEvent{Event: v1alpha1.BeforeDelete, Hooks: []string{"review"}})
+	g.Expect(object.GetFinalizers()).To(ConsistOf(pendingKey))
+	annotate(object, hold.Annotation, "damaged")
+	g.Expect(pending{}.store(object, nil, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
+	g.Expect(object.GetFinalizers()).To(BeEmpty())
+}
