@@ -66,7 +66,10 @@ func (e pendingEvent) change(s shape, object *unstructured.Unstructured) *v1alph
 		return nil
 	}
 	change, revert := &v1alpha1.RunChange{Base: e.Base}, []byte(e.Revert)
-	if !scales(e.Event) {
+	switch e.Event {
+	case v1alpha1.BeforeCreate:
+		change.Digest = s.digest([]any{s.content(object, s.switches()), s.replicas(object)})
+	case v1alpha1.BeforeUpdate:
 		change.Digest = s.digest(s.content(object, s.switches()))
 	}
 	if to := s.replicas(object); e.From != nil && *e.From != to {
