@@ -71,24 +71,31 @@ func (v *visit) announceTo(ctx context.Context, mode v1alpha1.Mode, announced ma
 	s := subject{HookRunSpec: v1alpha1.HookRunSpec{
 		Event: v1alpha1.AfterReady, Mode: mode, Object: objects.Reference(v.object, v.resource.Resource), Change: &v1alpha1.RunChange{Digest: digest}, Hooks: hooks,
 	}}
-	// `kubectl rollout undo` brings back the annotation with the content, so the latest run has the last word.
-	if runs := v.runs.of(ctx, &s.HookRunSpec); len(runs) == 0 || changeIn(&runs[len(runs)-1].Spec).Digest == digest {
-		s.Hooks = slices.DeleteFunc(s.Hooks, func(hook v1alpha1.RunHook) bool { return announced[hook.Name] == mark(hook) })
-	}
+	runs := v.runs.of(ctx, &s.HookRunSpec)
+	s.Hooks = slices.DeleteFunc(s.Hooks, func(hook v1alpha1.RunHook) bool {
+		at, marked := strings.CutPrefix(announced[hook.Name], mark(hook))
+		// `kubectl rollout undo` brings back the annotation with the content, so a later run has the last word.
+		return marked && (len(runs) == 0 || changeIn(&runs[len(runs)-1].Spec).Digest == digest || stamp(&runs[len(runs)-1]) < at)
+	})
 	if len(s.Hooks) == 0 {
 		return nil
 	}
 	// A run that has begun is seen to its end, also if the object is no longer Ready.
-	if run, _ := choose(v.runs.of(ctx, &s.HookRunSpec), s, v.now); run == nil && !v.ready(ctx) {
+	if run, _ := choose(runs, s, v.now); run == nil && !v.ready(ctx) {
 		return nil
 	}
 	run, err := v.run(ctx, s)
 	if run != nil && !Running(run) {
 		for _, hook := range run.Spec.Hooks {
-			announced[hook.Name] = mark(hook)
+			announced[hook.Name] = mark(hook) + stamp(run)
 		}
 	}
 	return err
+}
+
+// stamp sorts as runs were made. Sequences alone do not, since they restart once runs are collected.
+func stamp(run *v1alpha1.HookRun) string {
+	return fmt.Sprintf("-%d-%06d", run.CreationTimestamp.Unix(), run.Spec.Sequence)
 }
 
 func (v *visit) ready(ctx context.Context) bool {
