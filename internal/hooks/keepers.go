@@ -95,12 +95,12 @@ func (ks *keepers) sync(ctx context.Context, plans []plan, disarmed bool) (time.
 func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*guard, disarmed bool) engine.Spec {
 	slices.SortFunc(guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
 	profiles := ks.profiles(ctx)
-	revision := fmt.Sprint(disarmed)
+	revision := []any{disarmed}
 	watched := engine.Kind{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}
 	for _, g := range guards {
-		revision += fmt.Sprint(" ", g.UID, "/", g.generation)
+		revision = append(revision, g.UID, g.generation)
 		if g.on(v1alpha1.AfterReady) { // only then, since Hooks are not Ready while their keeper restarts
-			revision += " " + profiles.revision
+			revision = append(revision, profiles.revision)
 		}
 		if g.on(v1alpha1.AfterReady) || g.on(v1alpha1.Finalize) && g.target.When != "" {
 			watched.MetadataOnly = false
@@ -114,7 +114,7 @@ func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*gu
 		}
 	}
 	return engine.Spec{
-		Kinds: newKeeper().kinds(), Revision: revision, Workers: 8,
+		Kinds: newKeeper().kinds(), Revision: fmt.Sprint(revision), Workers: 8,
 		Setup: func(_ context.Context, env *engine.Env) (reconcile.Reconciler, error) {
 			k := newKeeper()
 			ks.running.Store(kind, k)

@@ -102,7 +102,9 @@ func TestReconcileHoldsScalingAndDeletion(t *testing.T) {
 	s.applyStoredHook("notary", "BeforeScaleDown", fleets, byReconcile, notary.spec(), "order: -1")
 	s.storedHook("review", "BeforeScaleUp, BeforeScaleDown, BeforeDelete", fleets, byReconcile, approval)
 	fleet := s.fleet("web")
-	scale := func(to string) { s.Expect(s.bob.kubectl("scale fleets.$NS.example.com/web --replicas " + to)).To(succeed()) }
+	scale := func(to string) {
+		s.Expect(s.bob.kubectl("scale fleets.$NS.example.com/web --replicas " + to)).To(succeed())
+	}
 	putScale := func() result {
 		return s.robot.kubectlWithInput(fmt.Sprintf(`{"apiVersion": "autoscaling/v1", "kind": "Scale", "spec": {"replicas": 5},
 			"metadata": {"name": "web", "namespace": "$NS", "resourceVersion": %q}}`, s.live(fleet).GetResourceVersion()),
