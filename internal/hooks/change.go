@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -78,14 +79,14 @@ func (s shape) identify(o occurrence, resource string) (v1alpha1.ObjectReference
 		held := s.heldSwitches(o.old, o.object)
 		return objects.Reference(o.old, resource), &v1alpha1.RunChange{
 			Base:     s.digest([]any{s.content(o.old, held), s.replicas(o.old)}),
-			Digest:   s.digest(withoutAllocated(o.object, s.content(o.object, held))),
+			Digest:   s.digest(withoutAllocated(o, s.content(o.object, held))),
 			Replicas: o.replicas,
 		}
 	}
 	ref := objects.Reference(o.object, resource)
 	change := &v1alpha1.RunChange{Generated: hasGeneratedName(o.object), Owner: metav1.GetControllerOf(o.object)}
 	content, _ := json.Marshal([]any{ // it came from JSON
-		withoutAllocated(o.object, s.content(o.object, s.heldSwitches(o.object))), s.replicas(o.object),
+		withoutAllocated(o, s.content(o.object, s.heldSwitches(o.object))), s.replicas(o.object),
 		withoutOurs(o.object.GetLabels()), withoutOurs(o.object.GetAnnotations()), o.object.GetOwnerReferences(),
 	})
 	// The API server makes these up anew for each try, and copies them into the content: a Job's selector, for one.
@@ -116,9 +117,10 @@ func hasGeneratedName(object *unstructured.Unstructured) bool {
 }
 
 // withoutAllocated removes from content what the API server allocates to a Service, anew for each try.
-func withoutAllocated(object *unstructured.Unstructured, content map[string]any) map[string]any {
+// A port that has a nodePort keeps it, so a new one there is the requester's choice, and stays.
+func withoutAllocated(o occurrence, content map[string]any) map[string]any {
 	spec, _ := content["spec"].(map[string]any)
-	if object.GroupVersionKind().GroupKind() != (schema.GroupKind{Kind: "Service"}) || spec["clusterIP"] == "None" {
+	if o.object.GroupVersionKind().GroupKind() != (schema.GroupKind{Kind: "Service"}) || spec["clusterIP"] == "None" {
 		return content
 	}
 	for _, field := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
@@ -126,11 +128,22 @@ func withoutAllocated(object *unstructured.Unstructured, content map[string]any)
 	}
 	ports, _ := spec["ports"].([]any)
 	for _, port := range ports {
-		if fields, ok := port.(map[string]any); ok {
+		if fields, ok := port.(map[string]any); ok && !hasNodePort(o.old, fields["name"]) {
 			delete(fields, "nodePort")
 		}
 	}
 	return content
+}
+
+func hasNodePort(service *unstructured.Unstructured, name any) bool {
+	if service == nil {
+		return false
+	}
+	ports, _, _ := unstructured.NestedSlice(service.Object, "spec", "ports")
+	return slices.ContainsFunc(ports, func(port any) bool {
+		fields, _ := port.(map[string]any)
+		return fields["name"] == name && fields["nodePort"] != nil
+	})
 }
 
 // withoutOurs drops the keys that Interlock writes, which controllers copy from an owner to what they create.

@@ -35,3 +35,22 @@ func TestAnApprovalCoversOnlyItsCounts(t *testing.T) {
 	s.Expect(s.bob.kubectl("scale rs/web --replicas=2")).To(succeed())
 	s.awaitPods(2)
 }
+
+func TestACustomKindScalesByItsOwnPath(t *testing.T) {
+	s := shared(t)
+	crd := s.widgetCRD("Namespaced")
+	s.grant(s.ns, `{apiGroups: [$NS.example.com], resources: [widgets, widgets/scale], verbs: [get, list, patch]}`, operatorName, "bob")
+	widget := s.apply(`{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: w, namespace: $NS}, spec: {size: 3}}`)
+	hook := s.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Hook, metadata: {name: $NS}, spec: {events: [BeforeScaleDown], ` + widgets + `, ` + approval + `}}`)
+	t.Cleanup(func() { s.remove(hook) })
+	s.awaitNotReady(hook, "NotScalable")
+
+	s.patch(crd, `{spec: {versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
+  subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}}]}}`)
+	s.awaitReady(hook)
+	s.Expect(s.bob.kubectl(`patch widgets.$NS.example.com/w --type=merge -p {"spec":{"size":1}}`)).To(failWith("from 3 to 1 is held"))
+	s.Expect(s.bob.kubectl("scale widgets.$NS.example.com/w --replicas=1")).To(failWith("from 3 to 1 is held"))
+	s.approve(widget)
+	s.Eventually(func() result { return s.bob.kubectl("scale widgets.$NS.example.com/w --replicas=1") }).Should(succeed())
+	s.Expect(s.runs(widget)).To(HaveLen(1))
+}

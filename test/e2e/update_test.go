@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -24,4 +25,30 @@ func TestANewerUpdateSupersedesAndMetadataIsFree(t *testing.T) {
 	s.approve(web)
 	s.Eventually(func() result { return s.bob.kubectl("set image deployment/web c=two") }).Should(succeed())
 	s.Eventually(func() result { return s.bob.kubectl("get rs -o wide") }).Should(mention("two"))
+}
+
+func TestAnApprovalCoversOnlyTheChosenNodePort(t *testing.T) {
+	s := shared(t)
+	web := s.apply(`{apiVersion: v1, kind: Service, metadata: {name: web, namespace: $NS}, spec: {type: NodePort, ports: [{port: 80}]}}`)
+	s.requestHook("", "Service", "events: [BeforeUpdate], "+approval)
+	move := func(port string) result {
+		return s.bob.kubectl(`patch service/web -p {"spec":{"ports":[{"port":80,"nodePort":` + port + `}]}}`)
+	}
+	s.Expect(move("30001")).To(beHeld())
+	s.approve(web)
+	s.Expect(move("30002")).To(beHeld())
+	s.Expect(move("30001")).To(succeed())
+}
+
+func TestAnUpdateOfAFullConfigMapIsHeld(t *testing.T) {
+	s := shared(t)
+	cm := s.guarded("data")
+	s.requestHook("", "ConfigMap", "events: [BeforeUpdate], "+approval)
+	apply := func() result {
+		return s.bob.kubectlWithInput(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "data"}, "data": {"big": "`+
+			strings.Repeat("x", 1<<20-100)+`"}}`, "apply --server-side -f -")
+	}
+	s.Expect(apply()).To(failWith("is held"))
+	s.approve(cm)
+	s.Eventually(apply).Should(succeed())
 }
