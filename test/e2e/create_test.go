@@ -31,6 +31,7 @@ func TestRetriesOfACreateJoinOneRun(t *testing.T) {
 		{"", "Pod", "run web --image=none"},
 		{"", "Service", "create service nodeport web --tcp=80"},
 		{"", "Secret", "create secret generic web --from-literal=password=hunter2 --save-config"},
+		{"apps", "Deployment", "create deployment web --image=none"},
 		{"batch", "Job", "create job web --image=none"},
 	} {
 		t.Run(tc.kind, func(t *testing.T) {

@@ -40,3 +40,16 @@ func TestBackupJobExample(t *testing.T) {
 	s.awaitRun(claim, passed(), step(hook, "Done"))
 	s.awaitDeleted(s.bob, claim) // which it would not be, if the Job's Pod were still there
 }
+
+func TestApproveScaleDownExample(t *testing.T) {
+	s := shared(t)
+	s.patch(s.namespace(), `{metadata: {labels: {env: $NS}}}`)
+	s.hookExample("approve-scale-down.yaml", "env: prod", "env: $NS")
+	web := s.workload("Deployment", "web", 3)
+	s.Expect(s.bob.kubectl("scale deployment/web --replicas=2")).To(succeed())
+	s.Expect(s.bob.kubectl("scale deployment/web --replicas=0")).To(beHeld())
+	s.awaitPods(2)
+	s.approve(web)
+	s.Eventually(func() result { return s.bob.kubectl("scale deployment/web --replicas=0") }).Should(succeed())
+	s.awaitPods(0)
+}

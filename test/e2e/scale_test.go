@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -53,4 +54,21 @@ func TestACustomKindScalesByItsOwnPath(t *testing.T) {
 	s.approve(widget)
 	s.Eventually(func() result { return s.bob.kubectl("scale widgets.$NS.example.com/w --replicas=1") }).Should(succeed())
 	s.Expect(s.runs(widget)).To(HaveLen(1))
+}
+
+func TestARestlessAutoscalerGetsThroughWithFewRuns(t *testing.T) {
+	s := shared(t)
+	web, sub := s.workload("Deployment", "web", 0), s.subscriber(working)
+	s.requestHook("apps", "Deployment", "events: [BeforeScaleUp], "+sub.spec())
+	put := func(replicas int) result {
+		return s.robot.kubectlWithInput(fmt.Sprintf(`{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "web", "namespace": "$NS"}, "spec": {"replicas": %d}}`, replicas),
+			"replace --raw /apis/apps/v1/namespaces/$NS/deployments/web/scale -f -")
+	}
+	for replicas := 2; replicas < 8; replicas++ {
+		s.Expect(put(replicas)).To(failWith("is held"))
+	}
+	sub.answer(done)
+	s.awaitRun(web, passed())
+	s.Eventually(put).WithArguments(1).Should(succeed())
+	s.Expect(s.runs(web)).To(HaveLen(3))
 }
