@@ -114,7 +114,7 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 		Event: event, Hook: hook.Name, State: Applies, Order: part.Order, Mode: cmp.Or(hook.Spec.Mode, v1alpha1.ModeEnforce),
 		Subscriber: part.Subscriber, Timeout: text.Duration(part.Timeout.Duration), FailurePolicy: part.FailurePolicy, When: hook.Spec.Target.When,
 	}
-	if strings.HasPrefix(string(event), "Before") {
+	if precedes(event) {
 		e.Hold = cmp.Or(hook.Spec.Hold, v1alpha1.HoldRequest)
 	}
 	if !e.applyWhen(ctx, object) {
@@ -166,17 +166,8 @@ func (Explainer) whyNotReady(hook *v1alpha1.Hook) string {
 }
 
 func (x Explainer) whyExempt(event v1alpha1.Event, object *unstructured.Unstructured) string {
-	kind, namespace := object.GroupVersionKind().GroupKind(), object.GetNamespace()
-	if kind == namespaceKind {
-		namespace = object.GetName()
-	}
-	switch group, _, _ := unstructured.NestedString(object.Object, "spec", "group"); {
-	case slices.Contains(x.ExemptNamespaces, namespace):
-		return "nothing is held in namespace " + namespace
-	case kind == crdKind && group == v1alpha1.GroupVersion.Group:
-		return "Interlock's own CRDs are never held"
-	case object.GetDeletionTimestamp() != nil && event != v1alpha1.Finalize:
+	if object.GetDeletionTimestamp() != nil && event != v1alpha1.Finalize {
 		return "the object is being deleted already"
 	}
-	return ""
+	return whyExempt(object, x.ExemptNamespaces)
 }

@@ -65,14 +65,20 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 
 // exempt reports whether no Hook applies to object, whatever it selects.
 func (m matcher) exempt(object *unstructured.Unstructured) bool {
-	namespace := object.GetNamespace()
-	switch object.GroupVersionKind().GroupKind() {
-	case namespaceKind:
+	return whyExempt(object, m.ExemptNamespaces) != "" || m.ownWork(object, m.creator)
+}
+
+func whyExempt(object *unstructured.Unstructured, exemptNamespaces []string) string {
+	kind, namespace := object.GroupVersionKind().GroupKind(), object.GetNamespace()
+	if kind == namespaceKind {
 		namespace = object.GetName()
-	case crdKind:
-		return strings.HasSuffix(object.GetName(), "."+v1alpha1.GroupVersion.Group) && strings.Count(object.GetName(), ".") == 2
 	}
-	return slices.Contains(m.ExemptNamespaces, namespace) || m.ownWork(object, m.creator)
+	if _, group, _ := strings.Cut(object.GetName(), "."); kind == crdKind && group == v1alpha1.GroupVersion.Group {
+		return "Interlock's own CRDs are never held"
+	} else if slices.Contains(exemptNamespaces, namespace) {
+		return "nothing is held in namespace " + namespace
+	}
+	return ""
 }
 
 // when counts an error as a match, and reports it to the requester and on the Hook.

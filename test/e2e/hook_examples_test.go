@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // hookExample applies a file of examples/hooks with the given replacements, and waits until its Hook, which comes first, is Ready.
@@ -52,4 +53,37 @@ func TestApproveScaleDownExample(t *testing.T) {
 	s.approve(web)
 	s.Eventually(func() result { return s.bob.kubectl("scale deployment/web --replicas=0") }).Should(succeed())
 	s.awaitPods(0)
+}
+
+func TestDrainExample(t *testing.T) {
+	s := shared(t)
+	hook := s.hookExample("drain.yaml", `drain: "true"`, "drain: $NS")
+	db := s.apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: $NS, labels: {drain: $NS}}, spec: {replicas: 2, serviceName: db,
+		selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, spec: {containers: [{name: c, image: none}]}}}}`)
+	s.awaitPods(2)
+
+	s.Eventually(func() result { return s.bob.kubectl("scale statefulset/db --replicas=1") }).Should(succeed())
+	job := s.awaitRun(db, passed(), step(hook, "Done")).Status.Steps[0].Job
+	document := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name}}
+	s.Expect(s.refresh(document)).To(Succeed())
+	s.Expect(string(document.Data["document.json"])).To(And(ContainSubstring(`"replicas":{"from":2,"to":1}`), ContainSubstring(`"serviceName":"db"`)))
+	s.awaitPods(1)
+}
+
+func TestMaintenanceWindowExample(t *testing.T) {
+	s := shared(t)
+	const window = "now.getDayOfWeek() in [1, 2, 3, 4] && now.getHours() >= 2 && now.getHours() < 5"
+	hook := s.hookExample("maintenance-window.yaml", "nightly", "$NS", window, window+" && false")
+	web := s.workload("Deployment", "web", 1)
+	s.awaitPods(1)
+	s.patch(web, "{metadata: {labels: {maintenance-window: $NS}}, spec: {replicas: 2}}")
+	s.awaitPods(2)
+
+	s.Expect(s.bob.kubectl("set image deployment/web c=next-image")).To(And(succeed(), mention("is paused until")))
+	s.awaitRun(web, running(), saying("false"))
+	s.awaitSeenPaused(web)
+	s.Expect(s.bob.kubectl("get replicasets -o wide")).NotTo(mention("next-image"))
+
+	s.patch(hook, `{spec: {until: "`+window+` || true"}}`)
+	s.Eventually(func() result { return s.bob.kubectl("get replicasets -o wide") }).Should(mention("next-image"))
 }

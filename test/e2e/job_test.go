@@ -151,14 +151,17 @@ func TestJobThatCannotBeMadeKeepsItsHookFromBeingReady(t *testing.T) {
 func TestHooksOwnJobsAndPodsAreNeverHeld(t *testing.T) {
 	s := shared(t)
 	s.allowJobs()
-	s.hook("pods", "target: {kind: Pod, namespace: $NS}", approval)
-	s.hook("jobs", "target: {group: batch, kind: Job, namespace: $NS}", approval)
+	pods := s.storedHook("pods", "BeforeCreate, BeforeDelete", "target: {kind: Pod, namespace: $NS}", approval)
+	s.storedHook("jobs", "BeforeCreate, BeforeUpdate, BeforeDelete", "target: {group: batch, kind: Job, namespace: $NS}", approval)
 	s.hook("job", configMaps, jobBeside("", unscheduled))
 	cm := s.guarded("data")
 	s.ask(cm)
 	job, pod := s.awaitJob(cm, 1)
 
 	pretender := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: "pretender", Labels: job.Labels, OwnerReferences: pod.OwnerReferences}, Spec: pod.Spec}
+	s.Expect(s.client.Create(t.Context(), pretender)).To(MatchError(ContainSubstring("is held")))
+	s.patch(pods, "{spec: {events: [BeforeDelete]}}")
+	s.awaitReady(pods)
 	s.Expect(s.client.Create(t.Context(), pretender)).To(Succeed())
 	s.Expect(s.bob.kubectl("delete pod pretender")).To(beHeld())
 

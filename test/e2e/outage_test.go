@@ -111,3 +111,21 @@ func TestWithTheOperatorDeadSideDoorsAreNarrow(t *testing.T) {
 	s.Expect(s.admin.delete(elsewhere)).To(succeed())
 	s.Expect(s.admin.delete(s.widgetCRD("Namespaced"))).To(succeed())
 }
+
+func TestWithTheOperatorDeadOnlyChangesThatAHookHoldsAreBlocked(t *testing.T) {
+	s := exclusive(t)
+	s.workload("Deployment", "web", 1)
+	s.storedHook("down", "BeforeScaleDown", "target: {group: apps, kind: Deployment, namespace: $NS}", approval)
+	s.guarded("data")
+	s.storedHook("update", "BeforeUpdate", configMaps, approval)
+	s.storedHook("audit", "BeforeCreate, BeforeDelete", configMaps, approval, "mode: Audit")
+	s.operator.Kill()
+
+	for _, command := range []string{"scale deployment/web --replicas=0", `patch deployment/web -p {"spec":{"replicas":0}}`, `patch cm/data -p {"data":{"a":"b"}}`} {
+		s.Expect(s.bob.kubectl(command)).To(failForOutage())
+	}
+	for _, command := range []string{"scale deployment/web --replicas=2", "set image deployment/web c=other", "annotate cm/data a=b", "label cm/data guarded-"} {
+		s.Expect(s.bob.kubectl(command)).To(succeed())
+	}
+	s.Expect(s.bob.delete(s.guarded("audited"))).To(succeed())
+}

@@ -72,3 +72,34 @@ func TestARestlessAutoscalerGetsThroughWithFewRuns(t *testing.T) {
 	s.Eventually(put).WithArguments(1).Should(succeed())
 	s.Expect(s.runs(web)).To(HaveLen(3))
 }
+
+// A Scale has no labels.
+func TestASelectorMatchesTheObjectBehindScale(t *testing.T) {
+	s := shared(t)
+	s.storedHook("scale", "BeforeScaleUp", "target: {group: apps, kind: Deployment, namespace: $NS, selector: {matchLabels: "+guardedLabel+"}}", approval)
+	s.workload("Deployment", "guarded", 0)
+	s.patch(s.workload("Deployment", "free", 0), "{metadata: {labels: null}}")
+	s.Expect(s.bob.kubectl("scale deployment/guarded --replicas=1")).To(beHeld())
+	s.Expect(s.bob.kubectl("scale deployment/free --replicas=1")).To(succeed())
+}
+
+func TestADeploymentsOwnWritesToItsReplicaSetAreHeldAndWoken(t *testing.T) {
+	s := shared(t)
+	s.requestHook("apps", "ReplicaSet", "events: [BeforeCreate, BeforeScaleDown], "+approval)
+	approveNext := func(n int) {
+		s.Eventually(s.requestRuns).Should(And(HaveLen(n), ContainElement(running())))
+		s.Expect(s.alice.interlock("approve namespace/$NS")).To(succeed())
+	}
+	web := s.workload("Deployment", "web", 2)
+	s.Eventually(s.requestRuns).Should(ConsistOf(running()))
+	s.awaitPods(0)
+	approveNext(1)
+	s.awaitPods(2)
+
+	s.patch(web, "{spec: {replicas: 1}}")
+	s.Eventually(s.requestRuns).Should(ContainElement(running()))
+	s.awaitPods(2)
+	approveNext(2)
+	s.awaitPods(1)
+	s.Eventually(s.requestRuns).Should(HaveExactElements(woken(), woken()), "the annotation that wakes it must not look like another change")
+}

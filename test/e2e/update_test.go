@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -51,4 +53,59 @@ func TestAnUpdateOfAFullConfigMapIsHeld(t *testing.T) {
 	s.Expect(apply()).To(failWith("is held"))
 	s.approve(cm)
 	s.Eventually(apply).Should(succeed())
+}
+
+func TestEveryWayToWriteIsHeldAndPassesUnchanged(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"apply", "apply --server-side --force-conflicts", "replace"} {
+		t.Run(way, func(t *testing.T) {
+			s := shared(t)
+			s.requestHook("apps", "StatefulSet", "events: [BeforeCreate, BeforeUpdate], "+approval)
+			write := func(command, image string) result {
+				return s.bob.kubectlWithInput(`---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 1, serviceName: db, selector: {matchLabels: {app: db}},
+	template: {metadata: {labels: {app: db}}, spec: {containers: [{name: c, image: `+image+`}]}}}}`, command+" -f -")
+			}
+			pass := func(command, image string) {
+				s.Expect(write(command, image)).To(failWith("is held"))
+				s.Expect(s.bob.kubectl("get statefulsets,pods -o yaml")).NotTo(mention(image))
+				s.Expect(s.alice.interlock("approve statefulset/db")).To(succeed())
+				s.Eventually(write).WithArguments(command, image).Should(succeed())
+				s.Eventually(func() result { return s.bob.kubectl("get pods -o yaml") }).Should(mention(image))
+			}
+			pass(strings.Replace(way, "replace", "create", 1), "first-image")
+			pass(way, "second-image")
+			s.Expect(s.requestRuns()).To(HaveExactElements(passed(), passed()))
+		})
+	}
+}
+
+func TestAForgedHoldRecordHidesNoChange(t *testing.T) {
+	s := shared(t)
+	s.workload("Deployment", "web", 0)
+	s.requestHook("apps", "Deployment", "events: [BeforeUpdate], "+approval)
+	record := `{"version":1,"object":{"group":"apps","kind":"Deployment","namespace":"$NS","name":"web"},"switches":[{"path":["spec","minReadySeconds"],"value":9,` +
+		`"holders":[{"holder":"cli","root":{"kind":"Deployment","name":"web"},"since":null}]}]}`
+	s.Expect(s.bob.kubectl("patch deployment/web --field-manager interlock-hold -p", fmt.Sprintf(
+		`{"metadata":{"labels":{"interlock.dev/held":"true"},"annotations":{"interlock.dev/holds":%q}},"spec":{"minReadySeconds":9}}`, record))).To(beHeld())
+}
+
+func TestAChangedSecretIsHeldAndShownToNobody(t *testing.T) {
+	s := shared(t)
+	secret, sub := s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: $NS}, stringData: {password: old-password}}`), s.subscriber(working)
+	hook := s.requestHook("", "Secret", "events: [BeforeUpdate], "+sub.spec())
+	change := func(to string) result {
+		return s.robot.kubectl(`patch secret/key -p {"stringData":{"password":"` + to + `"}}`)
+	}
+	s.Expect(change("new-password")).To(beHeld())
+	body := string(sub.awaitCalls(1)[0].body)
+	s.awaitEvent(secret, "Normal", "Held", "")
+
+	// Removing the event ends the wait, and so does not need the subscriber.
+	s.patch(hook, "{spec: {events: [BeforeCreate]}}")
+	run := s.awaitRun(secret, passed(), step(hook, "HookDeleted"))
+	shown := body + s.admin.kubectl("get -o yaml hookrun/"+run.Name).Output + s.admin.kubectl("get -o yaml events").Output + s.operator.Log()
+	for _, value := range []string{"old-password", "new-password"} {
+		s.Expect(shown).NotTo(Or(ContainSubstring(value), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(value)))))
+	}
 }
