@@ -33,7 +33,7 @@ demo: ## Watch a wait for a release, and a delete held for a backup and an appro
 	@go build -o bin/demo ./examples/demo
 	@bin/demo
 
-bench: controlplane ## Measure hooks and wait
+bench: controlplane ## Measure each job against its targets
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 accuracy: ## Score readiness verdicts against labelled objects: make accuracy CORPUS=PATH
