@@ -61,7 +61,8 @@ func TestWhichCreatesAreOneRequest(t *testing.T) {
 				spec.Object, spec.Change = sized.identify(occurrence{event: spec.Event, object: pod(t, rest)}, "pods")
 				return subjectKey(&spec) + spec.Change.Digest
 			}
-			NewWithT(t).Expect(identity(tc.a) == identity(tc.b)).To(Equal(tc.same))
+			same := identity(tc.a) == identity(tc.b)
+			NewWithT(t).Expect(same).To(Equal(tc.same))
 		})
 	}
 }
