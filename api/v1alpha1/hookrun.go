@@ -117,6 +117,10 @@ type RunChange struct {
 	// +structType=atomic
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Revert *runtime.RawExtension `json:"revert,omitempty"`
+
+	// size is that of patch and revert, in bytes.
+	// +optional
+	Size int64 `json:"size,omitempty"`
 }
 
 // Replicas is a change of scale.

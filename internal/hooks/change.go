@@ -23,8 +23,11 @@ import (
 	"interlock.dev/interlock/internal/verdict"
 )
 
-// maxPatch leaves room for the rest of a run in etcd's 1.5 MiB.
-const maxPatch = 1280 << 10
+const (
+	// maxPatch leaves room for the rest of a run in etcd's 1.5 MiB.
+	maxPatch = 1280 << 10
+	maxOwner = 1 << 10
+)
 
 var errTooLarge = fmt.Errorf("the change is larger than the %d KiB that a run can record; make it in smaller steps", maxPatch>>10)
 
@@ -52,7 +55,7 @@ func (s shape) occurrences(old, next *unstructured.Unstructured) []occurrence {
 		scale.event = direction(from, to)
 		return []occurrence{update, scale}
 	}
-	if update.edited {
+	if update.edited = update.edited || s.counted(old) != s.counted(next); update.edited {
 		return []occurrence{update}
 	}
 	return nil
@@ -84,7 +87,11 @@ func (s shape) identify(o occurrence, resource string) (v1alpha1.ObjectReference
 		}
 	}
 	ref := objects.Reference(o.object, resource)
-	change := &v1alpha1.RunChange{Generated: hasGeneratedName(o.object), Owner: metav1.GetControllerOf(o.object)}
+	change := &v1alpha1.RunChange{Generated: hasGeneratedName(o.object)}
+	// Nothing limits the text of a reference, and every replica keeps this one in memory.
+	if owner := metav1.GetControllerOf(o.object); owner != nil && owner.Size() <= maxOwner {
+		change.Owner = owner
+	}
 	content, _ := json.Marshal([]any{ // it came from JSON
 		withoutAllocated(o, s.content(o.object, s.heldSwitches(o.object))), s.replicas(o.object),
 		withoutOurs(o.object.GetLabels()), withoutOurs(o.object.GetAnnotations()), o.object.GetOwnerReferences(),

@@ -28,7 +28,7 @@ func TestEventsOfAWrite(t *testing.T) {
 		"so is a field that goes":           {"spec: {a: 1}, data: {}", "spec: {a: 1}", "BeforeUpdate"},
 		"scaling is an update too":          {"spec: {size: 3}", "spec: {size: 2}", "BeforeUpdate BeforeScaleDown"},
 		"an absent count is zero":           {"metadata: {}", "spec: {size: 1}", "BeforeUpdate BeforeScaleUp"},
-		"and so is no change from zero":     {"spec: {size: 0}", "metadata: {}", ""},
+		"but may stand for a default":       {"metadata: {}", "spec: {size: 0}", "BeforeUpdate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var events []string
@@ -65,4 +65,17 @@ func TestWhichCreatesAreOneRequest(t *testing.T) {
 			NewWithT(t).Expect(same).To(Equal(tc.same))
 		})
 	}
+}
+
+func TestAnOversizedOwnerIsNotKept(t *testing.T) {
+	_, change := sized.identify(occurrence{object: pod(t, "metadata: {ownerReferences: [{controller: true, name: "+strings.Repeat("x", maxOwner)+"}]}")}, "pods")
+	NewWithT(t).Expect(change.Owner).To(BeNil())
+}
+
+func TestADocumentShrinksToItsLimit(t *testing.T) {
+	g, large := NewWithT(t), pod(t, "metadata: {name: db}, data: "+strings.Repeat("x", 1000))
+	d := document{Object: large, OldObject: large}
+	g.Expect(d.encode(3000)).To(And(ContainSubstring(`"oldObject":{`), Not(ContainSubstring("truncated"))))
+	g.Expect(d.encode(2000)).To(And(ContainSubstring("xxx"), ContainSubstring(`"oldObject":null`), ContainSubstring(`"truncated":true`)))
+	g.Expect(d.encode(1000)).To(And(Not(ContainSubstring("xxx")), ContainSubstring(`"name":"db"`), ContainSubstring(`"truncated":true`)))
 }

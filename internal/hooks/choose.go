@@ -129,7 +129,8 @@ func restless(runs []v1alpha1.HookRun, s subject, now time.Time) error {
 	}
 	switch {
 	case tries < freeRuns:
-	case s.byController && Holding(latest, now) && !lasting(latest):
+	// People approve whatever run they find, so they cannot be starved, and may be waiting for a corrected change.
+	case s.byController && Running(latest) && (!needsPerson(latest) || now.Sub(latest.CreationTimestamp.Time) < restlessFor):
 		return busyf("the requested change keeps changing, so run %s, for an earlier one, is not superseded; see `interlock runs %[1]s`", latest.Name)
 	case now.Sub(latest.CreationTimestamp.Time) < pace:
 		return busyf("the requested change keeps changing, so a new run starts at most every %s", pace)

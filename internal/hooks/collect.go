@@ -34,7 +34,7 @@ func (c *cluster) collect(ctx context.Context) error {
 	return nil
 }
 
-// expired returns the finished runs that are too old, or beyond the cap. The cap takes those that
+// expired returns the finished runs that are too old, beyond the cap, or large and lapsed. The cap takes those that
 // still answer requests last, and the oldest first.
 func expired(runs []v1alpha1.HookRun, now time.Time, limit int) []v1alpha1.HookRun {
 	finished := slices.DeleteFunc(runs, func(run v1alpha1.HookRun) bool {
@@ -44,7 +44,7 @@ func expired(runs []v1alpha1.HookRun, now time.Time, limit int) []v1alpha1.HookR
 		switch {
 		case Stands(run, now) && run.Spec.Mode != v1alpha1.ModeAudit:
 			return 2
-		case now.Sub(run.Status.CompletedAt.Time) < keepFinishedFor:
+		case now.Sub(run.Status.CompletedAt.Time) < keepFinishedFor && bulkOf(&run.Spec) == 0:
 			return 1
 		}
 		return 0

@@ -26,10 +26,12 @@ type document struct {
 	Replicas  *v1alpha1.Replicas         `json:"replicas,omitempty"`
 	Deadline  metav1.Time                `json:"deadline"`
 	Attempt   int32                      `json:"attempt"`
+	// Truncated is set if oldObject, or also the content of object, had to be left out.
+	Truncated bool `json:"truncated,omitempty"`
 }
 
-// documentOf returns the JSON that a step's subscriber receives.
-func (c *cluster) documentOf(ctx context.Context, run *v1alpha1.HookRun, step v1alpha1.Step) ([]byte, error) {
+// documentOf returns the JSON that a step's subscriber receives, in about limit bytes at most.
+func (c *cluster) documentOf(ctx context.Context, run *v1alpha1.HookRun, step v1alpha1.Step, limit int) ([]byte, error) {
 	object, err := c.objectOf(ctx, run)
 	if err != nil {
 		return nil, err
@@ -57,7 +59,27 @@ func (c *cluster) documentOf(ctx context.Context, run *v1alpha1.HookRun, step v1
 			return nil, err
 		}
 	}
-	return json.Marshal(d)
+	return d.encode(limit)
+}
+
+// encode gives up content before it gives up on the limit: an object must not escape its hook by its size.
+func (d document) encode(limit int) ([]byte, error) {
+	content, err := json.Marshal(d)
+	switch {
+	case err != nil || len(content) <= limit:
+		return content, err
+	case d.OldObject == nil:
+		whole := d.Object
+		d.Object = &unstructured.Unstructured{}
+		d.Object.SetGroupVersionKind(whole.GroupVersionKind())
+		d.Object.SetNamespace(whole.GetNamespace())
+		d.Object.SetName(whole.GetName())
+		d.Object.SetUID(whole.GetUID())
+		d.Truncated = true
+		return json.Marshal(d)
+	}
+	d.OldObject, d.Truncated = nil, true
+	return d.encode(limit)
 }
 
 // objectOf returns the live object of run, or the one that a held create asks for.

@@ -122,7 +122,7 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 	}
 	unready := x.whyNotReady(hook)
 	e.Ready = unready == ""
-	switch exempt := x.whyExempt(event, object); {
+	switch exempt := x.whyExempt(e, object); {
 	case exempt != "":
 		e.State, e.Message = Exempt, exempt
 	case !e.Ready:
@@ -165,8 +165,8 @@ func (Explainer) whyNotReady(hook *v1alpha1.Hook) string {
 	return ""
 }
 
-func (x Explainer) whyExempt(event v1alpha1.Event, object *unstructured.Unstructured) string {
-	if object.GetDeletionTimestamp() != nil && event != v1alpha1.Finalize {
+func (x Explainer) whyExempt(e Explanation, object *unstructured.Unstructured) string {
+	if object.GetDeletionTimestamp() != nil && e.Event != v1alpha1.Finalize && !outlastsDeletion(e.Event, e.Hold == v1alpha1.HoldReconcile) {
 		return "the object is being deleted already"
 	}
 	return whyExempt(object, x.ExemptNamespaces)

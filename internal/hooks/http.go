@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -55,7 +56,7 @@ func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1
 	if err != nil {
 		return callout.Answer{}, err
 	}
-	body, err := c.documentOf(ctx, run, step)
+	body, err := c.documentOf(ctx, run, step, math.MaxInt)
 	if err != nil {
 		return callout.Answer{}, err
 	}

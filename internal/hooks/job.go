@@ -63,7 +63,7 @@ func (c *cluster) recordedJob(ctx context.Context, ref v1alpha1.JobReference) (*
 
 // startJob gives the Job its document, and a limit that stops it at the deadline even if the operator is down.
 func (c *cluster) startJob(ctx context.Context, run *v1alpha1.HookRun, step v1alpha1.Step, job *batchv1.Job) error {
-	document, err := c.documentOf(ctx, run, step)
+	document, err := c.documentOf(ctx, run, step, corev1.MaxSecretSize)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -21,9 +23,10 @@ import (
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // runName is the same on every replica, so the API server lets only one of them create a run. It takes in the day
-// because sequences restart once runs are collected, and subscribers tell runs apart by name.
+// and the change, because sequences restart once runs are collected, and subscribers tell runs apart by name.
 func runName(s subject, sequence int64, now time.Time) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%s", subjectKey(&s.HookRunSpec), sequence, now.UTC().Format(time.DateOnly)))
+	change := changeIn(&s.HookRunSpec)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%s%s%s", subjectKey(&s.HookRunSpec), sequence, now.UTC().Format(time.DateOnly), change.Base, change.Digest))
 	readable := notInName.ReplaceAllString(strings.ToLower(s.Object.Kind+"-"+s.Object.Name), "-")
 	return strings.Trim(fmt.Sprintf("%.52s", readable), "-") + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:10])
 }
@@ -67,7 +70,10 @@ func (c *cluster) join(ctx context.Context, s subject) (*v1alpha1.HookRun, error
 
 // start creates the run of s, or returns the one that someone else has put in that place. It must not be changed.
 func (c *cluster) start(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
-	if err := c.runs.room(s.Object.Namespace); err != nil {
+	if change := s.Change; change != nil {
+		change.Size = int64(len(ptr.Deref(change.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(change.Revert, runtime.RawExtension{}).Raw))
+	}
+	if err := c.runs.room(&s.HookRunSpec); err != nil {
 		return nil, err
 	}
 	key := client.ObjectKey{Name: runName(s, s.Sequence, time.Now())}

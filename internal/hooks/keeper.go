@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -36,6 +37,8 @@ type keeper struct {
 	judge    *verdict.Judge
 	below    *below.Finder
 	disarmed bool
+	// marks has a *rate.Limiter for each object that was written lately.
+	marks *cache.Expiring
 
 	version schema.GroupVersionKind
 	cache   client.Reader

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -109,7 +110,7 @@ func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*gu
 	judge := &verdict.Judge{Profiles: profiles.Set, Kinds: ks.objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
 	newKeeper := func() *keeper {
 		return &keeper{
-			matcher: matcher{cluster: ks.cluster, guards: guards}, kind: watched, judge: judge, below: ks.below, disarmed: disarmed,
+			matcher: matcher{cluster: ks.cluster, guards: guards}, kind: watched, judge: judge, below: ks.below, disarmed: disarmed, marks: cache.NewExpiring(),
 			caughtUp: func() { ks.armer.ring(reconcile.Request{}) },
 		}
 	}

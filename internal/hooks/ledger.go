@@ -27,20 +27,35 @@ const (
 const (
 	maxRunning            = 10_000
 	maxRunningInNamespace = 2_000
+
+	// Runs are outside any quota, so those with a large change have a budget of bytes, finished or not.
+	largeChange        = 16 << 10
+	maxBulk            = 512 << 20
+	maxBulkInNamespace = 64 << 20
 )
+
+// load is what some runs take up.
+type load struct{ running, bulk int64 }
+
+func bulkOf(spec *v1alpha1.HookRunSpec) int64 {
+	if size := changeIn(spec).Size; size > largeChange {
+		return size
+	}
+	return 0
+}
 
 // ledger is this replica's view of the runs.
 type ledger struct {
 	cache client.Reader
 
 	mu          sync.Mutex
-	running     int
-	inNamespace map[string]int
+	total       load
+	inNamespace map[string]load
 	next        chan struct{}
 }
 
 func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
-	l := &ledger{cache: c, inNamespace: map[string]int{}, next: make(chan struct{})}
+	l := &ledger{cache: c, inNamespace: map[string]load{}, next: make(chan struct{})}
 	informer, err := c.GetInformer(ctx, &v1alpha1.HookRun{})
 	if err != nil {
 		return nil, err
@@ -94,13 +109,20 @@ func (l *ledger) record(before, after any) {
 	l.next = make(chan struct{})
 }
 
-func (l *ledger) count(object any, delta int) {
-	if run, ok := object.(*v1alpha1.HookRun); ok && Running(run) {
-		namespace := run.Spec.Object.Namespace
-		l.running += delta
-		if l.inNamespace[namespace] += delta; l.inNamespace[namespace] == 0 {
-			delete(l.inNamespace, namespace)
+func (l *ledger) count(object any, sign int64) {
+	run, ok := object.(*v1alpha1.HookRun)
+	if !ok {
+		return
+	}
+	add := func(to load) load {
+		if to.bulk += sign * bulkOf(&run.Spec); Running(run) {
+			to.running += sign
 		}
+		return to
+	}
+	namespace := run.Spec.Object.Namespace
+	if l.total, l.inNamespace[namespace] = add(l.total), add(l.inNamespace[namespace]); l.inNamespace[namespace] == (load{}) {
+		delete(l.inNamespace, namespace)
 	}
 }
 
@@ -111,15 +133,18 @@ func (l *ledger) changed() <-chan struct{} {
 	return l.next
 }
 
-// room fails if no more runs may start for objects in namespace.
-func (l *ledger) room(namespace string) error {
+// room fails if the run of spec may not start now.
+func (l *ledger) room(spec *v1alpha1.HookRunSpec) error {
+	namespace, bulk := spec.Object.Namespace, bulkOf(spec)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.running >= maxRunning:
+	case l.total.running >= maxRunning:
 		return busyf("%d runs are open, which is the limit; see `interlock runs -A`", maxRunning)
-	case namespace != "" && l.inNamespace[namespace] >= maxRunningInNamespace:
+	case namespace != "" && l.inNamespace[namespace].running >= maxRunningInNamespace:
 		return busyf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, namespace)
+	case bulk > 0 && (l.total.bulk+bulk > maxBulk || namespace != "" && l.inNamespace[namespace].bulk+bulk > maxBulkInNamespace):
+		return busyf("the runs of large changes fill their %d MiB in this namespace, or their %d MiB in all, until some have lapsed", maxBulkInNamespace>>20, maxBulk>>20)
 	}
 	return nil
 }

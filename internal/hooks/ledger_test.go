@@ -3,6 +3,7 @@ package hooks
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -11,24 +12,46 @@ import (
 )
 
 func TestOneNamespaceCannotUseUpTheRuns(t *testing.T) {
-	g, l := NewWithT(t), &ledger{inNamespace: map[string]int{}, next: make(chan struct{})}
+	g, l := NewWithT(t), &ledger{inNamespace: map[string]load{}, next: make(chan struct{})}
 	in := func(namespace string, phase v1alpha1.Phase) *v1alpha1.HookRun {
 		return &v1alpha1.HookRun{Spec: v1alpha1.HookRunSpec{Object: v1alpha1.ObjectReference{Namespace: namespace}}, Status: v1alpha1.HookRunStatus{Phase: phase}}
 	}
 	for range maxRunningInNamespace {
-		g.Expect(l.room("busy")).To(Succeed())
+		g.Expect(l.room(&in("busy", "").Spec)).To(Succeed())
 		l.record(nil, in("busy", ""))
 	}
-	g.Expect(l.room("busy")).To(MatchError(ContainSubstring("interlock runs -n busy")))
-	g.Expect(l.room("quiet")).To(Succeed())
+	g.Expect(l.room(&in("busy", "").Spec)).To(MatchError(ContainSubstring("interlock runs -n busy")))
+	g.Expect(l.room(&in("quiet", "").Spec)).To(Succeed())
 
 	l.record(in("busy", ""), in("busy", v1alpha1.PhasePassed))
-	g.Expect(l.room("busy")).To(Succeed())
+	g.Expect(l.room(&in("busy", "").Spec)).To(Succeed())
 
 	for i := range maxRunning - maxRunningInNamespace + 1 {
 		l.record(nil, in(fmt.Sprint(i), v1alpha1.PhaseRunning))
 	}
-	g.Expect(l.room("quiet")).To(MatchError(ContainSubstring("interlock runs -A")))
+	g.Expect(l.room(&in("quiet", "").Spec)).To(MatchError(ContainSubstring("interlock runs -A")))
 	l.record(toolscache.DeletedFinalStateUnknown{Obj: in("0", v1alpha1.PhaseRunning)}, nil)
-	g.Expect(l.room("quiet")).To(Succeed())
+	g.Expect(l.room(&in("quiet", "").Spec)).To(Succeed())
+}
+
+func TestOneNamespaceCannotFillEtcd(t *testing.T) {
+	g, l := NewWithT(t), &ledger{inNamespace: map[string]load{}, next: make(chan struct{})}
+	sized := func(namespace string, size int64) *v1alpha1.HookRun {
+		run := begin(backup).hear(backup, done).run
+		run.Spec.Object.Namespace, run.Spec.Change = namespace, &v1alpha1.RunChange{Size: size}
+		return run
+	}
+	for range maxBulkInNamespace >> 20 {
+		g.Expect(l.room(&sized("busy", 1<<20).Spec)).To(Succeed())
+		l.record(nil, sized("busy", 1<<20))
+	}
+	g.Expect(l.room(&sized("busy", 1<<20).Spec)).To(MatchError(ContainSubstring("64 MiB")))
+	g.Expect(l.room(&sized("busy", largeChange).Spec)).To(Succeed())
+	g.Expect(l.room(&sized("quiet", 1<<20).Spec)).To(Succeed())
+
+	both := func() []v1alpha1.HookRun {
+		return []v1alpha1.HookRun{*sized("busy", 1<<20), *sized("busy", largeChange)}
+	}
+	g.Expect(expired(both(), epoch, maxFinished)).To(BeEmpty())
+	g.Expect(expired(both(), epoch.Add(time.Hour), maxFinished)).To(ConsistOf(HaveField("Spec.Change.Size", int64(1<<20))))
 }

@@ -38,11 +38,11 @@ type matcher struct {
 
 // match sorts the eligible Hooks of o's event into those that select it, and the others.
 func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) bool) (selecting, others []v1alpha1.RunHook, err error) {
-	if o.object.GetDeletionTimestamp() != nil || m.exempt(o.object) {
+	if m.exempt(o.object) {
 		return nil, nil, nil
 	}
 	for _, g := range m.guards {
-		if !eligible(g) {
+		if !eligible(g) || o.object.GetDeletionTimestamp() != nil && !outlastsDeletion(o.event, g.pauses) {
 			continue
 		}
 		var namespace labels.Set
@@ -61,6 +61,12 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 	}
 	// An expression that was cut short has said nothing about the object.
 	return selecting, others, ctx.Err()
+}
+
+// outlastsDeletion reports whether a Hook still applies to an object that is being deleted. A finalizer can keep
+// one in effect for ever, so that must be no way past a held request.
+func outlastsDeletion(event v1alpha1.Event, pauses bool) bool {
+	return !pauses && (event == v1alpha1.BeforeUpdate || scales(event))
 }
 
 // exempt reports whether no Hook applies to object, whatever it selects.

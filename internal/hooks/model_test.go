@@ -91,7 +91,7 @@ func (w *world) reconcile(i int) {
 	}
 	switch {
 	case !Running(run) && !undecided(run):
-	case i < len(w.runs)-1:
+	case i < len(w.runs)-1 && Running(run):
 		cancel(run, v1alpha1.CancelledSuperseded, "superseded", w.now)
 	default:
 		advance(run, w.heard[run.Name], w.now)

@@ -91,6 +91,12 @@ func advance(run *v1alpha1.HookRun, reports map[string]report, now time.Time) {
 	}
 	// Decisions come first: one that was made in time counts, however late the operator sees it.
 	p.applyDecisions()
+	for _, hook := range hooksIn(run, state.refuses) {
+		// No request will come to start another run, so this one goes on without a Hook that is gone.
+		if r := reports[hook.Name]; r.state == withdrawn && stored(&run.Spec) {
+			p.hear(hook, r)
+		}
+	}
 	if len(hooksIn(run, state.refuses)) == 0 {
 		p.applyReports(reports)
 		p.applyDeadlines()

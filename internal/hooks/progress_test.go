@@ -114,6 +114,7 @@ func TestAdvance(t *testing.T) {
 		"a deleted Hook passes, also out of turn":           {begin(backup, signOff).hear(signOff, withdrawn), "Running: Waiting HookDeleted until 10m0s"},
 		"a subscriber that cannot answer is silent at once": {begin(backup, notify).hear(notify, unable).hear(backup, unable), "Refused: Unable FailureIgnored until 1m0s"},
 		"a refusal of what is stored does not lapse":        {begin(backup).paused().hear(backup, refused), "Refused: Refused"},
+		"but it ends with its Hook":                         {begin(backup, notify).paused().hear(notify, done).hear(backup, refused).hear(backup, withdrawn), "Passed: HookDeleted Done until 30m0s"},
 		"a pass is final":                                   {begin(backup).hear(backup, done).decide(deny, backup), "Passed: Done until 30m0s"},
 		"a cancellation is final":                           {begin(backup).cancel().decide(skip, backup), "Refused: Queued"},
 	} {

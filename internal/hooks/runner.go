@@ -121,7 +121,8 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 	if installation.Disarmed != "" {
 		return v1alpha1.CancelledDisarmed, "Interlock was disarmed " + text.Clip(installation.Disarmed, maxNote), nil
 	}
-	if successor := r.successor(ctx, run); successor != "" {
+	// An earlier change's refusal still answers requests, so a skip must still be able to overrule it.
+	if successor := r.successor(ctx, run); successor != "" && (Running(run) || run.Spec.Change == nil || stored(&run.Spec)) {
 		return v1alpha1.CancelledSuperseded, "the object, the request or its Hooks changed, and run " + successor + " took over", nil
 	}
 	if now.Sub(run.CreationTimestamp.Time) < minObjectCheck || run.Spec.Object.UID == "" {
@@ -141,7 +142,7 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v1alpha1.Cancellation, string) {
 	ofDeletion := spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.BeforeDelete && stored(spec)
 	switch {
-	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion:
+	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion && !outlastsDeletion(spec.Event, stored(spec)):
 		return v1alpha1.CancelledObjectGone, "the object is gone"
 	case spec.Event == v1alpha1.Finalize && len(finalizingHooks(object)) == 0:
 		return v1alpha1.CancelledReleased, "its finalizers were removed"

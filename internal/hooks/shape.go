@@ -51,6 +51,12 @@ func (s shape) replicas(object *unstructured.Unstructured) int64 {
 	return count
 }
 
+// counted is false if object leaves its replicas to a default, which may not be zero.
+func (s shape) counted(object *unstructured.Unstructured) bool {
+	_, found, _ := unstructured.NestedInt64(object.Object, s.replicasPath...)
+	return found
+}
+
 func (s shape) scaled(object *unstructured.Unstructured, replicas int64) *unstructured.Unstructured {
 	object = object.DeepCopy()
 	if s.replicasPath != nil {

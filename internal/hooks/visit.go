@@ -9,13 +9,16 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 )
@@ -44,12 +47,29 @@ func (k *keeper) visit(ctx context.Context, key client.ObjectKey) (again time.Du
 	v.object = stored.DeepCopy()
 	// One step's trouble must not keep another from letting go.
 	err = errors.Join(v.release(ctx), v.finalize(ctx), v.announceReady(ctx))
-	if !reflect.DeepEqual(stored, v.object) {
+	switch waits := pausedByHook(stored) || stored.GetDeletionTimestamp() != nil; {
+	case reflect.DeepEqual(stored, v.object):
+	case !waits && !k.mayMark(stored.GetUID()):
+		v.revisit(markPace)
+	default:
 		if err := k.writer().Patch(ctx, stored, v.object); err != nil {
 			return 0, fmt.Errorf("updating %s: %w", hold.IDOf(stored), err)
 		}
 	}
 	return v.again, err
+}
+
+// An object's finalizers and annotations get markBurst writes at once, and then one in each markPace.
+// That makes a trickle of a fight with an owner that keeps removing them.
+const markBurst, markPace = 10, 30 * time.Second
+
+func (k *keeper) mayMark(object types.UID) bool {
+	limiter, known := k.marks.Get(object)
+	if !known {
+		limiter = rate.NewLimiter(rate.Every(markPace), markBurst)
+	}
+	k.marks.Set(object, limiter, markBurst*markPace)
+	return limiter.(*rate.Limiter).Allow()
 }
 
 // read goes to the API server for a paused object, since a release needs all of it, and its field managers.
@@ -76,12 +96,24 @@ func (k *keeper) read(ctx context.Context, key client.ObjectKey, resource object
 // run returns the run that answers s, and starts it if there is none. It is nil if none can start just now.
 func (v *visit) run(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
 	s.Object = objects.Reference(v.object, v.resource.Resource)
-	run, err := v.join(ctx, s)
-	if _, busy := errors.AsType[busyError](err); busy {
+	run, err := choose(v.runs.of(ctx, &s.HookRunSpec), s, v.now)
+	if run == nil && err == nil && v.upToDate(ctx) {
+		run, err = v.join(ctx, s)
+	}
+	if _, busy := errors.AsType[busyError](err); busy || run == nil && err == nil {
 		v.revisit(pace)
 		return nil, nil
 	}
 	return run, err
+}
+
+// upToDate is false for a keeper that is about to be replaced. The runner would end its runs as fast as it started them.
+func (k *keeper) upToDate(ctx context.Context) bool {
+	installation, err := admission.ReadInstallation(ctx, k.client)
+	return err == nil && installation.Disarmed == "" && !slices.ContainsFunc(k.guards, func(g *guard) bool {
+		var hook v1alpha1.Hook
+		return k.client.Get(ctx, client.ObjectKey{Name: g.Name}, &hook, client.UnsafeDisableDeepCopy) != nil || hook.UID != g.UID || hook.Generation != g.generation
+	})
 }
 
 // through reports whether the object may go on from s.

@@ -153,7 +153,7 @@ func (d *doorway) addWrites() {
 			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"))
 		}
 		if len(changes) > 0 {
-			d.add(updateDoor, update, d.namespaces, d.target.Selector, d.live(), strings.Join(changes, " || "))
+			d.add(updateDoor, update, d.namespaces, d.target.Selector, d.is("oldObject"), strings.Join(changes, " || "))
 		}
 		return
 	}
@@ -165,7 +165,7 @@ func (d *doorway) addWrites() {
 	changes = append(changes, fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue() && (%s || %s)", admission.Quote(pendingKey), marksChanged, admission.ContentChanged))
 	d.add(pauseDoor, update, d.namespaces, d.target.Selector, d.is("object"),
 		"request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager),
-		fmt.Sprintf("oldObject == null || %s && (%s)", notTerminating, strings.Join(changes, " || ")))
+		"oldObject == null || "+strings.Join(changes, " || "))
 }
 
 func (d *doorway) addScale() {

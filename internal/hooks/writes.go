@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -52,7 +54,25 @@ func (r *request) admitWrite(ctx context.Context) (webhook.Response, error) {
 	if r.door == scaleDoor && r.mayPause(ctx, subjects) {
 		return r.pauseFirst(ctx, w.old, w.pause, func(p *pending) error { return r.notice(ctx, p, w) })
 	}
-	return r.hold(ctx, slices.DeleteFunc(subjects, func(s subject) bool { return !r.speaksFor(s) }))
+	subjects = slices.DeleteFunc(subjects, func(s subject) bool { return !r.speaksFor(s) })
+	if r.door == createDoor && len(subjects) > 0 && r.taken(ctx, subjects[0]) {
+		if r.guard.audit {
+			return allow(), nil
+		}
+		// Not allowed, since the object could go before the API server looks.
+		exists := apierrors.NewAlreadyExists(schema.GroupResource{Group: r.guard.kind.Group, Resource: r.resource}, w.next.GetName()).Status()
+		return webhook.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &exists}}, nil
+	}
+	return r.hold(ctx, subjects)
+}
+
+// taken reports whether a create is bound to fail. Many clients create what exists, and count on being told so.
+func (r *request) taken(ctx context.Context, s subject) bool {
+	if s.Change.Generated {
+		return false
+	}
+	_, err := r.objects.For(s.Object).Get(ctx, s.Object.Name, metav1.GetOptions{})
+	return err == nil
 }
 
 // canFreeze is false for an update that only scales, if the switch does not stop scaling.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -98,4 +99,26 @@ func TestFinalizeJobInATerminatingNamespaceFailsAtOnce(t *testing.T) {
 	s.awaitRun(data, passed(), step(hook, "FailureIgnored"), saying("terminat"))
 	s.awaitGone(data)
 	s.Expect(elsewhere.calls()).To(HaveLen(1))
+}
+
+func TestDeletingOneOfTwoFinalizeHooksKeepsTheRun(t *testing.T) {
+	t.Parallel()
+	for name, answer := range map[string]http.HandlerFunc{"Waiting": working, "Refused": reply(http.StatusPreconditionFailed, "no")} {
+		t.Run(name, func(t *testing.T) {
+			s := shared(t)
+			s.allowKeeping("", "configmaps")
+			first := s.storedHook("first", "Finalize", configMaps, s.subscriber(done).spec())
+			second := s.storedHook("second", "Finalize", configMaps, s.subscriber(answer).spec(), "order: 1")
+			s.storedHook("third", "Finalize", configMaps, approval, "order: 2")
+			cm := s.guarded("data")
+			s.remove(cm)
+			s.awaitRun(cm, step(first, "Done"), step(second, name))
+
+			s.remove(second)
+			s.awaitRun(cm, step(second, "HookDeleted"))
+			s.approve(cm)
+			s.awaitGone(cm)
+			s.Expect(s.runs(cm)).To(HaveLen(1))
+		})
+	}
 }

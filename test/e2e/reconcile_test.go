@@ -153,6 +153,8 @@ func TestReconcileHoldsScalingAndDeletion(t *testing.T) {
 	s.Expect(s.held(fleet)).To(BeFalse())
 	s.patch(fleet, "{metadata: {finalizers: [example.com/teardown]}}")
 	s.Expect(s.bob.delete(fleet)).To(succeed())
+	s.patch(fleet, "{spec: {paused: false}}")
+	s.Expect(storedField(fleet, "spec.paused")).To(BeTrue(), "a write to what is being deleted must not start its teardown")
 	s.awaitSeenPaused(fleet)
 	controller.awaitActs(fleet, "a*3", "a*2", "a*4")
 	s.Expect(s.alice.interlock("approve " + s.awaitReconcileDelete(fleet).Name)).To(succeed())
@@ -272,7 +274,7 @@ func TestReconcileHoldEnds(t *testing.T) {
 		s.awaitNoTrace(fleet)
 	}
 	s.awaitRun(waiting, passed(), step(hook, "HookDeleted"))
-	s.awaitRun(denied, cancelled(v1alpha1.CancelledReleased))
+	s.awaitRun(denied, Or(passed(), cancelled(v1alpha1.CancelledReleased))) // whether the runner or the keeper sees it first
 }
 
 func TestReconcileTrustsNoRecord(t *testing.T) {

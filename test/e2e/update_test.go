@@ -109,3 +109,25 @@ func TestAChangedSecretIsHeldAndShownToNobody(t *testing.T) {
 		s.Expect(shown).NotTo(Or(ContainSubstring(value), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(value)))))
 	}
 }
+
+func TestBeingDeletedIsNoWayPastAHeldUpdate(t *testing.T) {
+	s := shared(t)
+	cm := s.guarded("data")
+	s.requestHook("", "ConfigMap", "events: [BeforeCreate, BeforeUpdate], "+approval)
+	s.Expect(s.bob.kubectl("create configmap data")).To(failWith(`configmaps "data" already exists`))
+	s.Expect(s.requestRuns()).To(BeEmpty())
+
+	s.patch(cm, "{metadata: {finalizers: [example.com/for-ever]}}")
+	s.remove(cm)
+	change := func(to string) result { return s.bob.kubectl(`patch cm/data -p {"data":{"key":"` + to + `"}}`) }
+	s.Expect(change("denied")).To(beHeld())
+	s.Expect(s.alice.interlock("deny configmap/data")).To(succeed())
+	first := s.awaitRun(cm, refused())
+
+	// A refusal outlives a request for something else, and so must the way to overrule it.
+	s.Expect(change("other")).To(beHeld())
+	s.Expect(change("denied")).To(beRefused("interlock skip " + first.Name))
+	s.Expect(s.alice.interlock("skip " + first.Name)).To(succeed())
+	s.Eventually(change).WithArguments("denied").Should(succeed())
+	s.patch(cm, "{metadata: {finalizers: null}}")
+}

@@ -162,6 +162,10 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                     x-kubernetes-preserve-unknown-fields: true
+                  size:
+                    description: size is that of patch and revert, in bytes.
+                    format: int64
+                    type: integer
                 type: object
               decisions:
                 description: decisions can only be appended to, one in each write,
