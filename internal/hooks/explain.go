@@ -114,7 +114,7 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 		Event: event, Hook: hook.Name, State: Applies, Order: part.Order, Mode: cmp.Or(hook.Spec.Mode, v1alpha1.ModeEnforce),
 		Subscriber: part.Subscriber, Timeout: text.Duration(part.Timeout.Duration), FailurePolicy: part.FailurePolicy, When: hook.Spec.Target.When,
 	}
-	if strings.HasPrefix(string(event), "Before") {
+	if precedes(event) {
 		e.Hold = cmp.Or(hook.Spec.Hold, v1alpha1.HoldRequest)
 	}
 	if !e.applyWhen(ctx, object) {
@@ -122,7 +122,7 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 	}
 	unready := x.whyNotReady(hook)
 	e.Ready = unready == ""
-	switch exempt := x.whyExempt(event, object); {
+	switch exempt := x.whyExempt(e, object); {
 	case exempt != "":
 		e.State, e.Message = Exempt, exempt
 	case !e.Ready:
@@ -165,18 +165,9 @@ func (Explainer) whyNotReady(hook *v1alpha1.Hook) string {
 	return ""
 }
 
-func (x Explainer) whyExempt(event v1alpha1.Event, object *unstructured.Unstructured) string {
-	kind, namespace := object.GroupVersionKind().GroupKind(), object.GetNamespace()
-	if kind == namespaceKind {
-		namespace = object.GetName()
-	}
-	switch group, _, _ := unstructured.NestedString(object.Object, "spec", "group"); {
-	case slices.Contains(x.ExemptNamespaces, namespace):
-		return "nothing is held in namespace " + namespace
-	case kind == crdKind && group == v1alpha1.GroupVersion.Group:
-		return "Interlock's own CRDs are never held"
-	case object.GetDeletionTimestamp() != nil && event != v1alpha1.Finalize:
+func (x Explainer) whyExempt(e Explanation, object *unstructured.Unstructured) string {
+	if object.GetDeletionTimestamp() != nil && e.Event != v1alpha1.Finalize && !outlastsDeletion(e.Event, e.Hold == v1alpha1.HoldReconcile) {
 		return "the object is being deleted already"
 	}
-	return ""
+	return whyExempt(object, x.ExemptNamespaces)
 }

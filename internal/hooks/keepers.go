@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -51,15 +52,19 @@ type keepers struct {
 }
 
 // sync returns when to call it again.
-func (ks *keepers) sync(ctx context.Context, guards map[schema.GroupKind][]*guard, disarmed bool) (time.Duration, error) {
+func (ks *keepers) sync(ctx context.Context, plans []plan, disarmed bool) (time.Duration, error) {
 	kept, err := readKept(ctx, ks.live)
 	if err != nil {
 		return 0, err
 	}
-	again := recheckReady
-	for kind := range guards {
-		kept.Kinds.Insert(kind)
-		delete(ks.idleSince, kind)
+	again, guards := recheckReady, map[schema.GroupKind][]*guard{}
+	for _, p := range plans {
+		// A Hook that has lost its rights stays with its keeper, which may get them back first, and would let everything go.
+		if g := guardOf(p.hook); !disarmed && p.resource != nil && g.needsKeeper() && (p.kept || kept.Kinds.Has(g.kind)) {
+			guards[g.kind] = append(guards[g.kind], g)
+			kept.Kinds.Insert(g.kind)
+			delete(ks.idleSince, g.kind)
+		}
 	}
 	for _, kind := range kept.Sorted() {
 		if len(guards[kind]) > 0 {
@@ -91,10 +96,13 @@ func (ks *keepers) sync(ctx context.Context, guards map[schema.GroupKind][]*guar
 func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*guard, disarmed bool) engine.Spec {
 	slices.SortFunc(guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
 	profiles := ks.profiles(ctx)
-	revision := fmt.Sprint(disarmed, profiles.revision)
+	revision := []any{disarmed}
 	watched := engine.Kind{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}
 	for _, g := range guards {
-		revision += fmt.Sprint(" ", g.UID, "/", g.generation)
+		revision = append(revision, g.UID, g.generation)
+		if g.on(v1alpha1.AfterReady) { // only then, since Hooks are not Ready while their keeper restarts
+			revision = append(revision, profiles.revision)
+		}
 		if g.on(v1alpha1.AfterReady) || g.on(v1alpha1.Finalize) && g.target.When != "" {
 			watched.MetadataOnly = false
 		}
@@ -102,12 +110,12 @@ func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*gu
 	judge := &verdict.Judge{Profiles: profiles.Set, Kinds: ks.objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
 	newKeeper := func() *keeper {
 		return &keeper{
-			matcher: matcher{cluster: ks.cluster, guards: guards}, kind: watched, judge: judge, below: ks.below, disarmed: disarmed,
+			matcher: matcher{cluster: ks.cluster, guards: guards}, kind: watched, judge: judge, below: ks.below, disarmed: disarmed, marks: cache.NewExpiring(),
 			caughtUp: func() { ks.armer.ring(reconcile.Request{}) },
 		}
 	}
 	return engine.Spec{
-		Kinds: newKeeper().kinds(), Revision: revision, Workers: 8,
+		Kinds: newKeeper().kinds(), Revision: fmt.Sprint(revision), Workers: 8,
 		Setup: func(_ context.Context, env *engine.Env) (reconcile.Reconciler, error) {
 			k := newKeeper()
 			ks.running.Store(kind, k)

@@ -38,11 +38,11 @@ type matcher struct {
 
 // match sorts the eligible Hooks of o's event into those that select it, and the others.
 func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) bool) (selecting, others []v1alpha1.RunHook, err error) {
-	if o.object.GetDeletionTimestamp() != nil || m.exempt(o.object) {
+	if m.exempt(o.object) {
 		return nil, nil, nil
 	}
 	for _, g := range m.guards {
-		if !eligible(g) {
+		if !eligible(g) || o.object.GetDeletionTimestamp() != nil && !outlastsDeletion(o.event, g.pauses) {
 			continue
 		}
 		var namespace labels.Set
@@ -63,16 +63,28 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 	return selecting, others, ctx.Err()
 }
 
+// outlastsDeletion reports whether a Hook still applies to an object that is being deleted. A finalizer can keep
+// one in effect for ever, so that must be no way past a held request.
+func outlastsDeletion(event v1alpha1.Event, pauses bool) bool {
+	return !pauses && (event == v1alpha1.BeforeUpdate || scales(event))
+}
+
 // exempt reports whether no Hook applies to object, whatever it selects.
 func (m matcher) exempt(object *unstructured.Unstructured) bool {
-	namespace := object.GetNamespace()
-	switch object.GroupVersionKind().GroupKind() {
-	case namespaceKind:
+	return whyExempt(object, m.ExemptNamespaces) != "" || m.ownWork(object, m.creator)
+}
+
+func whyExempt(object *unstructured.Unstructured, exemptNamespaces []string) string {
+	kind, namespace := object.GroupVersionKind().GroupKind(), object.GetNamespace()
+	if kind == namespaceKind {
 		namespace = object.GetName()
-	case crdKind:
-		return strings.HasSuffix(object.GetName(), "."+v1alpha1.GroupVersion.Group) && strings.Count(object.GetName(), ".") == 2
 	}
-	return slices.Contains(m.ExemptNamespaces, namespace) || m.ownWork(object, m.creator)
+	if _, group, _ := strings.Cut(object.GetName(), "."); kind == crdKind && group == v1alpha1.GroupVersion.Group {
+		return "Interlock's own CRDs are never held"
+	} else if slices.Contains(exemptNamespaces, namespace) {
+		return "nothing is held in namespace " + namespace
+	}
+	return ""
 }
 
 // when counts an error as a match, and reports it to the requester and on the Hook.
