@@ -19,6 +19,7 @@ import (
 	"interlock.dev/interlock/internal/hooks"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
+	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
 )
 
@@ -36,7 +37,7 @@ func (a *app) disarmCommand() *cobra.Command {
 		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
 
 It removes Interlock's webhooks and finalizers, releases every hold and withdraws the reports, whether or
-not the operator is alive. Hooks, Pauses and Profiles are kept, and the operator stands down
+not the operator is alive. Hooks, Pauses, Profiles and Reconcilers are kept, and the operator stands down
 until rearm. Holds that were taken with the pause command do not come back.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
 		Args:              cobra.NoArgs,
@@ -115,7 +116,7 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	return nil
 }
 
-// releaseHolds lets go of every holder's claims, and then of the Pauses.
+// releaseHolds lets go of every holder's claims, and then of the Reconcilers and Pauses.
 func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dryRun) error {
 	objects, err := c.objects()
 	if err != nil {
@@ -137,6 +138,7 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 			a.resultf("released %s: %s%s", hold.IDOf(item.Object), item.Message, dry.suffix())
 		}
 	}
+	errs = append(errs, reconciler.Disarm(ctx, dry.client(c), c, objects, note, func(name string) { a.resultf("disarmed Reconciler %s%s", name, dry.suffix()) }))
 	return errors.Join(append(errs, pauses.Disarm(ctx, dry.client(c), board, note, func(done string) { a.resultf("%s%s", done, dry.suffix()) }))...)
 }
 

@@ -95,19 +95,19 @@ func (ks *keepers) sync(ctx context.Context, plans []plan, disarmed bool) (time.
 
 func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*guard, disarmed bool) engine.Spec {
 	slices.SortFunc(guards, func(a, b *guard) int { return byOrder(a.RunHook, b.RunHook) })
-	profiles := ks.profiles(ctx)
+	profiles, profilesRevision := ks.profiles.Set(ctx)
 	revision := []any{disarmed}
 	watched := engine.Kind{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}
 	for _, g := range guards {
 		revision = append(revision, g.UID, g.generation)
 		if g.on(v1alpha1.AfterReady) { // only then, since Hooks are not Ready while their keeper restarts
-			revision = append(revision, profiles.revision)
+			revision = append(revision, profilesRevision)
 		}
 		if g.on(v1alpha1.AfterReady) || g.on(v1alpha1.Finalize) && g.target.When != "" {
 			watched.MetadataOnly = false
 		}
 	}
-	judge := &verdict.Judge{Profiles: profiles.Set, Kinds: ks.objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
+	judge := &verdict.Judge{Profiles: profiles, Kinds: ks.objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
 	newKeeper := func() *keeper {
 		return &keeper{
 			matcher: matcher{cluster: ks.cluster, guards: guards}, kind: watched, judge: judge, below: ks.below, disarmed: disarmed, marks: cache.NewExpiring(),

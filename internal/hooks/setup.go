@@ -25,6 +25,7 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/verdict/below"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -46,16 +47,16 @@ type Config struct {
 type cluster struct {
 	Config
 	// client reads Hooks, HookRuns and CRD metadata from the cache.
-	client  client.Client
-	live    client.Reader
-	objects *objects.Client
-	runs    *ledger
-	events  events.EventRecorder
+	client   client.Client
+	live     client.Reader
+	objects  *objects.Client
+	runs     *ledger
+	profiles *profile.Cached
+	events   events.EventRecorder
 	// runner is silent on a replica that does not lead.
 	runner bell
 
-	creating      singleflight.Group
-	knownProfiles atomic.Pointer[profileSet]
+	creating singleflight.Group
 	// pods is for logs, which client cannot read.
 	pods corev1client.PodsGetter
 }
@@ -82,6 +83,7 @@ func (b *bell) ring(request reconcile.Request) {
 // Setup adds the gate to every replica, and the controllers to the leader.
 func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	c := &cluster{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("interlock")}
+	c.profiles = &profile.Cached{Cache: c.client}
 	var err error
 	if c.objects, err = objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
@@ -36,7 +35,7 @@ func (c *cluster) shapeOf(ctx context.Context, object *unstructured.Unstructured
 		s.replicasPath = strings.Split(path, ".")
 	}
 	// A broken switch is reported on its Profile. Here it is no switch, so that more is held and not less.
-	profiles := c.profiles(ctx)
+	profiles, _ := c.profiles.Set(ctx)
 	s.pause, _ = profiles.PauseSwitch(ctx, c.objects, object)
 	s.stop, _ = profiles.StopSwitch(ctx, c.objects, object)
 	return s, nil
@@ -124,7 +123,8 @@ func freezes(sw *profile.Switch, event v1alpha1.Event) bool {
 func (c *cluster) switchFor(ctx context.Context, g *guard) (*profile.Switch, *condition.Problem, error) {
 	sample := &unstructured.Unstructured{}
 	sample.SetGroupVersionKind(schema.GroupVersionKind{Group: g.kind.Group, Version: "any", Kind: g.kind.Kind})
-	p, err := c.profiles(ctx).Lookup(ctx, c.objects, profile.Pause, sample)
+	profiles, _ := c.profiles.Set(ctx)
+	p, err := profiles.Lookup(ctx, c.objects, profile.Pause, sample)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -147,32 +147,4 @@ func (c *cluster) switchFor(ctx context.Context, g *guard) (*profile.Switch, *co
 		}
 	}
 	return sw, nil, nil
-}
-
-// profileSet is the cluster's Profiles and the catalogue.
-type profileSet struct {
-	*profile.Set
-	revision string
-}
-
-// profiles compiles anew only when a Profile has changed.
-func (c *cluster) profiles(ctx context.Context) *profileSet {
-	var list v1alpha1.ProfileList
-	_ = c.client.List(ctx, &list, client.UnsafeDisableDeepCopy) // a synced cache does not fail
-	versions := make([]string, len(list.Items))
-	for i, p := range list.Items {
-		versions[i] = fmt.Sprint(p.UID, "/", p.Generation)
-	}
-	slices.Sort(versions)
-	revision := strings.Join(versions, " ")
-	if known := c.knownProfiles.Load(); known != nil && known.revision == revision {
-		return known
-	}
-	profiles := make([]*profile.Profile, len(list.Items))
-	for i := range list.Items {
-		profiles[i] = profile.FromCluster(&list.Items[i])
-	}
-	set := &profileSet{profile.NewSet(nil, profiles), revision}
-	c.knownProfiles.Store(set)
-	return set
 }
