@@ -38,7 +38,15 @@ rules:
   # For --install-crds. The CRD of Profiles is also where the operator records the kinds that it has reported on.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [hooks.interlock.dev, hookruns.interlock.dev, pauses.interlock.dev, profiles.interlock.dev, reconcilers.interlock.dev]
+    resourceNames:
+      - hookruns.interlock.dev
+      - hooks.interlock.dev
+      - interlockmachines.interlock.dev
+      - interlockmachinetemplates.interlock.dev
+      - machinedrivers.interlock.dev
+      - pauses.interlock.dev
+      - profiles.interlock.dev
+      - reconcilers.interlock.dev
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
