@@ -45,7 +45,7 @@ type HookSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Events []Event `json:"events"`
 
-	// hold is how the object waits at the events that begin with Before. Request keeps the request waiting in
+	// hold is how the object waits to be created, changed, scaled or deleted. Request keeps the request waiting in
 	// admission, and stores nothing until the hooks pass. Reconcile stores the change at once, with the object paused.
 	// +optional
 	// +kubebuilder:default=Request
@@ -106,8 +106,10 @@ type HookSpec struct {
 	Until string `json:"until,omitempty"`
 }
 
-// Event is a moment in an object's life.
-// +kubebuilder:validation:Enum=BeforeCreate;BeforeUpdate;BeforeScaleUp;BeforeScaleDown;BeforeDelete;Finalize;AfterReady
+// Event is a moment in an object's life: one of those below, or a point in the Profile of the object's kind.
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
+// +kubebuilder:validation:XValidation:rule="!self.matches('^(Before|After)') || self in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete', 'AfterReady', 'BeforeClusterCreate', 'AfterControlPlaneInitialized', 'BeforeClusterUpgrade', 'BeforeControlPlaneUpgrade', 'AfterControlPlaneUpgrade', 'BeforeWorkersUpgrade', 'AfterWorkersUpgrade', 'AfterClusterUpgrade', 'BeforeClusterDelete']",message="Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle hook of Cluster API, or a point of the kind's Profile"
 type Event string
 
 const (
@@ -125,6 +127,20 @@ const (
 	Finalize Event = "Finalize"
 	// AfterReady comes when an object is Ready after its creation or a change. Nothing waits for it.
 	AfterReady Event = "AfterReady"
+)
+
+// The lifecycle hooks of Cluster API's Runtime SDK, for Clusters that are built from a ClusterClass.
+// Its topology controller waits for all but AfterControlPlaneInitialized.
+const (
+	BeforeClusterCreate          Event = "BeforeClusterCreate"
+	AfterControlPlaneInitialized Event = "AfterControlPlaneInitialized"
+	BeforeClusterUpgrade         Event = "BeforeClusterUpgrade"
+	BeforeControlPlaneUpgrade    Event = "BeforeControlPlaneUpgrade"
+	AfterControlPlaneUpgrade     Event = "AfterControlPlaneUpgrade"
+	BeforeWorkersUpgrade         Event = "BeforeWorkersUpgrade"
+	AfterWorkersUpgrade          Event = "AfterWorkersUpgrade"
+	AfterClusterUpgrade          Event = "AfterClusterUpgrade"
+	BeforeClusterDelete          Event = "BeforeClusterDelete"
 )
 
 // Hold is a way to make an object wait.

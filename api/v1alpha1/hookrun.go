@@ -96,6 +96,10 @@ type RunChange struct {
 	// +optional
 	Replicas *Replicas `json:"replicas,omitempty"`
 
+	// versions is set at the steps of a Cluster's upgrade.
+	// +optional
+	Versions *Versions `json:"versions,omitempty"`
+
 	// generated is true for a create by generateName. The object's name is then that prefix,
 	// and a pass covers every object of the same owner and content.
 	// +optional
@@ -121,6 +125,15 @@ type RunChange struct {
 	// size is that of patch and revert, in bytes.
 	// +optional
 	Size int64 `json:"size,omitempty"`
+}
+
+// Versions are those of Kubernetes.
+type Versions struct {
+	// from is absent once the step is done.
+	// +optional
+	From string `json:"from,omitempty"`
+	// +required
+	To string `json:"to"`
 }
 
 // Replicas is a change of scale.

@@ -53,6 +53,37 @@ type ProfileSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Children []Relation `json:"children,omitempty"`
+
+	// points are the moments at which the kind's controller waits for hook annotations of its own to go.
+	// Hooks name them as events.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.annotationPrefix == b.annotationPrefix))",message="each point needs an annotationPrefix of its own"
+	Points []Point `json:"points,omitempty"`
+}
+
+// Point is a moment at which a controller waits while its object has an annotation with a certain prefix.
+type Point struct {
+	// name is the event's, such as PreDrain.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^(Before|After|Finalize$)')",message="must not be Finalize, or begin with Before or After"
+	Name string `json:"name"`
+
+	// annotationPrefix is the part of the annotation's key before the slash.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	AnnotationPrefix string `json:"annotationPrefix"`
+
+	// reached is a CEL condition on `object` that is true while the controller waits there.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	Reached string `json:"reached"`
 }
 
 // KindPattern matches kinds by group and name, or by category.

@@ -125,6 +125,7 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects} // a release takes no Profile
 	// The Hooks' own come first, since their finalizers and records go with them.
 	errHooks := hooks.LetGo(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
+	errHooks = errors.Join(errHooks, hooks.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
 	held, gaps, err := board.FindHeld(ctx, pause.Search{})
 	for _, gap := range gaps {
 		a.warnf("holds may be left in %s", gap)

@@ -70,8 +70,12 @@ func (r *request) holding(run *v1alpha1.HookRun, held int) string {
 	if len(hooks) > 1 {
 		target += " --hook " + hooks[0].Name
 	}
-	return fmt.Sprintf("%s is held until %s by %s. To follow: `interlock runs %s --watch`. To %s: `interlock %s %s`. Repeat the request once the run has passed.",
+	message := fmt.Sprintf("%s is held until %s by %s. To follow: `interlock runs %s --watch`. To %s: `interlock %s %s`.",
 		r.describe(run, held), Deadline(run).UTC().Format(time.RFC3339), sentence(run.Status.Message), follow, verb, verb, target)
+	if r.door != extensionDoor {
+		message += " Repeat the request once the run has passed."
+	}
+	return message
 }
 
 func (r *request) refusal(run *v1alpha1.HookRun) string {
@@ -99,7 +103,7 @@ func (r *request) describe(run *v1alpha1.HookRun, held int) string {
 // describeEvent names what a request asks for. A delete goes without saying.
 func describeEvent(spec *v1alpha1.HookRunSpec) string {
 	switch object, replicas := Describe(spec.Object), changeIn(spec).Replicas; {
-	case spec.Event == v1alpha1.BeforeDelete:
+	case spec.Event == v1alpha1.BeforeDelete, ofCluster(spec.Event):
 		return object
 	case spec.Event == v1alpha1.BeforeCreate:
 		return "creating " + object

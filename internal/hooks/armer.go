@@ -73,6 +73,7 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 	}
 
 	errs := []error{err}
+	recheck = min(recheck, a.register(ctx, plans, installation.Disarmed != ""))
 	for _, p := range plans {
 		if p.problem == nil && p.kept {
 			p.problem = a.keepers.problem(kindOf(p.hook))

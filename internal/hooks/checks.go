@@ -60,6 +60,7 @@ func (c checks) run(ctx context.Context, p *plan) error {
 	if len(resource.ReplicasPaths) == 0 && slices.ContainsFunc(g.events, scales) {
 		p.problem = cmp.Or(p.problem, condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", g.kind))
 	}
+	p.problem = cmp.Or(p.problem, c.unknownPoint(ctx, g))
 	if g.whenErr != nil {
 		p.problem = cmp.Or(p.problem, condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", g.whenErr))
 	}

@@ -69,6 +69,9 @@ func letGo(ctx context.Context, writer hold.Writer, object *unstructured.Unstruc
 	var stillHeld error // which must not keep the finalizers on
 	_, err := writer.Update(ctx, object, func(object *unstructured.Unstructured) error {
 		removeFinalizers(object, isHookFinalizer)
+		for key := range pointMarks(object) {
+			annotate(object, key, "")
+		}
 		stillHeld = pending{}.store(object, nil, time.Time{})
 		return nil
 	})

@@ -24,6 +24,7 @@ type document struct {
 	OldObject *unstructured.Unstructured `json:"oldObject"`
 	User      string                     `json:"user"`
 	Replicas  *v1alpha1.Replicas         `json:"replicas,omitempty"`
+	Versions  *v1alpha1.Versions         `json:"versions,omitempty"`
 	Deadline  metav1.Time                `json:"deadline"`
 	Attempt   int32                      `json:"attempt"`
 	// Truncated is set if oldObject, or also the content of object, had to be left out.
@@ -39,7 +40,7 @@ func (c *cluster) documentOf(ctx context.Context, run *v1alpha1.HookRun, step v1
 	object = shown(object)
 	d := document{
 		Run: run.Name, Hook: step.Hook, Event: run.Spec.Event, Object: object,
-		User: run.Spec.Requester, Deadline: step.Deadline, Attempt: step.Attempt,
+		User: run.Spec.Requester, Versions: changeIn(&run.Spec).Versions, Deadline: step.Deadline, Attempt: step.Attempt,
 	}
 	switch run.Spec.Event {
 	case v1alpha1.BeforeDelete, v1alpha1.Finalize:

@@ -21,6 +21,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 )
 
 // maxContained is how many guarded objects one delete of a namespace or CRD can start runs for.
@@ -100,7 +101,8 @@ func (r *request) doomed(ctx context.Context) (object *unstructured.Unstructured
 func (r *request) deleting(ctx context.Context, object *unstructured.Unstructured) (subjects []subject, err error) {
 	events := []v1alpha1.Event{v1alpha1.BeforeDelete}
 	if r.guard.audit && r.door == deleteDoor {
-		events = append(events, v1alpha1.Finalize) // an audit leaves no finalizer to tell by
+		// An audit leaves no finalizer or annotation to tell by.
+		events = append(events, slices.DeleteFunc(slices.Clone(r.guard.events), func(e v1alpha1.Event) bool { return e != v1alpha1.Finalize && !profile.IsPoint(e) })...)
 	}
 	for _, event := range events {
 		s, err := r.subjectOf(ctx, occurrence{event: event, object: object, old: object}, func(*guard) bool { return true })

@@ -15,6 +15,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/text"
 )
@@ -59,8 +60,16 @@ type Explainer struct {
 }
 
 // eventsInLife is the order in which an object meets them.
-var eventsInLife = []v1alpha1.Event{
-	v1alpha1.BeforeCreate, v1alpha1.AfterReady, v1alpha1.BeforeUpdate, v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown, v1alpha1.BeforeDelete, v1alpha1.Finalize,
+var eventsInLife = slices.Concat(
+	[]v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.AfterReady, v1alpha1.BeforeUpdate, v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown, v1alpha1.BeforeDelete, v1alpha1.Finalize},
+	clusterEvents)
+
+// placeInLife puts a Profile's points last.
+func placeInLife(event v1alpha1.Event) int {
+	if i := slices.Index(eventsInLife, event); i >= 0 {
+		return i
+	}
+	return len(eventsInLife)
 }
 
 // Explain returns the Hooks that select object, by event, and within one in the order in which they run.
@@ -81,7 +90,7 @@ func (x Explainer) Explain(ctx context.Context, object *unstructured.Unstructure
 	}
 	slices.SortFunc(all, func(a, b Explanation) int {
 		return cmp.Or(
-			cmp.Compare(slices.Index(eventsInLife, a.Event), slices.Index(eventsInLife, b.Event)), cmp.Compare(a.Event, b.Event),
+			cmp.Compare(placeInLife(a.Event), placeInLife(b.Event)), cmp.Compare(a.Event, b.Event),
 			cmp.Compare(a.stage(), b.stage()), cmp.Compare(a.Order, b.Order), cmp.Compare(a.Hook, b.Hook))
 	})
 	return all, nil
@@ -139,7 +148,7 @@ func (e *Explanation) applyWhen(ctx context.Context, object *unstructured.Unstru
 		return true
 	}
 	// At other events `object` is the changed one, which nobody has asked for yet.
-	unchanged := e.Event == v1alpha1.BeforeDelete || e.Event == v1alpha1.Finalize || e.Event == v1alpha1.AfterReady
+	unchanged := e.Event == v1alpha1.BeforeDelete || !precedes(e.Event)
 	when, needsMore := expr.CompileCondition(e.When, "object")
 	if needsMore != nil || !unchanged {
 		e.State, e.Message = Depends, "depends on the request: "+e.When
@@ -166,7 +175,7 @@ func (Explainer) whyNotReady(hook *v1alpha1.Hook) string {
 }
 
 func (x Explainer) whyExempt(e Explanation, object *unstructured.Unstructured) string {
-	if object.GetDeletionTimestamp() != nil && e.Event != v1alpha1.Finalize && !outlastsDeletion(e.Event, e.Hold == v1alpha1.HoldReconcile) {
+	if object.GetDeletionTimestamp() != nil && e.Event != v1alpha1.Finalize && !profile.IsPoint(e.Event) && !outlastsDeletion(e.Event, e.Hold == v1alpha1.HoldReconcile) {
 		return "the object is being deleted already"
 	}
 	return whyExempt(object, x.ExemptNamespaces)

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -48,13 +49,13 @@ func keepFinalizers(object *unstructured.Unstructured, of []v1alpha1.RunHook) {
 	})
 }
 
-// addFinalizers answers at the finalizer door. An object could be deleted before the keeper has seen it.
+// addFinalizers answers at the finalizer door, where points get their marks too. An object could be deleted before the keeper has seen it.
 func (r *request) addFinalizers(ctx context.Context) (webhook.Response, error) {
 	object, err := decode(r.review.Object)
 	if err != nil || r.dryRun() || object.GroupVersionKind().GroupKind() != r.guard.kind {
 		return allow(), err
 	}
-	if err := r.matcher().setFinalizers(ctx, object); err != nil {
+	if err := errors.Join(r.matcher().setFinalizers(ctx, object), r.matcher().markAll(ctx, object)); err != nil {
 		return webhook.Response{}, err
 	}
 	return r.amend(object)
@@ -62,6 +63,10 @@ func (r *request) addFinalizers(ctx context.Context) (webhook.Response, error) {
 
 // finalize keeps the finalizers of a live object right, and runs the Hooks of one that is being deleted.
 func (v *visit) finalize(ctx context.Context) error {
+	if leavesByMove(v.object) {
+		removeFinalizers(v.object, isHookFinalizer)
+		return nil
+	}
 	if v.object.GetDeletionTimestamp() == nil {
 		return v.setFinalizers(ctx, v.object)
 	}

@@ -68,13 +68,17 @@ type route struct {
 	generation int64
 }
 
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func routeOf(r *http.Request) (route, bool) {
 	generation, err := strconv.ParseInt(r.PathValue("generation"), 10, 64)
-	if err != nil {
+	return route{door(r.PathValue("door")), r.PathValue("name"), types.UID(r.PathValue("uid")), generation}, err == nil
+}
+
+func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	to, ok := routeOf(r)
+	if !ok {
 		http.NotFound(w, r)
 		return
 	}
-	to := route{door(r.PathValue("door")), r.PathValue("name"), types.UID(r.PathValue("uid")), generation}
 	(&webhook.Webhook{Handler: webhook.HandlerFunc(func(ctx context.Context, review webhook.Request) webhook.Response {
 		ctx, cancel := context.WithTimeout(ctx, answerWithin)
 		defer cancel()
@@ -110,16 +114,22 @@ type request struct {
 	warnings   []string
 }
 
-func (r *request) admit(ctx context.Context, to route) (webhook.Response, error) {
+// load reads the Hooks, and reports whether the one that was called is still in effect.
+func (r *request) load(ctx context.Context, to route) (bool, error) {
 	select {
 	case <-r.synced:
 	case <-ctx.Done():
-		return webhook.Response{}, errStarting
+		return false, errStarting
 	}
 	if installation, err := admission.ReadInstallation(ctx, r.client); err != nil || installation.Disarmed != "" {
-		return allow(), client.IgnoreNotFound(err)
+		return false, client.IgnoreNotFound(err)
 	}
-	if err := r.loadGuards(ctx, to); err != nil || r.guard == nil {
+	err := r.loadGuards(ctx, to)
+	return err == nil && r.guard != nil, err
+}
+
+func (r *request) admit(ctx context.Context, to route) (webhook.Response, error) {
+	if armed, err := r.load(ctx, to); !armed {
 		return allow(), err
 	}
 	switch r.door {

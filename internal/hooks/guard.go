@@ -77,6 +77,8 @@ func compile(hook *v1alpha1.Hook) *guard {
 		g.unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", matcher.Group)
 	} else if slices.Contains(eventKinds, g.kind) && !slices.Equal(g.events, []v1alpha1.Event{v1alpha1.BeforeDelete}) {
 		g.unusable = condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
+	} else if g.kind != clusterKind && slices.ContainsFunc(g.events, ofCluster) {
+		g.unusable = condition.Problemf("InvalidTarget", "Cluster API's lifecycle hooks are events of its Clusters, so nothing is held; target group %s and kind %s", clusterKind.Group, clusterKind.Kind)
 	} else if err != nil {
 		g.unusable = condition.Problemf("InvalidTarget", "%v", err)
 	}
@@ -87,8 +89,11 @@ func (g *guard) on(event v1alpha1.Event) bool { return slices.Contains(g.events,
 
 // needsKeeper reports whether the Hook's kind must be watched.
 func (g *guard) needsKeeper() bool {
-	return g.on(v1alpha1.AfterReady) || !g.audit && (g.pauses || g.on(v1alpha1.Finalize))
+	return g.on(v1alpha1.AfterReady) || !g.audit && (g.pauses || g.marksInAdvance())
 }
+
+// marksInAdvance reports whether the Hook puts a finalizer or an annotation on the objects that it selects.
+func (g *guard) marksInAdvance() bool { return g.on(v1alpha1.Finalize) || g.hasPoints() }
 
 // precedes reports whether event comes before a request is stored, so that `hold` applies to it.
 func precedes(event v1alpha1.Event) bool {

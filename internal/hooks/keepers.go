@@ -100,10 +100,10 @@ func (ks *keepers) spec(ctx context.Context, kind schema.GroupKind, guards []*gu
 	watched := engine.Kind{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}
 	for _, g := range guards {
 		revision = append(revision, g.UID, g.generation)
-		if g.on(v1alpha1.AfterReady) { // only then, since Hooks are not Ready while their keeper restarts
+		if g.on(v1alpha1.AfterReady) || g.hasPoints() { // only then, since Hooks are not Ready while their keeper restarts
 			revision = append(revision, profilesRevision)
 		}
-		if g.on(v1alpha1.AfterReady) || g.on(v1alpha1.Finalize) && g.target.When != "" {
+		if g.on(v1alpha1.AfterReady) || g.hasPoints() || g.on(v1alpha1.Finalize) && g.target.When != "" {
 			watched.MetadataOnly = false
 		}
 	}
@@ -171,7 +171,7 @@ func keptObjects(ctx context.Context, c *objects.Client, kind schema.GroupKind) 
 			return
 		}
 		for object, err := range c.ListMetadata(ctx, resource, "", metav1.ListOptions{}) {
-			if (err != nil || pausedByHook(object) || len(finalizingHooks(object)) > 0) && !yield(object, err) {
+			if (err != nil || pausedByHook(object) || len(finalizingHooks(object))+len(pointMarks(object)) > 0) && !yield(object, err) {
 				return
 			}
 		}

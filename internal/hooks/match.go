@@ -66,7 +66,7 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 // outlastsDeletion reports whether a Hook still applies to an object that is being deleted. A finalizer can keep
 // one in effect for ever, so that must be no way past a held request.
 func outlastsDeletion(event v1alpha1.Event, pauses bool) bool {
-	return !pauses && (event == v1alpha1.BeforeUpdate || scales(event))
+	return event == v1alpha1.BeforeClusterDelete || !pauses && (event == v1alpha1.BeforeUpdate || scales(event))
 }
 
 // exempt reports whether no Hook applies to object, whatever it selects.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/profile"
 )
 
 // maxMessage leaves room for commands in a warning, which the API server cuts short beyond 4,096 characters.
@@ -26,7 +27,7 @@ func Stands(run *v1alpha1.HookRun, now time.Time) bool {
 
 // stored reports whether a run's event has happened to its object already, so that no request waits for it.
 func stored(spec *v1alpha1.HookRunSpec) bool {
-	return spec.Hold == v1alpha1.HoldReconcile || spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.AfterReady
+	return spec.Hold == v1alpha1.HoldReconcile || spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.AfterReady || profile.IsPoint(spec.Event)
 }
 
 // lasting reports whether run has refused, and keeps its object paused or finalized until someone acts.

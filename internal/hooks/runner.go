@@ -16,6 +16,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -140,17 +141,19 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 
 // overtaken says why object, which is nil if it is gone, no longer waits for a run, if so.
 func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v1alpha1.Cancellation, string) {
-	ofDeletion := spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.BeforeDelete && stored(spec)
+	ofDeletion := spec.Event == v1alpha1.Finalize || profile.IsPoint(spec.Event) || spec.Event == v1alpha1.BeforeDelete && stored(spec)
 	switch {
 	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion && !outlastsDeletion(spec.Event, stored(spec)):
 		return v1alpha1.CancelledObjectGone, "the object is gone"
 	case spec.Event == v1alpha1.Finalize && len(finalizingHooks(object)) == 0:
 		return v1alpha1.CancelledReleased, "its finalizers were removed"
+	case profile.IsPoint(spec.Event) && !waitsAt(object, spec.Event):
+		return v1alpha1.CancelledReleased, "its annotation was removed"
 	case spec.Hold == v1alpha1.HoldReconcile:
 		if p, err := readPending(object); err == nil && p.find(spec.Event) == nil {
 			return v1alpha1.CancelledReleased, "the change was undone, or the hold removed"
 		}
-	case !stored(spec) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
+	case !stored(spec) && precedes(spec.Event) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
 		return v1alpha1.CancelledSuperseded, "the object has changed since the request"
 	}
 	return "", ""

@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -115,6 +116,7 @@ func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
 	}
 	g := newGate(c)
 	mgr.GetWebhookServer().Register(gatePath, g)
+	mgr.GetWebhookServer().Register(extensionPath, http.HandlerFunc(g.serveExtension))
 	return errors.Join(mgr.Add(g), mgr.AddReadyzCheck("hooks", g.ready))
 }
 

@@ -119,10 +119,16 @@ func freezes(sw *profile.Switch, event v1alpha1.Event) bool {
 	return true
 }
 
+// sampleOf is enough of an object to find its Profile by.
+func sampleOf(kind schema.GroupKind) *unstructured.Unstructured {
+	sample := &unstructured.Unstructured{}
+	sample.SetGroupVersionKind(kind.WithVersion("any"))
+	return sample
+}
+
 // switchFor returns the switch by which g pauses objects, or why there is none that would do.
 func (c *cluster) switchFor(ctx context.Context, g *guard) (*profile.Switch, *condition.Problem, error) {
-	sample := &unstructured.Unstructured{}
-	sample.SetGroupVersionKind(schema.GroupVersionKind{Group: g.kind.Group, Version: "any", Kind: g.kind.Kind})
+	sample := sampleOf(g.kind)
 	profiles, _ := c.profiles.Set(ctx)
 	p, err := profiles.Lookup(ctx, c.objects, profile.Pause, sample)
 	if err != nil {

@@ -46,7 +46,7 @@ func (k *keeper) visit(ctx context.Context, key client.ObjectKey) (again time.Du
 	}
 	v.object = stored.DeepCopy()
 	// One step's trouble must not keep another from letting go.
-	err = errors.Join(v.release(ctx), v.finalize(ctx), v.announceReady(ctx))
+	err = errors.Join(v.release(ctx), v.finalize(ctx), v.servePoints(ctx), v.announceReady(ctx))
 	switch waits := pausedByHook(stored) || stored.GetDeletionTimestamp() != nil; {
 	case reflect.DeepEqual(stored, v.object):
 	case !waits && !k.mayMark(stored.GetUID()):

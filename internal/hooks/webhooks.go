@@ -68,9 +68,9 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, exempt []string
 	d := &doorway{guard: g, resource: r, endpoint: endpoint, named: admission.Namespaces(g.target.Namespace, exempt)}
 	d.namespaces = target.Both(d.named, g.target.NamespaceSelector)
 	switch {
-	case g.audit && g.on(v1alpha1.Finalize) && !g.on(v1alpha1.BeforeDelete):
+	case g.audit && g.marksInAdvance() && !g.on(v1alpha1.BeforeDelete):
 		d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, g.target.Selector, d.live())
-	case !g.audit && g.on(v1alpha1.Finalize) && kept:
+	case !g.audit && g.marksInAdvance() && kept:
 		d.add(finalizerDoor, d.rule(admissionv1.Create), d.namespaces, g.target.Selector, d.is("object"))
 	}
 	if g.pauses && !g.audit && !kept {
@@ -194,7 +194,7 @@ func (d *doorway) scaling(path string) string {
 
 func (d *doorway) addDeletes() {
 	t, r := &d.target, d.resource
-	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live())
+	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live(), notMoved(d.Name))
 	if d.kind == podKind {
 		d.add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), d.namespaces, everything, d.byName())
 	}
@@ -224,7 +224,10 @@ func labelRule(group, resource string) admissionv1.RuleWithOperations {
 // unselects is true for an update that takes an object out of selector, by a user who may not bypass the Hook.
 // The API server evaluates it, so other updates never reach the operator.
 func unselects(selector labels.Selector, hook string) string {
-	return fmt.Sprintf("%s && !%s && !authorizer.group(%s).resource('hooks').name(%s).namespace(request.?namespace.orValue('')).check('bypass').allowed()",
-		admission.SelectorCEL("oldObject", selector), admission.SelectorCEL("object", selector),
+	return fmt.Sprintf("%s && !%s && !%s", admission.SelectorCEL("oldObject", selector), admission.SelectorCEL("object", selector), mayBypass(hook))
+}
+
+func mayBypass(hook string) string {
+	return fmt.Sprintf("authorizer.group(%s).resource('hooks').name(%s).namespace(request.?namespace.orValue('')).check('bypass').allowed()",
 		admission.Quote(v1alpha1.GroupVersion.Group), admission.Quote(hook))
 }

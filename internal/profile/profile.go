@@ -30,6 +30,7 @@ type Profile struct {
 
 	pause, stop lazy[*Switch]
 	children    lazy[[]Relation]
+	points      lazy[[]Point]
 }
 
 // lazy is a section that is compiled when first needed.
@@ -82,7 +83,8 @@ func (p *Profile) Compile() error {
 	_, errPause := p.PauseSwitch()
 	_, errStop := p.StopSwitch()
 	_, errChildren := p.Relations()
-	return cmp.Or(errPause, errStop, errChildren)
+	_, errPoints := p.HookPoints()
+	return cmp.Or(errPause, errStop, errChildren, errPoints)
 }
 
 // FromCluster wraps a Profile that was read from a cluster.

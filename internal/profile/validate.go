@@ -24,7 +24,7 @@ func Validate(spec *v1alpha1.ProfileSpec) error {
 	if len(spec.Kinds) == 0 || len(spec.Kinds) > maxItems {
 		return fmt.Errorf("spec.kinds needs from 1 to %d entries", maxItems)
 	}
-	if err := cmp.Or(validateKinds("spec.kinds", spec.Kinds), validateSwitch("spec.pause", spec.Pause), validateSwitch("spec.stop", spec.Stop), validateRelations(spec.Children)); err != nil {
+	if err := cmp.Or(validateKinds("spec.kinds", spec.Kinds), validateSwitch("spec.pause", spec.Pause), validateSwitch("spec.stop", spec.Stop), validateRelations(spec.Children), validatePoints(spec.Points)); err != nil {
 		return err
 	}
 	if r := spec.Report; r != "" && r != v1alpha1.ReportAnnotated && r != v1alpha1.ReportAll {

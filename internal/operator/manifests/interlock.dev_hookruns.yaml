@@ -166,6 +166,17 @@ spec:
                     description: size is that of patch and revert, in bytes.
                     format: int64
                     type: integer
+                  versions:
+                    description: versions is set at the steps of a Cluster's upgrade.
+                    properties:
+                      from:
+                        description: from is absent once the step is done.
+                        type: string
+                      to:
+                        type: string
+                    required:
+                    - to
+                    type: object
                 type: object
               decisions:
                 description: decisions can only be appended to, one in each write,
@@ -204,15 +215,19 @@ spec:
                 x-kubernetes-list-type: atomic
               event:
                 description: event is what is about to happen.
-                enum:
-                - BeforeCreate
-                - BeforeUpdate
-                - BeforeScaleUp
-                - BeforeScaleDown
-                - BeforeDelete
-                - Finalize
-                - AfterReady
+                maxLength: 63
+                pattern: ^[A-Z][A-Za-z0-9]*$
                 type: string
+                x-kubernetes-validations:
+                - message: 'Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp,
+                    BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle
+                    hook of Cluster API, or a point of the kind''s Profile'
+                  rule: '!self.matches(''^(Before|After)'') || self in [''BeforeCreate'',
+                    ''BeforeUpdate'', ''BeforeScaleUp'', ''BeforeScaleDown'', ''BeforeDelete'',
+                    ''AfterReady'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
+                    ''BeforeClusterUpgrade'', ''BeforeControlPlaneUpgrade'', ''AfterControlPlaneUpgrade'',
+                    ''BeforeWorkersUpgrade'', ''AfterWorkersUpgrade'', ''AfterClusterUpgrade'',
+                    ''BeforeClusterDelete'']'
               hold:
                 description: hold is Reconcile if the event is stored, and the object
                   paused. It is absent otherwise.

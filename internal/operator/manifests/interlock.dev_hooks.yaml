@@ -99,16 +99,21 @@ spec:
               events:
                 description: events are the moments at which the subscriber runs.
                 items:
-                  description: Event is a moment in an object's life.
-                  enum:
-                  - BeforeCreate
-                  - BeforeUpdate
-                  - BeforeScaleUp
-                  - BeforeScaleDown
-                  - BeforeDelete
-                  - Finalize
-                  - AfterReady
+                  description: 'Event is a moment in an object''s life: one of those
+                    below, or a point in the Profile of the object''s kind.'
+                  maxLength: 63
+                  pattern: ^[A-Z][A-Za-z0-9]*$
                   type: string
+                  x-kubernetes-validations:
+                  - message: 'Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp,
+                      BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle
+                      hook of Cluster API, or a point of the kind''s Profile'
+                    rule: '!self.matches(''^(Before|After)'') || self in [''BeforeCreate'',
+                      ''BeforeUpdate'', ''BeforeScaleUp'', ''BeforeScaleDown'', ''BeforeDelete'',
+                      ''AfterReady'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
+                      ''BeforeClusterUpgrade'', ''BeforeControlPlaneUpgrade'', ''AfterControlPlaneUpgrade'',
+                      ''BeforeWorkersUpgrade'', ''AfterWorkersUpgrade'', ''AfterClusterUpgrade'',
+                      ''BeforeClusterDelete'']'
                 maxItems: 32
                 minItems: 1
                 type: array
@@ -124,7 +129,7 @@ spec:
               hold:
                 default: Request
                 description: |-
-                  hold is how the object waits at the events that begin with Before. Request keeps the request waiting in
+                  hold is how the object waits to be created, changed, scaled or deleted. Request keeps the request waiting in
                   admission, and stores nothing until the hooks pass. Reconcile stores the change at once, with the object paused.
                 enum:
                 - Request

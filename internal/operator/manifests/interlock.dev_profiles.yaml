@@ -271,6 +271,47 @@ spec:
                 - message: set exactly one of field, annotation and label
                   rule: '[has(self.field), has(self.annotation), has(self.label)].exists_one(x,
                     x)'
+              points:
+                description: |-
+                  points are the moments at which the kind's controller waits for hook annotations of its own to go.
+                  Hooks name them as events.
+                items:
+                  description: Point is a moment at which a controller waits while
+                    its object has an annotation with a certain prefix.
+                  properties:
+                    annotationPrefix:
+                      description: annotationPrefix is the part of the annotation's
+                        key before the slash.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    name:
+                      description: name is the event's, such as PreDrain.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must not be Finalize, or begin with Before or After
+                        rule: '!self.matches(''^(Before|After|Finalize$)'')'
+                    reached:
+                      description: reached is a CEL condition on `object` that is
+                        true while the controller waits there.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - annotationPrefix
+                  - name
+                  - reached
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: each point needs an annotationPrefix of its own
+                  rule: self.all(a, self.exists_one(b, a.annotationPrefix == b.annotationPrefix))
               ready:
                 description: ready says how an object shows that it is done.
                 properties:

@@ -85,6 +85,13 @@ spec:
   children:
     - refs: "[object.spec.infrastructureRef]"
     - refs: "[object.spec.bootstrap.configRef]"
+  points:
+    - name: PreDrain
+      annotationPrefix: pre-drain.delete.hook.machine.cluster.x-k8s.io
+      reached: object.status.?v1beta2.orValue(object.status).conditions.exists(c, c.type == 'Deleting' && c.reason == 'WaitingForPreDrainHook')
+    - name: PreTerminate
+      annotationPrefix: pre-terminate.delete.hook.machine.cluster.x-k8s.io
+      reached: object.status.?v1beta2.orValue(object.status).conditions.exists(c, c.type == 'Deleting' && c.reason == 'WaitingForPreTerminateHook')
 ---
 # The annotation stops one object's controller, and passes to no child. The kinds that are left out are records, or tools' own,
 # and would never acknowledge it.
