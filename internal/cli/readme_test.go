@@ -24,9 +24,12 @@ func TestExamplesInReadme(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	page, err := os.ReadFile("../../README.md")
 	g.Expect(err).NotTo(HaveOccurred())
+	// That page's quick start needs such a cluster too.
+	reconcilers, err := os.ReadFile("../../docs/reconciler.md")
+	g.Expect(err).NotTo(HaveOccurred())
 
 	ran := 0
-	for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
+	for _, block := range codeBlock.FindAllStringSubmatch(string(page)+string(reconcilers), -1) {
 		for _, example := range strings.Split(block[2], "$ ")[1:] {
 			line, want, _ := strings.Cut(example, "\n")
 			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", line)
@@ -37,4 +40,10 @@ func TestExamplesInReadme(t *testing.T) {
 		}
 	}
 	g.Expect(ran).To(BeNumerically(">", 0))
+
+	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers), -1) {
+		if strings.Contains(block[1], "kind: Reconciler") {
+			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block[1])
+		}
+	}
 }

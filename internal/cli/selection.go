@@ -27,9 +27,13 @@ type selection struct {
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
+	s.addFileFlags(cmd)
+	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of TYPE that have these labels")
+}
+
+func (s *selection) addFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&s.files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
 	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "Also read the directories below those of --filename")
-	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of TYPE that have these labels")
 }
 
 func (s *selection) addAllNamespacesFlag(cmd *cobra.Command) {

@@ -23,6 +23,11 @@ import (
 //go:embed manifests/interlock.dev_*.yaml
 var crds embed.FS
 
+// ReconcilerCRD lets the command line check a Reconciler with no cluster.
+//
+//go:embed manifests/interlock.dev_reconcilers.yaml
+var ReconcilerCRD []byte
+
 // install creates the namespace and the CRDs, and waits until the kinds are served.
 func install(ctx context.Context, c client.Client, namespace string) error {
 	// Reading first spares an operator whose namespace exists the right to create any.

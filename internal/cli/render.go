@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/operator"
+	"interlock.dev/interlock/internal/reconciler"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	var s selection
+	var output format
+	cmd := &cobra.Command{
+		Use:   "render -f RECONCILER -f PARENT",
+		Short: "Print what a Reconciler's script would make, with no cluster",
+		Long: `Print the children and the status that a Reconciler's Starlark gives each parent, with no cluster.
+
+The files hold one Reconciler and its parents, in any order. Objects of its child kinds are the children that
+exist already. A CRD gives its kind's scope, defaults and validation. Other objects are ignored.`,
+		Example: a.examples("render -f reconciler.yaml -f parent.yaml", "render -f examples/reconciler/ -o json"),
+		Args:    cobra.NoArgs,
+		RunE:    action(func(ctx context.Context, _ []string) error { return a.render(ctx, s, output) }),
+	}
+	s.addFileFlags(cmd)
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) render(ctx context.Context, s selection, output format) error {
+	if len(s.files) == 0 {
+		return usagef("give a Reconciler and a parent with --filename")
+	}
+	objects, err := readInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.readManifests(s) })
+	if err != nil {
+		return err
+	}
+	crd, err := manifest.Read("the CRD of Reconciler", bytes.NewReader(operator.ReconcilerCRD))
+	if err != nil {
+		return err
+	}
+	renderings, err := reconciler.Render(ctx, append(objects, crd...), cmp.Or(*a.connection.Namespace, "default"))
+	if _, mistake := errors.AsType[reconciler.InputError](err); mistake {
+		return exitError{exitUsage, err}
+	} else if err != nil {
+		return err
+	}
+
+	document := map[string][]*unstructured.Unstructured{"items": {}}
+	for _, r := range renderings {
+		document["items"], document["parents"] = append(document["items"], r.Children...), append(document["parents"], r.Parent)
+		if len(r.Dropped) > 0 {
+			a.warnf("%s would lose %s; add that to the schema in its CRD", hold.IDOf(r.Parent), strings.Join(r.Dropped, ", "))
+		}
+	}
+	if output != formatText {
+		return printDocument(a.Out, output, document)
+	}
+	for _, r := range renderings {
+		if err := a.printRendering(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printRendering has the status in comments, so that kubectl takes the rest.
+func (a *app) printRendering(r reconciler.Rendering) error {
+	status, err := yaml.Marshal(map[string]any{"status": r.Parent.Object["status"]})
+	if err != nil {
+		return err
+	}
+	a.resultf("# %s", hold.IDOf(r.Parent))
+	// YAML also ends a comment at these separators, and escapes all other control characters.
+	for line := range strings.FieldsFuncSeq(string(status), func(c rune) bool { return strings.ContainsRune("\n\u0085\u2028\u2029", c) }) {
+		if _, err := io.WriteString(a.Out, "# "+line+"\n"); err != nil {
+			return err
+		}
+	}
+	for _, child := range r.Children {
+		if err := printDocument(a.Out, formatYAML, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"interlock.dev/interlock/internal/callout"
+	"interlock.dev/interlock/internal/hold"
+)
+
+// standInUID is that of a parent which no API server has seen.
+const standInUID = "00000000-0000-0000-0000-000000000000"
+
+// InputError is a mistake in the files, as opposed to one in the script.
+type InputError struct{ error }
+
+// Rendering is what comes of one parent.
+type Rendering struct {
+	// Parent has the status that the script gives. Ready is left out, since it takes live children.
+	Parent   object
+	Children []object
+	// Dropped are the fields of that status which the parent's CRD would not store.
+	Dropped []string
+}
+
+// Render calls the script of the one Reconciler among objects for each parent among them, with no cluster.
+// objects may have CRDs, and must have that of the kind Reconciler. Those that name no namespace get namespace.
+func Render(ctx context.Context, objects []object, namespace string) ([]Rendering, error) {
+	s, err := readScene(ctx, objects, namespace)
+	if err != nil {
+		return nil, InputError{err}
+	}
+	sync, finalize := functionsOf(s.reconciler, callout.Secrets{})
+	for _, f := range []*function{&sync, finalize} {
+		if f == nil || f.HTTP != nil {
+			continue
+		}
+		if problem := f.check(ctx); problem != nil {
+			return nil, fmt.Errorf("in Reconciler %s, %s", s.reconciler.Name, problem.Message)
+		}
+	}
+	var all []Rendering
+	for _, q := range s.questions {
+		f := &sync
+		if q.parent.GetDeletionTimestamp() != nil {
+			f = finalize
+		}
+		rendering, err := s.render(ctx, f, q)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", hold.IDOf(q.parent), err)
+		}
+		all = append(all, rendering)
+	}
+	return all, nil
+}
+
+func (s *scene) render(ctx context.Context, f *function, q question) (Rendering, error) {
+	if f == nil || f.HTTP != nil {
+		return Rendering{}, InputError{errors.New("it is being deleted, and the Reconciler has no Starlark finalize; remove its deletionTimestamp")}
+	}
+	parent := q.parent.DeepCopy()
+	if q.parent.SetGeneration(max(parent.GetGeneration(), 1)); parent.GetUID() == "" {
+		q.parent.SetUID(standInUID)
+	}
+	a, err := f.ask(ctx, q)
+	if err != nil {
+		return Rendering{}, err
+	}
+	if a.finalized && parent.GetDeletionTimestamp() != nil {
+		a.children = nil // the operator applies none either
+	}
+	for _, child := range a.children {
+		// The garbage collector would delete a child whose owner does not exist.
+		owners := slices.DeleteFunc(child.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == standInUID })
+		if len(owners) == 0 {
+			owners = nil
+		}
+		child.SetOwnerReferences(owners)
+	}
+	status := withoutOurs(a.status)
+	status["observedGeneration"], parent.Object["status"] = q.parent.GetGeneration(), status
+	dropped, err := s.crds.prune(parent)
+	return Rendering{parent, a.children, dropped}, err
+}

@@ -1,0 +1,156 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hold"
+)
+
+// scene is what the operator would find, if some files were all that a cluster has.
+type scene struct {
+	objects []object
+	// namespace is for the objects that name none.
+	namespace  string
+	crds       definitions
+	reconciler *v1alpha1.Reconciler
+	questions  []question
+}
+
+func readScene(ctx context.Context, objects []object, namespace string) (s *scene, err error) {
+	s = &scene{objects: objects, namespace: namespace}
+	if s.crds, err = readDefinitions(objects); err != nil {
+		return nil, err
+	}
+	if err := s.readReconciler(ctx); err != nil {
+		return nil, err
+	}
+	spec := s.reconciler.Spec
+	parentKind := s.kind(v1alpha1.ChildKind{KindReference: spec.Parent})
+	parents, err := s.stored(ctx, parentKind)
+	if err != nil {
+		return nil, err
+	} else if len(parents) == 0 {
+		return nil, fmt.Errorf("the files have no %s for Reconciler %s; add one with --filename", parentKind.GroupKind(), s.reconciler.Name)
+	}
+	if version := s.crds.version(parentKind.GroupVersionKind); version != nil && lack(*version) != "" {
+		return nil, fmt.Errorf("the CRD of %s %s", parentKind.GroupKind(), lack(*version))
+	}
+
+	var kinds []childKind
+	for _, child := range spec.Children {
+		kinds = append(kinds, s.kind(child))
+	}
+	for _, parent := range parents {
+		s.questions = append(s.questions, question{parent: parent, kinds: kinds})
+	}
+	for _, kind := range kinds {
+		children, err := s.stored(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		for _, child := range children {
+			if err := s.assign(child); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *scene) all(kind schema.GroupKind) []object {
+	return slices.DeleteFunc(slices.Clone(s.objects), func(o object) bool { return o.GroupVersionKind().GroupKind() != kind })
+}
+
+func (s *scene) readReconciler(ctx context.Context) error {
+	found := s.all(v1alpha1.GroupVersion.WithKind("Reconciler").GroupKind())
+	if len(found) == 0 {
+		return fmt.Errorf("the files have no Reconciler of %s; add one with --filename", v1alpha1.GroupVersion)
+	} else if len(found) > 1 {
+		return fmt.Errorf("the files have Reconcilers %s and %s; give only one", found[0].GetName(), found[1].GetName())
+	}
+	s.reconciler = &v1alpha1.Reconciler{}
+	err := s.crds.admit(ctx, found[0])
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(found[0].Object, s.reconciler)
+	}
+	if problem := invalidKinds(&s.reconciler.Spec); err == nil && problem != nil {
+		err = errors.New(problem.Message)
+	} else if err == nil && s.reconciler.Spec.Sync.HTTP != nil {
+		err = errors.New("its sync is a server, and only Starlark can be rendered; try it on a cluster")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", hold.IDOf(found[0]), err)
+	}
+	return nil
+}
+
+// kind stands in for discovery. Of a kind that it knows nothing about, it believes the files, and then the script.
+func (s *scene) kind(declared v1alpha1.ChildKind) childKind {
+	kind := groupKind(declared.KindReference)
+	var inFiles, inScript string
+	if found := s.all(kind); len(found) > 0 {
+		inFiles = found[0].GroupVersionKind().Version
+	}
+	for _, prefix := range []string{kind.Group, kind.String()} { // the later is the surer
+		if match := regexp.MustCompile(`["']` + regexp.QuoteMeta(prefix) + `/(v\d\w*)`).FindStringSubmatch(s.reconciler.Spec.Sync.Starlark); match != nil {
+			inScript = match[1]
+		}
+	}
+	version := cmp.Or(declared.Version, s.crds.preferred(kind), inFiles, inScript, "v1")
+	return childKind{GroupVersionKind: kind.WithVersion(version), update: declared.Update, clusterScoped: s.crds.clusterScoped(kind)}
+}
+
+// stored returns the objects of a kind as the API server would have them.
+func (s *scene) stored(ctx context.Context, kind childKind) ([]object, error) {
+	objects, seen := s.all(kind.GroupKind()), map[hold.ID]bool{}
+	for _, o := range objects {
+		if o.SetNamespace(cmp.Or(o.GetNamespace(), s.namespace)); kind.clusterScoped {
+			o.SetNamespace("")
+		}
+		o.SetManagedFields(nil)
+		id := hold.IDOf(o)
+		switch err := s.crds.admit(ctx, o); {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", id, err)
+		case o.GroupVersionKind() != kind.GroupVersionKind:
+			return nil, fmt.Errorf("%s is in %s, but sync would get it in %s; convert it, or set version in the Reconciler", id, o.GetAPIVersion(), kind.GroupVersion())
+		case seen[id]:
+			return nil, fmt.Errorf("%s is in the files twice; remove one", id)
+		}
+		seen[id] = true
+	}
+	return objects, nil
+}
+
+// assign gives child to the parent that controls it. One that names no controller goes to the only parent that can own it.
+func (s *scene) assign(child object) error {
+	owner := metav1.GetControllerOf(child)
+	var home *question
+	for i := range s.questions {
+		q := &s.questions[i]
+		switch parentKind := q.parent.GroupVersionKind().GroupKind(); {
+		case q.parent.GetNamespace() != "" && q.parent.GetNamespace() != child.GetNamespace():
+		case owner == nil && child.GroupVersionKind().GroupKind() == parentKind: // it is a parent
+		case owner != nil && (owner.Name != q.parent.GetName() || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != parentKind):
+		case home != nil:
+			return fmt.Errorf("%s could be a child of %s or of %s; give it an ownerReference with controller: true, or render one parent",
+				hold.IDOf(child), home.parent.GetName(), q.parent.GetName())
+		default:
+			home = q
+		}
+	}
+	if home != nil {
+		home.observed = append(home.observed, child)
+	}
+	return nil
+}
