@@ -96,6 +96,7 @@ func TestRenderOutcomes(t *testing.T) {
 		"no Reconciler":     {"", []string{a}, 2, "no Reconciler"},
 		"two Reconcilers":   {"", []string{idle, lists, a}, 2, "give only one"},
 		"no parent":         {"", []string{idle}, 2, "no Note.example.com"},
+		"miscased parent":   {"", []string{idle, a, strings.Replace(b, "Note", "note", 1)}, 2, "spell them alike"},
 		"parent twice":      {"", []string{idle, a, a}, 2, "twice"},
 		"nameless parent":   {"", []string{idle, note("")}, 2, "needs metadata.name"},
 		"other version":     {"", []string{strings.Replace(idle, "kind: Note", "kind: Note, version: v2", 1), a}, 2, "sync would get it in example.com/v2"},

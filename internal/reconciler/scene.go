@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -71,8 +72,22 @@ func (s *scene) all(kind schema.GroupKind) []object {
 	return slices.DeleteFunc(slices.Clone(s.objects), func(o object) bool { return o.GroupVersionKind().GroupKind() != kind })
 }
 
+// misspelt finds an object that would be ignored only for the case of its kind.
+func (s *scene) misspelt(kind schema.GroupKind) error {
+	for _, o := range s.objects {
+		if written := o.GroupVersionKind().GroupKind(); written != kind && strings.EqualFold(written.String(), kind.String()) {
+			return fmt.Errorf("%s is of kind %s, where %s is expected; spell them alike", o.GetName(), written, kind)
+		}
+	}
+	return nil
+}
+
 func (s *scene) readReconciler(ctx context.Context) error {
-	found := s.all(v1alpha1.GroupVersion.WithKind("Reconciler").GroupKind())
+	kind := v1alpha1.GroupVersion.WithKind("Reconciler").GroupKind()
+	if err := s.misspelt(kind); err != nil {
+		return err
+	}
+	found := s.all(kind)
 	if len(found) == 0 {
 		return fmt.Errorf("the files have no Reconciler of %s; add one with --filename", v1alpha1.GroupVersion)
 	} else if len(found) > 1 {
@@ -129,7 +144,7 @@ func (s *scene) stored(ctx context.Context, kind childKind) ([]object, error) {
 		}
 		seen[id] = true
 	}
-	return objects, nil
+	return objects, s.misspelt(kind.GroupKind())
 }
 
 // assign gives child to the parent that controls it. One that names no controller goes to the only parent that can own it.
