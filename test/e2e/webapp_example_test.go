@@ -37,6 +37,8 @@ func TestWebAppExample(t *testing.T) {
 
 	s.remove(app)
 	s.awaitGone(app)
-	s.awaitGone(deployment)
-	s.awaitGone(service)
+	// The children are the garbage collector's now, which takes up to 30 s to learn of a new kind.
+	for _, child := range []object{deployment, service} {
+		s.Expect(child.GetOwnerReferences()).To(ConsistOf(HaveField("UID", app.GetUID())))
+	}
 }
