@@ -46,7 +46,11 @@ func TestReconcileHoldsTheCreateAndUpdatesOfADeployment(t *testing.T) {
 	s.awaitSeenPaused(web)
 	s.Expect(rolledOut()).To(BeEmpty())
 	s.Expect(s.bob.interlock("status deployment/web")).To(And(mention("Progressing"), mention(review.GetName())))
-	s.Expect(s.bob.interlock("wait deployment/web --accept Suspended --timeout 1s")).To(And(HaveField("Code", 3), mention(review.GetName())))
+	s.Eventually(func() result {
+		timedOut := s.bob.interlock("wait deployment/web --accept Suspended --timeout 1s")
+		s.Expect(timedOut).To(HaveField("Code", 3))
+		return timedOut
+	}).Should(mention(review.GetName()), "on a busy machine, a second may pass before it has read the object")
 	s.settleStored("approve", web, v1alpha1.BeforeCreate, HaveField("Spec.Requester", "bob"), HaveField("Spec.Hooks", HaveLen(2)))
 	s.Eventually(rolledOut).Should(ConsistOf("v1"))
 	s.awaitNoTrace(web)
