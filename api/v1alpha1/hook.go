@@ -109,7 +109,7 @@ type HookSpec struct {
 // Event is a moment in an object's life: one of those below, or a point in the Profile of the object's kind.
 // +kubebuilder:validation:MaxLength=63
 // +kubebuilder:validation:Pattern=`^[A-Z][A-Za-z0-9]*$`
-// +kubebuilder:validation:XValidation:rule="!self.matches('^(Before|After)') || self in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete', 'AfterReady', 'BeforeClusterCreate', 'AfterControlPlaneInitialized', 'BeforeClusterUpgrade', 'BeforeControlPlaneUpgrade', 'AfterControlPlaneUpgrade', 'BeforeWorkersUpgrade', 'AfterWorkersUpgrade', 'AfterClusterUpgrade', 'BeforeClusterDelete']",message="Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle hook of Cluster API, or a point of the kind's Profile"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^(Before|After)') || self in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete', 'AfterReady', 'BeforeMove', 'BeforeClusterCreate', 'AfterControlPlaneInitialized', 'BeforeClusterUpgrade', 'BeforeControlPlaneUpgrade', 'AfterControlPlaneUpgrade', 'BeforeWorkersUpgrade', 'AfterWorkersUpgrade', 'AfterClusterUpgrade', 'BeforeClusterDelete']",message="Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete, Finalize, AfterReady, BeforeMove, a lifecycle hook of Cluster API, or a point of the kind's Profile"
 type Event string
 
 const (
@@ -127,6 +127,8 @@ const (
 	Finalize Event = "Finalize"
 	// AfterReady comes when an object is Ready after its creation or a change. Nothing waits for it.
 	AfterReady Event = "AfterReady"
+	// BeforeMove comes before `interlock move` takes an object to another cluster.
+	BeforeMove Event = "BeforeMove"
 )
 
 // The lifecycle hooks of Cluster API's Runtime SDK, for Clusters that are built from a ClusterClass.

@@ -6,11 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// HookRun records one event on one object. The operator creates it; others may only append decisions.
+// HookRun records one event on one object. The operator creates it, or else a move. Others may only append decisions.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=interlock
 // +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.event`
 // +kubebuilder:selectablefield:JSONPath=`.spec.object.kind`
 // +kubebuilder:selectablefield:JSONPath=`.spec.object.namespace`
 // +kubebuilder:selectablefield:JSONPath=`.spec.object.name`

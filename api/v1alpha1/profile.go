@@ -54,6 +54,12 @@ type ProfileSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Children []Relation `json:"children,omitempty"`
 
+	// references finds what an object needs but does not own. A move copies those along.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	References []Relation `json:"references,omitempty"`
+
 	// points are the moments at which the kind's controller waits for hook annotations of its own to go.
 	// Hooks name them as events.
 	// +optional

@@ -1082,6 +1082,13 @@ func (in *ProfileSpec) DeepCopyInto(out *ProfileSpec) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.References != nil {
+		in, out := &in.References, &out.References
+		*out = make([]Relation, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.Points != nil {
 		in, out := &in.Points, &out.Points
 		*out = make([]Point, len(*in))

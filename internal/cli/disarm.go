@@ -36,8 +36,8 @@ func (a *app) disarmCommand() *cobra.Command {
 		Short: "Let everything go, and stop enforcing Hooks",
 		Long: `Let everything go, and stop enforcing Hooks: the break-glass, and the first step of uninstalling.
 
-It removes Interlock's webhooks and finalizers, releases every hold and withdraws the reports, whether or
-not the operator is alive. Hooks, Pauses, Profiles and Reconcilers are kept, and the operator stands down
+It removes Interlock's webhooks and finalizers, releases every hold but a move's and withdraws the reports,
+whether or not the operator is alive. Hooks, Pauses, Profiles and Reconcilers are kept, and the operator stands down
 until rearm. Holds that were taken with the pause command do not come back.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
 		Args:              cobra.NoArgs,
@@ -116,7 +116,7 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	return nil
 }
 
-// releaseHolds lets go of every holder's claims, and then of the Reconcilers and Pauses.
+// releaseHolds lets go of every holder's claims but a move's, and then of the Reconcilers and Pauses.
 func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dryRun) error {
 	objects, err := c.objects()
 	if err != nil {
@@ -131,7 +131,13 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 		a.warnf("holds may be left in %s", gap)
 	}
 	errs := []error{errHooks, err}
-	for _, item := range board.ReleaseAll(ctx, held, hold.Any) {
+	for _, object := range held {
+		record, _ := hold.Read(object) // the release reports its error
+		for _, claim := range record.Claims(hold.Claim.ByMove) {
+			a.resultf("kept the hold of %s on %s; finish that move, or roll it back", claim.Holder, hold.IDOf(object))
+		}
+	}
+	for _, item := range board.ReleaseAll(ctx, held, func(c hold.Claim) bool { return !c.ByMove() }) {
 		switch errs = append(errs, item.Err); {
 		case item.State == pause.Resumed:
 			a.resultf("released %s%s", hold.IDOf(item.Object), dry.suffix())

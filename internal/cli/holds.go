@@ -76,12 +76,21 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 	if job.cluster, err = a.connect(ctx); err != nil {
 		return job, err
 	}
-	infos, err := a.resolve(job.cluster, o.selection, args)
-	if err != nil {
+	if job.roots, err = a.roots(job.cluster, o.selection, args); err != nil {
 		return job, err
 	}
+	job.board, err = a.switchboard(ctx, job.cluster, rules, o.dryRun)
+	return job, err
+}
+
+// roots are the selected objects, of which there must be one.
+func (a *app) roots(c *cluster, s selection, args []string) (roots []hold.ID, err error) {
+	infos, err := a.resolve(c, s, args)
+	if err != nil {
+		return nil, err
+	}
 	if len(infos) == 0 {
-		return job, errors.New("no object matches")
+		return nil, errors.New("no object matches")
 	}
 	for _, info := range infos {
 		kind := info.Mapping.GroupVersionKind
@@ -89,10 +98,9 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 		if info.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			id.Namespace = info.Namespace
 		}
-		job.roots = append(job.roots, id)
+		roots = append(roots, id)
 	}
-	job.board, err = a.switchboard(ctx, job.cluster, rules, o.dryRun)
-	return job, err
+	return roots, nil
 }
 
 func (a *app) switchboard(ctx context.Context, c *cluster, rules []*profile.Profile, d dryRun) (pause.Switchboard, error) {

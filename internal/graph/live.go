@@ -19,6 +19,8 @@ type Live struct {
 	Profiles *profile.Set
 	// ForVerdicts lists every kind whole, and leaves out Secrets.
 	ForVerdicts bool
+	// ForReferences also lists whole the kinds whose Profiles have references.
+	ForReferences bool
 	// KeepManagers, if set, chooses the objects that keep their managedFields, which are most of the rest's metadata.
 	KeepManagers func(*unstructured.Unstructured) bool
 }
@@ -39,7 +41,7 @@ var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, objects.SecretKind}
 // List implements Source.
 func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	list, kind := l.Objects.ListMetadata, r.GroupVersion().WithKind(r.Kind)
-	if l.ForVerdicts || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
+	if l.ForVerdicts || l.ForReferences && l.refers(ctx, kind) || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
 		list = l.Objects.List
 	}
 	var found []*unstructured.Unstructured
@@ -53,4 +55,11 @@ func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([
 		found = append(found, object)
 	}
 	return found, nil
+}
+
+func (l Live) refers(ctx context.Context, kind schema.GroupVersionKind) bool {
+	sample := &unstructured.Unstructured{}
+	sample.SetGroupVersionKind(kind)
+	p, _ := l.Profiles.Lookup(ctx, l.Objects, profile.References, sample) // reported where it is used
+	return p != nil
 }

@@ -16,7 +16,8 @@ import (
 	"interlock.dev/interlock/internal/profile"
 )
 
-const maxNodes = 100_000
+// MaxNodes is the most that a tree may have.
+const MaxNodes = 100_000
 
 // ErrElsewhere is the cause of the Gap where a confined Walker did not follow children out of a namespace.
 var ErrElsewhere = errors.New("it names children outside its namespace")
@@ -66,8 +67,8 @@ func (w *Walker) Tree(ctx context.Context, root *unstructured.Unstructured) ([]*
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			if len(nodes) > maxNodes {
-				return nil, fmt.Errorf("more than %d objects hang from it, which is the limit; start lower", maxNodes)
+			if len(nodes) > MaxNodes {
+				return nil, fmt.Errorf("more than %d objects hang from it, which is the limit; start lower", MaxNodes)
 			}
 		}
 		wave = next

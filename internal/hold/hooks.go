@@ -8,8 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// HookPrefix, followed by a Hook's name, is the holder of an object that waits for that Hook.
-const HookPrefix = "hook/"
+// What Hooks leave on objects.
+const (
+	// HookPrefix, followed by a Hook's name, is the holder of an object that waits for that Hook.
+	HookPrefix = "hook/"
+	// HookFinalizerPrefix is followed by the Hook's name, so an object shows whom it will wait for.
+	HookFinalizerPrefix = "hook.interlock.dev/"
+	// PointSuffix follows a point's annotationPrefix. The kind's controller looks only at the key.
+	PointSuffix = "/interlock"
+)
 
 // ByHook reports whether c is a Hook's claim, which only the end of its run releases.
 func (c Claim) ByHook() bool { return strings.HasPrefix(c.Holder, HookPrefix) }

@@ -61,7 +61,7 @@ type Explainer struct {
 
 // eventsInLife is the order in which an object meets them.
 var eventsInLife = slices.Concat(
-	[]v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.AfterReady, v1alpha1.BeforeUpdate, v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown, v1alpha1.BeforeDelete, v1alpha1.Finalize},
+	[]v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.AfterReady, v1alpha1.BeforeUpdate, v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown, v1alpha1.BeforeMove, v1alpha1.BeforeDelete, v1alpha1.Finalize},
 	clusterEvents)
 
 // placeInLife puts a Profile's points last.

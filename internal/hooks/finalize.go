@@ -11,10 +11,10 @@ import (
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hold"
 )
 
-// finalizerPrefix is followed by the Hook's name, so an object shows whom it will wait for.
-const finalizerPrefix = "hook.interlock.dev/"
+const finalizerPrefix = hold.HookFinalizerPrefix
 
 func isHookFinalizer(name string) bool { return strings.HasPrefix(name, finalizerPrefix) }
 

@@ -135,12 +135,19 @@ func (r *request) namespace(ctx context.Context, name string) (namespace, error)
 	if ns, ok := r.namespaces[name]; ok {
 		return ns, nil
 	}
+	ns, err := r.readNamespace(ctx, name)
+	if err == nil {
+		r.namespaces[name] = ns
+	}
+	return ns, err
+}
+
+func (c *cluster) readNamespace(ctx context.Context, name string) (namespace, error) {
 	var live corev1.Namespace
-	if err := r.live.Get(ctx, client.ObjectKey{Name: name}, &live); client.IgnoreNotFound(err) != nil {
+	if err := c.live.Get(ctx, client.ObjectKey{Name: name}, &live); client.IgnoreNotFound(err) != nil {
 		return namespace{}, fmt.Errorf("reading namespace %s: %w", name, err)
 	}
-	r.namespaces[name] = namespace{live.Labels, live.DeletionTimestamp != nil}
-	return r.namespaces[name], nil
+	return namespace{live.Labels, live.DeletionTimestamp != nil}, nil
 }
 
 func (r *request) matcher() matcher {

@@ -11,11 +11,11 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/profile"
 )
 
-// pointSuffix follows a point's annotationPrefix. The kind's controller looks only at the key.
-const pointSuffix = "/interlock"
+const pointSuffix = hold.PointSuffix
 
 // pointMark is the value of our annotation for a point. It is put on in advance, since the controller does not wait for it to come.
 type pointMark struct {

@@ -8,7 +8,7 @@ import (
 	"interlock.dev/interlock/internal/admission"
 )
 
-const onlyTheOperator = "only the operator creates HookRuns and writes their status, and a new run has no decisions"
+const onlyTheOperator = "only the operator creates HookRuns, but for those of BeforeMove, and writes their status, and a new run has no decisions"
 
 // runPolicy makes a pass unforgeable. The API server enforces it, so it holds while the operator is down.
 // operator is the user name under which the operator writes.
@@ -19,11 +19,20 @@ func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
 
 	// The first check that fails gives the message, so each may assume those above it.
 	checks := []admissionv1.Validation{{
-		Expression: `request.operation == 'UPDATE' && !has(request.subResource)`,
+		Expression: `variables.created ? variables.spec.event == 'BeforeMove' && !has(object.spec.decisions) : !has(request.subResource)`,
 		Message:    onlyTheOperator,
 	}, {
-		Expression: `[variables.spec, variables.oldSpec].all(spec, spec.all(field,
-			field == 'decisions' || field == 'waiter' && ` + byOperator + ` || variables.spec[?field] == variables.oldSpec[?field])) &&
+		Expression: `!variables.created || variables.own && variables.spec.all(field, field in ['event', 'object', 'requester', 'sequence']) &&
+			has(variables.spec.object.uid) && has(variables.spec.object.name) && variables.spec.object.?resource.orValue('').matches('^[a-z0-9-]+$') &&
+			!has(object.metadata.finalizers)`,
+		Message: "a move's run names its object in full, has your own user name as requester, and leaves the rest to the operator",
+	}, {
+		Expression: `!variables.created || authorizer.group(variables.objectGroup).resource(string(variables.spec.object.resource)).
+			namespace(variables.objectNamespace).name(string(variables.spec.object.name)).check('delete').allowed()`,
+		Message: "a move's run needs the verb delete on its object",
+	}, {
+		Expression: `variables.created || [variables.spec, variables.oldSpec].all(spec, spec.all(field, field == 'decisions' ||
+			` + byOperator + ` && (field == 'waiter' || field == 'hooks' && !has(oldObject.spec.hooks)) || variables.spec[?field] == variables.oldSpec[?field])) &&
 			['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
 			dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field] || field == 'finalizers' && has(oldObject.metadata.deletionTimestamp))`,
 		Message: "a HookRun is frozen, apart from appending to spec.decisions",
@@ -70,13 +79,15 @@ func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
 		}},
 		Variables: []admissionv1.Variable{
 			{Name: "spec", Expression: `dyn(object.spec)`},
+			{Name: "created", Expression: `request.operation == 'CREATE'`},
 			{Name: "oldSpec", Expression: `dyn(oldObject.spec)`},
 			{Name: "decisions", Expression: `variables.spec.?decisions.orValue([])`},
 			{Name: "oldDecisions", Expression: `variables.oldSpec.?decisions.orValue([])`},
-			{Name: "unchanged", Expression: `variables.decisions == variables.oldDecisions`},
+			{Name: "unchanged", Expression: `variables.created || variables.decisions == variables.oldDecisions`},
 			{Name: "decision", Expression: `variables.decisions[size(variables.decisions) - 1]`},
 			{Name: "hooks", Expression: `variables.spec.?hooks.orValue([]).filter(hook, hook.name == variables.decision.hook)`},
 			{Name: "objectNamespace", Expression: `string(variables.spec.object[?'namespace'].orValue(''))`},
+			{Name: "objectGroup", Expression: `variables.spec.object.apiVersion.contains('/') ? string(variables.spec.object.apiVersion).split('/')[0] : ''`},
 			{Name: "own", Expression: `variables.spec.?requester.orValue('') == request.userInfo.username`},
 		},
 		Validations: checks,

@@ -90,6 +90,11 @@ func (r *runner) drive(ctx context.Context, run *v1alpha1.HookRun, now time.Time
 		advance(run, nil, now)
 		return nil
 	}
+	if awaitsHooks(run) {
+		if err := r.assignHooks(ctx, run); err != nil || final(run) {
+			return err
+		}
+	}
 	if why, message, err := r.obsolete(ctx, run, now); err != nil || why != "" {
 		if err == nil {
 			cancel(run, why, message, now)

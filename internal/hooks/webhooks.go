@@ -150,7 +150,7 @@ func (d *doorway) addWrites() {
 	}
 	if !d.pauses || d.audit {
 		if d.on(v1alpha1.BeforeCreate) {
-			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"))
+			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"), notMoved("object", d.Name))
 		}
 		if len(changes) > 0 {
 			d.add(updateDoor, update, d.namespaces, d.target.Selector, d.is("oldObject"), strings.Join(changes, " || "))
@@ -165,7 +165,7 @@ func (d *doorway) addWrites() {
 	changes = append(changes, fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue() && (%s || %s)", admission.Quote(pendingKey), marksChanged, admission.ContentChanged))
 	d.add(pauseDoor, update, d.namespaces, d.target.Selector, d.is("object"),
 		"request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager),
-		"oldObject == null || "+strings.Join(changes, " || "))
+		"oldObject == null ? "+notMoved("object", d.Name)+" : "+strings.Join(changes, " || "))
 }
 
 func (d *doorway) addScale() {
@@ -194,7 +194,7 @@ func (d *doorway) scaling(path string) string {
 
 func (d *doorway) addDeletes() {
 	t, r := &d.target, d.resource
-	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live(), notMoved(d.Name))
+	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live(), notMoved("oldObject", d.Name))
 	if d.kind == podKind {
 		d.add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), d.namespaces, everything, d.byName())
 	}

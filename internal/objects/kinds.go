@@ -74,6 +74,8 @@ type snapshot struct {
 	changes   int64
 	// statusless has, by GroupVersionKind, the answers of Statusless.
 	statusless sync.Map
+	// withStatus are the resources with a status subresource.
+	withStatus sets.Set[schema.GroupVersionResource]
 	// scalable are the resources with a scale subresource. replicasPaths has, by GroupKind, the answers of ReplicasPaths.
 	scalable      sets.Set[schema.GroupVersionResource]
 	replicasPaths sync.Map
@@ -143,7 +145,8 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 	if s := k.current.Load(); k.answers(s, kind) {
 		return s, nil
 	}
-	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, scalable: sets.New[schema.GroupVersionResource](), changes: k.changes.Load()}
+	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, changes: k.changes.Load()}
+	s.scalable, s.withStatus = sets.New[schema.GroupVersionResource](), sets.New[schema.GroupVersionResource]()
 	groups, lists, err := k.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	if failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
 		for version, err := range failures {
@@ -171,8 +174,11 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 // add keeps a kind in its group's preferred version, or else in the first that has it.
 func (s *snapshot) add(group *metav1.APIGroup, version string, r metav1.APIResource) {
 	if parent, subresource, found := strings.Cut(r.Name, "/"); found {
-		if subresource == "scale" {
-			s.scalable.Insert(schema.GroupVersionResource{Group: group.Name, Version: version, Resource: parent})
+		switch resource := (schema.GroupVersionResource{Group: group.Name, Version: version, Resource: parent}); subresource {
+		case "scale":
+			s.scalable.Insert(resource)
+		case "status":
+			s.withStatus.Insert(resource)
 		}
 		return
 	}

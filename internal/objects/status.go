@@ -41,12 +41,13 @@ func (k *Kinds) Statusless(ctx context.Context, kind schema.GroupVersionKind) (b
 	return a.statusless, a.err
 }
 
+// KeepsStatusApart reports whether a resource that has been resolved has a status subresource.
+func (k *Kinds) KeepsStatusApart(resource schema.GroupVersionResource) bool {
+	return k.current.Load().withStatus.Has(resource)
+}
+
 func (k *Kinds) hasStatus(ctx context.Context, kind schema.GroupVersionKind, resource string) (bool, error) {
-	list, err := k.discovery.ServerResourcesForGroupVersionWithContext(ctx, kind.GroupVersion().String())
-	if err != nil {
-		return false, err
-	}
-	if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource+"/status" }) {
+	if k.KeepsStatusApart(kind.GroupVersion().WithResource(resource)) {
 		return true, nil
 	}
 

@@ -28,9 +28,9 @@ type Profile struct {
 	Kapp *KappRule
 	Flux *FluxRule
 
-	pause, stop lazy[*Switch]
-	children    lazy[[]Relation]
-	points      lazy[[]Point]
+	pause, stop          lazy[*Switch]
+	children, references lazy[[]Relation]
+	points               lazy[[]Point]
 }
 
 // lazy is a section that is compiled when first needed.
@@ -78,13 +78,17 @@ func Stop(p *Profile) bool { return p.Spec.Stop != nil }
 // Children is the section that finds children beyond ownerReferences.
 func Children(p *Profile) bool { return len(p.Spec.Children) > 0 }
 
+// References is the section that finds what an object needs but does not own.
+func References(p *Profile) bool { return len(p.Spec.References) > 0 }
+
 // Compile reports whether the sections other than ready compile.
 func (p *Profile) Compile() error {
 	_, errPause := p.PauseSwitch()
 	_, errStop := p.StopSwitch()
 	_, errChildren := p.Relations()
+	_, errReferences := p.Needs()
 	_, errPoints := p.HookPoints()
-	return cmp.Or(errPause, errStop, errChildren, errPoints)
+	return cmp.Or(errPause, errStop, errChildren, errReferences, errPoints)
 }
 
 // FromCluster wraps a Profile that was read from a cluster.

@@ -14,8 +14,9 @@ import (
 	"interlock.dev/interlock/internal/expr"
 )
 
-// Relation is a compiled entry of a children section.
+// Relation is a compiled entry of a children or references section.
 type Relation struct {
+	name                     string
 	refs, labels, namespaces *expr.Expression
 	kinds                    []v1alpha1.KindPattern
 }
@@ -38,24 +39,32 @@ type Labelled struct {
 
 // Relations compiles the children section.
 func (p *Profile) Relations() ([]Relation, error) {
-	return p.children.get(func() ([]Relation, error) {
-		relations := make([]Relation, len(p.Spec.Children))
-		for i, spec := range p.Spec.Children {
-			var err error
-			compile := func(field, source string) (e *expr.Expression) {
-				if source != "" && err == nil {
-					if e, err = expr.Compile(source, "object"); err != nil {
-						err = fmt.Errorf("spec.children[%d].%s: %w", i, field, err)
-					}
+	return p.children.get(func() ([]Relation, error) { return compileRelations("children", p.Spec.Children) })
+}
+
+// Needs compiles the references section.
+func (p *Profile) Needs() ([]Relation, error) {
+	return p.references.get(func() ([]Relation, error) { return compileRelations("references", p.Spec.References) })
+}
+
+func compileRelations(section string, specs []v1alpha1.Relation) ([]Relation, error) {
+	relations := make([]Relation, len(specs))
+	for i, spec := range specs {
+		var err error
+		name := fmt.Sprintf("%s[%d]", section, i)
+		compile := func(field, source string) (e *expr.Expression) {
+			if source != "" && err == nil {
+				if e, err = expr.Compile(source, "object"); err != nil {
+					err = fmt.Errorf("spec.%s.%s: %w", name, field, err)
 				}
-				return e
 			}
-			if relations[i] = (Relation{compile("refs", spec.Refs), compile("labels", spec.Labels), compile("namespaces", spec.Namespaces), spec.Kinds}); err != nil {
-				return nil, err
-			}
+			return e
 		}
-		return relations, nil
-	})
+		if relations[i] = (Relation{name, compile("refs", spec.Refs), compile("labels", spec.Labels), compile("namespaces", spec.Namespaces), spec.Kinds}); err != nil {
+			return nil, err
+		}
+	}
+	return relations, nil
 }
 
 func (r Relation) needsWhole() bool {
@@ -63,17 +72,26 @@ func (r Relation) needsWhole() bool {
 }
 
 // Children evaluates the children section that covers object. With an error, it still returns what other entries found.
-func (s *Set) Children(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) (refs []Ref, labelled []Labelled, err error) {
-	p, err := s.Lookup(ctx, kinds, Children, object)
+func (s *Set) Children(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) ([]Ref, []Labelled, error) {
+	return s.related(ctx, kinds, object, Children, (*Profile).Relations)
+}
+
+// References is Children, for the references section.
+func (s *Set) References(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) ([]Ref, []Labelled, error) {
+	return s.related(ctx, kinds, object, References, (*Profile).Needs)
+}
+
+func (s *Set) related(ctx context.Context, kinds Kinds, object *unstructured.Unstructured, section Section, compile func(*Profile) ([]Relation, error)) (refs []Ref, labelled []Labelled, err error) {
+	p, err := s.Lookup(ctx, kinds, section, object)
 	if p == nil || err != nil {
 		return nil, nil, err
 	}
-	relations, err := p.Relations()
+	relations, err := compile(p)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", p, err)
 	}
 	var errs []error
-	for i, r := range relations {
+	for _, r := range relations {
 		if r.refs != nil {
 			var found []Ref
 			found, err = r.findRefs(ctx, object)
@@ -84,7 +102,7 @@ func (s *Set) Children(ctx context.Context, kinds Kinds, object *unstructured.Un
 				labelled = append(labelled, found)
 			}
 		}
-		errs = append(errs, p.evalError(fmt.Sprintf("children[%d]", i), object, err))
+		errs = append(errs, p.evalError(r.name, object, err))
 	}
 	return refs, labelled, errors.Join(errs...)
 }

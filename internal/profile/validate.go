@@ -24,7 +24,8 @@ func Validate(spec *v1alpha1.ProfileSpec) error {
 	if len(spec.Kinds) == 0 || len(spec.Kinds) > maxItems {
 		return fmt.Errorf("spec.kinds needs from 1 to %d entries", maxItems)
 	}
-	if err := cmp.Or(validateKinds("spec.kinds", spec.Kinds), validateSwitch("spec.pause", spec.Pause), validateSwitch("spec.stop", spec.Stop), validateRelations(spec.Children), validatePoints(spec.Points)); err != nil {
+	if err := cmp.Or(validateKinds("spec.kinds", spec.Kinds), validateSwitch("spec.pause", spec.Pause), validateSwitch("spec.stop", spec.Stop),
+		validateRelations("spec.children", spec.Children), validateRelations("spec.references", spec.References), validatePoints(spec.Points)); err != nil {
 		return err
 	}
 	if r := spec.Report; r != "" && r != v1alpha1.ReportAnnotated && r != v1alpha1.ReportAll {
@@ -74,12 +75,12 @@ func validateSwitch(field string, s *v1alpha1.Switch) error {
 	return nil
 }
 
-func validateRelations(relations []v1alpha1.Relation) error {
+func validateRelations(section string, relations []v1alpha1.Relation) error {
 	if len(relations) > maxItems {
-		return fmt.Errorf("spec.children may have %d entries", maxItems)
+		return fmt.Errorf("%s may have %d entries", section, maxItems)
 	}
 	for i, r := range relations {
-		field := fmt.Sprintf("spec.children[%d]", i)
+		field := fmt.Sprintf("%s[%d]", section, i)
 		if (r.Refs == "") == (r.Labels == "") || r.Refs != "" && (len(r.Kinds) > 0 || r.Namespaces != "") {
 			return fmt.Errorf("%s needs either refs alone, or labels with optional kinds and namespaces", field)
 		}

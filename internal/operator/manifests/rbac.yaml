@@ -169,6 +169,20 @@ rules:
     resources: [hooks]
     verbs: [approve]
 ---
+# Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
+# for creates and deletes from firing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-mover
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [bypass]
+  - apiGroups: [interlock.dev]
+    resources: [hookruns]
+    verbs: [create]
+---
 # Everyone may read Profiles, as everyone may read a kind's schema. Else `interlock wait` would judge by who asks.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -16,7 +16,7 @@ import (
 )
 
 // blockMove makes clusterctl wait, whatever its value. So ours names the Pauses that want it, and any other is left alone.
-const blockMove = "clusterctl.cluster.x-k8s.io/block-move"
+const blockMove = hold.BlockMoveAnnotation
 
 // maxBlockers bounds the work that a forged value can cause, since each name in it wakes the holder.
 const maxBlockers = 64

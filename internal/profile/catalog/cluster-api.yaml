@@ -146,3 +146,63 @@ spec:
   pause:
     annotation: {key: cluster.x-k8s.io/paused, value: "true", anyValue: true}
     onDelete: Waits
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-cluster-needs}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: Cluster}]
+  references:
+    - refs: |-
+        [{'group': 'cluster.x-k8s.io', 'kind': 'ClusterClass',
+          'name': object.spec.topology.?classRef.name.or(object.spec.topology.?class).orValue(''),
+          'namespace': object.spec.topology.?classRef[?'namespace'].or(object.spec.topology.?classNamespace).orValue('')}]
+    # A user's own certificates may have neither owner nor label.
+    - refs: "['ca', 'etcd', 'proxy', 'sa', 'kubeconfig'].map(purpose, {'kind': 'Secret', 'name': object.metadata.name + '-' + purpose})"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-machine-needs}
+spec:
+  kinds:
+    - {group: cluster.x-k8s.io, kind: Machine}
+    - {group: cluster.x-k8s.io, kind: MachineDeployment}
+    - {group: cluster.x-k8s.io, kind: MachinePool}
+    - {group: cluster.x-k8s.io, kind: MachineSet}
+  references:
+    - refs: "[object.spec.template.spec.infrastructureRef]"
+    - refs: "[object.spec.template.spec.bootstrap.configRef]"
+    - refs: "[{'kind': 'Secret', 'name': object.spec.?template.spec.orValue(object.spec).bootstrap.dataSecretName}]"
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-control-plane-needs}
+spec:
+  kinds: [{group: controlplane.cluster.x-k8s.io, kind: "*"}]
+  references:
+    - refs: "[object.spec.machineTemplate.?spec.orValue(object.spec.machineTemplate).infrastructureRef]"
+---
+# v1beta1 has ref where v1beta2 has templateRef, and a template level in its workers.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-class-needs}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: ClusterClass}]
+  references:
+    - refs: |-
+        ([?object.spec.?infrastructure, ?object.spec.?controlPlane, ?object.spec.?controlPlane.machineInfrastructure] +
+          (object.spec.?workers.machineDeployments.orValue([]) + object.spec.?workers.machinePools.orValue([])).
+            map(w, w.?template.orValue(w)).map(w, [?w.?bootstrap, ?w.?infrastructure]).flatten()
+        ).map(part, [?part.?templateRef, ?part.?ref]).flatten()
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-identities}
+spec:
+  kinds: [{group: infrastructure.cluster.x-k8s.io, kind: "*"}]
+  references:
+    - refs: |-
+        [object.spec.identityRef].map(ref, {
+          'group': ref.?kind.orValue('Secret') == 'Secret' ? '' : 'infrastructure.cluster.x-k8s.io',
+          'kind': ref.?kind.orValue('Secret'), 'name': ref.name, 'namespace': ref[?'namespace'].orValue('')})
+    - refs: "[{'kind': 'Secret', 'name': object.spec.clientSecret.name, 'namespace': object.spec.clientSecret[?'namespace'].orValue('')}]"

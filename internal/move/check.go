@@ -1,0 +1,193 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+)
+
+// check looks at the target, and finds all the problems that it can. It stores nothing.
+func (m *Mover) check(ctx context.Context, p *Plan) error {
+	entries, err := m.served(ctx, p, where(p.Entries, (*Entry).travels))
+	if err != nil {
+		return err
+	}
+	if entries, err = m.permitted(ctx, p, entries); err != nil {
+		return err
+	}
+	there, err := m.Target.read(ctx, entries)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		e.target = there[e.ID]
+	}
+	for _, e := range where(p.Entries, (*Entry).travels) {
+		if e.pause, err = m.Profiles.PauseSwitch(ctx, m.Source.Objects, e.source); err != nil {
+			e.refuse("has a switch that cannot be worked: %v", err)
+		}
+		if !e.settled {
+			m.checkSource(e, p.journal.ID)
+			checkTarget(e, p.journal.ID)
+		}
+	}
+	absent := map[string]bool{}
+	for _, e := range entries {
+		absent[e.Name] = absent[e.Name] || e.GroupKind() == namespaceKind && e.target == nil
+	}
+	return each(ctx, where(entries, func(e *Entry) bool { return len(e.Problems) == 0 }), func(ctx context.Context, e *Entry) error {
+		return errors.Join(m.tryCreate(ctx, p.journal, e, absent[e.Namespace]), m.tryDelete(ctx, p.journal, e))
+	})
+}
+
+// served returns the entries whose kinds the target serves as the source does.
+func (m *Mover) served(ctx context.Context, p *Plan, entries []*Entry) ([]*Entry, error) {
+	fits := map[schema.GroupKind]bool{}
+	for _, e := range entries {
+		if _, asked := fits[e.GroupKind()]; asked {
+			continue
+		}
+		there, err := m.Target.Objects.Resolve(ctx, e.GroupKind())
+		switch fits[e.GroupKind()] = false; {
+		case errors.Is(err, objects.ErrNoSuchKind):
+			p.refuse("the target does not serve %s; install its CRD and controller there", e.GroupKind())
+		case err != nil:
+			return nil, fmt.Errorf("at %s: %w", m.Target.Host, err)
+		case !slices.Contains(there.Versions, e.Version):
+			p.refuse("the target serves %s only in %v, and the source in none of those; install the same release in both", e.GroupKind(), there.Versions)
+		case there.Namespaced != (e.Namespace != ""):
+			p.refuse("%s is namespaced in only one of the clusters; install the same CRD in both", e.GroupKind())
+		default:
+			fits[e.GroupKind()] = true
+		}
+	}
+	return where(entries, func(e *Entry) bool { return fits[e.GroupKind()] }), nil
+}
+
+// acts reports whether something would come of having the object in two clusters.
+func (e *Entry) acts() bool {
+	return isWorkload(e.source) || len(finalizersOf(e.source)) > 0 && !containsOthers(e.source)
+}
+
+// freezes reports whether the object's copy does nothing until it is released.
+func (e *Entry) freezes() bool {
+	return e.pause != nil && slices.Contains(e.pause.Freezes, v1alpha1.ChangeCreate)
+}
+
+func (m *Mover) checkSource(e *Entry, move string) {
+	other, waitsFor := markOf(e.source).move, hold.Hooks(e.source)
+	switch _, damaged := hold.Read(e.source); {
+	case hasVolumes(e.source):
+		e.refuse("stands for a volume, whose data would not move; take the data over by other means, and leave it out of the graph")
+	case e.source.GetDeletionTimestamp() != nil:
+		e.refuse("is being deleted; let that end first, after --rollback if the move holds it")
+	case other != "" && other != move:
+		e.refuse("%s", takenBy(other))
+	case damaged != nil:
+		e.refuse("cannot be held: %v", damaged)
+	case len(waitsFor) > 0:
+		e.refuse("waits for hook %s; let its run end first", waitsFor[0])
+	case e.moves() && e.freezes():
+		if isWorkload(e.source) {
+			e.note("its Pods stop in the source, and then start at the target")
+		}
+	case !e.acts():
+		if e.moves() && e.source.Object["status"] != nil && !isBuiltIn(e.source) {
+			e.note("it has no switch, so a controller at the target may see it before its status")
+		}
+	case e.Action == Copy && e.target != nil && markOf(e.target).move == "": // the move changes nothing about it
+	case !slices.Contains(m.AllowUnpaused, e.GroupKind()):
+		why := "cannot be frozen"
+		if e.Action == Copy {
+			why = "stays in the source"
+		}
+		e.refuse("%s, so it would run in both clusters; give its kind a switch in a Profile, or pass --allow-unpaused %s", why, e.GroupKind())
+	case e.moves():
+		e.note("it will run twice, from its copy until its removal")
+	default:
+		e.note("it will run twice, from its copy on")
+	}
+}
+
+func takenBy(move string) string {
+	return fmt.Sprintf("is part of move %s; finish that or roll it back (`kubectl get configmaps -A -l %s=%[1]s` finds its journal in its source)", move, hold.MoveAnnotation)
+}
+
+func checkTarget(e *Entry, move string) {
+	switch other := markOf(e.target).move; {
+	case e.target == nil:
+	case e.target.GetUID() == e.source.GetUID():
+		e.refuse("has the same UID at the target, so that is the same cluster, or a restore of it; name another target")
+	case e.target.GetDeletionTimestamp() != nil:
+		e.refuse("is being deleted at the target; let that end first")
+	case other == move:
+	case other != "":
+		e.refuse("at the target %s", takenBy(other))
+	case e.moves() && (e.pause != nil || e.acts()):
+		e.refuse("exists at the target, and is at work there; delete one of the two")
+	case sameContent(e.source, e.target):
+		e.note("the target has the same, which is used as it is")
+	case e.Action == Copy && e.Namespace == "":
+		e.note("the target has one of its own, which is used as it is")
+	default:
+		e.refuse("exists at the target with other content; make them equal, or delete one")
+	}
+}
+
+// tryCreate has the target check a copy. In a namespace that it lacks, it would check nothing, so default stands in.
+func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, noNamespace bool) error {
+	if e.target != nil {
+		return nil
+	}
+	trial, err := j.copyOf(e, func(types.UID) types.UID { return "" })
+	if err != nil {
+		e.refuse("cannot be held: %v", err)
+		return nil
+	}
+	annotate(trial, hold.MoveAnnotation, mark{j.ID, ""}.String())
+	place := ""
+	if noNamespace {
+		trial.SetNamespace(metav1.NamespaceDefault)
+		place = fmt.Sprintf(" (tried in namespace default, since %s is not there yet)", e.Namespace)
+	}
+	switch err := m.Target.Client.Create(ctx, trial, client.DryRunAll, asMover, strictly); {
+	case err == nil && e.pause != nil && !e.pause.On(trial.Object):
+		e.refuse("would not be paused at the target, which drops %s; check its webhooks", e.pause.Setting)
+	case err == nil, apierrors.IsAlreadyExists(err) && noNamespace:
+	case isDenial(err):
+		e.refuse("is not accepted by the target%s: %v", place, err)
+	default:
+		return fmt.Errorf("trying %s at the target: %w", e.ID, err)
+	}
+	return nil
+}
+
+// tryDelete finds a protection against deletion, while it can still be heeded.
+func (m *Mover) tryDelete(ctx context.Context, j *journal, e *Entry) error {
+	if !e.moves() || markOf(e.source).move == j.ID {
+		return nil
+	}
+	switch err := m.Source.Client.Delete(ctx, e.source.DeepCopy(), client.DryRunAll); {
+	case isDenial(err):
+		e.refuse("cannot be deleted from the source: %v", err)
+	case client.IgnoreNotFound(err) != nil && !apierrors.IsTooManyRequests(err):
+		return fmt.Errorf("trying to delete %s: %w", e.ID, err)
+	}
+	return nil
+}
+
+// isDenial is true of an API server's considered no.
+func isDenial(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsMethodNotSupported(err)
+}

@@ -1,0 +1,173 @@
+package move
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/hold"
+)
+
+const (
+	// asMover owns a copy only until it gets the source's field managers. It is not the holds' manager, whose writes no Hook pauses.
+	asMover = client.FieldOwner("interlock-move")
+	// strictly makes an error of a field that the target would drop.
+	strictly = client.FieldValidation(metav1.FieldValidationStrict)
+)
+
+// copier brings the objects of one plan to the target.
+type copier struct {
+	*Mover
+	journal *journal
+	byUID   map[types.UID]*Entry
+}
+
+func (m *Mover) copier(p *Plan) copier {
+	return copier{m, p.journal, tiesOf(where(p.Entries, (*Entry).travels), nil).byUID}
+}
+
+// successor reads only owners, which are on another level than the one at work.
+func (c copier) successor(uid types.UID) types.UID {
+	if e := c.byUID[uid]; e != nil && e.target != nil {
+		return e.target.GetUID()
+	}
+	return ""
+}
+
+// copyOf is e's shape, held.
+func (j *journal) copyOf(e *Entry, successor successors) (*unstructured.Unstructured, error) {
+	object := shape(e.source, successor)
+	if e.target != nil && annotated(e.source, hold.LeavingAnnotation) { // we have taken the source's off
+		object.SetFinalizers(finalizersOf(e.target))
+	}
+	return object, j.take(object, e)
+}
+
+// current reports whether sync would have nothing to do for e.
+func (c copier) current(e *Entry) bool {
+	switch {
+	case e.source == nil:
+		return true
+	case e.target == nil:
+		return false
+	case markOf(e.target).move != c.journal.ID:
+		return !e.moves() || sameContent(e.source, e.target)
+	case strings.HasSuffix(markOf(e.target).detail, unfinished):
+		return false
+	case e.settled && (!e.moves() || e.source.GetDeletionTimestamp() != nil): // what has changed since is our doing
+		return true
+	}
+	object, err := c.journal.copyOf(e, c.successor)
+	return err == nil && markOf(e.target).detail == digestOf(e.source, object) && (e.pause == nil || e.pause.On(e.target.Object))
+}
+
+// sync makes e's copy, or brings it up to date. The copy is held from its first write, and marked finished in its last.
+func (c copier) sync(ctx context.Context, e *Entry) error {
+	if c.current(e) {
+		return nil
+	}
+	object, err := c.journal.copyOf(e, c.successor)
+	if err != nil {
+		return fmt.Errorf("holding the copy of %s: %w", e.ID, err)
+	}
+	finished := mark{c.journal.ID, digestOf(e.source, object)}
+	annotate(object, hold.MoveAnnotation, finished.String()+unfinished)
+	if err = c.store(ctx, e, object); err == nil {
+		err = c.restoreStatus(ctx, e, object.Object["status"])
+	}
+	if err == nil {
+		err = c.restoreManagers(ctx, e, finished)
+	}
+	if err != nil {
+		return fmt.Errorf("copying %s: %w", e.ID, err)
+	}
+	return nil
+}
+
+func (e *Entry) generations(target int64) generations {
+	return generations{markOf(e.source).generation(), e.source.GetGeneration(), target}
+}
+
+// store sends the status along, since a kind may have no other way in for it.
+func (c copier) store(ctx context.Context, e *Entry, object *unstructured.Unstructured) error {
+	write := func() (err error) {
+		next, generation := object.DeepCopy(), int64(1)
+		if e.target != nil {
+			generation += e.target.GetGeneration()
+		}
+		if status, has := next.Object["status"]; has {
+			next.Object["status"] = e.generations(generation).rewrite(status, func(int64) bool { return true })
+		}
+		switch {
+		case e.target == nil:
+			err = c.Target.Client.Create(ctx, next, asMover, strictly)
+		case markOf(e.target).move != c.journal.ID:
+			return errors.New("the target has another of that name; make them equal, or delete that")
+		default:
+			next.SetResourceVersion(e.target.GetResourceVersion())
+			err = c.Target.Client.Update(ctx, next, asMover, strictly)
+		}
+		if err == nil {
+			e.target = next
+		}
+		return err
+	}
+	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(conflicts, stale, func() error {
+		err := c.throughHooks(ctx, write)
+		if stale(err) {
+			fresh, failed := c.Target.get(ctx, e.ID, e.Version)
+			if e.target = fresh; failed != nil {
+				return failed
+			}
+		}
+		return err
+	})
+	if err == nil && e.pause != nil && !e.pause.On(e.target.Object) {
+		return fmt.Errorf("the target did not keep %s, so the copy is not paused; roll back, and check the target's webhooks", e.pause.Setting)
+	}
+	return err
+}
+
+func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
+	resource, err := c.Target.Objects.Resolve(ctx, e.GroupKind())
+	if status == nil || err != nil || !c.Target.Objects.KeepsStatusApart(resource.In(e.Version).GroupVersionResource) {
+		return err
+	}
+	g := e.generations(e.target.GetGeneration())
+	write := func(status any) error {
+		patch, _ := json.Marshal([]map[string]any{ // it came from JSON
+			{"op": "test", "path": "/metadata/uid", "value": e.target.GetUID()},
+			{"op": "add", "path": "/status", "value": status},
+		})
+		return c.Target.Client.Status().Patch(ctx, e.target, client.RawPatch(types.JSONPatchType, patch), asMover, strictly)
+	}
+	withZeros := g.rewrite(status, func(int64) bool { return true })
+	if reflect.DeepEqual(withZeros, e.target.Object["status"]) {
+		return nil
+	}
+	// Stale status has generation 0 on a new object. A schema that forbids that means the same by none.
+	if err = write(withZeros); apierrors.IsInvalid(err) && strings.Contains(err.Error(), "observedGeneration") {
+		err = write(g.rewrite(status, func(generation int64) bool { return generation > 0 }))
+	}
+	return err
+}
+
+// restoreManagers comes last, since the API server gives each write's fields to its writer.
+func (c copier) restoreManagers(ctx context.Context, e *Entry, finished mark) error {
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // it came from JSON
+		"uid": e.target.GetUID(), "managedFields": managersOf(e.source, c.successor),
+		"annotations": map[string]string{hold.MoveAnnotation: finished.String()},
+	}})
+	return c.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(hold.FieldManager))
+}

@@ -1,0 +1,125 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+)
+
+func (j *journal) holder() string { return hold.MovePrefix + j.ID }
+
+// take holds object, which is e's in either cluster, in memory.
+func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
+	if e.pause == nil {
+		return nil
+	}
+	_, err := hold.Take(object, e.pause.Setting, hold.Claim{
+		Holder: j.holder(), Root: e.root, Depth: max(e.Depth, 0), User: j.User, Reason: "moving to " + j.Target.Host, Since: j.Since,
+	})
+	return err
+}
+
+// freeze holds the source from the top down: a running parent could undo a child's switch, or make another child.
+func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error {
+	for _, level := range levels(entries) {
+		if err := each(ctx, level, func(ctx context.Context, e *Entry) error { return m.freezeOne(ctx, j, e) }); err != nil {
+			return err
+		}
+		if err := m.await(ctx, level, "an acknowledgement of", "check that its controller runs", unacknowledged); err != nil {
+			return err
+		}
+	}
+	// Last, since it may stay until the descendants are held.
+	return m.await(ctx, entries, "annotation "+hold.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove)
+}
+
+// freezeOne leaves e.source nil if the object has gone.
+func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
+	stored, err := m.Source.writer().Update(ctx, e.source, func(object *unstructured.Unstructured) error {
+		switch other := markOf(object).move; other {
+		case "":
+			annotate(object, hold.MoveAnnotation, mark{j.ID, strconv.FormatInt(object.GetGeneration(), 10)}.String())
+		case j.ID:
+		default:
+			return errors.New("it " + takenBy(other))
+		}
+		return j.take(object, e)
+	})
+	if err == nil && e.pause != nil && !e.pause.On(stored.Object) {
+		err = fmt.Errorf("the API server did not keep %s; check its webhooks", e.pause.Setting)
+	}
+	if e.source = stored; err != nil && !errors.Is(err, objects.ErrGone) {
+		return fmt.Errorf("holding %s: %w", e.ID, err)
+	}
+	return nil
+}
+
+// frozen reports whether freeze would have nothing to do for e.
+func (j *journal) frozen(ctx context.Context, e *Entry) bool {
+	return markOf(e.source).move == j.ID && (e.pause == nil || e.pause.On(e.source.Object)) && !unacknowledged(ctx, e) && !blocksMove(ctx, e)
+}
+
+// unacknowledged is false once someone has undone the switch: no wait mends that, but the next pass does.
+func unacknowledged(ctx context.Context, e *Entry) bool {
+	if e.pause == nil || !e.pause.Acknowledges() || !e.pause.On(e.source.Object) {
+		return false
+	}
+	confirmed, _ := e.pause.Confirmed(ctx, e.source) // a broken rule confirms nothing
+	return !confirmed
+}
+
+func blocksMove(_ context.Context, e *Entry) bool {
+	return annotated(e.source, hold.BlockMoveAnnotation)
+}
+
+// await reads entries again until none is pending.
+func (m *Mover) await(ctx context.Context, entries []*Entry, what, cure string, pending func(context.Context, *Entry) bool) error {
+	return m.patiently(ctx, func() (string, error) {
+		isPending := func(e *Entry) bool { return e.source != nil && !e.settled && pending(ctx, e) }
+		if entries = where(entries, isPending); len(entries) == 0 {
+			return "", nil
+		}
+		fresh, err := m.Source.read(ctx, entries)
+		if err != nil {
+			return "", err
+		}
+		for _, e := range entries {
+			e.source = fresh[e.ID]
+		}
+		if entries = where(entries, isPending); len(entries) == 0 {
+			return "", nil
+		}
+		return fmt.Sprintf("%s %s; %s", what, some(entries), cure), nil
+	})
+}
+
+// release takes the move's hold and mark off entries' objects on one side. Those that stay go first, since others need
+// them, and then the rest from the bottom up. It leaves alone whatever does not have the mark.
+func (s Side) release(ctx context.Context, j *journal, entries []*Entry) error {
+	found, err := s.read(ctx, entries)
+	if err != nil {
+		return err
+	}
+	order := levels(where(entries, (*Entry).moves))
+	order = append(order, where(entries, func(e *Entry) bool { return !e.moves() }))
+	return upwards(ctx, order, func(ctx context.Context, e *Entry) error {
+		if markOf(found[e.ID]).move != j.ID {
+			return nil
+		}
+		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
+			annotate(object, hold.MoveAnnotation, "")
+			_, err := hold.Release(object, func(c hold.Claim) bool { return c.Holder == j.holder() })
+			return err
+		})
+		if err != nil && !errors.Is(err, objects.ErrGone) {
+			return fmt.Errorf("releasing %s at %s: %w", e.ID, s.Host, err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,94 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// defaultLease is how long a journal must lie still before its runner counts as dead.
+const defaultLease = 15 * time.Second
+
+// ErrRunning means that another process is at work on the same move.
+var ErrRunning = errors.New("another process is running this move")
+
+// asRunner calls work while this process alone has the journal, and deletes that once work has succeeded.
+// If the journal is new, it starts with entries.
+func (m *Mover) asRunner(ctx context.Context, j *journal, entries []*Entry, work func(context.Context) error) error {
+	lease := cmp.Or(m.Lease, defaultLease)
+	if err := m.outwait(ctx, j, lease); err != nil {
+		return err
+	}
+	renew := func(c *corev1.ConfigMap) { c.Data[runnerKey] = m.User + " " + rand.Text() }
+	var err error
+	if j.exists() {
+		err = j.write(ctx, renew)
+	} else {
+		j.stored.Data = map[string]string{}
+		renew(j.stored)
+		err = j.record(ctx, Copying, entries)
+	}
+	if err != nil {
+		return err
+	}
+
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	// We stop before anyone may take over, also if the source no longer answers.
+	expiry := time.AfterFunc(lease*4/5, func() { stop(fmt.Errorf("%s could not be written for %s; check the source", j, lease*4/5)) })
+	defer expiry.Stop()
+	done := make(chan error, 1)
+	go func() { done <- work(working) }()
+	for ticks := time.Tick(lease / 5); ; {
+		select {
+		case <-ticks:
+			if err := j.write(working, renew); errors.Is(err, ErrRunning) {
+				stop(err)
+			} else if err == nil {
+				expiry.Reset(lease * 4 / 5)
+			}
+		case err := <-done:
+			if err == nil {
+				return j.delete(ctx)
+			}
+			j.vacate(ctx)
+			return cmp.Or(context.Cause(working), err)
+		}
+	}
+}
+
+// outwait watches a journal that names a runner for one lease. It compares no clocks, since they may differ.
+func (m *Mover) outwait(ctx context.Context, j *journal, lease time.Duration) error {
+	runner := j.stored.Data[runnerKey]
+	if runner == "" {
+		return nil
+	}
+	user := runner[:max(strings.LastIndex(runner, " "), 0)]
+	m.Progress(fmt.Sprintf("Waiting up to %s, to be sure that the process of %s has ended", lease, user))
+	deadline := time.Now().Add(lease)
+	return wait.PollUntilContextCancel(ctx, lease/15, false, func(ctx context.Context) (bool, error) {
+		var now corev1.ConfigMap
+		if err := j.client.Get(ctx, client.ObjectKeyFromObject(j.stored), &now); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading %s: %w", j, err)
+		}
+		if now.ResourceVersion != j.stored.ResourceVersion {
+			return false, fmt.Errorf("%w, as %s; let it end, or stop it", ErrRunning, user)
+		}
+		return time.Now().After(deadline), nil
+	})
+}
+
+// vacate spares the next try its wait, if it can.
+func (j *journal) vacate(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_ = j.write(ctx, func(c *corev1.ConfigMap) { delete(c.Data, runnerKey) })
+}

@@ -1,0 +1,55 @@
+package move
+
+import (
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/hold"
+)
+
+// mark is the annotation by which a move knows its objects, and keeps other moves away. It reads MOVE/DETAIL.
+type mark struct {
+	move string
+	// detail is, in the source, the generation before the hold. At the target it is the digest of what was copied.
+	detail string
+}
+
+// unfinished follows the digest until a copy has its status and field managers.
+const unfinished = "-unfinished"
+
+func markOf(object *unstructured.Unstructured) (m mark) {
+	if object != nil {
+		value, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", hold.MoveAnnotation)
+		m.move, m.detail, _ = strings.Cut(value, "/")
+	}
+	return m
+}
+
+func (m mark) String() string { return m.move + "/" + m.detail }
+
+func (m mark) generation() int64 {
+	generation, _ := strconv.ParseInt(m.detail, 10, 64) // a damaged one matches no status
+	return generation
+}
+
+// annotate removes the annotation if value is empty.
+func annotate(object *unstructured.Unstructured, key, value string) {
+	annotations := object.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	if annotations[key] = value; value == "" {
+		delete(annotations, key)
+	}
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	object.SetAnnotations(annotations)
+}
+
+func annotated(object *unstructured.Unstructured, key string) bool {
+	_, found, _ := unstructured.NestedString(object.Object, "metadata", "annotations", key)
+	return found
+}

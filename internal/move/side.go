@@ -1,0 +1,164 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+)
+
+const (
+	requestsAtOnce = 16
+	// fewObjects of one kind and namespace are read one by one. More are listed.
+	fewObjects = 4
+)
+
+// Side is one of the two clusters. Its clients have no cache.
+type Side struct {
+	Client  client.Client
+	Objects *objects.Client
+	Host    string
+}
+
+func (s Side) writer() hold.Writer { return hold.Writer{Client: s.Client, Live: s.Client} }
+
+// identity tells one cluster from another.
+type identity struct {
+	Host string `json:"host"`
+	// UID is that of kube-system, if the user may read it. It is the same through every tunnel and load balancer.
+	UID types.UID `json:"uid,omitempty"`
+}
+
+func (a identity) is(b identity) bool {
+	if a.UID != "" && b.UID != "" {
+		return a.UID == b.UID
+	}
+	return a.Host == b.Host
+}
+
+func (s Side) identity(ctx context.Context) (identity, error) {
+	var ns corev1.Namespace
+	if err := s.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &ns); err != nil && !apierrors.IsForbidden(err) {
+		return identity{}, fmt.Errorf("asking %s which cluster it is: %w", s.Host, err)
+	}
+	return identity{s.Host, ns.UID}, nil
+}
+
+// get returns nil if there is no such object or kind. An empty version stands for the preferred one.
+func (s Side) get(ctx context.Context, id hold.ID, version string) (*unstructured.Unstructured, error) {
+	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
+	var object *unstructured.Unstructured
+	if err == nil {
+		if !resource.Namespaced {
+			id.Namespace = ""
+		}
+		object, err = s.Objects.Resource(resource.In(version).GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	}
+	switch {
+	case apierrors.IsNotFound(err), errors.Is(err, objects.ErrNoSuchKind):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %s at %s: %w", id, s.Host, err)
+	}
+	return object, nil
+}
+
+// read returns those of entries' objects that exist, whole.
+func (s Side) read(ctx context.Context, entries []*Entry) (map[hold.ID]*unstructured.Unstructured, error) {
+	type shelf struct {
+		kind      schema.GroupVersionKind
+		namespace string
+	}
+	wanted := map[shelf]map[hold.ID]bool{}
+	for _, e := range entries {
+		c := shelf{e.GroupKind().WithVersion(e.Version), e.Namespace}
+		if wanted[c] == nil {
+			wanted[c] = map[hold.ID]bool{}
+		}
+		wanted[c][e.ID] = true
+	}
+	var mu sync.Mutex
+	found := map[hold.ID]*unstructured.Unstructured{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for c, ids := range wanted {
+		group.Go(func() error {
+			some, err := s.readAmong(ctx, c.kind, c.namespace, ids)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, object := range some {
+				found[hold.IDOf(object)] = object
+			}
+			return err
+		})
+	}
+	return found, group.Wait()
+}
+
+func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[hold.ID]bool) (found []*unstructured.Unstructured, err error) {
+	if len(ids) <= fewObjects {
+		for id := range ids {
+			if object, err := s.get(ctx, id, kind.Version); err != nil {
+				return nil, err
+			} else if object != nil {
+				found = append(found, object)
+			}
+		}
+		return found, nil
+	}
+	resource, err := s.Objects.Resolve(ctx, kind.GroupKind())
+	if err != nil {
+		return nil, fmt.Errorf("at %s: %w", s.Host, err)
+	}
+	for object, err := range s.Objects.List(ctx, resource.In(kind.Version), namespace, metav1.ListOptions{}) {
+		if err != nil {
+			return nil, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), s.Host, err)
+		}
+		if ids[hold.IDOf(object)] {
+			found = append(found, object)
+		}
+	}
+	return found, nil
+}
+
+// each does the same to all entries, several at a time, and stops at the first error.
+func each(ctx context.Context, entries []*Entry, do func(context.Context, *Entry) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for _, e := range entries {
+		group.Go(func() error {
+			if running.Err() != nil {
+				return nil
+			}
+			// Not with running: a request that is cut off may still land, after we have given up the journal.
+			return do(ctx, e)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// upwards is each, for one level after another, from the last to the first.
+func upwards(ctx context.Context, levels [][]*Entry, do func(context.Context, *Entry) error) error {
+	for _, level := range slices.Backward(levels) {
+		if err := each(ctx, level, do); err != nil {
+			return err
+		}
+	}
+	return nil
+}

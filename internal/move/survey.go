@@ -1,0 +1,189 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
+)
+
+// maxObjects keeps the journal within a ConfigMap.
+const maxObjects = 20_000
+
+// survey is one look at the source, which finds the entries of a plan.
+type survey struct {
+	*Mover
+	*Plan
+	walker  graph.Walker
+	listed  census
+	entries map[hold.ID]*Entry
+}
+
+// census is a Source that remembers all that it has listed: the neighbours of the objects that move.
+type census struct {
+	graph.Live
+	mu      sync.Mutex
+	objects map[types.UID]*unstructured.Unstructured
+}
+
+func (c *census) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+	found, err := c.Live.List(ctx, r, namespace)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, object := range found {
+		c.objects[object.GetUID()] = object
+	}
+	return found, err
+}
+
+// survey fills in the entries of p, each with its source and its action.
+func (m *Mover) survey(ctx context.Context, p *Plan) error {
+	s := &survey{Mover: m, Plan: p, entries: map[hold.ID]*Entry{}}
+	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
+	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
+	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
+
+	for _, step := range []func(context.Context) error{s.walkRoots, s.walkSettled, s.readWhole, s.followReferences, s.assignActions, s.addNamespaces} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+		if p.Entries = slices.Collect(maps.Values(s.entries)); len(p.Entries) > graph.MaxNodes {
+			return fmt.Errorf("more than %d objects hang from the roots, which is the limit; move fewer at a time", graph.MaxNodes)
+		}
+		sortEntries(p.Entries)
+	}
+	if n := len(where(p.Entries, (*Entry).travels)); n > maxObjects {
+		return fmt.Errorf("the move has %d objects, and the limit is %d; move fewer at a time", n, maxObjects)
+	}
+	if gaps := graph.Summarize(s.walker.Gaps()); gaps != "" && m.AllowUnlisted {
+		p.Warnings = append(p.Warnings, "dependants may have been missed, and would be deleted with their owners: "+gaps)
+	} else if gaps != "" {
+		p.refuse("dependants may have been missed, and would be deleted with their owners: %s; mend that, or pass --allow-unlisted", gaps)
+	}
+	return nil
+}
+
+func (s *survey) walkRoots(ctx context.Context) error {
+	for _, id := range s.Roots {
+		root, err := s.Source.get(ctx, id, "")
+		switch {
+		case err != nil:
+			return err
+		case root == nil && s.journal.Phase != Removing:
+			s.refuse("%s does not exist in the source; check its name, --namespace and --context", id)
+		case root != nil && containsOthers(root):
+			s.refuse("%s cannot be moved, since deleting it would take other objects along; name those", id)
+		case root != nil:
+			if err := s.walk(ctx, root, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// walkSettled finds what is still to be removed, also if its way to a root has gone before it.
+func (s *survey) walkSettled(ctx context.Context) error {
+	if s.journal.Phase != Removing {
+		return nil
+	}
+	strays, err := s.Source.read(ctx, where(s.journal.entries, func(e *Entry) bool { return e.moves() && s.entries[e.ID] == nil }))
+	for _, recorded := range s.journal.entries {
+		if stray := strays[recorded.ID]; err == nil && stray != nil && markOf(stray).move == s.journal.ID && s.entries[recorded.ID] == nil {
+			err = s.walk(ctx, stray, recorded.Depth)
+		}
+	}
+	return err
+}
+
+func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, depth int) error {
+	nodes, err := s.walker.Tree(ctx, root)
+	if err != nil {
+		return fmt.Errorf("finding what hangs from %s: %w", hold.IDOf(root), err)
+	}
+	for _, node := range nodes {
+		id := hold.IDOf(node.Object)
+		if known := s.entries[id]; known != nil && known.Depth >= depth+node.Depth {
+			continue
+		} else if known == nil {
+			s.entries[id] = &Entry{ID: id, Action: Move, source: node.Object}
+		}
+		e := s.entries[id]
+		if e.Depth, e.root = depth+node.Depth, hold.IDOf(root); node.Parent != nil {
+			e.parent = s.entries[hold.IDOf(node.Parent.Object)]
+		}
+	}
+	return nil
+}
+
+// readWhole replaces what the walk has seen, which may be metadata alone.
+func (s *survey) readWhole(ctx context.Context) (err error) {
+	for _, e := range s.Entries {
+		if e.Version, err = s.versionOf(ctx, e.GroupKind()); err != nil {
+			return err
+		}
+	}
+	whole, err := s.Source.read(ctx, s.Entries)
+	for _, e := range s.Entries {
+		if e.source = whole[e.ID]; e.source == nil {
+			delete(s.entries, e.ID)
+		}
+	}
+	return err
+}
+
+// versionOf is the source's preferred version, unless the target serves only another of the source's.
+func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, error) {
+	here, err := m.Source.Objects.Resolve(ctx, kind)
+	if err != nil {
+		return "", err
+	}
+	there, err := m.Target.Objects.Resolve(ctx, kind)
+	if err != nil && !errors.Is(err, objects.ErrNoSuchKind) {
+		return "", fmt.Errorf("at %s: %w", m.Target.Host, err)
+	}
+	for _, version := range append([]string{here.Version}, here.Versions...) {
+		if slices.Contains(there.Versions, version) {
+			return version, nil
+		}
+	}
+	return here.Version, nil
+}
+
+// addNamespaces adds those that the target lacks. They take their labels along, which may set a Pod Security level.
+func (s *survey) addNamespaces(ctx context.Context) error {
+	asked := map[string]bool{"": true}
+	for _, e := range where(s.Entries, (*Entry).travels) {
+		id := hold.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
+		if asked[id.Name] || s.entries[id] != nil {
+			continue
+		}
+		asked[id.Name] = true
+		if there, err := s.Target.get(ctx, id, "v1"); there != nil || apierrors.IsForbidden(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		namespace := &unstructured.Unstructured{}
+		namespace.SetGroupVersionKind(namespaceKind.WithVersion("v1"))
+		namespace.SetName(id.Name)
+		if here, err := s.Source.get(ctx, id, "v1"); here != nil {
+			namespace.SetLabels(here.GetLabels())
+		} else if err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+		s.entries[id] = &Entry{ID: id, Version: "v1", Action: Copy, Depth: namespaceDepth, Notes: []string{"the target lacks it"}, source: namespace}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package move
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"interlock.dev/interlock/internal/expr/script"
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+// Verdicts judges the objects of p that travel, as the target has them now. Their rules see only descendants that came along.
+func (m *Mover) Verdicts(ctx context.Context, p *Plan) (map[hold.ID]verdict.Verdict, error) {
+	entries := where(p.Entries, (*Entry).travels)
+	found, err := m.Target.read(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	var index graph.Index
+	for _, object := range found {
+		index.Put(object)
+	}
+	judge := verdict.Judge{Profiles: m.Profiles, Kinds: m.Target.Objects, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+	verdicts := map[hold.ID]verdict.Verdict{}
+	for _, e := range entries {
+		if verdicts[e.ID] = (verdict.Verdict{State: verdict.Missing, Message: "the target does not have it"}); found[e.ID] != nil {
+			verdicts[e.ID] = judge.Verdict(ctx, found[e.ID], func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
+				return index.Descendants(found[e.ID]), nil
+			})
+		}
+	}
+	return verdicts, ctx.Err()
+}
