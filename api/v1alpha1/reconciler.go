@@ -127,6 +127,11 @@ type ReconcilerStatus struct {
 	// +optional
 	Parent *TargetResource `json:"parent,omitempty"`
 
+	// childKinds are those that it has last run with, and whose objects a paused parent may hold.
+	// +optional
+	// +listType=atomic
+	ChildKinds []metav1.GroupKind `json:"childKinds,omitempty"`
+
 	// children is spec.children on one line, for display.
 	// +optional
 	Children string `json:"children,omitempty"`

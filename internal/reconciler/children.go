@@ -127,11 +127,8 @@ func (f *family) converge(ctx context.Context, wanted []object) error {
 	if err != nil {
 		return err
 	}
-	// A child that the API server will refuse must not come after others have changed. The first needs no trial.
-	for _, e := range edits[min(1, len(edits)):] {
-		if _, err := f.apply(ctx, e, client.DryRunAll); isInvalid(err) && !e.recreate {
-			return refused(e, err)
-		}
+	if err := f.rehearse(ctx, edits); err != nil {
+		return err
 	}
 	defer func() { f.observed = slices.SortedFunc(maps.Values(children), compareObjects) }()
 	for _, e := range edits {
@@ -161,18 +158,44 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[hold.ID
 		kind, _ := f.kindOf(child)
 		switch stored, last := children[id], f.applied[id]; {
 		case stored == nil:
-			if stored, err = f.get(ctx, f.env.Client, id); err != nil {
+			// If the cache has one of ours, that is one which observe has found to be gone.
+			if other, err := f.get(ctx, f.env.Client, id); err != nil {
 				return nil, err
-			} else if stored != nil && !metav1.IsControlledBy(stored, f.parent) {
+			} else if other != nil && !metav1.IsControlledBy(other, f.parent) {
 				return nil, notOurs(id)
 			}
-			edits = append(edits, edit{wanted: child, stored: stored, recreate: stored != nil && kind.update == v1alpha1.UpdateRecreate})
+			edits = append(edits, edit{wanted: child})
 		case stored.GetDeletionTimestamp() != nil, kind.update == v1alpha1.UpdateOnDelete:
 		case last.wanted != digestOf(child) || last.result != contentOf(stored):
 			edits = append(edits, edit{child, stored, kind.update == v1alpha1.UpdateRecreate})
 		}
 	}
 	return edits, nil
+}
+
+// rehearse finds a child that the API server will refuse, before others have changed. The first needs no trial.
+func (f *family) rehearse(ctx context.Context, edits []edit) error {
+	for i := 1; i < len(edits); i++ {
+		e := edits[i]
+		_, err := f.apply(ctx, e, client.DryRunAll)
+		if e.recreate && apierrors.IsInvalid(err) {
+			err = f.trySuccessor(ctx, e)
+		}
+		if isInvalid(err) || apierrors.IsForbidden(err) && !slices.ContainsFunc(edits[:i], mayPermit) {
+			return refused(e, err)
+		}
+	}
+	return nil
+}
+
+// mayPermit reports whether admission may let a later child in once e is made: a Pod needs its ServiceAccount, or room.
+func mayPermit(e edit) bool {
+	return e.stored == nil || slices.Contains([]string{"Namespace", "ResourceQuota", "LimitRange"}, e.wanted.GetKind())
+}
+
+// trySuccessor works while the child is still there, since validation comes before the check for a name that is taken.
+func (f *family) trySuccessor(ctx context.Context, e edit) error {
+	return f.env.Client.Create(ctx, e.wanted.DeepCopy(), client.DryRunAll)
 }
 
 func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) error {
@@ -183,8 +206,8 @@ func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object)
 	}
 	result, err := f.apply(ctx, e, options...)
 	if e.recreate && (apierrors.IsInvalid(err) || err == nil && contentOf(result) != contentOf(e.stored)) {
-		// Its successor is made when it has gone. Validation comes before the check for a name that is taken.
-		if err := f.env.Client.Create(ctx, e.wanted.DeepCopy(), client.DryRunAll); isInvalid(err) {
+		// Its successor is made when it has gone.
+		if err := f.trySuccessor(ctx, e); isInvalid(err) {
 			return err
 		}
 		delete(children, id)

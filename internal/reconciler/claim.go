@@ -39,9 +39,15 @@ func (m *manager) takeOn(ctx context.Context, r *v1alpha1.Reconciler, parents v1
 		if live.Generation != r.Generation {
 			return errors.New("the Reconciler has just been edited")
 		}
+		var kinds []metav1.GroupKind
+		for _, child := range r.Spec.Children {
+			kinds = append(kinds, metav1.GroupKind(groupKind(child.KindReference)))
+		}
+		// A parent that resumes looks only at the kinds that are declared.
+		dropped := slices.DeleteFunc(live.Status.ChildKinds, func(kind metav1.GroupKind) bool { return slices.Contains(kinds, kind) })
 		controllerutil.AddFinalizer(live, finalizer)
-		live.Status.Parent = &parents
-		return nil
+		live.Status.Parent, live.Status.ChildKinds = &parents, kinds
+		return m.steward().release(ctx, kindOf(&parents), dropped)
 	})
 }
 
@@ -94,8 +100,7 @@ func (m *manager) retire(ctx context.Context, r *v1alpha1.Reconciler, mayRun boo
 			return problemOf(m.Engine.Status(name)), nil
 		}
 	}
-	s := steward{hold.Writer{Client: m.client, Live: m.live}, m.client, m.objects}
-	if err := s.leave(ctx, r, func(*v1alpha1.Reconciler) {}); err != nil {
+	if err := m.steward().leave(ctx, r, func(r *v1alpha1.Reconciler) { r.Status.Parent, r.Status.ChildKinds = nil, nil }); err != nil {
 		return condition.Problemf("CannotLetGo", "%v; if the operator lacks a right, add it %s", err, condition.WhereRightsGo), nil
 	}
 	return nil, nil
@@ -106,6 +111,10 @@ type steward struct {
 	writer  hold.Writer
 	client  client.Client
 	objects *objects.Client
+}
+
+func (m *manager) steward() steward {
+	return steward{hold.Writer{Client: m.client, Live: m.live}, m.client, m.objects}
 }
 
 // leave lets go of r's parents, which stay with their children, and then of r, whose status it lets more change.
@@ -120,7 +129,6 @@ func (s steward) leave(ctx context.Context, r *v1alpha1.Reconciler, more func(*v
 	}
 	err := amend(ctx, s.client, s.writer.Live, r, func(live *v1alpha1.Reconciler) error {
 		controllerutil.RemoveFinalizer(live, finalizer)
-		live.Status.Parent = nil
 		more(live)
 		return nil
 	})
@@ -130,19 +138,27 @@ func (s steward) leave(ctx context.Context, r *v1alpha1.Reconciler, more func(*v
 	return client.IgnoreNotFound(err)
 }
 
-// letGo releases the children that paused parents hold, since nothing would later, and then takes our finalizer off.
-func (s steward) letGo(ctx context.Context, r *v1alpha1.Reconciler, parents schema.GroupKind) error {
+// release lets go of the children of those kinds that paused parents hold, since nothing would later.
+func (s steward) release(ctx context.Context, parents schema.GroupKind, children []metav1.GroupKind) error {
 	ours := func(c hold.Claim) bool { return c.Holder == "lifecycle/"+pauser && c.Root.GroupKind() == parents }
-	for _, child := range r.Spec.Children {
-		if err := s.each(ctx, groupKind(child.KindReference), hold.Label, func(held object) error {
+	for _, kind := range children {
+		if err := s.each(ctx, schema.GroupKind(kind), hold.Label, func(held object) error {
 			if record, _ := hold.Read(held); len(record.Switches) == 0 {
 				return nil
 			}
 			_, _, err := s.writer.Release(ctx, held, ours)
 			return err
-		}); err != nil && !apierrors.IsForbidden(err) { // then it has never run with this kind, or we cannot tell
+		}); err != nil && !apierrors.IsForbidden(err) { // the rights to a kind often go with it
 			return err
 		}
+	}
+	return nil
+}
+
+// letGo releases the parents' children, and then takes our finalizer off.
+func (s steward) letGo(ctx context.Context, r *v1alpha1.Reconciler, parents schema.GroupKind) error {
+	if err := s.release(ctx, parents, r.Status.ChildKinds); err != nil {
+		return err
 	}
 	return s.each(ctx, parents, "", func(parent object) error {
 		_, err := s.writer.Update(ctx, parent, func(parent object) error {
@@ -176,7 +192,8 @@ func (s steward) each(ctx context.Context, kind schema.GroupKind, selector strin
 }
 
 // Disarm takes the Reconcilers' finalizers off, with the caller's rights, and turns Ready False, since no operator may be
-// there to. It tells done of each Reconciler, and goes on after an error.
+// there to. It tells done of each Reconciler, and goes on after an error. It leaves status.parent, so that a live operator
+// whose controller has put a finalizer back meanwhile still knows where to look.
 func Disarm(ctx context.Context, c client.Client, live client.Reader, cluster *objects.Client, note string, done func(name string)) error {
 	var list v1alpha1.ReconcilerList
 	if err := live.List(ctx, &list); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {

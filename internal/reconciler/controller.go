@@ -106,7 +106,7 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 		s.memories.Delete(client.ObjectKeyFromObject(e.Object))
 		return true
 	}}
-	return parents, env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{}, forget)
+	return s.explaining(parents), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{}, forget)
 }
 
 // parentIn maps a child to the object of that kind which controls it.

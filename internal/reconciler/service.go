@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hold"
@@ -101,8 +103,11 @@ func (s *service) pass(ctx context.Context, parent object, f function) (progress
 		}
 		m.asked, m.generation = asked, parent.GetGeneration()
 		s.ask(ctx, f, family, m)
-		if ctx.Err() != nil {
+		// A child that is deleted as soon as it is made brings the same question back, and that needs acting on again.
+		if ctx.Err() != nil || family.digest() != asked {
 			m.asked = digest{}
+		}
+		if ctx.Err() != nil {
 			return progress, false, ctx.Err()
 		}
 	}
@@ -146,6 +151,20 @@ func (s *service) ask(ctx context.Context, f function, family *family, m *memory
 	}
 	if after > 0 {
 		m.due = time.Now().Add(after)
+	}
+}
+
+// explaining lets the retry tell a parent that its schema refused the status from sync, which took Ready down with it.
+func (s *service) explaining(parents reconcile.Reconciler) reconcile.Func {
+	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		result, err := parents.Reconcile(ctx, request)
+		if value, ok := s.memories.Load(request.NamespacedName); ok && apierrors.IsInvalid(err) {
+			if m := value.(*memory); m.problem == nil {
+				m.problem, m.due = condition.Problemf(reasonSyncFailed, "the status that sync gave does not fit the CRD: %v", err), time.Now().Add(slowestRetry)
+				return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+			}
+		}
+		return result, err
 	}
 }
 

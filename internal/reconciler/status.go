@@ -97,8 +97,10 @@ func conditionsIn(status map[string]any) map[string]any {
 	return byType
 }
 
-// isOurs knows our own Ready when a sync sends the parent's status back.
-func isOurs(ready any) bool { return slices.Contains(ourReasons, field(ready, "reason")) }
+// isOurs knows our own Ready when a sync sends the parent's status back. The reason alone could be its own choice.
+func isOurs(ready any) bool {
+	return slices.Contains(ourReasons, field(ready, "reason")) && field(ready, "lastTransitionTime") != ""
+}
 
 // withoutOurs is a shallow copy of status with only what sync decides.
 func withoutOurs(status map[string]any) map[string]any {

@@ -28,8 +28,9 @@ func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *conditio
 }
 
 func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
-	if slices.Contains(admission.ExemptGroups, spec.Parent.Group) {
-		return condition.Problemf("UnsuitableKind", "the kinds of group %s have their controllers; choose another parent", spec.Parent.Group)
+	// No CRD has a group without a dot. Saying so now spares the user granting rights in vain.
+	if slices.Contains(admission.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
+		return condition.Problemf("UnsuitableKind", "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
 	}
 	seen := map[schema.GroupKind]bool{}
 	for _, child := range spec.Children {

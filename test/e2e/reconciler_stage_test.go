@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,13 +34,12 @@ func (s *stage) noteCRD(scope string) object {
 	crd := s.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: notes.$NS.example.com},
 		spec: {group: $NS.example.com, scope: ` + scope + `, names: {kind: Note, plural: notes}, versions: [{name: v1, served: true, storage: true,
 		subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	s.Eventually(func() error {
-		list := &unstructured.UnstructuredList{}
-		list.SetAPIVersion(s.ns + ".example.com/v1")
-		list.SetKind("NoteList")
-		return s.client.List(s.t.Context(), list)
-	}).Should(Succeed())
+	s.Eventually(func() error { return s.client.List(s.t.Context(), s.noteList()) }).Should(Succeed())
 	return crd
+}
+
+func (s *stage) noteList() *unstructured.UnstructuredList {
+	return &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": s.ns + ".example.com/v1", "kind": "NoteList"}}
 }
 
 func (s *stage) note(name, spec string) object {
@@ -80,4 +81,54 @@ func (s *stage) awaitText(child object, text string) {
 		err := s.refresh(child)
 		return child.Object["data"], err
 	}).Should(HaveKeyWithValue("text", text))
+}
+
+// dictatedSync answers with the Note's spec.answer, and names the ConfigMaps that it sees in status.saw.
+const dictatedSync = `
+def sync(parent, children):
+  answer = json.decode(json.encode(parent.spec.answer))
+  answer.setdefault("status", {})["saw"] = sorted(children["ConfigMap.v1"].keys())
+  return answer
+`
+
+const ownerVerbs = "verbs: [create, get, list, watch, patch, delete]"
+
+// runNotes starts a Reconciler for noteCRD's kind. The spec lacks only the parent.
+func (s *stage) runNotes(spec ...string) object {
+	s.t.Helper()
+	r := s.reconciler("notes", noteParent+", "+strings.Join(spec, ", "))
+	s.awaitCondition(r, "Ready", "Running")
+	return r
+}
+
+// dictate has dictatedSync want these children of Note a, and returns the message of Ready once it has the reason.
+func (s *stage) dictate(reason string, children ...string) string {
+	s.t.Helper()
+	return s.awaitCondition(s.note("a", "{answer: {children: ["+strings.Join(children, ", ")+"]}}"), "Ready", reason)
+}
+
+func textChild(name, text string) string {
+	return `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, data: {text: ` + text + `}}`
+}
+
+// editSchema gives the CRD's version other fields.
+func (s *stage) editSchema(crd object, fields string) {
+	s.t.Helper()
+	s.patch(crd, `{spec: {versions: [{name: v1, served: true, storage: true, `+fields+`}]}}`)
+}
+
+// sumOf adds up the series of a metrics page that match pattern.
+func sumOf(page, pattern string) (sum float64) {
+	for _, match := range regexp.MustCompile(`(?m)^`+pattern+`.* (\S+)$`).FindAllStringSubmatch(page, -1) {
+		value, _ := strconv.ParseFloat(match[1], 64)
+		sum += value
+	}
+	return sum
+}
+
+func (s *stage) apiServerMetric(pattern string) float64 {
+	s.t.Helper()
+	page := s.admin.kubectl("get --raw /metrics")
+	s.Expect(page.Code).To(BeZero())
+	return sumOf(page.Output, s.expand(pattern))
 }

@@ -330,6 +330,24 @@ spec:
           status:
             description: ReconcilerStatus says whether the controller runs.
             properties:
+              childKinds:
+                description: childKinds are those that it has last run with, and whose
+                  objects a paused parent may hold.
+                items:
+                  description: |-
+                    GroupKind specifies a Group and a Kind, but does not force a version.  This is useful for identifying
+                    concepts during lookup stages without having partially valid types
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               children:
                 description: children is spec.children on one line, for display.
                 type: string

@@ -1,0 +1,101 @@
+package reconciler
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+)
+
+func asJSON(t *testing.T, text string) []byte {
+	t.Helper()
+	content, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "\t", " ")))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return content
+}
+
+func decoded(t *testing.T, text string) (fields map[string]any) {
+	t.Helper()
+	NewWithT(t).Expect(kjson.UnmarshalCaseSensitivePreserveInts(asJSON(t, text), &fields)).To(Succeed())
+	return fields
+}
+
+func questionIn(t *testing.T, namespace string) question {
+	parent := &unstructured.Unstructured{Object: decoded(t, "{apiVersion: example.com/v1, kind: Note, metadata: {name: a, uid: u, generation: 2}}")}
+	parent.SetNamespace(namespace)
+	return question{parent: parent, kinds: []childKind{
+		{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}},
+		{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, clusterScoped: true},
+		{GroupVersionKind: parent.GroupVersionKind()},
+	}}
+}
+
+func TestAMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
+	child := func(metadata string) string { return "{apiVersion: v1, kind: ConfigMap, metadata: {" + metadata + "}}" }
+	children := func(all ...string) string { return "children: [" + strings.Join(all, ", ") + "]" }
+	for _, tc := range []struct{ namespace, answer, cause string }{
+		{"shop", "null", "must be an object"},
+		{"shop", "[]", "must be an object"},
+		{"shop", "Children: []", `unknown field "Children"`},
+		{"shop", "finalized: 'yes'", "finalized"},
+		{"shop", "status: []", "status must be an object"},
+		{"shop", "status: {conditions: [{status: 'True'}]}", "each with a type"},
+		{"shop", "status: {a: " + strings.Repeat("x", maxStatus) + "}", "the limit is 256"},
+		{"shop", "children: {}", "list of objects"},
+		{"shop", children("null"), "children[0]: it needs apiVersion"},
+		{"shop", children(strings.Repeat("{},", maxChildren) + "{}"), "the limit is 1000"},
+		{"shop", children(child("generateName: x")), "metadata.name"},
+		{"shop", children(child("name: ../x")), "may not contain"},
+		{"shop", children(child("name: x, labels: {a: 1}")), "not a string"},
+		{"shop", children(child("name: x"), child("name: x, namespace: shop")), "children[1]: ConfigMap shop/x is listed twice"},
+		{"shop", children(child("name: x, namespace: bank")), "must stay in its parent's"},
+		{"", children(child("name: x")), "needs metadata.namespace"},
+		{"shop", children(child("name: x, ownerReferences: [{uid: other, controller: true}]")), "another controller"},
+		{"shop", children("{apiVersion: v1, kind: Secret, metadata: {name: x}}"), "not among"},
+		{"shop", children("{apiVersion: v2, kind: ConfigMap, metadata: {name: x}}"), "set version"},
+		{"shop", children("{apiVersion: v1, kind: Namespace, metadata: {name: x}}"), "cluster-scoped"},
+		{"shop", children("{apiVersion: example.com/v1, kind: Note, metadata: {name: a}}"), "the parent itself"},
+	} {
+		_, err := questionIn(t, tc.namespace).read(asJSON(t, tc.answer), true)
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(tc.cause)))
+	}
+}
+
+func TestAServersUnknownKeyPassesUnlessItWouldCostTheChildren(t *testing.T) {
+	g, q := NewWithT(t), questionIn(t, "shop")
+	g.Expect(q.read([]byte(`{"error": "x"}`), false)).To(BeZero())
+	q.observed = []object{q.parent}
+	g.Expect(q.read([]byte(`{"error": "x", "children": []}`), false)).To(BeZero())
+	g.Expect(q.read([]byte(`{"error": "x"}`), false)).Error().To(MatchError(ContainSubstring("unknown field")))
+}
+
+func TestResyncIsKeptWithinBounds(t *testing.T) {
+	for seconds, want := range map[string]time.Duration{"0.5": time.Second / 2, "-1": 0, "1e300": maxResync} {
+		a, err := questionIn(t, "").read([]byte(`{"resyncAfterSeconds": `+seconds+`}`), true)
+		NewWithT(t).Expect(a.resyncAfter, err).To(Equal(want))
+	}
+}
+
+func TestAChildThatIsSentBackLosesWhatIsNotSyncsToSay(t *testing.T) {
+	a, err := questionIn(t, "shop").read(asJSON(t, `children: [{apiVersion: v1, kind: ConfigMap, data: {a: b}, status: {}, metadata: {name: x,
+		uid: c, resourceVersion: "5", labels: {app: x}, annotations: {k: v, interlock.dev/holds: x}, ownerReferences: [{uid: u, controller: true}]}}]`), true)
+	NewWithT(t).Expect(a.children, err).To(ConsistOf(HaveField("Object", decoded(t, `{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {
+		name: x, namespace: shop, labels: {app: x}, annotations: {k: v},
+		ownerReferences: [{apiVersion: example.com/v1, kind: Note, name: a, uid: u, controller: true, blockOwnerDeletion: true}]}}`))))
+}
+
+func TestChildrenAreKeyedAsMetacontrollerDoes(t *testing.T) {
+	child := &unstructured.Unstructured{Object: decoded(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: shop}}")}
+	for namespace, key := range map[string]string{"shop": "x", "": "shop/x"} {
+		q := questionIn(t, namespace)
+		q.observed = []object{child}
+		NewWithT(t).Expect(q.grouped()).To(Equal(map[string]any{
+			"ConfigMap.v1": map[string]any{key: child.Object}, "Namespace.v1": map[string]any{}, "Note.example.com/v1": map[string]any{},
+		}))
+	}
+}

@@ -1,0 +1,67 @@
+package reconciler
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+func TestShortfallNamesTheWorstChild(t *testing.T) {
+	child := func(name string, v verdict.Verdict) judged {
+		v.Message = "why"
+		return judged{hold.ID{Kind: "Job", Name: name}, v}
+	}
+	ready, slow := child("a", verdict.Verdict{State: verdict.Ready}), child("b", verdict.Verdict{State: verdict.Progressing})
+	guessed, failed := child("c", verdict.Verdict{State: verdict.Failed, Tentative: true}), child("d", verdict.Verdict{State: verdict.Failed})
+	for _, tc := range []struct {
+		children []judged
+		want     *condition.Problem
+	}{
+		{nil, nil},
+		{[]judged{ready}, nil},
+		{[]judged{ready, slow}, condition.Problemf(reasonChildNotReady, "Job b is Progressing: why")},
+		{[]judged{guessed}, condition.Problemf(reasonChildNotReady, "Job c is Failed: why")},
+		{[]judged{failed, guessed, slow}, condition.Problemf(reasonChildFailed, "Job d is Failed: why (and 2 more children are not ready)")},
+	} {
+		NewWithT(t).Expect(shortfall(tc.children)).To(Equal(tc.want))
+	}
+}
+
+func TestSyncCanDenyReadyButNotClaimIt(t *testing.T) {
+	slow := condition.Problemf(reasonChildNotReady, "slow")
+	for name, tc := range map[string]struct {
+		own            string
+		problem        *condition.Problem
+		status, reason string
+	}{
+		"silent":              {"{type: Other}", nil, "True", reasonReady},
+		"claims":              {"{type: Ready, status: 'True'}", slow, "False", reasonChildNotReady},
+		"denies":              {"{type: Ready, status: 'False', reason: Warming}", nil, "False", "Warming"},
+		"does not know":       {"{type: Ready, status: Unknown}", nil, "False", "NotReady"},
+		"denies in our words": {"{type: Ready, status: 'False', reason: ChildNotReady}", nil, "False", reasonChildNotReady},
+		"sends ours back":     {"{type: Ready, status: 'False', reason: ChildNotReady, lastTransitionTime: then}", nil, "True", reasonReady},
+	} {
+		parent := questionIn(t, "").parent
+		setStatus(parent, decoded(t, "conditions: ["+tc.own+"]"), tc.problem, time.Now())
+		NewWithT(t).Expect(conditionsIn(statusOf(parent))["Ready"]).To(And(HaveKeyWithValue("status", tc.status), HaveKeyWithValue("reason", tc.reason)), name)
+	}
+}
+
+func TestStatusIsReplacedButForWhatIsOurs(t *testing.T) {
+	g, q := NewWithT(t), questionIn(t, "")
+	q.parent.Object["status"] = decoded(t, "{old: 1, conditions: [{type: Paused, reason: Ours}, {type: Ready, status: 'True', lastTransitionTime: then}]}")
+	wanted := decoded(t, "{new: 1, observedGeneration: 9, conditions: [{type: Paused, reason: Theirs}, {type: Warm}]}")
+	setStatus(q.parent, wanted, nil, time.Now())
+	g.Expect(statusOf(q.parent)).To(Equal(decoded(t, `{new: 1, observedGeneration: 2, conditions: [{type: Warm},
+		{type: Ready, status: 'True', reason: ChildrenReady, message: all children are ready, observedGeneration: 2, lastTransitionTime: then},
+		{type: Paused, reason: Ours}]}`)))
+
+	asked := q.digest()
+	setStatus(q.parent, wanted, condition.Problemf(reasonSyncFailed, "x"), time.Now())
+	g.Expect(q.digest()).To(Equal(asked), "our own conditions are no new question")
+}

@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+// compositeRequest and compositeResponse are Metacontroller's, as the author of a hook server would write them.
+type compositeRequest struct {
+	Controller map[string]any `json:"controller"`
+	Parent     struct {
+		Metadata struct{ Name string } `json:"metadata"`
+		Spec     struct {
+			Namespace, Text string
+			Resync          float64
+		} `json:"spec"`
+		Status map[string]any `json:"status"`
+	} `json:"parent"`
+	Children   map[string]map[string]map[string]any `json:"children"`
+	Related    map[string]any                       `json:"related"`
+	Finalizing bool                                 `json:"finalizing"`
+
+	At time.Time `json:"-"`
+}
+
+type compositeResponse struct {
+	Status             map[string]any   `json:"status"`
+	Children           []map[string]any `json:"children"`
+	ResyncAfterSeconds float64          `json:"resyncAfterSeconds"`
+	Finalized          bool             `json:"finalized"`
+}
+
+// compositeServer gives each parent a Widget, and sends the observed one and the status back as they came.
+// A parent's text can ask for other behaviour.
+type compositeServer struct {
+	apiVersion string
+
+	mu       sync.Mutex
+	requests map[string][]compositeRequest
+}
+
+func (c *compositeServer) calls(parent string) []compositeRequest {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.requests[parent])
+}
+
+func (c *compositeServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var body json.RawMessage
+	request, kept := compositeRequest{}, compositeRequest{At: time.Now()}
+	if json.NewDecoder(r.Body).Decode(&body) != nil || json.Unmarshal(body, &request) != nil || json.Unmarshal(body, &kept) != nil ||
+		r.Method != http.MethodPost || r.Header.Get("Content-Type") != "application/json" {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	name, spec := request.Parent.Metadata.Name, request.Parent.Spec
+	c.mu.Lock()
+	c.requests[name] = append(c.requests[name], kept)
+	n := len(c.requests[name])
+	c.mu.Unlock()
+	if spec.Text == "busy" && n == 1 {
+		w.Header().Set("Retry-After", "2")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return
+	}
+
+	response := compositeResponse{Status: request.Parent.Status, ResyncAfterSeconds: spec.Resync}
+	if response.Status == nil {
+		response.Status = map[string]any{}
+	}
+	child, observed := request.Children["Widget."+c.apiVersion][spec.Namespace+"/"+name]
+	if !observed {
+		child = map[string]any{"apiVersion": c.apiVersion, "kind": "Widget", "metadata": map[string]any{"name": name, "namespace": spec.Namespace}}
+	}
+	child["data"], response.Status["observed"] = map[string]any{"text": spec.Text}, observed
+	if spec.Text == "restless" {
+		response.Status["calls"] = n
+	}
+	if response.Finalized = request.Finalizing && !observed; !request.Finalizing {
+		response.Children = append(response.Children, child)
+	}
+	_ = json.NewEncoder(w).Encode(response)
+}
+
+func TestReconcilerServesAMetacontrollerHookAndThenRests(t *testing.T) {
+	s := shared(t)
+	s.noteCRD("Cluster")
+	s.widgetCRD("Namespaced")
+	s.grant("", `{apiGroups: [$NS.example.com], resources: [widgets], `+ownerVerbs+`}`, operatorName)
+	hook := &compositeServer{apiVersion: s.expand("$NS.example.com/v1"), requests: map[string][]compositeRequest{}}
+	server := httptest.NewServer(hook)
+	t.Cleanup(server.Close)
+	address := `{http: {url: "` + server.URL + `"}}`
+	s.runNotes("children: [{group: $NS.example.com, kind: Widget}, {kind: ConfigMap}]", "sync: "+address, "finalize: "+address)
+	note := func(name, spec string) object {
+		return s.apply(`{apiVersion: $NS.example.com/v1, kind: Note, metadata: {name: ` + name + `}, spec: {namespace: $NS, ` + spec + `}}`)
+	}
+	awaitCalls := func(parent string, n int) []compositeRequest {
+		t.Helper()
+		s.Eventually(func() int { return len(hook.calls(parent)) }).Should(BeNumerically(">=", n), "calls for "+parent)
+		return hook.calls(parent)
+	}
+
+	busy, restless, calm := note("busy", "text: busy"), note("restless", "text: restless"), note("calm", "text: one")
+	s.Expect(s.awaitCondition(busy, "Ready", "SyncFailed")).To(ContainSubstring("429"))
+	calls := awaitCalls("busy", 2)
+	s.Expect(calls[1].At.Sub(calls[0].At)).To(BeNumerically(">=", 2*time.Second))
+	s.awaitCondition(busy, "Ready", "ChildrenReady")
+
+	calls = awaitCalls("restless", 14)
+	s.Expect(calls[13].At.Sub(calls[0].At)).To(BeNumerically(">", 2*time.Second), "ten calls at once, and then one a second")
+	s.patch(restless, "{spec: {text: settled}}")
+	s.awaitCondition(restless, "Ready", "ChildrenReady")
+
+	s.awaitCondition(calm, "Ready", "ChildrenReady")
+	s.Expect(calm.Object["status"]).To(And(HaveKeyWithValue("observed", true), HaveKeyWithValue("observedGeneration", int64(1)), HaveKeyWithValue("conditions", HaveLen(2))))
+	s.Expect(hook.calls("calm")[0]).To(And(HaveField("Controller", HaveKeyWithValue("kind", "Reconciler")), HaveField("Related", Equal(map[string]any{})),
+		HaveField("Children", And(HaveLen(2), HaveKeyWithValue("ConfigMap.v1", Equal(map[string]map[string]any{})))), HaveField("Finalizing", false)))
+
+	// A parent that asks for resyncs is the clock. Its calls change nothing, so they must write nothing either.
+	s.awaitCondition(note("clock", "text: one, resync: 0.2"), "Ready", "ChildrenReady")
+	awaitCalls("clock", 7)
+	const writes = `apiserver_request_total\{.*group="$NS.example.com".*verb="(APPLY|PATCH|PUT|POST|DELETE)"`
+	written, asked := s.apiServerMetric(writes), len(hook.calls("calm"))
+	awaitCalls("clock", len(hook.calls("clock"))+3)
+	s.Expect(s.apiServerMetric(writes)).To(And(Equal(written), BeNumerically(">", 0)))
+	s.Expect(hook.calls("calm")).To(HaveLen(asked))
+
+	child := s.live(s.parse(`{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: calm, namespace: $NS}}`))
+	s.remove(calm)
+	s.awaitGone(calm)
+	s.Expect(s.fate(child)).To(Equal(gone))
+	s.Expect(hook.calls("calm")[asked:]).To(And(HaveEach(HaveField("Finalizing", true)), Not(HaveLen(1))))
+}
