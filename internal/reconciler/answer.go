@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -74,17 +74,17 @@ func (q question) grouped() map[string]any {
 }
 
 // read checks all of an answer before any of it is acted on. Unless strict, it lets unknown keys pass.
-func (q question) read(content []byte, strict bool) (answer, error) {
+func (q question) read(body []byte, strict bool) (answer, error) {
 	var wire struct {
 		Status             json.RawMessage `json:"status"`
 		Children           json.RawMessage `json:"children"`
 		ResyncAfterSeconds float64         `json:"resyncAfterSeconds"`
 		Finalized          bool            `json:"finalized"`
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(content), []byte("{")) {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return answer{}, errors.New("it must be an object with status and children")
 	}
-	unknown, err := kjson.UnmarshalStrict(content, &wire)
+	unknown, err := kjson.UnmarshalStrict(body, &wire)
 	// An absent list means "none", so a misspelt one, or an error sent as a 200, would delete them all.
 	if err == nil && len(unknown) > 0 && (strict || wire.Children == nil && len(q.observed) > 0) {
 		err = fmt.Errorf("%w; the keys are status, children, resyncAfterSeconds and finalized", unknown[0])
@@ -108,8 +108,8 @@ func (q question) read(content []byte, strict bool) (answer, error) {
 		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
 	seen := map[hold.ID]bool{}
-	for i, content := range children {
-		child := &unstructured.Unstructured{Object: content}
+	for i, fields := range children {
+		child := &unstructured.Unstructured{Object: fields}
 		if err := q.adopt(child); err != nil {
 			return answer{}, fmt.Errorf("children[%d]: %w", i, err)
 		}
@@ -121,11 +121,11 @@ func (q question) read(content []byte, strict bool) (answer, error) {
 	return a, nil
 }
 
-func unmarshal[T any](content json.RawMessage, into *T) error {
-	if content == nil {
+func unmarshal[T any](raw json.RawMessage, into *T) error {
+	if raw == nil {
 		return nil
 	}
-	return kjson.UnmarshalCaseSensitivePreserveInts(content, into)
+	return kjson.UnmarshalCaseSensitivePreserveInts(raw, into)
 }
 
 func isConditions(value any) bool {
@@ -150,7 +150,7 @@ func (q question) adopt(child object) error {
 	if child.GetAPIVersion() == "" || child.GetKind() == "" || metadata.Name == "" {
 		return errors.New("it needs apiVersion, kind and metadata.name")
 	}
-	if problems := path.IsValidPathSegmentName(metadata.Name); len(problems) > 0 {
+	if problems := content.IsPathSegmentName(metadata.Name); len(problems) > 0 {
 		return fmt.Errorf("the name %q %s", text.Clip(metadata.Name, 100), problems[0])
 	}
 	kind, declared := q.kindOf(child)

@@ -2,117 +2,25 @@ package reconciler
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/pkg/engine"
 )
 
 // fieldManager is the same for all Reconcilers, so that one can succeed another.
 const fieldManager = "interlock-reconciler"
-
-type digest [sha256.Size]byte
-
-func digestOf(content any) digest {
-	text, _ := json.Marshal(content) // it came from JSON
-	return sha256.Sum256(text)
-}
-
-// contentOf leaves out what changes although nobody has touched what we apply.
-func contentOf(child object) digest {
-	content := maps.Clone(child.Object)
-	delete(content, "status")
-	content["metadata"] = []any{child.GetUID(), child.GetLabels(), child.GetAnnotations(), child.GetOwnerReferences(), child.GetFinalizers()}
-	return digestOf(content)
-}
-
-// applied is what we last made of a child. While both digests stand, applying it again would change nothing.
-// That is exact where comparing fields is not, since the API server defaults and normalizes them.
-type applied struct {
-	wanted, result digest
-	// resourceVersion is that of our last write, until the cache has it.
-	resourceVersion string
-}
-
-// family is one parent with its children, for one pass.
-type family struct {
-	question
-	env *engine.Env
-	// applied has the children that the last answer wanted.
-	applied map[hold.ID]applied
-}
-
-// observe finds the parent's children. It goes to the API server only for those that we wrote a moment ago.
-func (f *family) observe(ctx context.Context) error {
-	for _, kind := range f.kinds {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		// The namespace matters: anyone can name our parent as the owner of their object.
-		if err := f.env.Client.List(ctx, list, client.InNamespace(f.parent.GetNamespace()), client.MatchingFields{engine.OwnerIndex: string(f.parent.GetUID())}); err != nil {
-			return fmt.Errorf("listing its children of kind %s: %w", kind.Kind, err)
-		}
-		for i := range list.Items {
-			f.observed = append(f.observed, &list.Items[i])
-		}
-	}
-	found := f.byID()
-	for id, last := range f.applied {
-		if last.resourceVersion == "" {
-			continue
-		}
-		if cached := found[id]; cached != nil && !older(cached.GetResourceVersion(), last.resourceVersion) {
-			last.resourceVersion = ""
-		} else if live, err := f.get(ctx, f.env.APIReader, id); err != nil {
-			return err
-		} else if delete(found, id); live != nil {
-			found[id] = live
-		}
-		f.applied[id] = last
-	}
-	f.observed = slices.DeleteFunc(slices.SortedFunc(maps.Values(found), compareObjects), func(child object) bool { return !metav1.IsControlledBy(child, f.parent) })
-	return nil
-}
-
-func older(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return order < 0 || err != nil && a != b
-}
-
-func (f *family) byID() map[hold.ID]object {
-	byID := make(map[hold.ID]object, len(f.observed))
-	for _, child := range f.observed {
-		byID[hold.IDOf(child)] = child
-	}
-	return byID
-}
-
-// get returns nil if there is no such object.
-func (f *family) get(ctx context.Context, reader client.Reader, id hold.ID) (object, error) {
-	child := &unstructured.Unstructured{}
-	child.SetGroupVersionKind(id.GroupKind().WithVersion("any"))
-	kind, _ := f.kindOf(child)
-	child.SetGroupVersionKind(kind.GroupVersionKind)
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, child); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", id, err)
-	}
-	child.SetManagedFields(nil)
-	return child, nil
-}
 
 // edit is one child that may have to be written. stored is nil if there is none yet.
 type edit struct {
@@ -144,7 +52,7 @@ func (f *family) converge(ctx context.Context, wanted []object) error {
 	f.applied = stays
 	for id, child := range children {
 		if _, ok := stays[id]; !ok && child.GetDeletionTimestamp() == nil {
-			if err := f.delete(ctx, child); err != nil {
+			if err := f.prune(ctx, child); err != nil {
 				return setback{error: fmt.Errorf("deleting %s, which is no longer wanted: %w", id, err), reason: reasonChildRefused}
 			}
 		}
@@ -176,13 +84,9 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[hold.ID
 // rehearse finds a child that the API server will refuse, before others have changed. The first needs no trial.
 func (f *family) rehearse(ctx context.Context, edits []edit) error {
 	for i := 1; i < len(edits); i++ {
-		e := edits[i]
-		_, err := f.apply(ctx, e, client.DryRunAll)
-		if e.recreate && apierrors.IsInvalid(err) {
-			err = f.trySuccessor(ctx, e)
-		}
+		_, _, err := f.try(ctx, edits[i])
 		if isInvalid(err) || apierrors.IsForbidden(err) && !slices.ContainsFunc(edits[:i], mayPermit) {
-			return refused(e, err)
+			return refused(edits[i], err)
 		}
 	}
 	return nil
@@ -193,32 +97,40 @@ func mayPermit(e edit) bool {
 	return e.stored == nil || slices.Contains([]string{"Namespace", "ResourceQuota", "LimitRange"}, e.wanted.GetKind())
 }
 
-// trySuccessor works while the child is still there, since validation comes before the check for a name that is taken.
-func (f *family) trySuccessor(ctx context.Context, e edit) error {
-	return f.env.Client.Create(ctx, e.wanted.DeepCopy(), client.DryRunAll)
+// try is a dry run of e. It says whether the stored child must make way for a successor, which would be let in.
+func (f *family) try(ctx context.Context, e edit) (result object, replace bool, err error) {
+	result, err = f.apply(ctx, e, client.DryRunAll)
+	if differs := apierrors.IsInvalid(err) || err == nil && e.recreate && contentOf(result) != contentOf(e.stored); !differs || !e.recreate {
+		return result, false, err
+	}
+	// Validation and admission come before the check for a name that is taken. A quota has room once the child has gone.
+	err = f.env.Client.Create(ctx, e.wanted.DeepCopy(), client.DryRunAll)
+	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") {
+		err = nil
+	}
+	return nil, err == nil, err
 }
 
-func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) error {
-	id := hold.IDOf(e.wanted)
-	var options []client.ApplyOption
+func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) (err error) {
+	var result object
+	var replace bool
 	if e.recreate {
-		options = append(options, client.DryRunAll)
+		result, replace, err = f.try(ctx, e)
+	} else {
+		result, err = f.apply(ctx, e)
 	}
-	result, err := f.apply(ctx, e, options...)
-	if e.recreate && (apierrors.IsInvalid(err) || err == nil && contentOf(result) != contentOf(e.stored)) {
-		// Its successor is made when it has gone.
-		if err := f.trySuccessor(ctx, e); isInvalid(err) {
-			return err
-		}
+	switch id := hold.IDOf(e.wanted); {
+	case replace:
+		// Its successor is made when it has gone. After a conflict, the difference may be another's change, so the next pass looks again.
 		delete(children, id)
 		f.applied[id] = applied{resourceVersion: "gone"} // which no cached copy has
-		return f.delete(ctx, e.stored)
+		if err = f.delete(ctx, e.stored); apierrors.IsConflict(err) {
+			return nil
+		}
+	case err == nil:
+		children[id], f.applied[id] = result, applied{digestOf(e.wanted), contentOf(result), result.GetResourceVersion()}
 	}
-	if err != nil {
-		return err
-	}
-	children[id], f.applied[id] = result, applied{digestOf(e.wanted), contentOf(result), result.GetResourceVersion()}
-	return nil
+	return err
 }
 
 // apply touches no object but the one that was observed, and leaves a switch as its holders have set it.
@@ -241,12 +153,26 @@ func (f *family) apply(ctx context.Context, e edit, options ...client.ApplyOptio
 	return child, err
 }
 
+// prune spares a child that has stopped being ours while sync ran.
+func (f *family) prune(ctx context.Context, child object) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		err := f.delete(ctx, child)
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+		live, unread := f.get(ctx, f.env.APIReader, hold.IDOf(child))
+		if live == nil || !metav1.IsControlledBy(live, f.parent) {
+			return unread
+		}
+		child = live
+		return err
+	})
+}
+
+// delete ends in a conflict if the child has changed since it was read.
 func (f *family) delete(ctx context.Context, child object) error {
-	err := f.env.Client.Delete(ctx, child, client.Preconditions{UID: new(child.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if apierrors.IsConflict(err) {
-		return nil // the name is another object's by now
-	}
-	return client.IgnoreNotFound(err)
+	as := client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())}
+	return client.IgnoreNotFound(f.env.Client.Delete(ctx, child, as, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
 // isInvalid is false for a refusal that may pass, as when the child's namespace is another child.

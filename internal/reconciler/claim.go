@@ -89,12 +89,15 @@ func amend(ctx context.Context, c client.Client, live client.Reader, r *v1alpha1
 }
 
 // retire takes back what r has put on the objects of the kind that it no longer runs for. The problem says what that
-// waits for. If r may be running, the engine must have stopped first.
-func (m *manager) retire(ctx context.Context, r *v1alpha1.Reconciler, mayRun bool) (*condition.Problem, error) {
+// waits for. Unless r comes first for that kind, the controller and the marks are another Reconciler's.
+func (m *manager) retire(ctx context.Context, r *v1alpha1.Reconciler, first bool) (*condition.Problem, error) {
 	if r.Status.Parent == nil && !controllerutil.ContainsFinalizer(r, finalizer) {
 		return nil, nil
 	}
-	if r.Status.Parent != nil && mayRun {
+	if !first {
+		r = r.DeepCopy()
+		r.Status.Parent = nil
+	} else if r.Status.Parent != nil {
 		name := controllerPrefix + kindOf(r.Status.Parent).String()
 		if m.Engine.Stop(name); m.Engine.Status(name).State != engine.Stopped {
 			return problemOf(m.Engine.Status(name)), nil

@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -40,7 +38,7 @@ func watched(ref v1alpha1.KindReference, verbs ...string) engine.Kind {
 
 // spec describes the controller of r, which must not change.
 func (m *manager) spec(r *v1alpha1.Reconciler) engine.Spec {
-	parent := watched(r.Spec.Parent, "patch")
+	parent := watched(r.Spec.Parent, "get", "patch")
 	parent.SubresourceVerbs = map[string][]string{"status": {"patch"}}
 	kinds := []engine.Kind{parent}
 	for _, child := range r.Spec.Children {
@@ -102,11 +100,7 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 	if err != nil {
 		return nil, err
 	}
-	forget := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
-		s.memories.Delete(client.ObjectKeyFromObject(e.Object))
-		return true
-	}}
-	return s.explaining(parents), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{}, forget)
+	return s.forgetting(prototype, s.explaining(parents)), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{})
 }
 
 // parentIn maps a child to the object of that kind which controls it.

@@ -168,6 +168,17 @@ func (s *service) explaining(parents reconcile.Reconciler) reconcile.Func {
 	}
 }
 
+// forgetting drops the memory of a parent that has gone. An event handler could not: a pass under way would put it back.
+func (s *service) forgetting(prototype object, parents reconcile.Reconciler) reconcile.Func {
+	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		if apierrors.IsNotFound(s.env.Client.Get(ctx, request.NamespacedName, prototype.DeepCopy(), client.UnsafeDisableDeepCopy)) {
+			s.memories.Delete(request.NamespacedName)
+			return reconcile.Result{}, nil
+		}
+		return parents.Reconcile(ctx, request)
+	}
+}
+
 // collectorIsAtWork is true while the garbage collector deletes or orphans the children, which we must not undo.
 func collectorIsAtWork(parent object) bool {
 	return parent.GetDeletionTimestamp() != nil && slices.ContainsFunc(parent.GetFinalizers(), func(name string) bool {

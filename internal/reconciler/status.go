@@ -45,7 +45,7 @@ func shortfall(children []judged) *condition.Problem {
 	if len(unready) == 0 {
 		return nil
 	}
-	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
+	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.String(), b.String()) })
 	worst, reason := unready[0], reasonChildNotReady
 	if i := slices.IndexFunc(unready, func(c judged) bool { return c.State == verdict.Failed && !c.Tentative }); i >= 0 {
 		worst, reason = unready[i], reasonChildFailed

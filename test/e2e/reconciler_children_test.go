@@ -8,6 +8,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// ban has admission refuse the creation of a ConfigMap whose text is "banned".
+func (s *stage) ban() {
+	s.t.Helper()
+	policy := s.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS-words}, spec: {
+		matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
+			resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]},
+		validations: [{expression: "object.?data.text.orValue('') != 'banned'", reason: Forbidden, message: that text is banned}]}}`)
+	binding := s.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS-words},
+		spec: {policyName: $NS-words, validationActions: [Deny]}}`)
+	s.t.Cleanup(func() { s.remove(binding); s.remove(policy) })
+	probe := s.parse(textChild("probe", "banned"))
+	probe.SetNamespace(s.ns)
+	s.Eventually(func() error { return s.client.Create(s.t.Context(), probe.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("text is banned")))
+}
+
 func TestReconcilerChangesNothingOnABadAnswerAndNothingThatIsNotItsOwn(t *testing.T) {
 	s := shared(t)
 	crd := s.noteCRD("Namespaced")
@@ -15,15 +30,8 @@ func TestReconcilerChangesNothingOnABadAnswerAndNothingThatIsNotItsOwn(t *testin
 	s.grant("", `{apiGroups: [$NS.example.com], resources: [widgets], `+ownerVerbs+`}`, operatorName)
 	s.editSchema(crd, `subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true,
 		properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {size: {type: integer}}}}}}`)
-	policy := s.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS-words}, spec: {
-		matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
-			resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}]},
-		validations: [{expression: "object.metadata.name != 'banned'", reason: Forbidden, message: that name is banned}]}}`)
-	binding := s.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS-words},
-		spec: {policyName: $NS-words, validationActions: [Deny]}}`)
-	t.Cleanup(func() { s.remove(binding); s.remove(policy) })
+	s.ban()
 	s.runNotes("children: [{kind: ConfigMap}, {group: $NS.example.com, kind: Widget}]", starlark("sync", dictatedSync))
-	s.Eventually(func() error { return s.client.Create(t.Context(), s.configMap("banned"), client.DryRunAll) }).Should(MatchError(ContainSubstring("banned")))
 
 	s.dictate("ChildrenReady", textChild("first", "one"), textChild("second", "one"))
 	first, second, theirs := s.live(s.configMap("first")), s.live(s.configMap("second")), s.unguarded("theirs")
@@ -39,7 +47,7 @@ func TestReconcilerChangesNothingOnABadAnswerAndNothingThatIsNotItsOwn(t *testin
 		{`{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: x}}`, "SyncFailed", "cluster-scoped"},
 		{textChild("Capital", "x"), "ChildRefused", "RFC 1123"},
 		{`{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, dtaa: {}}`, "ChildRefused", "dtaa"},
-		{textChild("banned", "x"), "ChildRefused", "that name is banned"},
+		{textChild("x", "banned"), "ChildRefused", "that text is banned"},
 		{textChild("theirs", "x"), "ChildNotOurs", "left alone"},
 	} {
 		s.Expect(s.dictate(bad.reason, textChild("first", "two"), bad.child)).To(ContainSubstring(bad.message))
@@ -93,6 +101,8 @@ func TestReconcilerRecreatesOrLeavesAChildAsItsKindSays(t *testing.T) {
 	widget := s.live(s.parse(`{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: w, namespace: $NS}}`))
 
 	s.Expect(s.dictate("ChildRefused", children("two", "'no key'")...)).To(ContainSubstring("no key"))
+	s.ban()
+	s.Expect(s.dictate("ChildRefused", children("banned", "text")[:1]...)).To(ContainSubstring("text is banned"))
 	s.Expect([]string{s.fate(plain), s.fate(fixed)}).To(HaveEach(intact), "nothing goes for a successor that would be refused")
 
 	s.dictate("ChildrenReady", children("two", "text")...)

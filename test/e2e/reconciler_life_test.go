@@ -26,6 +26,7 @@ func (s *stage) awaitSyncBy(parent object, text string) {
 	s.Eventually(func() any { return storedField(s.live(parent), "status.by") }).Should(Equal(text))
 }
 
+// https://github.com/metacontroller/metacontroller/issues/68
 func TestReconcilerSaysWhyItDoesNotRun(t *testing.T) {
 	s := shared(t)
 	for reason, spec := range map[string]string{
@@ -56,6 +57,7 @@ func TestReconcilerSaysWhyItDoesNotRun(t *testing.T) {
 	s.awaitSyncBy(s.widget("w"), "x")
 }
 
+// https://github.com/metacontroller/metacontroller/issues/1062
 func TestReconcilersReplaceAndSucceedEachOther(t *testing.T) {
 	s := shared(t)
 	s.noteCRD("Namespaced")
@@ -78,6 +80,14 @@ func TestReconcilersReplaceAndSucceedEachOther(t *testing.T) {
 	s.awaitCondition(leaving, "Ready", "Finalizing")
 	s.runNotes(sayingSync("three"), never)
 	s.awaitSyncBy(note, "three")
+	// Two can have taken on one kind, after a restore or a close race. The loser must not let the winner's parents go.
+	rival := s.reconciler("rival", noteParent+", "+sayingSync("rival"))
+	s.awaitCondition(rival, "Ready", "Conflict")
+	s.patch(rival, "{metadata: {finalizers: [interlock.dev/reconciler]}}")
+	s.Expect(s.admin.kubectl("patch reconciler $NS-rival --subresource status --type merge -p",
+		s.expand(`{"status": {"parent": {"group": "$NS.example.com", "kind": "Note", "name": "notes", "namespaced": true}}}`))).To(succeed())
+	s.remove(rival)
+	s.awaitGone(rival)
 	s.Expect(s.fate(leaving)).To(Equal(terminating))
 
 	s.reconciler("notes", "parent: {group: $NS.example.com, kind: Widget}, "+sayingSync("moved")+", "+never)
@@ -105,6 +115,8 @@ func (s *stage) goroutines() float64 {
 	return sumOf(string(page), "go_goroutines")
 }
 
+// https://github.com/kubernetes/kubernetes/issues/84494
+// https://github.com/kubernetes/kubernetes/pull/142039
 func TestReconcilersRideOutLostKindsRestartsAndDisarmAndLeaveNothing(t *testing.T) {
 	s := exclusive(t)
 	crd := s.noteCRD("Namespaced")

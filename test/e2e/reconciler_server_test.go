@@ -5,11 +5,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // compositeRequest and compositeResponse are Metacontroller's, as the author of a hook server would write them.
@@ -89,6 +93,7 @@ func (c *compositeServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(response)
 }
 
+// https://github.com/GoogleCloudPlatform/metacontroller/issues/171
 func TestReconcilerServesAMetacontrollerHookAndThenRests(t *testing.T) {
 	s := shared(t)
 	s.noteCRD("Cluster")
@@ -138,4 +143,39 @@ func TestReconcilerServesAMetacontrollerHookAndThenRests(t *testing.T) {
 	s.awaitGone(calm)
 	s.Expect(s.fate(child)).To(Equal(gone))
 	s.Expect(hook.calls("calm")[asked:]).To(And(HaveEach(HaveField("Finalizing", true)), Not(HaveLen(1))))
+}
+
+func TestReconcilerDeletesNoChildForWhatChangedWhileSyncRan(t *testing.T) {
+	s := shared(t)
+	s.noteCRD("Namespaced")
+	// The server applies to each child the patch in its annotation "meddle", and wants the children that the text names.
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request compositeRequest
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		response := compositeResponse{Status: map[string]any{}}
+		for name, fields := range request.Children["ConfigMap.v1"] {
+			child := &unstructured.Unstructured{Object: fields}
+			response.Status[name] = child.GetAnnotations()["meddle"]
+			if patch := child.GetAnnotations()["meddle"]; strings.HasPrefix(patch, "{") && (name == "kept" || request.Parent.Spec.Text == "kept") {
+				_ = s.client.Patch(r.Context(), child, client.RawPatch(types.MergePatchType, []byte(patch)))
+			}
+		}
+		for name := range strings.FieldsSeq(request.Parent.Spec.Text) {
+			response.Children = append(response.Children, map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}})
+		}
+		_ = json.NewEncoder(w).Encode(response)
+	}))
+	t.Cleanup(server.Close)
+	s.runNotes("children: [{kind: ConfigMap, update: Recreate}]", `sync: {http: {url: "`+server.URL+`"}}`)
+	note := s.note("a", "{text: kept disowned changed}")
+	s.awaitCondition(note, "Ready", "ChildrenReady")
+	kept, disowned, changed := s.live(s.configMap("kept")), s.live(s.configMap("disowned")), s.live(s.configMap("changed"))
+
+	const done = `{metadata: {annotations: {meddle: '{"metadata": {"annotations": {"meddle": "done"}}}'}}}`
+	s.patch(s.configMap("kept"), done)
+	s.patch(s.configMap("changed"), done)
+	s.patch(s.configMap("disowned"), `{metadata: {annotations: {meddle: '{"metadata": {"ownerReferences": null}}'}}}`)
+	s.Eventually(func() any { return s.live(note).Object["status"] }).Should(And(HaveKeyWithValue("kept", "done"), HaveKeyWithValue("disowned", Not(BeEmpty()))))
+	s.awaitCondition(s.note("a", "{text: kept}"), "Ready", "ChildrenReady")
+	s.Expect([]string{s.fate(kept), s.fate(disowned), s.fate(changed)}).To(HaveExactElements(intact, intact, gone))
 }

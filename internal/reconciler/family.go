@@ -1,0 +1,109 @@
+package reconciler
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+type digest [sha256.Size]byte
+
+func digestOf(content any) digest {
+	text, _ := json.Marshal(content) // it came from JSON
+	return sha256.Sum256(text)
+}
+
+// contentOf leaves out what changes although nobody has touched what we apply.
+func contentOf(child object) digest {
+	content := maps.Clone(child.Object)
+	delete(content, "status")
+	content["metadata"] = []any{child.GetUID(), child.GetLabels(), child.GetAnnotations(), child.GetOwnerReferences(), child.GetFinalizers()}
+	return digestOf(content)
+}
+
+// applied is what we last made of a child. While both digests stand, applying it again would change nothing.
+// That is exact where comparing fields is not, since the API server defaults and normalizes them.
+type applied struct {
+	wanted, result digest
+	// resourceVersion is that of our last write, until the cache has it.
+	resourceVersion string
+}
+
+// family is one parent with its children, for one pass.
+type family struct {
+	question
+	env *engine.Env
+	// applied has the children that the last answer wanted.
+	applied map[hold.ID]applied
+}
+
+// observe finds the parent's children. It goes to the API server only for those that we wrote a moment ago.
+func (f *family) observe(ctx context.Context) error {
+	for _, kind := range f.kinds {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		// The namespace matters: anyone can name our parent as the owner of their object.
+		if err := f.env.Client.List(ctx, list, client.InNamespace(f.parent.GetNamespace()), client.MatchingFields{engine.OwnerIndex: string(f.parent.GetUID())}); err != nil {
+			return fmt.Errorf("listing its children of kind %s: %w", kind.Kind, err)
+		}
+		for i := range list.Items {
+			f.observed = append(f.observed, &list.Items[i])
+		}
+	}
+	found := f.byID()
+	for id, last := range f.applied {
+		if last.resourceVersion == "" {
+			continue
+		}
+		if cached := found[id]; cached != nil && !older(cached.GetResourceVersion(), last.resourceVersion) {
+			last.resourceVersion = ""
+		} else if live, err := f.get(ctx, f.env.APIReader, id); err != nil {
+			return err
+		} else if delete(found, id); live != nil {
+			found[id] = live
+		}
+		f.applied[id] = last
+	}
+	f.observed = slices.DeleteFunc(slices.SortedFunc(maps.Values(found), compareObjects), func(child object) bool { return !metav1.IsControlledBy(child, f.parent) })
+	return nil
+}
+
+func older(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return order < 0 || err != nil && a != b
+}
+
+func (f *family) byID() map[hold.ID]object {
+	byID := make(map[hold.ID]object, len(f.observed))
+	for _, child := range f.observed {
+		byID[hold.IDOf(child)] = child
+	}
+	return byID
+}
+
+// get returns nil if there is no such object.
+func (f *family) get(ctx context.Context, reader client.Reader, id hold.ID) (object, error) {
+	child := &unstructured.Unstructured{}
+	child.SetGroupVersionKind(id.GroupKind().WithVersion("any"))
+	kind, _ := f.kindOf(child)
+	child.SetGroupVersionKind(kind.GroupVersionKind)
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, child); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", id, err)
+	}
+	child.SetManagedFields(nil)
+	return child, nil
+}
