@@ -45,7 +45,7 @@ func shortfall(children []judged) *condition.Problem {
 	if len(unready) == 0 {
 		return nil
 	}
-	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
+	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.String(), b.String()) })
 	worst, reason := unready[0], reasonChildNotReady
 	if i := slices.IndexFunc(unready, func(c judged) bool { return c.State == verdict.Failed && !c.Tentative }); i >= 0 {
 		worst, reason = unready[i], reasonChildFailed
@@ -97,8 +97,10 @@ func conditionsIn(status map[string]any) map[string]any {
 	return byType
 }
 
-// isOurs knows our own Ready when a sync sends the parent's status back.
-func isOurs(ready any) bool { return slices.Contains(ourReasons, field(ready, "reason")) }
+// isOurs knows our own Ready when a sync sends the parent's status back. The reason alone could be its own choice.
+func isOurs(ready any) bool {
+	return slices.Contains(ourReasons, field(ready, "reason")) && field(ready, "lastTransitionTime") != ""
+}
 
 // withoutOurs is a shallow copy of status with only what sync decides.
 func withoutOurs(status map[string]any) map[string]any {
