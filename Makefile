@@ -21,7 +21,7 @@ lint: ## Run the linters and check formatting
 generate: ## Regenerate deep-copy functions and CRDs from api/
 	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
 
-controlplane: ## Build the sandbox's programs (once: about 10 minutes on two cores)
+controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
 	@go run ./internal/sandbox/cmd/sandbox -build
 
 # Not `go run`, which does not pass on SIGTERM and reports Ctrl-C as a failure.

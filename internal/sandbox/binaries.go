@@ -17,18 +17,21 @@ import (
 
 type program struct {
 	name string
-	pkg  string
+	// module is the directory of the module that pins pkg.
+	module, pkg string
 	// minutes is the build time on two cores, once the programs listed before it are built.
 	minutes int
 }
 
 var programs = []program{
-	{"etcd", "go.etcd.io/etcd/server/v3", 1},
-	{"kube-apiserver", "k8s.io/kubernetes/cmd/kube-apiserver", 5},
-	{"kube-controller-manager", "k8s.io/kubernetes/cmd/kube-controller-manager", 2},
-	{"kubectl", "k8s.io/kubernetes/cmd/kubectl", 1},
-	{"kube-scheduler", "k8s.io/kubernetes/cmd/kube-scheduler", 1},
-	{"kwok", "sigs.k8s.io/kwok/cmd/kwok", 1},
+	{"etcd", controlPlaneModule, "go.etcd.io/etcd/server/v3", 1},
+	{"kube-apiserver", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-apiserver", 5},
+	{"kube-controller-manager", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-controller-manager", 2},
+	{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl", 1},
+	{"kube-scheduler", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-scheduler", 1},
+	{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok", 1},
+	{"cluster-api", clusterAPIModule, clusterAPI + "/core", 3},
+	{"clusterctl", clusterAPIModule, clusterAPI + "/cmd/clusterctl", 1},
 }
 
 // Build builds ahead of time every program that a sandbox may need, and tells log of each.
@@ -46,7 +49,8 @@ func binary(ctx context.Context, log io.Writer, name string) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" && exists(filepath.Join(dir, name)) {
 		return filepath.Abs(filepath.Join(dir, name))
 	}
-	dir, err := cacheDir()
+	p := programs[slices.IndexFunc(programs, func(p program) bool { return p.name == name })]
+	dir, err := cacheDir(p.module)
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +59,7 @@ func binary(ctx context.Context, log io.Writer, name string) (string, error) {
 		return path, nil
 	}
 
-	// One lock for all programs: built side by side, they would each compile what they share.
+	// One lock for all programs of a module: built side by side, they would each compile what they share.
 	unlock, err := lock(ctx, filepath.Join(dir, "lock"), func() {
 		fmt.Fprintf(log, "Waiting for another process that is building the control plane in %s\n", dir)
 	})
@@ -66,7 +70,6 @@ func binary(ctx context.Context, log io.Writer, name string) (string, error) {
 	if exists(path) {
 		return path, nil
 	}
-	p := programs[slices.IndexFunc(programs, func(p program) bool { return p.name == name })]
 	if err := p.build(ctx, log, path); err != nil {
 		return "", fmt.Errorf("building %s (or put a ready one in $KUBEBUILDER_ASSETS): %w", name, err)
 	}
@@ -76,13 +79,13 @@ func binary(ctx context.Context, log io.Writer, name string) (string, error) {
 func (p program) build(ctx context.Context, log io.Writer, path string) error {
 	fmt.Fprintf(log, "Building %s, once only: about %d min on two cores, into %s\n", p.name, p.minutes, filepath.Dir(path))
 	start := time.Now()
-	ldflags, err := linkerFlags(ctx)
+	ldflags, err := p.linkerFlags(ctx)
 	if err != nil {
 		return err
 	}
 	// No compiler flags, so that Go's build cache is shared with Interlock itself.
 	// The rename keeps an interrupted build from passing for a finished one.
-	if _, err := goCommand(ctx, controlPlaneModule, "build", "-buildvcs=false", "-ldflags", ldflags, "-o", path+".tmp", p.pkg); err != nil {
+	if _, err := goCommand(ctx, p.module, "build", "-buildvcs=false", "-ldflags", ldflags, "-o", path+".tmp", p.pkg); err != nil {
 		return err
 	}
 	fmt.Fprintf(log, "Built %s in %s\n", p.name, time.Since(start).Round(time.Second))
@@ -90,7 +93,11 @@ func (p program) build(ctx context.Context, log io.Writer, path string) error {
 }
 
 // linkerFlags stamps the Kubernetes version. The default, v0.0.0-master, is one that kubectl cannot parse.
-func linkerFlags(ctx context.Context) (string, error) {
+func (p program) linkerFlags(ctx context.Context) (string, error) {
+	flags := []string{"-s", "-w"}
+	if p.module != controlPlaneModule {
+		return strings.Join(flags, " "), nil
+	}
 	out, err := goCommand(ctx, controlPlaneModule, "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes")
 	if err != nil {
 		return "", err
@@ -99,7 +106,6 @@ func linkerFlags(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("reading the version of k8s.io/kubernetes: %w", err)
 	}
-	flags := []string{"-s", "-w"}
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		flags = append(flags, fmt.Sprintf("-X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=%[3]d -X %[1]s.gitMinor=%[4]d -X %[1]s.gitCommit=",
 			pkg, v, v.Major(), v.Minor()))
@@ -108,11 +114,11 @@ func linkerFlags(ctx context.Context) (string, error) {
 }
 
 // cacheDir is named after the pinned versions, so that clones share it and a new pin gets a new one.
-func cacheDir() (string, error) {
+func cacheDir(module string) (string, error) {
 	if errCheckout != nil {
 		return "", errCheckout
 	}
-	pins, err := os.ReadFile(filepath.Join(checkout, controlPlaneModule, "go.mod"))
+	pins, err := os.ReadFile(filepath.Join(checkout, module, "go.mod"))
 	if err != nil {
 		return "", err
 	}

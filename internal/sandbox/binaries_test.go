@@ -16,7 +16,7 @@ func TestAssetsSupplyWhatTheyHave(t *testing.T) {
 	t.Setenv("KUBEBUILDER_ASSETS", assets)
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	cache, err := cacheDir()
+	cache, err := cacheDir(controlPlaneModule)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.MkdirAll(cache, 0o700)).To(Succeed())
 	for _, path := range []string{assets + "/etcd", cache + "/etcd", cache + "/kwok"} {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -44,6 +45,19 @@ func goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) 
 		return nil, fmt.Errorf("%s, in %s: %w\n%s", cmd, cmd.Dir, err, &stderr)
 	}
 	return out, nil
+}
+
+// moduleDir returns where Go keeps the files of a dependency of one of the checkout's modules.
+func moduleDir(ctx context.Context, module, dependency string) (string, error) {
+	out, err := goCommand(ctx, module, "mod", "download", "-json", dependency)
+	if err != nil {
+		return "", err
+	}
+	var download struct{ Dir string }
+	if err := json.Unmarshal(out, &download); err != nil {
+		return "", fmt.Errorf("locating %s: %w", dependency, err)
+	}
+	return download.Dir, nil
 }
 
 var interlock struct {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -82,17 +81,13 @@ func (c *Cluster) startKwok(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := goCommand(ctx, controlPlaneModule, "mod", "download", "-json", "sigs.k8s.io/kwok")
+	dir, err := moduleDir(ctx, controlPlaneModule, "sigs.k8s.io/kwok")
 	if err != nil {
 		return nil, err
 	}
-	var module struct{ Dir string }
-	if err := json.Unmarshal(out, &module); err != nil {
-		return nil, fmt.Errorf("locating kwok's module: %w", err)
-	}
 	args := []string{"--manage-all-nodes", "--node-lease-duration-seconds=40", "--cidr=10.244.0.0/16"}
 	for _, stage := range kwokStages {
-		args = append(args, "--config", filepath.Join(module.Dir, "kustomize", "stage", stage))
+		args = append(args, "--config", filepath.Join(dir, "kustomize", "stage", stage))
 	}
 	return c.runComponent(ctx, "kwok", user, args...)
 }

@@ -1,7 +1,7 @@
 // Package sandbox runs a real Kubernetes control plane on loopback, for tests and the demo.
 //
 // It needs Go, a Unix shell and a working directory inside the checkout. The programs are built
-// on first use from the versions pinned in tools/controlplane, unless KUBEBUILDER_ASSETS supplies
+// on first use from the versions pinned under tools/, unless KUBEBUILDER_ASSETS supplies
 // them. The user's kubeconfig is never read, and no process or file of a cluster outlives the
 // process that started it, however that one ends.
 package sandbox
@@ -29,6 +29,9 @@ type Options struct {
 	// Pods runs the scheduler and one Node simulated by kwok, and implies Controllers.
 	// No container runs: Pods turn Ready at once, and those of a Job succeed at once.
 	Pods bool
+	// ClusterAPI runs Cluster API's core controller, with ClusterClasses and Runtime Extensions, and implies Controllers.
+	// It serves only v1beta2, and has no webhooks, so its objects must spell out their defaults.
+	ClusterAPI bool
 	// Audit records the metadata of every request, for [Cluster.AuditEvents].
 	Audit bool
 	// Log is told when a program has to be built. Defaults to standard error.
@@ -56,7 +59,7 @@ type Cluster struct {
 // Start returns once everything that opts asks for is working. ctx bounds only the start:
 // the cluster runs until [Cluster.Stop].
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
-	opts.Controllers = opts.Controllers || opts.Pods
+	opts.Controllers = opts.Controllers || opts.Pods || opts.ClusterAPI
 	if opts.Log == nil {
 		opts.Log = os.Stderr
 	}
@@ -76,8 +79,18 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
+	if c.opts.ClusterAPI { // first, or the garbage collector would learn of its kinds half a minute later
+		if err := c.installClusterAPI(ctx); err != nil {
+			return err
+		}
+	}
 	if c.opts.Controllers {
 		if err := c.startControllers(ctx); err != nil {
+			return err
+		}
+	}
+	if c.opts.ClusterAPI {
+		if err := c.startClusterAPI(ctx); err != nil {
 			return err
 		}
 	}
