@@ -3,10 +3,10 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test lint generate controlplane sandbox demo bench accuracy
+.PHONY: help build test lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/interlock
 	go build -o bin/interlock ./cmd/interlock
@@ -32,6 +32,10 @@ sandbox: ## Run a local control plane with the operator, until Ctrl-C
 demo: ## Watch a wait for a release, and a delete held for a backup and an approval
 	@go build -o bin/demo ./examples/demo
 	@bin/demo
+
+demo-capi: ## Watch Cluster API wait for Hooks as it makes and deletes Machines
+	@go build -o bin/demo ./examples/demo
+	@bin/demo -cluster-api
 
 bench: controlplane ## Measure each job against its targets
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m

@@ -15,6 +15,7 @@ import (
 )
 
 func TestStory(t *testing.T) {
+	t.Parallel()
 	g := NewWithT(t)
 	output, err := demo(t).CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), "%s", output)
@@ -43,6 +44,16 @@ func TestStory(t *testing.T) {
 		}
 		rest = rest[at[1]:]
 	}
+}
+
+// The demo checks each of its steps itself.
+func TestClusterAPIStory(t *testing.T) {
+	t.Parallel()
+	cmd := demo(t)
+	cmd.Args = append(cmd.Args, "-cluster-api")
+	output, err := cmd.CombinedOutput()
+	NewWithT(t).Expect(err).NotTo(HaveOccurred(), "%s", output)
+	NewWithT(t).Expect(string(output)).To(MatchRegexp(`(?s)approved hook approve-machines.*PreTerminate.*SchedulingDisabled.*Confirmed`))
 }
 
 func TestCtrlCDuringTheBackup(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command demo shows Interlock at work on a local control plane. Run it with `make demo`.
+// Command demo shows Interlock at work on a local control plane. Run it with `make demo` or `make demo-capi`.
 //
 // Every command that it prints is run, and what follows is that command's output.
 // It exits with status 1 as soon as a command does not do what the story says.
@@ -6,6 +6,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,21 +18,22 @@ import (
 	"interlock.dev/interlock/internal/sandbox"
 )
 
-// chapters are played in order, on one cluster.
-var chapters = []func(*stage){
-	waitForARelease,
-	holdADelete,
-}
-
 func main() {
+	clusterAPI := flag.Bool("cluster-api", false, "show Interlock with Cluster API")
+	flag.Parse()
 	log.SetLogger(logr.Discard()) // envtest complains if there is none
-	if err := run(); err != nil {
+	if err := run(*clusterAPI); err != nil {
 		fmt.Fprintln(os.Stderr, "\ndemo:", err)
 		os.Exit(1)
 	}
 }
 
-func run() (err error) {
+func run(clusterAPI bool) (err error) {
+	// They are played in order, on one cluster.
+	chapters := []func(*stage){waitForARelease, holdADelete}
+	if clusterAPI {
+		chapters = []func(*stage){holdAScaleUp, retireAMachine, pauseACluster}
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer func() {
@@ -41,7 +43,7 @@ func run() (err error) {
 	}()
 
 	fmt.Fprintln(os.Stderr, "Starting a control plane, a simulated Node and the operator...")
-	cluster, err := sandbox.Start(ctx, sandbox.Options{Pods: true})
+	cluster, err := sandbox.Start(ctx, sandbox.Options{Pods: true, ClusterAPI: clusterAPI})
 	if err != nil {
 		return err
 	}

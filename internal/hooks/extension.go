@@ -14,10 +14,8 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/objects"
@@ -33,8 +31,9 @@ const (
 
 	// topologyController is the requester of these runs. Cluster API does not say who caused them.
 	topologyController = "system:cluster-api:topology-controller"
-	askAgainSeconds    = 3
-	maxExtensionCall   = 4 << 20
+	// It asks again after a quarter of the run's age, and at least this often.
+	slowestAsking    = 15 * time.Second
+	maxExtensionCall = 4 << 20
 )
 
 var (
@@ -49,35 +48,6 @@ var (
 
 func ofCluster(event v1alpha1.Event) bool { return slices.Contains(clusterEvents, event) }
 
-type extensionCall struct {
-	Settings struct {
-		Token string `json:"token"`
-	} `json:"settings"`
-	Cluster struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-	} `json:"cluster"`
-	From    string `json:"fromKubernetesVersion"`
-	To      string `json:"toKubernetesVersion"`
-	Reached string `json:"kubernetesVersion"`
-}
-
-type extensionAnswer struct {
-	Status            string             `json:"status"`
-	Message           string             `json:"message,omitempty"`
-	RetryAfterSeconds int32              `json:"retryAfterSeconds,omitempty"`
-	Handlers          []extensionHandler `json:"handlers,omitempty"`
-}
-
-type extensionHandler struct {
-	Name        string `json:"name"`
-	RequestHook struct {
-		APIVersion string         `json:"apiVersion"`
-		Hook       v1alpha1.Event `json:"hook"`
-	} `json:"requestHook"`
-	TimeoutSeconds int32                  `json:"timeoutSeconds"`
-	FailurePolicy  v1alpha1.FailurePolicy `json:"failurePolicy"`
-}
-
 // tokenOf proves that a call comes from a reader of the Hook's ExtensionConfig. It is among the settings,
 // since Cluster API copies the URL into errors that tenants read.
 func (c *cluster) tokenOf(hook types.UID) string {
@@ -91,85 +61,103 @@ func (g *gate) serveExtension(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "this is no call of Cluster API's", http.StatusBadRequest)
 		return
 	}
-	name, _, _ := strings.Cut(req.PathValue("call"), "/")
-	if name != "discovery" && !hmac.Equal([]byte(call.Settings.Token), []byte(g.tokenOf(to.uid))) {
-		http.Error(w, "only Cluster API may start these hooks", http.StatusForbidden)
-		return
-	}
 	ctx, cancel := context.WithTimeout(req.Context(), answerWithin)
 	defer cancel()
 	r := &request{gate: g, door: extensionDoor, arrived: time.Now(), namespaces: map[string]namespace{}}
 	r.review.UserInfo = authenticationv1.UserInfo{Username: topologyController}
 
-	answer := extensionAnswer{Status: "Success"}
-	armed, err := r.load(ctx, to)
+	name, _, _ := strings.Cut(req.PathValue("call"), "/")
+	event := slices.IndexFunc(clusterEvents, func(event v1alpha1.Event) bool { return handlerName(event) == name })
+	var answer extensionAnswer
 	switch {
-	case name == "discovery" && err != nil:
-		answer = extensionAnswer{Status: "Failure", Message: err.Error()}
-	case name == "discovery" && armed:
-		answer.Handlers = handlersOf(r.guard)
-	case armed:
-		answer.Message, err = r.holdCluster(ctx, name, call)
-	}
-	if err != nil && name != "discovery" {
-		if response := r.troubled(ctx, to.hook, err); !response.Allowed {
-			answer.Message = response.Result.Message
-		}
-	}
-	if answer.Message != "" && answer.Status == "Success" {
-		answer.RetryAfterSeconds = askAgainSeconds
+	case name == "discovery": // which comes without the settings
+		answer = r.discover(ctx, to)
+	case !hmac.Equal([]byte(call.Settings.Token), []byte(g.tokenOf(to.uid))):
+		http.Error(w, "only Cluster API may start these hooks", http.StatusForbidden)
+		return
+	case event < 0:
+		http.NotFound(w, req)
+		return
+	default:
+		answer = r.answerTopology(ctx, to, clusterEvents[event], call)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(answer) // a caller that has gone will ask again
 }
 
-func handlersOf(g *guard) (handlers []extensionHandler) {
-	for _, event := range g.events {
-		if ofCluster(event) {
-			h := extensionHandler{Name: strings.ToLower(string(event)), TimeoutSeconds: int32(webhookTimeout / time.Second), FailurePolicy: g.policyAt(extensionDoor)}
+func handlerName(event v1alpha1.Event) string { return strings.ToLower(string(event)) }
+
+// discover takes no notice of a disarm. Cluster API keeps the answer, and this replica may not know of the rearm yet.
+// A Hook that is gone is no failure, since Cluster API does not start while any discovery fails.
+func (r *request) discover(ctx context.Context, to route) extensionAnswer {
+	if err := r.loadGuards(ctx, to); err != nil {
+		return extensionAnswer{Status: callFailed, Message: err.Error()}
+	}
+	answer := goOn
+	for _, event := range clusterEvents {
+		if r.guard != nil && r.guard.UID == to.uid && r.guard.on(event) {
+			h := extensionHandler{Name: handlerName(event), TimeoutSeconds: int32(webhookTimeout / time.Second), FailurePolicy: r.guard.policyAt(extensionDoor)}
 			h.RequestHook.APIVersion, h.RequestHook.Hook = runtimeHooks, event
-			handlers = append(handlers, h)
+			answer.Handlers = append(answer.Handlers, h)
 		}
 	}
-	return handlers
+	return answer
 }
 
-// holdCluster returns why the Cluster must wait, or nothing. It believes the call only about which Cluster that is.
-func (r *request) holdCluster(ctx context.Context, name string, call extensionCall) (string, error) {
-	i := slices.IndexFunc(clusterEvents, func(event v1alpha1.Event) bool { return strings.EqualFold(string(event), name) })
-	if i < 0 || r.guard.kind != clusterKind {
-		return "", nil
+func (r *request) answerTopology(ctx context.Context, to route, event v1alpha1.Event, call extensionCall) extensionAnswer {
+	var runs []*v1alpha1.HookRun
+	armed, err := r.load(ctx, to)
+	if armed && r.guard.UID == to.uid && r.guard.kind == clusterKind {
+		runs, err = r.runsOfCluster(ctx, event, call)
 	}
+	waits := event != v1alpha1.AfterControlPlaneInitialized
+	response, again := allow(), slowestAsking
+	switch {
+	case err != nil:
+		response = r.troubled(ctx, to.hook, err)
+	case len(runs) > 0 && waits && !r.guard.audit:
+		response, again = r.answer(runs, time.Now()), min(time.Since(runs[0].CreationTimestamp.Time)/4, again)
+	}
+	if response.Allowed {
+		return goOn
+	}
+	message := strings.TrimSuffix(response.Result.Message, " Repeat the request.")
+	if !waits { // only a failure makes it call again
+		return extensionAnswer{Status: callFailed, Message: message}
+	}
+	return extensionAnswer{Status: callSucceeded, Message: message, RetryAfterSeconds: max(int32(again/time.Second), 1)}
+}
+
+// runsOfCluster returns the run that the Cluster needs, if the Hook that was called selects it. It judges the stored Cluster, not the one in the call.
+func (r *request) runsOfCluster(ctx context.Context, event v1alpha1.Event, call extensionCall) ([]*v1alpha1.HookRun, error) {
 	resource, err := r.objects.Resolve(ctx, clusterKind)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	r.resource = resource.Resource
-	object, err := r.objects.Get(ctx, v1alpha1.ObjectReference{
-		APIVersion: resource.GroupVersion().String(), Resource: resource.Resource,
-		Namespace: call.Cluster.Metadata.Namespace, Name: call.Cluster.Metadata.Name, UID: call.Cluster.Metadata.UID,
-	})
-	if err != nil {
-		if errors.Is(err, objects.ErrGone) {
-			return "", nil
-		}
-		return "", fmt.Errorf("reading Cluster %s: %w", client.ObjectKey{Namespace: call.Cluster.Metadata.Namespace, Name: call.Cluster.Metadata.Name}, err)
+	named := call.Cluster.Metadata
+	ref := v1alpha1.ObjectReference{
+		APIVersion: resource.GroupVersion().String(), Kind: resource.Kind, Resource: resource.Resource,
+		Namespace: named.Namespace, Name: named.Name, UID: named.UID,
 	}
-	s, err := r.subjectOf(ctx, occurrence{event: clusterEvents[i], object: object, old: object}, func(*guard) bool { return true })
+	object, err := r.objects.Get(ctx, ref)
+	if errors.Is(err, objects.ErrGone) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", Describe(ref), err)
+	}
+	// The topology controller's cache is behind. No Hook applies any more, and yet it must not act.
+	if object.GetDeletionTimestamp() != nil && event != v1alpha1.BeforeClusterDelete {
+		return nil, busyf("%s is being deleted", Describe(ref))
+	}
+	s, err := r.subjectOf(ctx, occurrence{event: event, object: object, old: object}, func(*guard) bool { return true })
 	if err != nil || !r.speaksFor(s) {
-		return "", err
+		return nil, err
 	}
 	// A pass covers the versions, and not the generation, which Cluster API raises itself along the way.
 	s.Object.Generation, s.Waiter = 0, nil
 	if to := cmp.Or(call.To, call.Reached); to != "" {
 		s.Change = &v1alpha1.RunChange{Versions: &v1alpha1.Versions{From: call.From, To: to}, Digest: call.From + ">" + to}
 	}
-	runs, err := r.joinAll(ctx, []subject{s})
-	if err != nil || r.guard.audit || s.Event == v1alpha1.AfterControlPlaneInitialized { // which Cluster API does not wait for
-		return "", err
-	}
-	if response := r.answer(runs, time.Now()); !response.Allowed {
-		return response.Result.Message, nil
-	}
-	return "", nil
+	return r.joinAll(ctx, []subject{s})
 }

@@ -41,7 +41,7 @@ func (a armer) register(ctx context.Context, plans []plan, disarmed bool) time.D
 	for i := range plans {
 		p := &plans[i]
 		if g := guardOf(p.hook); !disarmed && p.resource != nil && g.kind == clusterKind && slices.ContainsFunc(g.events, ofCluster) {
-			registered[g.Name] = true
+			registered[extensionName(g)] = true
 			problem := a.registerOne(ctx, g)
 			if ready := meta.FindStatusCondition(p.hook.Status.Conditions, v1alpha1.ConditionReady); problem != nil &&
 				(ready == nil || ready.Status == metav1.ConditionTrue || time.Since(ready.LastTransitionTime.Time) < discoveredWithin) {
@@ -51,11 +51,16 @@ func (a armer) register(ctx context.Context, plans []plan, disarmed bool) time.D
 		}
 	}
 	// Without the rights to them, the operator has made none.
-	if err := unregister(ctx, a.client, a.objects, func(hook string) bool { return !registered[hook] }, func(string) {}); err != nil && !apierrors.IsForbidden(err) {
+	if err := unregister(ctx, a.client, a.objects, registered, func(string) {}); err != nil && !apierrors.IsForbidden(err) {
 		log.FromContext(ctx).Error(err, "Cannot delete the ExtensionConfigs that no Hook needs")
 		again = min(again, recheckNotReady)
 	}
 	return again
+}
+
+// extensionName has no dots and 63 characters at most, as Cluster API demands.
+func extensionName(g *guard) string {
+	return fmt.Sprintf("interlock-%.44s-%.8s", notInName.ReplaceAllString(g.Name, "-"), g.UID)
 }
 
 func (a armer) registerOne(ctx context.Context, g *guard) *condition.Problem {
@@ -70,8 +75,7 @@ func (a armer) registerOne(ctx context.Context, g *guard) *condition.Problem {
 		"settings":          map[string]any{"token": a.tokenOf(g.UID)},
 	}}}
 	config.SetGroupVersionKind(extensionConfigKind)
-	// Cluster API wants a name with no dots, of 63 characters at most.
-	config.SetName(fmt.Sprintf("interlock-%.44s-%.8s", notInName.ReplaceAllString(g.Name, "-"), g.UID))
+	config.SetName(extensionName(g))
 	config.SetLabels(map[string]string{extensionLabel: g.Name})
 	config.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Hook", Name: g.Name, UID: g.UID}})
 
@@ -97,8 +101,8 @@ func (a armer) registerOne(ctx context.Context, g *guard) *condition.Problem {
 	return nil
 }
 
-// unregister deletes the ExtensionConfigs of the Hooks that match, and calls done with the name of each.
-func unregister(ctx context.Context, c client.Writer, cluster *objects.Client, match func(hook string) bool, done func(string)) error {
+// unregister deletes our ExtensionConfigs but those to keep, and calls done with the name of each.
+func unregister(ctx context.Context, c client.Writer, cluster *objects.Client, keep map[string]bool, done func(string)) error {
 	resource, err := cluster.Resolve(ctx, extensionConfigKind.GroupKind())
 	if errors.Is(err, objects.ErrNoSuchKind) {
 		return nil
@@ -109,7 +113,7 @@ func unregister(ctx context.Context, c client.Writer, cluster *objects.Client, m
 		if err != nil {
 			return fmt.Errorf("listing ExtensionConfigs: %w", err)
 		}
-		if match(config.GetLabels()[extensionLabel]) {
+		if !keep[config.GetName()] {
 			if err := c.Delete(ctx, config); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("deleting ExtensionConfig %s: %w", config.GetName(), err)
 			}
@@ -121,5 +125,5 @@ func unregister(ctx context.Context, c client.Writer, cluster *objects.Client, m
 
 // Unregister deletes all our ExtensionConfigs, with the caller's rights, so that Cluster API no longer calls the operator.
 func Unregister(ctx context.Context, c client.Writer, cluster *objects.Client, done func(name string)) error {
-	return unregister(ctx, c, cluster, func(string) bool { return true }, done)
+	return unregister(ctx, c, cluster, nil, done)
 }

@@ -11,6 +11,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -118,6 +119,9 @@ func (v *visit) servePoints(ctx context.Context) error {
 			err = v.pass(ctx, key, v1alpha1.Event(point.Name), mark)
 		// A controller that has gone past a point looks at its annotations again, and would wait once more.
 		case !reached && v.object.GetDeletionTimestamp() == nil:
+			if marked && v.spent(ctx, mark) {
+				annotate(v.object, key, "")
+			}
 			err = v.mark(ctx, v.object, point)
 		}
 		if err != nil {
@@ -142,9 +146,16 @@ func (v *visit) pass(ctx context.Context, key string, event v1alpha1.Event, mark
 	return err
 }
 
-func waitsAt(object *unstructured.Unstructured, point v1alpha1.Event) bool {
+// spent reports whether mark has had a run. If its object has turned back from the point since, that run must not serve the next time.
+func (v *visit) spent(ctx context.Context, mark pointMark) bool {
+	runs := v.runs.of(ctx, &v1alpha1.HookRunSpec{Event: mark.Point, Object: objects.Reference(v.object, v.resource.Resource), Change: &v1alpha1.RunChange{}})
+	return slices.ContainsFunc(runs, func(run v1alpha1.HookRun) bool { return changeIn(&run.Spec).Base == mark.Base })
+}
+
+// waitsAt reports whether object still has the mark that a point's run is for.
+func waitsAt(object *unstructured.Unstructured, spec *v1alpha1.HookRunSpec) bool {
 	for _, mark := range pointMarks(object) {
-		if mark.Point == point {
+		if mark.Point == spec.Event && mark.Base == changeIn(spec).Base {
 			return true
 		}
 	}

@@ -147,8 +147,8 @@ func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v
 		return v1alpha1.CancelledObjectGone, "the object is gone"
 	case spec.Event == v1alpha1.Finalize && len(finalizingHooks(object)) == 0:
 		return v1alpha1.CancelledReleased, "its finalizers were removed"
-	case profile.IsPoint(spec.Event) && !waitsAt(object, spec.Event):
-		return v1alpha1.CancelledReleased, "its annotation was removed"
+	case profile.IsPoint(spec.Event) && !waitsAt(object, spec):
+		return v1alpha1.CancelledReleased, "the object no longer waits at this point"
 	case spec.Hold == v1alpha1.HoldReconcile:
 		if p, err := readPending(object); err == nil && p.find(spec.Event) == nil {
 			return v1alpha1.CancelledReleased, "the change was undone, or the hold removed"

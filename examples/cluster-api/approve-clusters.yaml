@@ -1,0 +1,9 @@
+# A Cluster that is built from a ClusterClass is neither created, upgraded nor torn down until someone approves.
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata:
+  name: approve-clusters
+spec:
+  target: {group: cluster.x-k8s.io, kind: Cluster, namespace: fleet}
+  events: [BeforeClusterCreate, BeforeClusterUpgrade, BeforeClusterDelete]
+  approval: {}

@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/internal/sandbox/workload"
+)
+
+const (
+	capiVersion  = "cluster.x-k8s.io/v1beta2"
+	capiExamples = "../../examples/cluster-api/"
+	capiClusters = "target: {group: cluster.x-k8s.io, kind: Cluster, namespace: $NS}"
+	capiMachines = "target: {group: cluster.x-k8s.io, kind: Machine, namespace: $NS}"
+
+	preDrainMark     = "pre-drain.delete.hook.machine.cluster.x-k8s.io/interlock"
+	preTerminateMark = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/interlock"
+)
+
+// management is a cluster that runs Cluster API and the operator.
+type management struct {
+	*cluster
+	operator *sandbox.Operator
+}
+
+func startManagement(options sandbox.Options) (m management, err error) {
+	ctx := context.Background()
+	options.ClusterAPI = true
+	if m.cluster, err = startCluster(options); err != nil {
+		return m, err
+	}
+	if out, err := m.Kubectl(ctx, "create", "-f", capiExamples+"rights.yaml", "-f", capiExamples+"mover.yaml").CombinedOutput(); err != nil {
+		return m, fmt.Errorf("%w: %s", err, out)
+	}
+	m.operator, err = m.StartOperator(ctx)
+	return m, err
+}
+
+// sharedManagement is apart from sharedCluster, whose Pods would land on the Machines' Nodes.
+var sharedManagement = sync.OnceValues(func() (management, error) { return startManagement(sandbox.Options{Pods: true}) })
+
+func withClusterAPI(t *testing.T) *stage {
+	t.Helper()
+	t.Parallel()
+	m, err := sharedManagement()
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return newStage(t, m.cluster, m.operator)
+}
+
+// capiExample applies the Hooks of a file in the stage's namespace, and waits until they are Ready.
+func (s *stage) capiExample(file string, replacements ...string) (hooks []object) {
+	s.t.Helper()
+	content, err := os.ReadFile(capiExamples + file)
+	s.Expect(err).NotTo(HaveOccurred())
+	replacer := strings.NewReplacer(append(replacements, "namespace: fleet", "namespace: $NS")...)
+	for manifest := range strings.SplitSeq(replacer.Replace(string(content)), "\n---\n") {
+		hook := s.apply(manifest)
+		s.t.Cleanup(func() { s.remove(hook) })
+		hooks = append(hooks, hook)
+	}
+	for _, hook := range hooks {
+		s.awaitReady(hook)
+	}
+	return hooks
+}
+
+func (s *stage) capiObject(kind, name string) object {
+	s.t.Helper()
+	return s.live(s.parse(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: $NS}}", capiVersion, kind, name)))
+}
+
+// all lists the objects of a kind in the stage's namespace.
+func (s *stage) all(apiVersion, kind string, options ...client.ListOption) (objects []object) {
+	s.t.Helper()
+	list := &unstructured.UnstructuredList{}
+	list.SetAPIVersion(apiVersion)
+	list.SetKind(kind + "List")
+	s.Expect(s.client.List(s.t.Context(), list, append(options, client.InNamespace(s.ns))...)).To(Succeed())
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects
+}
+
+func (s *stage) workers() []object {
+	s.t.Helper()
+	return s.all(capiVersion, "Machine", client.HasLabels{"cluster.x-k8s.io/deployment-name"})
+}
+
+func (s *stage) nodeOf(machine object) *corev1.Node {
+	s.t.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(storedField(machine, "status.nodeRef.name"))}}
+	s.Expect(s.refresh(node)).To(Succeed(), "the Node of Machine %s", machine.GetName())
+	return node
+}
+
+// extensionConfigs returns those of a Hook.
+func (s *stage) extensionConfigs(hook object) []object {
+	s.t.Helper()
+	return s.all("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig", client.MatchingLabels{"interlock.dev/extension-of": hook.GetName()})
+}
+
+// awaitCondition waits until o has a condition of its present generation that matches.
+func (s *stage) awaitCondition(o object, kind string, matcher OmegaMatcher) {
+	s.t.Helper()
+	s.Eventually(func(g Gomega) {
+		var live struct {
+			Metadata metav1.ObjectMeta `json:"metadata"`
+			Status   struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"status"`
+		}
+		g.Expect(runtime.DefaultUnstructuredConverter.FromUnstructured(s.live(o).Object, &live)).To(Succeed())
+		g.Expect(live.Status.Conditions).To(ContainElement(And(HaveField("Type", kind), HaveField("ObservedGeneration", live.Metadata.Generation), matcher)))
+	}).Should(Succeed(), "%s of %s %s", kind, o.GetKind(), o.GetName())
+}
+
+func isTrue() OmegaMatcher               { return HaveField("Status", metav1.ConditionTrue) }
+func because(reason string) OmegaMatcher { return HaveField("Reason", reason) }
+func telling(text string) OmegaMatcher   { return HaveField("Message", ContainSubstring(text)) }
+
+// prod is the stage's Cluster, yet to be created.
+func (s *stage) prod(workers int) workload.Cluster {
+	return workload.Cluster{Namespace: s.ns, Name: "prod", Driver: capiDriver, Workers: workers}
+}
