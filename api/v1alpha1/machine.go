@@ -84,7 +84,7 @@ type InterlockMachineStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready and Paused.
+	// conditions are Ready and Paused, and Conflict while another machine claims the same providerID.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -93,6 +93,11 @@ type InterlockMachineStatus struct {
 	// initialization is as Cluster API's contract has it.
 	// +optional
 	Initialization MachineInitialization `json:"initialization,omitzero"`
+
+	// providerID is the last spec.providerID that was found to be this machine's instance.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	ProviderID string `json:"providerID,omitempty"`
 
 	// addresses are those that the driver knows of.
 	// +optional

@@ -42,6 +42,12 @@ type Endpoint struct {
 	url    string
 	client *http.Client
 	signer *standardwebhooks.Webhook
+	secret string
+}
+
+// Parts are for a protocol that has its own client. secret is empty if calls are not signed.
+func (e *Endpoint) Parts() (address string, client *http.Client, secret string) {
+	return e.url, e.client, e.secret
 }
 
 // NewEndpoint prepares calls to spec. secret is the value behind spec.SecretRef, if that is set.
@@ -52,7 +58,8 @@ func NewEndpoint(spec *v1alpha1.HTTPSubscriber, secret []byte) (*Endpoint, error
 	}
 	e := &Endpoint{url: address(spec), client: client}
 	if ref := spec.SecretRef; ref != nil {
-		if e.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(string(secret))); err != nil {
+		e.secret = strings.TrimSpace(string(secret))
+		if e.signer, err = standardwebhooks.NewWebhook(e.secret); err != nil {
 			return nil, fmt.Errorf("key %q of Secret %s must hold whsec_ followed by the signing key in base64", ref.Key, ref.Name)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/hooks"
+	machinecontroller "interlock.dev/interlock/internal/machines/controller"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
 	"interlock.dev/interlock/internal/reconciler"
@@ -38,7 +39,8 @@ func (a *app) disarmCommand() *cobra.Command {
 
 It removes Interlock's webhooks and finalizers, releases every hold and withdraws the reports, whether or
 not the operator is alive. Hooks, Pauses, Profiles and Reconcilers are kept, and the operator stands down
-until rearm. Holds that were taken with the pause command do not come back.`,
+until rearm. Holds that were taken with the pause command do not come back. No instance is deleted,
+and a machine that is deleted before rearm leaves its instance behind.`,
 		Example:           a.examples("disarm --dry-run", "disarm --yes"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -100,7 +102,9 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	for _, name := range marked {
 		a.resultf("disarmed Hook %s%s", name, dry.suffix())
 	}
-	stillHeld := a.releaseHolds(ctx, c, note, dry)
+	// Before the holds go, or an operator that has yet to see the mark could delete the instance of a machine that was paused.
+	stillHeld := machinecontroller.Disarm(ctx, dry.client(c), note, func(done string) { a.resultf("%s%s", done, dry.suffix()) })
+	stillHeld = errors.Join(stillHeld, a.releaseHolds(ctx, c, note, dry))
 	switch err := errors.Join(err, a.stopReporting(ctx, c, note, dry)); {
 	case stillHeld != nil:
 		return fmt.Errorf("the webhooks are gone, but objects may still be paused; mend this and disarm again: %w", errors.Join(stillHeld, err))

@@ -77,7 +77,10 @@ func applyCRD(ctx context.Context, c client.Client, file string) error {
 
 // checkInstalled fails at once where the manager would retry in silence for minutes.
 func checkInstalled(ctx context.Context, c client.Client) error {
-	for _, list := range []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.PauseList{}, &v1alpha1.ProfileList{}, &v1alpha1.ReconcilerList{}} {
+	for _, list := range []client.ObjectList{
+		&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.PauseList{}, &v1alpha1.ProfileList{}, &v1alpha1.ReconcilerList{},
+		&v1alpha1.InterlockMachineList{}, &v1alpha1.MachineDriverList{},
+	} {
 		if err := c.List(ctx, list, client.Limit(1)); meta.IsNoMatchError(err) {
 			return fmt.Errorf("the CRDs of Interlock are missing; start with --install-crds: %w", err)
 		} else if err != nil {

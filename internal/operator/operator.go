@@ -26,6 +26,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
+	machines "interlock.dev/interlock/internal/machines/controller"
 	pauses "interlock.dev/interlock/internal/pause/controller"
 	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
@@ -104,6 +105,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 			Engine:           controllers,
 		}),
 		reconciler.Setup(ctx, mgr, reconciler.Config{Namespace: o.Namespace, Engine: controllers}),
+		machines.Setup(ctx, mgr, machines.Config{Namespace: o.Namespace}),
 		report.Setup(mgr, report.Config{
 			ExemptNamespaces: exempt,
 			WebhookURL:       endpoint.url.String(),

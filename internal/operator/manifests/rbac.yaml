@@ -32,6 +32,22 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hooks/status, hookruns/status, pauses/status, profiles/status, reconcilers/status]
     verbs: [update]
+  - apiGroups: [interlock.dev]
+    resources: [machinedrivers]
+    verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [interlockmachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [interlock.dev]
+    resources: [interlockmachines/status, machinedrivers/status]
+    verbs: [patch, update]
+  # These two are used only while there is a MachineDriver. A machine marks its Node, and deletes it after its instance.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
@@ -144,6 +160,28 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-job-runner}
 subjects:
   - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
+---
+# Bind to the operator in each namespace whose machines have bootstrap data, never cluster-wide.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-bootstrap-reader
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+---
+# Cluster API's controller gets this by the label, as it needs for a provider outside its own API groups.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-cluster-api
+  labels:
+    cluster.x-k8s.io/aggregate-to-manager: "true"
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [interlockmachines, interlockmachinetemplates]
+    verbs: [get, list, watch, create, update, patch, delete]
 ---
 # Bind cluster-wide. It shows the runs of every namespace. Alone it decides nothing:
 # the admission policy refuses any change to a run by someone who lacks the verb approve.

@@ -43,6 +43,11 @@ func run(buildOnly bool, operatorArgs []string) error {
 	if err != nil {
 		return err
 	}
+	driver, err := cluster.StartDriver(ctx)
+	if err != nil {
+		return err
+	}
+	defer driver.Stop()
 	bin, err := cluster.BinDir(ctx)
 	if err != nil {
 		return err

@@ -1,0 +1,132 @@
+package controller
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/pkg/machine"
+)
+
+const (
+	defaultPoll  = 30 * time.Second
+	maxUnclaimed = 100
+	maxID        = 512
+)
+
+func pollInterval(d *v1alpha1.MachineDriver) time.Duration {
+	if d.Spec.PollInterval == nil {
+		return defaultPoll
+	}
+	return d.Spec.PollInterval.Duration
+}
+
+// dial reads the signing Secret anew, so that a corrected one counts at once.
+func (c *controller) dial(ctx context.Context, d *v1alpha1.MachineDriver) (machine.Driver, error) {
+	endpoint, err := c.secrets.Endpoint(ctx, &d.Spec.HTTP)
+	if err != nil {
+		return nil, driverError{"preparing to call the driver", err}
+	}
+	return machine.NewClient(endpoint.Parts())
+}
+
+// poll keeps a MachineDriver's status.
+func (c *controller) poll(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	d := &v1alpha1.MachineDriver{}
+	if err := c.client.Get(ctx, request.NamespacedName, d); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	installation, err := admission.ReadInstallation(ctx, c.client)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	before, again := d.DeepCopy(), pollInterval(d)
+	var problem *condition.Problem
+	if installation.Disarmed != "" {
+		problem = condition.Disarmed(installation.Disarmed)
+	} else if err := c.survey(ctx, d); err != nil {
+		problem = condition.Problemf(reasonDriverError, "%v; check spec.http and the driver's log. The counts are those of its last answer", err)
+		again = min(again, 5*time.Second)
+	}
+	setDriverReady(d, problem)
+	if !reflect.DeepEqual(before.Status, d.Status) {
+		err = c.client.Status().Update(ctx, d)
+	}
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+func setDriverReady(d *v1alpha1.MachineDriver, problem *condition.Problem) {
+	d.Status.ObservedGeneration = d.Generation
+	meta.SetStatusCondition(&d.Status.Conditions, condition.Ready(d.Generation, problem, "Answering", "the driver lists its instances"))
+}
+
+// survey counts the driver's instances, and wakes the machines that may be out of date. It concludes nothing for
+// them, since a list is old by the time that it arrives.
+func (c *controller) survey(ctx context.Context, d *v1alpha1.MachineDriver) error {
+	driver, err := c.dial(ctx, d)
+	if err != nil {
+		return err
+	}
+	instances, err := driver.List(ctx)
+	if err != nil {
+		return driverError{"listing the instances", err}
+	}
+	now := listing{}
+	var unclaimed []string
+	for _, instance := range instances {
+		now[sameInstance(instance.ProviderID)] = &instance
+		if !slices.ContainsFunc(c.claimants(ctx, instance.ProviderID, &instance), func(m *v1alpha1.InterlockMachine) bool {
+			return instance.Machine == nameOf(m) || c.mayAdopt(ctx, m)
+		}) {
+			unclaimed = append(unclaimed, text.Clip(instance.ProviderID, maxID))
+		}
+	}
+	slices.Sort(unclaimed)
+	d.Status.Instances, d.Status.UnclaimedCount = int32(len(instances)), int32(len(unclaimed))
+	d.Status.Unclaimed = unclaimed[:min(len(unclaimed), maxUnclaimed)]
+
+	before := c.listings.swap(d.Name, now)
+	for _, m := range c.machinesBy(ctx, byDriver, d.Name) {
+		id := sameInstance(m.Spec.ProviderID)
+		running := now[id] != nil && now[id].State == machine.Running
+		if !reflect.DeepEqual(before[id], now[id]) || !running && meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionReady) {
+			c.wake(m)
+		}
+	}
+	return nil
+}
+
+// listing has a driver's instances, by sameInstance. It is not changed once stored.
+type listing map[string]*machine.Instance
+
+// listings has each driver's last.
+type listings struct{ byDriver sync.Map }
+
+func (l *listings) swap(driver string, now listing) listing {
+	stored, _ := l.byDriver.Swap(driver, now)
+	before, _ := stored.(listing)
+	return before
+}
+
+// similar returns the instance that has id in another spelling, or nil.
+func (l *listings) similar(driver, id string) *machine.Instance {
+	stored, _ := l.byDriver.Load(driver)
+	last, _ := stored.(listing)
+	if instance := last[sameInstance(id)]; instance != nil && instance.ProviderID != id {
+		return instance
+	}
+	return nil
+}

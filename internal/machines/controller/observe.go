@@ -1,0 +1,127 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/pkg/machine"
+)
+
+// These are annotations, since a move or a restore loses status. A tenant can write them, so they give no right.
+const (
+	// hadAnnotation tells an instance that has vanished from an ID that was mistyped.
+	hadAnnotation = "interlock.dev/provider-id"
+	// creatingAnnotation has the key of a create, from before the call until the ID is written.
+	creatingAnnotation = "interlock.dev/creating"
+)
+
+func nameOf(m *v1alpha1.InterlockMachine) string { return m.Namespace + "/" + m.Name }
+
+func allows(namespaces []string, namespace string) bool {
+	return slices.Contains(namespaces, "*") || slices.Contains(namespaces, namespace)
+}
+
+func (p *pass) observe(ctx context.Context) (f facts, err error) {
+	m := p.machine
+	f = facts{
+		id: m.Spec.ProviderID, had: m.Annotations[hadAnnotation],
+		recreate: m.Spec.RecreatePolicy == v1alpha1.RecreateAlways && !underClusterAPI(m),
+	}
+	if f.id != "" {
+		if f.named, err = p.get(ctx, machine.Query{ProviderID: f.id}); err != nil {
+			return f, err
+		}
+	}
+	if f.named == nil || f.had != f.id || m.Annotations[creatingAnnotation] != "" {
+		if f.made, err = p.madeBesides(ctx, f); err != nil {
+			return f, err
+		}
+	}
+	nodes, _, err := p.surroundings.nodesOf(f.id)
+	if errors.Is(err, errNodesUnread) { // with no right to list them, none is marked
+		return f, err
+	}
+	f.self = p.claimOf(ctx, m, nodes)
+	for _, other := range p.claimants(ctx, f.id, f.named) {
+		if nameOf(other) != f.self.name {
+			f.others = append(f.others, p.claimOf(ctx, other, nodes))
+		}
+	}
+	if f.id != "" && f.named == nil {
+		if similar := p.listings.similar(m.Spec.Driver, f.id); similar != nil && f.self.strength(similar) > noRight {
+			f.similar = similar.ProviderID
+		}
+	}
+	return f, nil
+}
+
+// madeBesides looks for an instance of the machine's that its spec does not name: that of a create whose answer was
+// lost, here or before a restore, or the one that it had before someone edited the ID.
+func (p *pass) madeBesides(ctx context.Context, f facts) (*machine.Instance, error) {
+	m := p.machine
+	queries := []machine.Query{{Key: string(m.UID)}}
+	if key := m.Annotations[creatingAnnotation]; key != "" && key != string(m.UID) {
+		queries = append(queries, machine.Query{Key: key})
+	}
+	if f.id != "" && f.had != "" && f.had != f.id {
+		queries = append(queries, machine.Query{ProviderID: f.had})
+	}
+	for _, query := range queries {
+		instance, err := p.get(ctx, query)
+		if err != nil || instance != nil && instance.Machine == nameOf(m) && instance.ProviderID != f.id {
+			return instance, err
+		}
+	}
+	return nil, nil
+}
+
+// get returns nil and no error only on the driver's word that there is no such instance.
+func (p *pass) get(ctx context.Context, query machine.Query) (*machine.Instance, error) {
+	switch instance, err := p.driver.Get(ctx, query); {
+	case errors.Is(err, machine.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, driverError{"looking for the instance", err}
+	default:
+		return &instance, nil
+	}
+}
+
+// claimants are the machines that name id, and the one that instance was made for, even if it has yet to write the ID.
+func (c *controller) claimants(ctx context.Context, id string, instance *machine.Instance) []*v1alpha1.InterlockMachine {
+	found := c.machinesBy(ctx, byID, id)
+	if instance == nil {
+		return found
+	}
+	namespace, name, _ := strings.Cut(instance.Machine, "/")
+	maker := &v1alpha1.InterlockMachine{}
+	if c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, maker, client.UnsafeDisableDeepCopy) != nil || maker.Spec.ProviderID == id {
+		return found
+	}
+	if maker.Annotations[hadAnnotation] == id || instance.Key != "" && (instance.Key == string(maker.UID) || instance.Key == maker.Annotations[creatingAnnotation]) {
+		return append(found, maker)
+	}
+	return found
+}
+
+func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine) bool {
+	var driver v1alpha1.MachineDriver
+	_ = c.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, &driver, client.UnsafeDisableDeepCopy) // one that is missing allows nothing
+	return allows(driver.Spec.Namespaces, m.Namespace) && allows(driver.Spec.AdoptNamespaces, m.Namespace)
+}
+
+// claimOf is given the Nodes of the instance in question.
+func (c *controller) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claim {
+	return claim{
+		name:      nameOf(m),
+		mayAdopt:  c.mayAdopt(ctx, m),
+		linked:    slices.ContainsFunc(nodes, func(n node) bool { return n.Annotations[machineAnnotation] == nameOf(m) }),
+		confirmed: m.Status.ProviderID != "" && m.Status.ProviderID == m.Spec.ProviderID,
+		deleting:  m.DeletionTimestamp != nil,
+	}
+}

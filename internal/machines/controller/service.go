@@ -1,0 +1,184 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/pkg/lifecycle"
+	"interlock.dev/interlock/pkg/machine"
+)
+
+// deleteForMove is what `clusterctl move` puts on an object whose copy now has the instance.
+const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
+// service is the one [lifecycle.Service] of an InterlockMachine.
+type service struct{ *controller }
+
+// pass is one look at a machine whose driver may be called.
+type pass struct {
+	*controller
+	machine *v1alpha1.InterlockMachine
+	driver  machine.Driver
+	poll    time.Duration
+}
+
+func (service) Name() string { return "instance" }
+
+func (s service) Reconcile(ctx context.Context, m *v1alpha1.InterlockMachine) (lifecycle.Progress, error) {
+	p, problem, err := s.begin(ctx, m)
+	if problem == nil && err == nil {
+		problem, err = p.reconcile(ctx)
+	}
+	return p.conclude(problem, err)
+}
+
+func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (lifecycle.Progress, error) {
+	if metav1.HasAnnotation(m.ObjectMeta, deleteForMove) {
+		return lifecycle.Progress{}, nil
+	}
+	p, problem, err := s.begin(ctx, m)
+	switch {
+	case problem != nil && m.Annotations[hadAnnotation] == "" && m.Annotations[creatingAnnotation] == "":
+		problem = nil // it never had the use of a driver
+	case problem != nil:
+		problem.Message += "; or, to leave the instance as it is, remove finalizer " + finalizer
+	case err == nil:
+		problem, err = p.delete(ctx)
+	}
+	if problem == nil && err == nil {
+		return lifecycle.Progress{}, nil
+	}
+	return p.conclude(problem, err)
+}
+
+func (s service) begin(ctx context.Context, m *v1alpha1.InterlockMachine) (*pass, *condition.Problem, error) {
+	p, driver := &pass{controller: s.controller, machine: m, poll: defaultPoll}, &v1alpha1.MachineDriver{}
+	switch err := s.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, driver); {
+	case apierrors.IsNotFound(err):
+		return p, condition.Problemf(reasonNoDriver, "there is no MachineDriver %q; create it", m.Spec.Driver), nil
+	case err != nil:
+		return p, nil, err
+	case !allows(driver.Spec.Namespaces, m.Namespace):
+		return p, condition.Problemf(reasonNotAllowed, "MachineDriver %s is not for namespace %s; add that to its spec.namespaces", driver.Name, m.Namespace), nil
+	}
+	var err error
+	p.poll = pollInterval(driver)
+	p.driver, err = s.dial(ctx, driver)
+	return p, nil, err
+}
+
+func (p *pass) reconcile(ctx context.Context) (*condition.Problem, error) {
+	f, err := p.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.setConflict(f.conflict())
+	switch action, problem := decide(f); action {
+	case keep:
+		return p.keep(ctx, f.named)
+	case record:
+		return p.record(f.made), nil
+	case create:
+		return p.create(ctx)
+	default:
+		p.forget(problem.Reason == reasonGone)
+		return problem, nil
+	}
+}
+
+func (p *pass) keep(ctx context.Context, instance *machine.Instance) (*condition.Problem, error) {
+	p.confirm(instance)
+	problem, err := p.link(ctx)
+	if instance.State != machine.Running {
+		problem = notRunning(instance)
+	}
+	return problem, err
+}
+
+// record only writes the ID. The next pass checks it as it would any other.
+func (p *pass) record(instance *machine.Instance) *condition.Problem {
+	p.machine.Spec.ProviderID = instance.ProviderID
+	metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, hadAnnotation, instance.ProviderID)
+	delete(p.machine.Annotations, creatingAnnotation)
+	return condition.Problemf(reasonCreating, "the driver has made instance %q", instance.ProviderID)
+}
+
+func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
+	m := p.machine
+	if id := m.Spec.ProviderID; id != "" {
+		p.forget(true)
+		// Or a driver whose instances die at once would be asked for them as fast as it answers.
+		if _, lately := p.created.Get(m.UID); lately {
+			return condition.Problemf(reasonGone, "instance %q vanished as soon as it was made; another follows within the driver's pollInterval", id), nil
+		}
+		// The old Node goes first: nothing would lead to it later, and the new one may want its name.
+		if problem, err := p.removeNodes(ctx); problem != nil || err != nil {
+			return problem, err
+		}
+	}
+	request := machine.Request{Key: string(m.UID), Machine: nameOf(m)}
+	if m.Spec.Parameters != nil {
+		request.Parameters = m.Spec.Parameters.Raw
+	}
+	bootstrap, problem, err := p.bootstrap(ctx)
+	if request.Bootstrap = bootstrap; problem != nil || err != nil {
+		return problem, err
+	}
+	if m.Annotations[creatingAnnotation] != request.Key {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, creatingAnnotation, request.Key)
+		return condition.Problemf(reasonCreating, "asking MachineDriver %s for an instance", m.Spec.Driver), nil
+	}
+	switch instance, err := p.driver.Create(ctx, request); {
+	case errors.Is(err, machine.ErrInvalid):
+		return condition.Problemf(reasonRefused, "MachineDriver %s refuses the machine: %v; correct spec.parameters", m.Spec.Driver, err), nil
+	case err != nil:
+		return nil, driverError{"creating the instance", err}
+	case instance.Key != request.Key || instance.Machine != request.Machine:
+		return nil, driverError{"creating the instance", errors.New("the driver answered with one that lacks the request's key and machine, and may be another's; mend the driver")}
+	default:
+		p.created.Set(m.UID, nil, p.poll)
+		return p.record(&instance), nil
+	}
+}
+
+func (p *pass) delete(ctx context.Context) (*condition.Problem, error) {
+	f, err := p.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch decideDeletion(f) {
+	case record:
+		return p.record(f.made), nil
+	case tidy:
+		return p.removeNodes(ctx)
+	case destroy:
+		return p.destroy(ctx, f.named)
+	default:
+		return nil, nil
+	}
+}
+
+// destroy removes the Node last, since a kubelet that still runs could register it again.
+func (p *pass) destroy(ctx context.Context, instance *machine.Instance) (*condition.Problem, error) {
+	if !underClusterAPI(p.machine) {
+		if problem, err := p.markNodes(ctx); problem != nil || err != nil {
+			return problem, err
+		}
+	}
+	if instance.State != machine.Deleting {
+		if err := p.driver.Delete(ctx, instance.ProviderID); err != nil {
+			return nil, driverError{"deleting the instance", err}
+		}
+	}
+	if left, err := p.get(ctx, machine.Query{ProviderID: instance.ProviderID}); left != nil || err != nil {
+		return condition.Problemf(reasonDeleting, "waiting for instance %q to go", instance.ProviderID), err
+	}
+	return p.deleteNodes(ctx, func(node) bool { return true })
+}
