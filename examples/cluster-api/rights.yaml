@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: interlock-cluster-api
+  name: interlock-cluster-api-hooks
   labels:
     interlock.dev/aggregate-to-operator: "true"
 rules:

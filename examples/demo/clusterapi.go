@@ -9,7 +9,7 @@ import (
 	"interlock.dev/interlock/internal/sandbox/workload"
 )
 
-var prod = workload.Cluster{Namespace: "fleet", Name: "prod", Driver: "kwok", Workers: 1}
+var prod = workload.Cluster{Namespace: "fleet", Name: "prod", Workers: 1}
 
 // administrator works in the Cluster's namespace.
 func administrator(s *stage) actor {
@@ -34,7 +34,6 @@ func holdAScaleUp(s *stage) {
 	admin.prepare("kubectl create clusterrolebinding reviewer --clusterrole interlock-user --user reviewer")
 	admin.prepare("kubectl create rolebinding reviewer --clusterrole interlock-approver --user reviewer")
 	s.step(func() error { return s.cluster.AwaitAggregatedRoles(s.ctx) })
-	s.step(func() error { return startDriver(s) })
 	s.step(func() error { return prod.Start(s.ctx, s.cluster) })
 
 	s.say("Cluster API runs a Cluster of InterlockMachines. Their instances are simulated Nodes.")
@@ -80,7 +79,7 @@ func retireAMachine(s *stage) {
 	s.say("The backup service reports that it has finished, and Cluster API goes on.")
 	saved.Store(true)
 	s.awaitWorkers(1)
-	admin.run("kubectl get nodes", "prod-workers")
+	admin.run("kubectl get interlockmachines", "prod-workers")
 }
 
 // pauseACluster shows a pause that Cluster API's controllers acknowledge.

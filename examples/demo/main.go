@@ -51,6 +51,13 @@ func run(clusterAPI bool) (err error) {
 	if _, err := cluster.StartOperator(ctx); err != nil {
 		return err
 	}
+	if clusterAPI {
+		driver, err := cluster.StartDriver(ctx)
+		if err != nil {
+			return err
+		}
+		defer driver.Stop()
+	}
 	s, err := newStage(ctx, cluster)
 	if err != nil {
 		return err

@@ -16,14 +16,14 @@ func TestMachinesAreMadeOnlyOnceTheirHooksPass(t *testing.T) {
 	s.Expect(prod.Create(t.Context(), s.Cluster)).To(Succeed())
 
 	deployment := s.capiObject("MachineDeployment", "prod-workers")
-	s.awaitCondition(deployment, "Paused", isTrue())
-	s.awaitCondition(s.capiObject("Machine", "prod-control-plane"), "Ready", isTrue())
+	s.awaitCurrent(deployment, "Paused", isTrue())
+	s.awaitCurrent(s.capiObject("Machine", "prod-control-plane"), "Ready", isTrue())
 	s.Expect(s.all(capiVersion, "MachineSet")).To(BeEmpty())
 	s.settleStored("approve", deployment, v1alpha1.BeforeCreate)
 	s.Expect(prod.AwaitRunning(t.Context(), s.Cluster)).To(Succeed())
 
 	s.Eventually(s.admin.kubectl).WithArguments("scale machinedeployment/prod-workers --replicas=3").Should(succeed())
-	s.awaitCondition(deployment, "Paused", isTrue())
+	s.awaitCurrent(deployment, "Paused", isTrue())
 	s.Expect(storedField(s.live(deployment), "spec.replicas")).To(BeEquivalentTo(3))
 	s.Expect(storedField(s.all(capiVersion, "MachineSet")[0], "spec.replicas")).To(BeEquivalentTo(2))
 	s.Expect(s.workers()).To(HaveLen(2))
@@ -65,7 +65,7 @@ func TestClusterAPIConfirmsAPause(t *testing.T) {
 
 	deployment := s.capiObject("MachineDeployment", "prod-workers")
 	s.patch(deployment, "spec: {replicas: 2}")
-	s.awaitCondition(deployment, "Paused", isTrue())
+	s.awaitCurrent(deployment, "Paused", isTrue())
 	s.Expect(s.workers()).To(HaveLen(1))
 
 	s.Expect(s.admin.interlock("resume cluster/prod")).To(succeed())
@@ -91,23 +91,23 @@ func TestMachineDeletionWaitsAtEachPoint(t *testing.T) {
 	s.remove(machine)
 
 	s.Expect(balancer.awaitCalls(2)[0]).To(And(HaveField("Event", "PreDrain"), HaveField("Object.GetName()", machine.GetName())))
-	s.awaitCondition(machine, "Deleting", because("WaitingForPreDrainHook"))
+	s.awaitCurrent(machine, "Deleting", because("WaitingForPreDrainHook"))
 	s.Expect(s.nodeOf(machine).Spec.Unschedulable).To(BeFalse())
 	s.Expect(backup.calls()).To(BeEmpty())
 	balancer.answer(done)
 
 	s.Expect(backup.awaitCalls(2)[0].Event).To(Equal("PreTerminate"))
-	s.awaitCondition(machine, "Deleting", because("WaitingForPreTerminateHook"))
+	s.awaitCurrent(machine, "Deleting", because("WaitingForPreTerminateHook"))
 	s.Expect(s.nodeOf(machine).Spec.Unschedulable).To(BeTrue())
 	s.Expect(s.fate(infrastructure)).To(Equal(intact))
-	s.Expect(s.instances()).To(ContainElement(storedField(machine, "spec.providerID")))
+	s.Expect(s.hasInstance(machine)).To(BeTrue())
 	s.Expect(last.calls()).To(BeEmpty())
 	backup.answer(done)
 
 	s.awaitGone(machine)
 	s.awaitStoredRun(machine, "PreTerminate", passed(), step(hooks[1], "Done"), step(hooks[2], "Done"))
 	s.Expect(s.runs(machine)).To(HaveLen(2))
-	s.Expect(s.instances()).NotTo(ContainElement(storedField(machine, "spec.providerID")))
+	s.Expect(s.hasInstance(machine)).To(BeFalse())
 
 	// Cluster API skips pre-drain when the whole Cluster goes. The Machine that replaced the first was marked at its creation.
 	s.Expect(prod.AwaitRunning(t.Context(), s.Cluster)).To(Succeed())
@@ -129,7 +129,7 @@ func TestASilentSubscriberDoesNotKeepAMachine(t *testing.T) {
 	s.awaitGone(machine)
 	s.Expect(s.runs(machine)).To(And(HaveLen(2), HaveEach(And(passed(), step(hook, "TimeoutIgnored")))))
 	s.awaitEvent(machine, "Warning", "HookTimedOut", "PreTerminate")
-	s.Expect(s.instances()).NotTo(ContainElement(storedField(machine, "spec.providerID")))
+	s.Expect(s.hasInstance(machine)).To(BeFalse())
 
 	controlPlane := s.capiObject("Machine", "prod-control-plane")
 	s.Expect(controlPlane.GetAnnotations()).To(HaveKey(preTerminateMark))

@@ -32,7 +32,7 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	t.Cleanup(func() { started.Delete(m.Cluster); m.Stop() })
 	to := newStage(t, m.cluster, m.operator)
 	to.ns = s.ns
-	to.shareDriver()
+	s.Expect(prod.PrepareMove(t.Context(), s.Cluster, to.Cluster)).To(Succeed())
 	arrivals := to.storedHook("guard", "PreTerminate", capiMachines, guard.spec())
 
 	s.grant("", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, patch, delete]}`, "bob")
@@ -44,7 +44,7 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	}()
 
 	s.awaitHeld(app)
-	s.awaitCondition(source, "Paused", isTrue())
+	s.awaitCurrent(source, "Paused", isTrue())
 	s.Expect(s.annotationsOf(source)).To(HaveKey(blockMove))
 	s.Expect(to.all(capiVersion, "Cluster")).To(BeEmpty())
 	s.patch(app, "status: {paused: true}")
@@ -57,7 +57,7 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 		s.Expect(s.runs(machine)).To(BeEmpty())
 		arrived := to.capiObject("Machine", machine.GetName())
 		s.Expect(s.nodeOf(arrived).Spec.ProviderID).To(Equal(storedField(machine, "spec.providerID")))
-		s.Expect(s.instances()).To(ContainElement(storedField(machine, "spec.providerID")))
+		s.Expect(s.hasInstance(machine)).To(BeTrue())
 		// Only what the Hooks of this cluster need is left.
 		to.Eventually(func() []string { return to.live(arrived).GetFinalizers() }).Should(ConsistOf("machine.cluster.x-k8s.io"))
 		to.Eventually(to.annotationsOf).WithArguments(arrived).Should(And(HaveKey(preTerminateMark), Not(HaveKey(preDrainMark))))

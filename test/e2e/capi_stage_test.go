@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/internal/sandbox/kwokdriver"
 	"interlock.dev/interlock/internal/sandbox/workload"
+	"interlock.dev/interlock/pkg/machine"
 )
 
 const (
@@ -33,6 +36,7 @@ const (
 type management struct {
 	*cluster
 	operator *sandbox.Operator
+	driver   *kwokdriver.Driver
 }
 
 func startManagement(options sandbox.Options) (m management, err error) {
@@ -49,7 +53,13 @@ func startManagement(options sandbox.Options) (m management, err error) {
 }
 
 // sharedManagement is apart from sharedCluster, whose Pods would land on the Machines' Nodes.
-var sharedManagement = sync.OnceValues(func() (management, error) { return startManagement(sandbox.Options{Pods: true}) })
+var sharedManagement = sync.OnceValues(func() (management, error) {
+	m, err := startManagement(sandbox.Options{Pods: true})
+	if err == nil {
+		m.driver, err = m.StartDriver(context.Background())
+	}
+	return m, err
+})
 
 func withClusterAPI(t *testing.T) *stage {
 	t.Helper()
@@ -106,14 +116,23 @@ func (s *stage) nodeOf(machine object) *corev1.Node {
 	return node
 }
 
+// hasInstance asks the driver.
+func (s *stage) hasInstance(capiMachine object) bool {
+	s.t.Helper()
+	m, _ := sharedManagement() // withClusterAPI has checked
+	instances, err := m.driver.List(s.t.Context())
+	s.Expect(err).NotTo(HaveOccurred())
+	return slices.ContainsFunc(instances, func(i machine.Instance) bool { return i.ProviderID == storedField(capiMachine, "spec.providerID") })
+}
+
 // extensionConfigs returns those of a Hook.
 func (s *stage) extensionConfigs(hook object) []object {
 	s.t.Helper()
 	return s.all("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig", client.MatchingLabels{"interlock.dev/extension-of": hook.GetName()})
 }
 
-// awaitCondition waits until o has a condition of its present generation that matches.
-func (s *stage) awaitCondition(o object, kind string, matcher OmegaMatcher) {
+// awaitCurrent waits until o has a condition of its present generation that matches.
+func (s *stage) awaitCurrent(o object, kind string, matcher OmegaMatcher) {
 	s.t.Helper()
 	s.Eventually(func(g Gomega) {
 		var live struct {
@@ -133,5 +152,5 @@ func telling(text string) OmegaMatcher   { return HaveField("Message", ContainSu
 
 // prod is the stage's Cluster, yet to be created.
 func (s *stage) prod(workers int) workload.Cluster {
-	return workload.Cluster{Namespace: s.ns, Name: "prod", Driver: capiDriver, Workers: workers}
+	return workload.Cluster{Namespace: s.ns, Name: "prod", Workers: workers}
 }

@@ -32,7 +32,7 @@ func (s *stage) classyCluster() object {
 		}).Should(Succeed())
 		return "{templateRef: {" + head + ", name: small}}"
 	}
-	s.apply(`{apiVersion: interlock.dev/v1alpha1, kind: InterlockMachineTemplate, metadata: {name: small, namespace: $NS}, spec: {template: {spec: {driver: `+capiDriver+`}}}}`,
+	s.apply(`{apiVersion: interlock.dev/v1alpha1, kind: InterlockMachineTemplate, metadata: {name: small, namespace: $NS}, spec: {template: {spec: {driver: sandbox}}}}`,
 		`{apiVersion: `+capiVersion+`, kind: ClusterClass, metadata: {name: small, namespace: $NS}, spec: {
 			infrastructure: `+template("infrastructure", "Site")+`, controlPlane: `+template("controlplane", "Brain")+`,
 			workers: {machineDeployments: [{class: workers, bootstrap: `+template("bootstrap", "Seed")+`,
@@ -75,7 +75,7 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	heldByApproval := And(telling("Cluster "+s.ns+"/prod is held"), telling("interlock approve"))
 
 	cluster := s.classyCluster()
-	s.awaitCondition(cluster, "TopologyReconciled", heldByApproval)
+	s.awaitCurrent(cluster, "TopologyReconciled", heldByApproval)
 	s.Expect(s.controlPlanes()).To(BeEmpty())
 	s.settleStored("approve", cluster, v1alpha1.BeforeClusterCreate)
 	s.Eventually(s.controlPlanes).Should(HaveLen(1))
@@ -90,7 +90,7 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	s.Expect(s.storedRuns(cluster, v1alpha1.BeforeClusterDelete)).To(BeEmpty())
 
 	s.patch(cluster, "spec: {topology: {version: v1.37.0}}")
-	s.awaitCondition(cluster, "TopologyReconciled", heldByApproval)
+	s.awaitCurrent(cluster, "TopologyReconciled", heldByApproval)
 	version := func() any { return storedField(s.live(controlPlane), "spec.version") }
 	s.Expect(version()).To(Equal("v1.36.0"))
 	s.settleStored("approve", cluster, v1alpha1.BeforeClusterUpgrade)
@@ -113,9 +113,9 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	s.Eventually(s.extensionConfigs).WithArguments(logging).Should(BeEmpty())
 
 	s.remove(cluster)
-	s.awaitCondition(cluster, "TopologyReconciled", heldByApproval)
+	s.awaitCurrent(cluster, "TopologyReconciled", heldByApproval)
 	s.Expect(s.alice.interlock("deny " + s.awaitStoredRun(cluster, v1alpha1.BeforeClusterDelete, running()).Name)).To(succeed())
-	s.awaitCondition(cluster, "TopologyReconciled", telling("is refused"))
+	s.awaitCurrent(cluster, "TopologyReconciled", telling("is refused"))
 	s.Expect(s.fate(controlPlane)).To(Equal(intact))
 	s.Expect(s.alice.interlock("skip " + s.awaitStoredRun(cluster, v1alpha1.BeforeClusterDelete, refused()).Name)).To(succeed())
 	s.awaitGone(controlPlane)

@@ -33,7 +33,7 @@ metadata:
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   template:
-    spec: {driver: "{{.Driver}}"}
+    spec: {driver: sandbox}
 ---
 # It comes before its Machine, which would look for it again only after half a minute.
 apiVersion: interlock.dev/v1alpha1
@@ -41,7 +41,7 @@ kind: InterlockMachine
 metadata:
   name: "{{.Name}}-control-plane"
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
-spec: {driver: "{{.Driver}}"}
+spec: {driver: sandbox}
 ---
 # Without a control plane Machine, Cluster API would skip pre-drain hooks and judge no Node's health.
 apiVersion: cluster.x-k8s.io/v1beta2

@@ -31,11 +31,8 @@ const stalledAfter = 2 * time.Minute
 // Cluster has the Machine NAME-control-plane, and the MachineDeployment NAME-workers.
 // It has no API server of its own: its Nodes are in the sandbox where it was created, also after a move.
 type Cluster struct {
-	// Namespace must exist.
 	Namespace, Name string
-	// Driver names a MachineDriver that makes Nodes in that sandbox.
-	Driver  string
-	Workers int
+	Workers         int
 }
 
 // Start is Create and AwaitRunning.
@@ -46,10 +43,13 @@ func (c Cluster) Start(ctx context.Context, in *sandbox.Cluster) error {
 	return c.AwaitRunning(ctx, in)
 }
 
-// Create needs a sandbox with [sandbox.Options.ClusterAPI] and the operator.
+// Create needs a sandbox with [sandbox.Options.ClusterAPI] and Pods, its operator and its driver. It makes the namespace if need be.
 func (c Cluster) Create(ctx context.Context, in *sandbox.Cluster) error {
 	admin, err := clientOf(in)
 	if err != nil {
+		return err
+	}
+	if err := c.prepareNamespace(ctx, admin); err != nil {
 		return err
 	}
 	kubeconfig, err := os.ReadFile(in.Kubeconfig)
