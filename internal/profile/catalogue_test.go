@@ -95,6 +95,7 @@ func TestCatalogueAcknowledgements(t *testing.T) {
 		"pause cluster-api-azure":    {"", "metadata: {annotations: {clusterctl.cluster.x-k8s.io/block-move: 'true'}}"},
 		"pause crossplane-resources": because("Synced", "False", "ReconcilePaused"),
 		"pause crossplane-machinery": {status("conditions: [{type: Synced, status: 'False', reason: ReconcilePaused}]"), status(condition("Synced", "False", "ReconcileError", 2))},
+		"pause interlock-machines":   current("Paused", "True", "Paused"),
 		"stop jobset":                current("Suspended", "True", "SuspendedJobs"),
 		"pause keda-scalers":         timeless("Paused", "True", "ScaledObjectPaused"),
 		"stop keda-scaled-objects": {

@@ -36,6 +36,15 @@ func catalogueCases() map[string][]catalogueCase {
 		synced       = "health: {status: Healthy}, sync: {status: Synced}"
 	)
 	return map[string][]catalogueCase{
+		"interlock-machines": {
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=False@2")), "Ready: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@1", "Paused=False@1")), "Progressing: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=True@2")), "Suspended: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=False/WaitingForNode")), "Progressing: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=False/InstanceGone")), "Failed?: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", "spec: {driver: d}", "Progressing: ..."},
+		},
+		"interlock-machine-templates": {{"interlock.dev/v1alpha1 InterlockMachineTemplate", "spec: {template: {spec: {driver: d}}}", "Ready: ..."}},
 		"cluster-api": {
 			{capi1 + "Cluster", status("phase: Provisioned", c("Ready=True")), "Ready: ..."},
 			{capi2 + "Cluster", status("phase: Provisioned", c("Available=True@2", "RollingOut=False@2", "Paused=False@2")), "Ready: ..."},

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/pkg/providerid"
 )
 
 // The indexes of machines.
@@ -37,8 +39,14 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	)
 }
 
-// sameInstance is equal for all spellings of one ID.
-func sameInstance(id string) string { return id }
+// sameInstance is equal for all spellings of one ID. It is text, since an index takes nothing else.
+func sameInstance(id string) string {
+	parsed, err := providerid.Parse(id)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(parsed.Key())
+}
 
 // machinesBy returns machines that must not be changed.
 func (c *controller) machinesBy(ctx context.Context, index, value string) []*v1alpha1.InterlockMachine {

@@ -143,7 +143,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: conditions are Ready and Paused.
+                description: conditions are Ready and Paused, and Conflict while another
+                  machine claims the same providerID.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -218,6 +219,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              providerID:
+                description: providerID is the last spec.providerID that was found
+                  to be this machine's instance.
+                maxLength: 512
+                type: string
             type: object
         required:
         - spec
