@@ -20,16 +20,21 @@ func TestExamplesInReadme(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(cluster.Stop)
 	g.Expect(cluster.StartOperator(t.Context())).Error().NotTo(HaveOccurred())
+	driver, err := cluster.StartDriver(t.Context())
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(driver.Stop)
 	bin, err := cluster.BinDir(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
 	page, err := os.ReadFile("../../README.md")
 	g.Expect(err).NotTo(HaveOccurred())
-	// That page's quick start needs such a cluster too.
+	// Those pages' quick starts need such a cluster too.
 	reconcilers, err := os.ReadFile("../../docs/reconciler.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	drivers, err := os.ReadFile("../../docs/machine-drivers.md")
 	g.Expect(err).NotTo(HaveOccurred())
 
 	ran := 0
-	for _, block := range codeBlock.FindAllStringSubmatch(string(page)+string(reconcilers), -1) {
+	for _, block := range codeBlock.FindAllStringSubmatch(string(page)+string(reconcilers)+string(drivers), -1) {
 		for _, example := range strings.Split(block[2], "$ ")[1:] {
 			line, want, _ := strings.Cut(example, "\n")
 			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", line)
@@ -41,8 +46,8 @@ func TestExamplesInReadme(t *testing.T) {
 	}
 	g.Expect(ran).To(BeNumerically(">", 0))
 
-	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers), -1) {
-		if strings.Contains(block[1], "kind: Reconciler") {
+	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers)+string(drivers), -1) {
+		if strings.Contains(block[1], "kind: Reconciler") || strings.Contains(block[1], "kind: MachineDriver") {
 			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block[1])
 		}
 	}
