@@ -21,7 +21,7 @@ func TestMachineKeepsClusterAPIsContract(t *testing.T) {
 	}
 	s.Eventually(s.admin.kubectl).WithArguments("get clusters,machines").Should(succeed())
 	s.grant(s.ns, `{apiGroups: [""], resources: [secrets], verbs: [get]}`, operatorName)
-	f := s.fleet("kwok", ownDriver)
+	f := s.cloud("kwok", ownDriver)
 	s.patch(f.object, "spec: {pollInterval: 1h}")
 	s.awaitCondition(f.object, "Ready", "Answering")
 

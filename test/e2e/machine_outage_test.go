@@ -10,7 +10,7 @@ import (
 
 func TestMachinesThroughACrashAndADisarm(t *testing.T) {
 	s := exclusive(t)
-	f := s.fleet("kwok", ownDriver)
+	f := s.cloud("kwok", ownDriver)
 	f.Intercept(kwokdriver.Hang(kwokdriver.AfterCreate))
 	kept, deleted, restored := f.machine("kept", aloof), f.machine("deleted", aloof), f.machine("restored", aloof)
 	s.Eventually(f.Created).Should(HaveLen(3))

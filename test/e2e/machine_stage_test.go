@@ -21,14 +21,14 @@ const (
 	recreating = "recreatePolicy: Always"
 )
 
-// fleet is a stage's MachineDriver, and the driver behind it.
-type fleet struct {
+// cloud is a stage's MachineDriver, and the driver behind it.
+type cloud struct {
 	*kwokdriver.Driver
 	stage  *stage
 	object object
 }
 
-func (s *stage) fleet(name, spec string) fleet {
+func (s *stage) cloud(name, spec string) cloud {
 	s.t.Helper()
 	driver, err := kwokdriver.Start(s.Config, "")
 	s.Expect(err).NotTo(HaveOccurred())
@@ -51,36 +51,36 @@ func (s *stage) fleet(name, spec string) fleet {
 			}
 		}
 	})
-	return fleet{driver, s, o}
+	return cloud{driver, s, o}
 }
 
 // machine takes the fields of metadata that follow "name:", and those of spec.
-func (f fleet) machine(metadata, spec string) object {
+func (f cloud) machine(metadata, spec string) object {
 	f.stage.t.Helper()
 	return f.machineIn("$NS", metadata, spec)
 }
 
-func (f fleet) machineIn(namespace, metadata, spec string) object {
+func (f cloud) machineIn(namespace, metadata, spec string) object {
 	f.stage.t.Helper()
 	return f.stage.apply(fmt.Sprintf(`{apiVersion: interlock.dev/v1alpha1, kind: InterlockMachine, metadata: {namespace: %s, name: %s},
 		spec: {driver: %s, %s}}`, namespace, metadata, f.object.GetName(), spec))
 }
 
 // stray adds an instance that no machine made, and its Node.
-func (f fleet) stray(name string) (id string, node object) {
+func (f cloud) stray(name string) (id string, node object) {
 	f.stage.t.Helper()
 	id = f.stage.expand("kwok://$NS-" + name)
 	f.Put(machine.Instance{ProviderID: id, State: machine.Running})
 	return id, f.stage.nodeWith(name, id)
 }
 
-func (f fleet) status() (v1alpha1.MachineDriverStatus, error) {
+func (f cloud) status() (v1alpha1.MachineDriverStatus, error) {
 	var d v1alpha1.MachineDriver
 	err := f.stage.client.Get(f.stage.t.Context(), client.ObjectKeyFromObject(f.object), &d)
 	return d.Status, err
 }
 
-func (f fleet) awaitUnclaimed(ids ...string) {
+func (f cloud) awaitUnclaimed(ids ...string) {
 	f.stage.t.Helper()
 	f.stage.Eventually(f.status).Should(And(
 		HaveField("Instances", BeEquivalentTo(len(f.Instances()))), HaveField("UnclaimedCount", BeEquivalentTo(len(ids))), HaveField("Unclaimed", ConsistOf(ids))))

@@ -15,7 +15,7 @@ import (
 
 func TestMachineGetsOneInstanceAndKeepsIt(t *testing.T) {
 	s := shared(t)
-	f := s.fleet("kwok", ownDriver)
+	f := s.cloud("kwok", ownDriver)
 	m := f.machine("web", aloof+", bootstrapSecretName: join")
 	s.Expect(s.awaitCondition(m, "Ready", "Forbidden")).To(ContainSubstring(`resources: [secrets], verbs: [get]`))
 	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: bootstrap, namespace: $NS},
@@ -57,7 +57,7 @@ func TestMachineGetsOneInstanceAndKeepsIt(t *testing.T) {
 
 func TestMachineWhoseInstanceVanishes(t *testing.T) {
 	s := shared(t)
-	f := s.fleet("kwok", ownDriver)
+	f := s.cloud("kwok", ownDriver)
 	reported, replaced := f.machine("reported", aloof), f.machine("replaced", aloof+", "+recreating)
 	reportedNode, oldNode := s.awaitLinked(reported), s.awaitLinked(replaced)
 
@@ -87,7 +87,7 @@ func TestMachineWhoseInstanceVanishes(t *testing.T) {
 
 func TestMachineAdoptsOnlyWhatExistsAndOnlyWithTheRight(t *testing.T) {
 	s := shared(t)
-	f := s.fleet("kwok", "namespaces: [elsewhere]")
+	f := s.cloud("kwok", "namespaces: [elsewhere]")
 	id, node := f.stray("old")
 	f.awaitUnclaimed(id)
 	m := f.machine("adopter", "providerID: "+id)
@@ -125,7 +125,7 @@ func TestMachineAdoptsOnlyWhatExistsAndOnlyWithTheRight(t *testing.T) {
 
 func TestMachineShowsBothSpellingsOfANearMiss(t *testing.T) {
 	s := shared(t)
-	f := s.fleet("kwok", adoptable)
+	f := s.cloud("kwok", adoptable)
 	id, other := s.expand("azure:///subscriptions/$NS/resourceGroups/RG/vm"), s.expand("azure:///subscriptions/$NS/resourceGroups/rg/vm")
 	f.Put(machine.Instance{ProviderID: id, State: machine.Running})
 	both := And(ContainSubstring(id), ContainSubstring(other))
@@ -140,7 +140,7 @@ func TestMachineShowsBothSpellingsOfANearMiss(t *testing.T) {
 // https://github.com/k8s-proxmox/cluster-api-provider-proxmox/issues/94
 func TestMachinesThatReportOneProviderID(t *testing.T) {
 	s := shared(t)
-	f := s.fleet("kwok", "namespaces: [elsewhere]")
+	f := s.cloud("kwok", "namespaces: [elsewhere]")
 	id, node := f.stray("vm")
 	a, b, c := f.machine("a", "providerID: "+id), f.machine("b", "providerID: "+id), f.machine("c", "providerID: "+id)
 	s.awaitCondition(c, "Ready", "NamespaceNotAllowed")
@@ -169,7 +169,7 @@ func TestMachinesThatReportOneProviderID(t *testing.T) {
 func TestMachineIsSafeFromTheClaimsOfOtherNamespaces(t *testing.T) {
 	s := shared(t)
 	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-plain}}`, `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-trusted}}`)
-	f := s.fleet("kwok", "namespaces: ['*'], adoptNamespaces: [$NS-trusted]")
+	f := s.cloud("kwok", "namespaces: ['*'], adoptNamespaces: [$NS-trusted]")
 	m := f.machine("web", aloof)
 	node := s.awaitLinked(m)
 	plain, trusted := f.machineIn("$NS-plain", "web", "providerID: "+idOf(m)), f.machineIn("$NS-trusted", "web", "providerID: "+idOf(m))
@@ -188,7 +188,7 @@ func TestMachineIsSafeFromTheClaimsOfOtherNamespaces(t *testing.T) {
 
 func TestMachinesOfOtherDriversGoOnWhileOneHangs(t *testing.T) {
 	s := shared(t)
-	stuck, f := s.fleet("stuck", ownDriver), s.fleet("kwok", ownDriver)
+	stuck, f := s.cloud("stuck", ownDriver), s.cloud("kwok", ownDriver)
 	var calls, ended atomic.Int32
 	stuck.Intercept(func(ctx context.Context, at kwokdriver.Point) error {
 		calls.Add(1)

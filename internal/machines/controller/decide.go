@@ -21,27 +21,30 @@ type claim struct {
 
 func (c claim) namespace() string { return c.name[:strings.IndexByte(c.name, '/')] }
 
-// The strengths of a claim. The stronger two rest on nothing that a tenant can write.
+// The strengths of a claim, of which each outweighs all before it. Possession counts for more than the name in the
+// instance, or a new machine of that name could take it back from one that has adopted it since.
 const (
-	noRight = iota
-	asking
+	noRight = 0
+	asking  = 1 << iota
+	madeFor
 	confirmed
 	linked
-	madeFor
 )
 
 func (c claim) strength(instance *machine.Instance) int {
-	switch {
-	case instance != nil && instance.Machine == c.name:
-		return madeFor
-	case !c.mayAdopt:
+	strength := asking
+	if instance != nil && instance.Machine == c.name {
+		strength += madeFor
+	} else if !c.mayAdopt {
 		return noRight
-	case c.linked:
-		return linked
-	case c.confirmed:
-		return confirmed
 	}
-	return asking
+	if c.confirmed {
+		strength += confirmed
+	}
+	if c.linked {
+		strength += linked
+	}
+	return strength
 }
 
 // facts are all that decides what becomes of a machine's instance.

@@ -25,29 +25,30 @@ func TestDecide(t *testing.T) {
 		reason   string
 		deletion action
 	}{
-		"a new machine creates":                          {facts{self: me}, create, "", tidy},
-		"an instance whose answer was lost is recorded":  {facts{self: me, made: another}, record, "", record},
-		"its own needs no right and no memory":           {facts{self: me, id: "x", named: own}, keep, "", destroy},
-		"one that vanished is reported":                  {facts{self: me, id: "x", had: "x"}, report, reasonGone, tidy},
-		"or replaced":                                    {facts{self: me, id: "x", had: "x", recreate: true}, create, "", tidy},
-		"but only once":                                  {facts{self: me, id: "x", had: "x", recreate: true, made: another}, record, "", record},
-		"a mistyped ID never creates":                    {facts{self: adopter, id: "x", recreate: true}, report, reasonNotFound, tidy},
-		"nor does a mistyped edit":                       {facts{self: adopter, id: "x", had: "y", recreate: true}, report, reasonNotFound, tidy},
-		"an edit does not abandon its own":               {facts{self: adopter, id: "x", had: "y", named: stray, made: another}, report, reasonIDChanged, record},
-		"a near miss is shown":                           {facts{self: adopter, id: "X", similar: "x"}, report, reasonMismatch, tidy},
-		"also if the driver forgives it":                 {facts{self: adopter, id: "X", named: stray}, report, reasonMismatch, leave},
-		"adopting needs the right":                       {facts{self: me, id: "x", had: "x", named: stray}, report, reasonMayNotAdopt, leave},
-		"what was only asked for is not destroyed":       {facts{self: adopter, id: "x", named: stray}, keep, "", leave},
-		"what was adopted is":                            {facts{self: adopter, id: "x", had: "x", named: stray}, keep, "", destroy},
-		"equal claims both lose":                         {facts{self: adopter, id: "x", named: stray, others: asker}, report, reasonConflict, leave},
-		"the first adopter stays":                        {facts{self: holder, id: "x", named: stray, others: asker}, keep, "", leave},
-		"the Node's word beats status":                   {facts{self: holder, id: "x", named: stray, others: []claim{{name: "b/it", mayAdopt: true, linked: true}}}, report, reasonConflict, leave},
-		"the maker beats any adopter":                    {facts{self: holder, id: "x", had: "x", named: theirs, others: stranger}, report, reasonConflict, leave},
-		"a stranger with no right is told of nobody":     {facts{self: me, id: "x", named: theirs, others: stranger}, report, reasonMayNotAdopt, leave},
-		"and cannot keep an instance alive":              {facts{self: me, id: "x", named: own, others: stranger}, keep, "", destroy},
-		"a neighbour can":                                {facts{self: me, id: "x", named: own, others: neighbour}, keep, "", leave},
-		"unless it is being deleted too":                 {facts{self: me, id: "x", named: own, others: going}, keep, "", destroy},
-		"neighbours with no right still name each other": {facts{self: me, id: "x", named: stray, others: neighbour}, report, reasonConflict, leave},
+		"a new machine creates":                              {facts{self: me}, create, "", tidy},
+		"an instance whose answer was lost is recorded":      {facts{self: me, made: another}, record, "", record},
+		"its own needs no right and no memory":               {facts{self: me, id: "x", named: own}, keep, "", destroy},
+		"one that vanished is reported":                      {facts{self: me, id: "x", had: "x"}, report, reasonGone, tidy},
+		"or replaced":                                        {facts{self: me, id: "x", had: "x", recreate: true}, create, "", tidy},
+		"but only once":                                      {facts{self: me, id: "x", had: "x", recreate: true, made: another}, record, "", record},
+		"a mistyped ID never creates":                        {facts{self: adopter, id: "x", recreate: true}, report, reasonNotFound, tidy},
+		"nor does a mistyped edit":                           {facts{self: adopter, id: "x", had: "y", recreate: true}, report, reasonNotFound, tidy},
+		"an edit does not abandon its own":                   {facts{self: adopter, id: "x", had: "y", named: stray, made: another}, report, reasonIDChanged, record},
+		"a near miss is shown":                               {facts{self: adopter, id: "X", similar: "x"}, report, reasonMismatch, tidy},
+		"also if the driver forgives it":                     {facts{self: adopter, id: "X", named: stray}, report, reasonMismatch, leave},
+		"adopting needs the right":                           {facts{self: me, id: "x", had: "x", named: stray}, report, reasonMayNotAdopt, leave},
+		"what was only asked for is not destroyed":           {facts{self: adopter, id: "x", named: stray}, keep, "", leave},
+		"what was adopted is":                                {facts{self: adopter, id: "x", had: "x", named: stray}, keep, "", destroy},
+		"equal claims both lose":                             {facts{self: adopter, id: "x", named: stray, others: asker}, report, reasonConflict, leave},
+		"the first adopter stays":                            {facts{self: holder, id: "x", named: stray, others: asker}, keep, "", leave},
+		"the Node's word beats status":                       {facts{self: holder, id: "x", named: stray, others: []claim{{name: "b/it", mayAdopt: true, linked: true}}}, report, reasonConflict, leave},
+		"the maker beats one that asks":                      {facts{self: adopter, id: "x", had: "x", named: theirs, others: stranger}, report, reasonConflict, leave},
+		"its namesake does not take it back from an adopter": {facts{self: me, id: "x", named: own, others: []claim{{name: "b/it", mayAdopt: true, confirmed: true}}}, report, reasonConflict, leave},
+		"a stranger with no right is told of nobody":         {facts{self: me, id: "x", named: theirs, others: stranger}, report, reasonMayNotAdopt, leave},
+		"and cannot keep an instance alive":                  {facts{self: me, id: "x", named: own, others: stranger}, keep, "", destroy},
+		"a neighbour can":                                    {facts{self: me, id: "x", named: own, others: neighbour}, keep, "", leave},
+		"unless it is being deleted too":                     {facts{self: me, id: "x", named: own, others: going}, keep, "", destroy},
+		"neighbours with no right still name each other":     {facts{self: me, id: "x", named: stray, others: neighbour}, report, reasonConflict, leave},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -80,7 +81,7 @@ func TestAtMostOneClaimantHoldsAnInstance(t *testing.T) {
 				holders = append(holders, self.name)
 			} else {
 				g.Expect(got).To(Equal(report), "%+v", f)
-				g.Expect(self.name).NotTo(Equal(instance.Machine), "%+v", f)
+				g.Expect(self.name == instance.Machine && self.linked && self.confirmed).To(BeFalse(), "%+v", f)
 				g.Expect(decideDeletion(f)).To(Equal(leave), "%+v", f)
 			}
 		}

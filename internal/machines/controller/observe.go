@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -43,7 +44,7 @@ func (p *pass) observe(ctx context.Context) (f facts, err error) {
 		}
 	}
 	nodes, _, err := p.surroundings.nodesOf(f.id)
-	if errors.Is(err, errNodesUnread) { // with no right to list them, none is marked
+	if err != nil && !apierrors.IsForbidden(err) { // with no right to list them, none is marked
 		return f, err
 	}
 	f.self = p.claimOf(ctx, m, nodes)

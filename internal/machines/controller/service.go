@@ -68,6 +68,7 @@ func (s service) begin(ctx context.Context, m *v1alpha1.InterlockMachine) (*pass
 	case !allows(driver.Spec.Namespaces, m.Namespace):
 		return p, condition.Problemf(reasonNotAllowed, "MachineDriver %s is not for namespace %s; add that to its spec.namespaces", driver.Name, m.Namespace), nil
 	}
+	s.surroundings.follow(s.lifetime) // at the start, a machine can come before its driver
 	var err error
 	p.poll = pollInterval(driver)
 	p.driver, err = s.dial(ctx, driver)
@@ -116,7 +117,7 @@ func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 		p.forget(true)
 		// Or a driver whose instances die at once would be asked for them as fast as it answers.
 		if _, lately := p.created.Get(m.UID); lately {
-			return condition.Problemf(reasonGone, "instance %q vanished as soon as it was made; another follows within the driver's pollInterval", id), nil
+			return condition.Problemf(reasonGone, "instance %q vanished within a pollInterval of being made; another follows after the next", id), nil
 		}
 		// The old Node goes first: nothing would lead to it later, and the new one may want its name.
 		if problem, err := p.removeNodes(ctx); problem != nil || err != nil {

@@ -60,7 +60,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	}
 	c.machines = &lanes{name: "machines", workers: workersPerDriver, reconciler: reconcile.Func(c.reconcileMachine), open: map[string]lane{}}
 	c.polls = &lanes{name: "machinedrivers", workers: 1, reconciler: reconcile.Func(c.poll), open: map[string]lane{}}
-	c.surroundings = &surroundings{mapper: mgr.GetRESTMapper(), changed: c.wakeAround}
+	c.surroundings = &surroundings{mapper: mgr.GetRESTMapper(), wanted: c.anyDriver, changed: c.wakeAround}
 
 	var errs [4]error
 	c.surroundings.core, errs[0] = typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
@@ -83,11 +83,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 
 // dispatch wakes a driver and its machines. The empty name stands for all machines that have no driver.
 func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var drivers v1alpha1.MachineDriverList
-	if err := c.client.List(ctx, &drivers, client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, err
-	}
-	c.surroundings.watch(c.lifetime, len(drivers.Items) > 0)
+	c.surroundings.follow(c.lifetime)
 	if c.exists(ctx, request.Name) {
 		c.polls.add(c.lifetime, request.Name, request)
 	} else if request.Name != "" {
@@ -107,6 +103,11 @@ func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (r
 
 func (c *controller) exists(ctx context.Context, driver string) bool {
 	return !apierrors.IsNotFound(c.client.Get(ctx, client.ObjectKey{Name: driver}, &v1alpha1.MachineDriver{}, client.UnsafeDisableDeepCopy))
+}
+
+func (c *controller) anyDriver(ctx context.Context) bool {
+	var drivers v1alpha1.MachineDriverList
+	return c.client.List(ctx, &drivers, client.Limit(1), client.UnsafeDisableDeepCopy) == nil && len(drivers.Items) > 0
 }
 
 func (c *controller) allDrivers(ctx context.Context, _ client.Object) []reconcile.Request {

@@ -65,6 +65,9 @@ func (e driverError) Error() string { return e.doing + ": " + text.Clip(e.err.Er
 
 // conclude sets Ready, and says when to look again. A machine that is Ready is woken by its driver's poll.
 func (p *pass) conclude(problem *condition.Problem, err error) (lifecycle.Progress, error) {
+	if errors.Is(err, errNodesUnread) { // the operator has just started, which is no news about the machine
+		return lifecycle.Progress{Pending: true}, nil
+	}
 	m := p.machine
 	if _, ofDriver := errors.AsType[driverError](err); ofDriver {
 		problem = condition.Problemf(reasonDriverError, "%v; this is tried again, and MachineDriver %s may say more", err, m.Spec.Driver)

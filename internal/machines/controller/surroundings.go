@@ -36,6 +36,7 @@ type surroundings struct {
 	core    typedcorev1.CoreV1Interface
 	dynamic dynamic.Interface
 	mapper  meta.RESTMapper
+	wanted  func(context.Context) bool
 	// changed hears of an object that has come or gone, or differs in what is kept of it.
 	changed func(client.Object)
 
@@ -49,11 +50,11 @@ type nodeWatch struct {
 	failure atomic.Pointer[error]
 }
 
-// watch starts or stops the watches. Those that it starts end with ctx at the latest.
-func (s *surroundings) watch(ctx context.Context, on bool) {
+// follow starts or stops the watches, as they are wanted. Those that it starts end with ctx at the latest.
+func (s *surroundings) follow(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	switch on := s.wanted(ctx); {
 	case on && s.nodes == nil:
 		ctx, s.stop = context.WithCancel(ctx)
 		s.nodes = s.watchNodes(ctx)
