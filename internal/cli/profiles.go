@@ -31,7 +31,7 @@ func (a *app) profilesCommand() *cobra.Command {
 		Use:   "profiles [TYPE]...",
 		Short: "Show what Interlock knows about each kind, and from where",
 		Long: `Show what Interlock knows about each kind that the cluster serves: its readiness rule, its pause and stop
-switches, how its children are found, and whose verdicts are reported.
+switches, how its children and references are found, and whose verdicts are reported.
 
 Each comes from the first of these that has it: --rules, the cluster's Profiles, the catalogue.
 Readiness falls back on a built-in rule, or on the generic one.`,
@@ -55,6 +55,8 @@ type kindItem struct {
 	Stop     switchItem  `json:"stop,omitzero"`
 	Children sectionItem `json:"children,omitzero"`
 	Report   reportItem  `json:"report,omitzero"`
+
+	References sectionItem `json:"references,omitzero"`
 
 	// particular is false if all that is known holds for any kind.
 	particular bool
@@ -161,10 +163,14 @@ func kindItemOf(ctx context.Context, set *profile.Set, r objects.Resource) kindI
 		_, err := p.Relations()
 		item.Children = sectionItemOf(p, err)
 	}
+	if p := find(profile.References); p != nil {
+		_, err := p.Needs()
+		item.References = sectionItemOf(p, err)
+	}
 	if p := find(profile.Report); p != nil {
 		item.Report = reportItem{sectionItemOf(p, nil), p.Spec.Report}
 	}
-	item.particular = item.particular || item.Pause.Source+item.Stop.Source+item.Children.Source+item.Report.Source != ""
+	item.particular = item.particular || item.Pause.Source+item.Stop.Source+item.Children.Source+item.References.Source+item.Report.Source != ""
 	return item
 }
 
@@ -225,6 +231,7 @@ func (a *app) printKinds(items []kindItem) error {
 		row("pause", item.Pause.sectionItem, item.Pause.detail())
 		row("stop", item.Stop.sectionItem, item.Stop.detail())
 		row("children", item.Children, "")
+		row("references", item.References, "")
 		row("report", item.Report.sectionItem, string(item.Report.Objects))
 	}
 	return t.Flush()

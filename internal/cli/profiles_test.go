@@ -33,8 +33,10 @@ func TestProfiles(t *testing.T) {
 	s.Expect(table("profiles deploy,job deploy secret lamptemplates")).To(Equal(`KIND | SECTION | FROM | DETAIL
 Deployment.apps | ready | built-in | -
 Deployment.apps | pause | catalogue/deployments | spec.paused=true; acknowledged; on delete: Proceeds; stops rollouts only; it still scales, and replaces Pods
+Deployment.apps | references | catalogue/pod-needs | -
 Job.batch | ready | built-in | -
 Job.batch | stop | catalogue/jobs | spec.suspend=true on some objects; acknowledged; on delete: Proceeds; deletes its running Pods
+Job.batch | references | catalogue/pod-needs | -
 Secret | ready | built-in | -
 LampTemplate.profiles.cluster.x-k8s.io | ready | generic | -
 `))

@@ -82,7 +82,11 @@ func (c copier) sync(ctx context.Context, e *Entry) error {
 	}
 	finished := mark{c.journal.ID, digestOf(e.source, object)}
 	annotate(object, hold.MoveAnnotation, finished.String()+unfinished)
-	if err = c.store(ctx, e, object); err == nil {
+	// What an earlier try has stored is not written again: the target may have added fields that cannot be changed.
+	if markOf(e.target) != markOf(object) || e.pause != nil && !e.pause.On(e.target.Object) {
+		err = c.store(ctx, e, object)
+	}
+	if err == nil {
 		err = c.restoreStatus(ctx, e, object.Object["status"])
 	}
 	if err == nil {

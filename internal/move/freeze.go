@@ -44,7 +44,11 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 	stored, err := m.Source.writer().Update(ctx, e.source, func(object *unstructured.Unstructured) error {
 		switch other := markOf(object).move; other {
 		case "":
-			annotate(object, hold.MoveAnnotation, mark{j.ID, strconv.FormatInt(object.GetGeneration(), 10)}.String())
+			ours := mark{move: j.ID}
+			if e.pause != nil && !e.pause.InMetadata() && !e.pause.On(object.Object) {
+				ours.detail = strconv.FormatInt(object.GetGeneration(), 10)
+			}
+			annotate(object, hold.MoveAnnotation, ours.String())
 		case j.ID:
 		default:
 			return errors.New("it " + takenBy(other))

@@ -107,7 +107,7 @@ func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 		}
 		for _, e := range entries {
 			switch run := runs[e.source.GetUID()]; {
-			case run.Status.Phase == v1alpha1.PhasePassed, run.Status.Cancelled == v1alpha1.CancelledDisarmed, run.Status.Cancelled == v1alpha1.CancelledObjectGone:
+			case run.Status.Phase == v1alpha1.PhasePassed, run.Status.Cancelled == v1alpha1.CancelledDisarmed:
 			case run.Status.Phase == v1alpha1.PhaseRefused && run.Status.ObservedDecisions >= len(run.Spec.Decisions):
 				return "", fmt.Errorf("the move of %s is refused: %s; see `interlock runs %s`", e.ID, run.Status.Message, run.Name)
 			case run.Status.Phase != "":

@@ -64,6 +64,7 @@ type journal struct {
 	entries []*Entry
 
 	client client.Client
+	key    client.ObjectKey
 	mu     sync.Mutex
 	// stored has no resourceVersion while there is no ConfigMap.
 	stored *corev1.ConfigMap
@@ -87,12 +88,13 @@ func (m *Mover) openJournal(ctx context.Context) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := journalKey(m.Roots)
-	j := &journal{client: m.Source.Client, stored: &corev1.ConfigMap{}}
-	switch err := j.client.Get(ctx, key, j.stored); {
+	j := &journal{client: m.Source.Client, key: journalKey(m.Roots), stored: &corev1.ConfigMap{}}
+	switch err := j.client.Get(ctx, j.key, j.stored); {
 	case apierrors.IsNotFound(err):
 		j.header = header{Version: journalVersion, ID: strings.ToLower(rand.Text()[:10]), Roots: m.Roots, Target: target, User: m.User, Since: metav1.Now().Rfc3339Copy()}
-		j.stored.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{hold.MoveAnnotation: j.ID}}
+		// By the label it is found, and by the annotation it passes Hooks as the move's other objects do.
+		ours := map[string]string{hold.MoveAnnotation: j.ID}
+		j.stored.ObjectMeta = metav1.ObjectMeta{Namespace: j.key.Namespace, Name: j.key.Name, Labels: ours, Annotations: ours}
 		return j, nil
 	case err != nil:
 		return nil, fmt.Errorf("looking for the move's journal: %w", err)
@@ -106,9 +108,7 @@ func (m *Mover) openJournal(ctx context.Context) (*journal, error) {
 	return j, nil
 }
 
-func (j *journal) String() string {
-	return "the journal in ConfigMap " + client.ObjectKeyFromObject(j.stored).String()
-}
+func (j *journal) String() string { return "the journal in ConfigMap " + j.key.String() }
 
 func (j *journal) exists() bool { return j.stored.ResourceVersion != "" }
 

@@ -76,7 +76,7 @@ func (m *Mover) outwait(ctx context.Context, j *journal, lease time.Duration) er
 	deadline := time.Now().Add(lease)
 	return wait.PollUntilContextCancel(ctx, lease/15, false, func(ctx context.Context) (bool, error) {
 		var now corev1.ConfigMap
-		if err := j.client.Get(ctx, client.ObjectKeyFromObject(j.stored), &now); client.IgnoreNotFound(err) != nil {
+		if err := j.client.Get(ctx, j.key, &now); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("reading %s: %w", j, err)
 		}
 		if now.ResourceVersion != j.stored.ResourceVersion {

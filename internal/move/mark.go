@@ -12,7 +12,7 @@ import (
 // mark is the annotation by which a move knows its objects, and keeps other moves away. It reads MOVE/DETAIL.
 type mark struct {
 	move string
-	// detail is, in the source, the generation before the hold. At the target it is the digest of what was copied.
+	// detail is, in the source, the generation before the hold, if the hold has raised it. At the target it is the digest of what was copied.
 	detail string
 }
 
@@ -30,7 +30,7 @@ func markOf(object *unstructured.Unstructured) (m mark) {
 func (m mark) String() string { return m.move + "/" + m.detail }
 
 func (m mark) generation() int64 {
-	generation, _ := strconv.ParseInt(m.detail, 10, 64) // a damaged one matches no status
+	generation, _ := strconv.ParseInt(m.detail, 10, 64) // none is 0
 	return generation
 }
 

@@ -59,7 +59,7 @@ func (m *Mover) permitted(ctx context.Context, p *Plan, entries []*Entry) ([]*En
 		return granted[key]
 	}
 
-	need(collection{resource: schema.GroupResource{Resource: "configmaps"}, namespace: p.journal.stored.Namespace}, "create", "patch", "delete")
+	need(collection{resource: schema.GroupResource{Resource: "configmaps"}, namespace: p.journal.key.Namespace}, "create", "patch", "delete")
 	entries = where(entries, func(e *Entry) bool {
 		resource, err := m.Target.Objects.Resolve(ctx, e.GroupKind())
 		if err != nil {

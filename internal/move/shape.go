@@ -86,7 +86,7 @@ func sameContent(a, b *unstructured.Unstructured) bool {
 
 // generations says what the source's generations are at the target.
 type generations struct {
-	// before and now are the source's, around our hold. target is that of the copy, which is held.
+	// before and now are the source's, around our hold; before is 0 if that has raised none. target is that of the copy, which is held.
 	before, now, target int64
 }
 
@@ -94,7 +94,7 @@ func (g generations) translate(observed int64) int64 {
 	switch {
 	case observed >= g.now:
 		return g.target
-	case observed == g.before && g.now == g.before+1:
+	case g.before > 0 && observed == g.before && g.now == g.before+1:
 		// It is stale only by our hold, so the release makes it current.
 		return g.target + 1
 	}

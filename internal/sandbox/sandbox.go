@@ -32,6 +32,8 @@ type Options struct {
 	// ClusterAPI runs Cluster API's core controller, with ClusterClasses and Runtime Extensions, and implies Controllers.
 	// It serves only v1beta2, and has no webhooks, so its objects must spell out their defaults.
 	ClusterAPI bool
+	// CRDs is a file of kinds that the garbage collector knows from its start.
+	CRDs string
 	// Audit records the metadata of every request, for [Cluster.AuditEvents].
 	Audit bool
 	// Log is told when a program has to be built. Defaults to standard error.
@@ -79,7 +81,14 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
-	if c.opts.ClusterAPI { // first, or the garbage collector would learn of its kinds half a minute later
+	// Kinds come first, or the garbage collector would learn of them half a minute later.
+	if c.opts.CRDs != "" {
+		crds := envtest.CRDInstallOptions{Paths: []string{c.opts.CRDs}, ErrorIfPathMissing: true, MaxTime: startTimeout}
+		if _, err := envtest.InstallCRDs(c.Config, crds); err != nil {
+			return fmt.Errorf("installing %s: %w", c.opts.CRDs, err)
+		}
+	}
+	if c.opts.ClusterAPI {
 		if err := c.installClusterAPI(ctx); err != nil {
 			return err
 		}

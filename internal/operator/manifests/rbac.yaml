@@ -220,6 +220,9 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [create]
+  - apiGroups: [interlock.dev]
+    resources: [machinedrivers]
+    verbs: [get]
 ---
 # Everyone may read Profiles, as everyone may read a kind's schema. Else `interlock wait` would judge by who asks.
 apiVersion: rbac.authorization.k8s.io/v1

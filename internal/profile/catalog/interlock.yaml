@@ -18,6 +18,9 @@ spec:
     confirmed: |-
       object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True' && c.observedGeneration >= object.metadata.generation)
     onDelete: Waits
+  references:
+    - refs: "[{'group': 'interlock.dev', 'kind': 'MachineDriver', 'name': object.spec.driver}]"
+    - refs: "[{'kind': 'Secret', 'name': object.spec.bootstrapSecretName}]"
 ---
 # It has no controller, and so no status and no switch.
 apiVersion: interlock.dev/v1alpha1
