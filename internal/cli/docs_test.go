@@ -37,7 +37,7 @@ func (s stage) runPage(name string, reader *sandbox.Identity) {
 	s.Expect(err).NotTo(HaveOccurred())
 	run := func(line string) string {
 		cmd := exec.CommandContext(s.t.Context(), "/bin/sh", "-ec", line)
-		cmd.Env = append(reader.Env(), "PATH="+bin)
+		cmd.Dir, cmd.Env = s.dir, append(reader.Env(), "PATH="+bin)
 		out, err := cmd.CombinedOutput()
 		s.Expect(err).NotTo(HaveOccurred(), "%s\n%s", line, out)
 		return string(out)

@@ -104,6 +104,8 @@ type stage struct {
 	terminal
 	namespace  string
 	alice, bob terminal
+	// dir, if set, is where the examples of a page run.
+	dir string
 }
 
 func newStage(t *testing.T, namespace string) stage {
@@ -118,7 +120,7 @@ func newStage(t *testing.T, namespace string) stage {
 		}
 		return newTerminal(t, identity)
 	}
-	s := stage{newTerminal(t, shared.Identity), namespace, user("alice"), user("bob")}
+	s := stage{newTerminal(t, shared.Identity), namespace, user("alice"), user("bob"), ""}
 	s.apply(`
 {apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE}}
 ---

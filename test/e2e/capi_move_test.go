@@ -1,20 +1,74 @@
 package e2e
 
 import (
+	"slices"
 	"sync"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/internal/sandbox/workload"
+	"interlock.dev/interlock/pkg/machine"
 )
 
 const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
+var (
+	secondManagement = sync.OnceValues(func() (management, error) { return startManagement(sandbox.Options{}) })
+	// secondArmed is locked for writing by a test that disarms that cluster.
+	secondArmed sync.RWMutex
+)
+
+// destination is the namespace of s in the second cluster, ready for prod to move in.
+func (s *stage) destination(prod workload.Cluster) *stage {
+	s.t.Helper()
+	m, err := secondManagement()
+	s.Expect(err).NotTo(HaveOccurred())
+	to := s.sameNamespace(newStage(s.t, m.cluster, m.operator))
+	s.Expect(prod.PrepareMove(s.t.Context(), s.Cluster, to.Cluster)).To(Succeed())
+	return to
+}
+
+func TestAClusterMovesWithItsMachines(t *testing.T) {
+	s := withClusterAPI(t)
+	go secondManagement() //nolint:errcheck // checked by destination
+	prod, guard := s.prod(2), s.subscriber(working)
+	s.Expect(prod.Start(t.Context(), s.Cluster)).To(Succeed())
+	s.storedHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.spec())
+	machines := s.all(capiVersion, "Machine")
+	secondArmed.RLock()
+	defer secondArmed.RUnlock()
+	to := s.destination(prod)
+
+	s.Expect(s.admin.interlock("move clusters.cluster.x-k8s.io/prod --yes --to-kubeconfig", to.Kubeconfig)).To(succeed())
+
+	s.Expect(to.admin.interlock("wait machinedeployments,machines,interlockmachines --all")).To(succeed())
+	s.Expect(slices.Concat(s.all(capiVersion, "Cluster"), s.all(capiVersion, "Machine"), s.all("interlock.dev/v1alpha1", "InterlockMachine"))).To(BeEmpty())
+	s.Expect(to.all(capiVersion, "Machine")).To(HaveLen(len(machines)))
+	m, _ := sharedManagement() // withClusterAPI has checked
+	for _, machine := range machines {
+		arrived, providerID := to.capiObject("Machine", machine.GetName()), storedField(machine, "spec.providerID")
+		s.Expect(storedField(arrived, "spec.providerID")).To(Equal(providerID))
+		s.Expect(arrived.GetFinalizers()).To(ConsistOf("machine.cluster.x-k8s.io"))
+		s.Expect(arrived.GetAnnotations()).NotTo(Or(HaveKey(preDrainMark), HaveKey(hold.MoveAnnotation)))
+		s.Expect(m.driver.Deleted()).NotTo(ContainElement(providerID))
+
+		// The link was copied too, so only a change shows that the target's controller follows it.
+		node := s.nodeOf(arrived)
+		s.Expect(node.Spec.ProviderID).To(Equal(providerID))
+		to.patch(arrived, "metadata: {labels: {node-role.kubernetes.io/moved: ''}}")
+		s.Eventually(func() map[string]string { return s.nodeOf(arrived).Labels }).Should(HaveKey("node-role.kubernetes.io/moved"))
+	}
+	created := slices.DeleteFunc(m.driver.Created(), func(r machine.Request) bool { return r.Namespace != s.ns })
+	s.Expect(created).To(HaveLen(len(machines)))
+	s.Expect(guard.calls()).To(BeEmpty())
+}
+
 func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	s := withClusterAPI(t)
-	second := sync.OnceValues(func() (management, error) { return startManagement(sandbox.Options{}) })
-	go second() //nolint:errcheck // checked below
+	go secondManagement() //nolint:errcheck // checked by destination
 	prod, guard := s.prod(1), s.subscriber(working)
 	s.Expect(prod.Start(t.Context(), s.Cluster)).To(Succeed())
 	s.storedHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.spec())
@@ -27,12 +81,7 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 		"scope: Descendants", "kinds: [{group: $NS.example.com, kind: App}]", "blockMove: true")
 	s.awaitPause(pause, "NoTargets")
 
-	m, err := second()
-	s.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { started.Delete(m.Cluster); m.Stop() })
-	to := newStage(t, m.cluster, m.operator)
-	to.ns = s.ns
-	s.Expect(prod.PrepareMove(t.Context(), s.Cluster, to.Cluster)).To(Succeed())
+	to := s.destination(prod)
 	arrivals := to.storedHook("guard", "PreTerminate", capiMachines, guard.spec())
 
 	s.grant("", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, patch, delete]}`, "bob")
@@ -64,7 +113,8 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	}
 	s.Expect(guard.calls()).To(BeEmpty())
 
-	// The second cluster is this test's own, so it can be disarmed.
+	secondArmed.Lock()
+	defer secondArmed.Unlock()
 	upgrades, worker := to.storedHook("upgrades", "BeforeClusterUpgrade", capiClusters, approval), to.workers()[0]
 	to.Expect(to.extensionConfigs(upgrades)).To(HaveLen(1))
 	to.operator.Kill()

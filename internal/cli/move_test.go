@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+func TestMove(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "store")
+	home, err := sandbox.Start(t.Context(), sandbox.Options{})
+	s.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(home.Stop)
+	s.dir = t.TempDir()
+	s.Expect(os.Symlink(home.Kubeconfig, filepath.Join(s.dir, "home.yaml"))).To(Succeed())
+	s.apply(`
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: NAMESPACE}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: blocked, namespace: NAMESPACE, annotations: {clusterctl.cluster.x-k8s.io/block-move: ""}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web, namespace: NAMESPACE}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: NAMESPACE}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: none, envFrom: [{configMapRef: {name: settings}}]}]}}}}`)
+	s.exits(exitDone, "wait deploy/web -n store")
+	s.runPage("move.md", shared.Identity)
+
+	there, move := newTerminal(t, home.Identity), "move -n store --to-kubeconfig "+home.Kubeconfig+" "
+	there.kubectl("get -n store deploy/web service/web cm/settings", "")
+	s.Expect(s.exits(exitDone, move+"deploy/web service/web --yes").stderr).To(ContainSubstring("nothing to move"))
+	s.Expect(s.exits(exitFailed, move+"deploy/web service/web --yes --rollback").stderr).To(ContainSubstring("too late"))
+
+	for line, want := range map[string]string{
+		"move cm/blocked --yes":                          "say where to",
+		move + "--yes":                                   "say which objects",
+		move + "cm/blocked":                              "--yes",
+		move + "cm/blocked --yes --timeout 0s":           "must be positive",
+		move + "cm/blocked --yes --allow-unpaused lumps": "lumps",
+	} {
+		s.Expect(s.exits(exitUsage, line).stderr).To(ContainSubstring(want))
+	}
+	s.Expect(s.exits(exitFailed, move+"cm/one cm/two --dry-run").stderr).To(MatchRegexp("error: .*one does not exist.*\nerror: .*two does not exist"))
+	s.Expect(s.exits(exitFailed, "move -n store cm/blocked --yes --to-kubeconfig "+shared.Kubeconfig).stderr).To(ContainSubstring("is the source"))
+
+	items := func(line string) json.RawMessage {
+		var got struct{ Items json.RawMessage }
+		s.Expect(json.Unmarshal([]byte(s.exits(exitDone, move+line+" -o json").stdout), &got)).To(Succeed())
+		return got.Items
+	}
+	const item = `"apiVersion": "v1", "kind": "ConfigMap", "namespace": "store", "name": "blocked", "action": "Move"`
+	s.Expect(items("cm/blocked --dry-run")).To(MatchJSON(`[{` + item + `}]`))
+	s.Expect(s.exits(exitDone, move+"cm/blocked --rollback --yes").stderr).To(ContainSubstring("nothing to roll back"))
+
+	s.Expect(s.exits(exitTimeout, move+"cm/blocked --yes --timeout 1ms").stderr).To(And(ContainSubstring("block-move"), ContainSubstring("add --rollback")))
+	s.exits(exitDone, move+"cm/blocked --rollback --dry-run")
+	s.Expect(s.exits(exitDone, move+"cm/blocked --dry-run").stderr).To(ContainSubstring("stopped in phase Copying"))
+	s.kubectl("annotate -n store cm/blocked clusterctl.cluster.x-k8s.io/block-move-", "")
+	s.Expect(string(items("cm/blocked --yes"))).To(And(ContainSubstring(`"action": "Move"`), ContainSubstring(`"state": "Ready"`)))
+	there.kubectl("get -n store cm/blocked", "")
+}
