@@ -52,7 +52,7 @@ func keepFinalizers(object *unstructured.Unstructured, of []v1alpha1.RunHook) {
 // addFinalizers answers at the finalizer door, where points get their marks too. An object could be deleted before the keeper has seen it.
 func (r *request) addFinalizers(ctx context.Context) (webhook.Response, error) {
 	object, err := decode(r.review.Object)
-	if err != nil || r.dryRun() || object.GroupVersionKind().GroupKind() != r.guard.kind {
+	if err != nil || r.dryRun() || object.GroupVersionKind().GroupKind() != r.guard.kind || leavesByMove(object) {
 		return allow(), err
 	}
 	if err := errors.Join(r.matcher().setFinalizers(ctx, object), r.matcher().markAll(ctx, object)); err != nil {

@@ -187,7 +187,7 @@ func (s *stage) expectAsBefore(before snapshot) {
 // oldUIDs are the objects whose UID in the source was sent to the target.
 func (w *wire) oldUIDs(before snapshot) (names []string) {
 	for name, o := range before {
-		if slices.ContainsFunc(w.writes, func(w write) bool { return w.to == &target && strings.Contains(w.body, string(o.GetUID())) }) {
+		if slices.ContainsFunc(w.writes, func(w write) bool { return w.to == &home && strings.Contains(w.body, string(o.GetUID())) }) {
 			names = append(names, name)
 		}
 	}

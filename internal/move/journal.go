@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -92,9 +91,11 @@ func (m *Mover) openJournal(ctx context.Context) (*journal, error) {
 	switch err := j.client.Get(ctx, j.key, j.stored); {
 	case apierrors.IsNotFound(err):
 		j.header = header{Version: journalVersion, ID: strings.ToLower(rand.Text()[:10]), Roots: m.Roots, Target: target, User: m.User, Since: metav1.Now().Rfc3339Copy()}
-		// By the label it is found, and by the annotation it passes Hooks as the move's other objects do.
-		ours := map[string]string{hold.MoveAnnotation: j.ID}
-		j.stored.ObjectMeta = metav1.ObjectMeta{Namespace: j.key.Namespace, Name: j.key.Name, Labels: ours, Annotations: ours}
+		j.stored.ObjectMeta = metav1.ObjectMeta{
+			Namespace: j.key.Namespace, Name: j.key.Name, Labels: map[string]string{hold.MoveAnnotation: j.ID},
+			// So it passes Hooks as the move's other objects do, and gets no finalizer of theirs.
+			Annotations: map[string]string{hold.LeavingAnnotation: "interlock"},
+		}
 		return j, nil
 	case err != nil:
 		return nil, fmt.Errorf("looking for the move's journal: %w", err)
@@ -163,36 +164,4 @@ func (j *journal) record(ctx context.Context, phase Phase, entries []*Entry) err
 		j.Phase = phase
 	}
 	return err
-}
-
-// write fails if anyone else has written the journal since we read it. So a commit and a rollback cannot both happen.
-func (j *journal) write(ctx context.Context, change func(*corev1.ConfigMap)) (err error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	next := j.stored.DeepCopy()
-	if next.Data == nil {
-		next.Data = map[string]string{}
-	}
-	switch change(next); {
-	case !j.exists():
-		err = j.client.Create(ctx, next)
-	case !reflect.DeepEqual(next, j.stored):
-		err = j.client.Patch(ctx, next, client.MergeFromWithOptions(j.stored, client.MergeFromWithOptimisticLock{}))
-	}
-	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return fmt.Errorf("%w, and has written %s", ErrRunning, j)
-	} else if err != nil {
-		return fmt.Errorf("writing %s: %w", j, err)
-	}
-	j.stored = next
-	return nil
-}
-
-func (j *journal) delete(ctx context.Context) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if err := j.client.Delete(ctx, j.stored, client.Preconditions{UID: &j.stored.UID}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting %s: %w", j, err)
-	}
-	return nil
 }

@@ -6,11 +6,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -79,7 +83,7 @@ func (m *Mover) outwait(ctx context.Context, j *journal, lease time.Duration) er
 		if err := j.client.Get(ctx, j.key, &now); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("reading %s: %w", j, err)
 		}
-		if now.ResourceVersion != j.stored.ResourceVersion {
+		if !j.intact(&now) {
 			return false, fmt.Errorf("%w, as %s; let it end, or stop it", ErrRunning, user)
 		}
 		return time.Now().After(deadline), nil
@@ -91,4 +95,54 @@ func (j *journal) vacate(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	_ = j.write(ctx, func(c *corev1.ConfigMap) { delete(c.Data, runnerKey) })
+}
+
+// intact reports whether now says what we last knew. Its metadata is anyone's to change.
+func (j *journal) intact(now *corev1.ConfigMap) bool {
+	return now.UID == j.stored.UID && maps.Equal(now.Data, j.stored.Data)
+}
+
+// write fails if another process has written the journal since we read it. So a commit and a rollback cannot both happen.
+func (j *journal) write(ctx context.Context, change func(*corev1.ConfigMap)) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	err := retry.OnError(conflicts, apierrors.IsConflict, func() (err error) {
+		next := j.stored.DeepCopy()
+		if next.Data == nil {
+			next.Data = map[string]string{}
+		}
+		switch change(next); {
+		case !j.exists():
+			err = j.client.Create(ctx, next)
+		case !reflect.DeepEqual(next, j.stored):
+			err = j.client.Patch(ctx, next, client.MergeFromWithOptions(j.stored, client.MergeFromWithOptimisticLock{}))
+		}
+		if apierrors.IsConflict(err) {
+			next = &corev1.ConfigMap{}
+			if failed := j.client.Get(ctx, j.key, next); failed != nil {
+				return failed
+			} else if !j.intact(next) {
+				return ErrRunning
+			}
+		} else if err != nil {
+			return err
+		}
+		j.stored = next
+		return err
+	})
+	if apierrors.IsAlreadyExists(err) || errors.Is(err, ErrRunning) {
+		return fmt.Errorf("%w, and has written %s", ErrRunning, j)
+	} else if err != nil {
+		return fmt.Errorf("writing %s: %w", j, err)
+	}
+	return nil
+}
+
+func (j *journal) delete(ctx context.Context) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.client.Delete(ctx, j.stored, client.Preconditions{UID: &j.stored.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s: %w", j, err)
+	}
+	return nil
 }

@@ -34,7 +34,7 @@ func TestADeploymentMovesWithItsServiceAndConfigMap(t *testing.T) {
 	squatter := s.named("v1 Service", "squatter", fmt.Sprintf("spec: {clusterIP: %s, ports: [{port: 80}]}", field(service, "spec.clusterIP")))
 	s.Expect(s.to.client.Create(t.Context(), squatter)).To(Or(Succeed(), MatchError(ContainSubstring("already allocated"))))
 
-	m := s.mover(once(&source, http.MethodDelete, "/deployments/web", func() {
+	m := s.mover(once(&origin, http.MethodDelete, "/deployments/web", func() {
 		if field(s.to.get(deployment, "web"), "spec.paused") != true || len(s.to.list("v1 Pod")) > 0 {
 			t.Error("the copy runs before its source has gone")
 		}
@@ -65,7 +65,7 @@ func TestAJobThatWasHalfCopiedIsFinished(t *testing.T) {
 
 	w := &wire{}
 	w.before = func(next write) {
-		if next.is(&target, http.MethodPost, "/jobs") {
+		if next.is(&home, http.MethodPost, "/jobs") {
 			w.killAt = len(w.writes) + 1
 		}
 	}
@@ -91,9 +91,9 @@ func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
 	}
 	s.Expect(apply(s.from, "git", "spec: {colour: red, flag: blue}")).To(Succeed())
 	main := s.from.get(fleet, "main")
-	pause, err := profiles.PauseSwitch(t.Context(), source.kinds, main)
+	pause, err := profiles.PauseSwitch(t.Context(), origin.kinds, main)
 	s.Expect(err).NotTo(HaveOccurred())
-	main, _, err = Side{Client: source.client}.writer().Take(t.Context(), main, pause.Setting, hold.Claim{Holder: "user/alice", Root: s.roots[0], Since: metav1.Now()})
+	main, _, err = Side{Client: origin.client}.writer().Take(t.Context(), main, pause.Setting, hold.Claim{Holder: "user/alice", Root: s.roots[0], Since: metav1.Now()})
 	s.Expect(err).NotTo(HaveOccurred())
 
 	s.Expect(s.move(s.mover(&wire{}))).To(Succeed())
@@ -108,7 +108,7 @@ func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
 	s.Expect(arrived.GetAnnotations()).To(Equal(main.GetAnnotations()))
 	s.Expect(running(arrived)).To(BeFalse())
 	s.Expect(field(arrived, "status.observedGeneration")).To(BeNumerically("<", arrived.GetGeneration()))
-	arrived, _, err = Side{Client: target.client}.writer().Release(t.Context(), arrived, hold.Any)
+	arrived, _, err = Side{Client: home.client}.writer().Release(t.Context(), arrived, hold.Any)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(running(arrived)).To(BeTrue())
 }
@@ -119,15 +119,16 @@ func TestWhatChangesMeanwhileIsCopiedAgain(t *testing.T) {
 		to           *cluster
 		method, path string
 	}{
-		"during the copy":  {&target, http.MethodPatch, "/tender/status"},
-		"after the commit": {&source, http.MethodPatch, "/configmaps/chart"},
-		"once stripped":    {&source, http.MethodDelete, "/tender"},
+		"during the copy":  {&home, http.MethodPatch, "/tender/status"},
+		"after the commit": {&origin, http.MethodPatch, "/configmaps/chart"},
+		"once stripped":    {&origin, http.MethodDelete, "/tender"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			history, before := s.watchHistory(), s.navy()
 			s.Expect(s.move(s.mover(once(tc.to, tc.method, tc.path, func() {
 				s.from.patch(ship, "tender", "spec: {guns: 1}")
+				s.from.patch(configMap, journalKey(s.roots).Name, "metadata: {labels: {seen-by: a-labeller}}")
 				s.from.patch(fleet, "main", "status: {id: f-2}")
 			})))).To(Succeed())
 			before["tender"].Object["spec"].(map[string]any)["guns"] = int64(1)
@@ -143,7 +144,7 @@ func TestAChildThatAppearsLateMovesToo(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	before := s.navy()
-	s.Expect(s.move(s.mover(once(&target, http.MethodPatch, "/tender/status", func() {
+	s.Expect(s.move(s.mover(once(&home, http.MethodPatch, "/tender/status", func() {
 		before["late"] = s.from.make(ship, "late", finalized+", status: {id: s-3}", before["tender"])
 	})))).To(Succeed())
 	s.expectMoved(before)
@@ -169,7 +170,7 @@ func TestTheMoveWaitsForAcknowledgementsAndBlockMove(t *testing.T) {
 	timesOut(hold.BlockMoveAnnotation)
 
 	s.Expect(s.move(s.mover(&wire{before: func(w write) {
-		if w.to == &source && strings.Contains(w.body, runnerKey) {
+		if w.to == &origin && strings.Contains(w.body, runnerKey) {
 			s.from.patch(fleet, "main", "metadata: {annotations: {"+hold.BlockMoveAnnotation+": null}}")
 		}
 	}}))).To(Succeed())

@@ -42,7 +42,7 @@ const (
 
 // The tests share two clusters that run the garbage collector, and have nothing of Interlock's.
 var (
-	source, target cluster
+	origin, home cluster
 	profiles       *profile.Set
 	namespaces     atomic.Int32
 
@@ -50,8 +50,8 @@ var (
 		rules, err := profile.ReadPath("testdata/profiles.yaml", nil)
 		profiles = profile.NewSet(rules, nil)
 		started := make(chan error)
-		go func() { started <- source.start() }()
-		return errors.Join(err, target.start(), <-started)
+		go func() { started <- origin.start() }()
+		return errors.Join(err, home.start(), <-started)
 	})
 )
 
@@ -62,7 +62,7 @@ func TestMain(m *testing.M) {
 	}
 	log.SetLogger(logr.Discard())
 	m.Run()
-	for _, c := range []*cluster{&source, &target} {
+	for _, c := range []*cluster{&origin, &home} {
 		if c.Cluster != nil {
 			c.Stop()
 		}
@@ -133,7 +133,7 @@ func newStage(t *testing.T) *stage {
 	s.SetDefaultEventuallyTimeout(2 * time.Minute)
 	s.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	s.Expect(startClusters()).To(Succeed())
-	s.from, s.to = place{&source, s}, place{&target, s}
+	s.from, s.to = place{&origin, s}, place{&home, s}
 	s.from.makeNamespace()
 	return s
 }
@@ -211,8 +211,8 @@ func (s *stage) mover(w *wire) *Mover {
 	s.t.Helper()
 	m := &Mover{Profiles: profiles, Roots: s.roots, User: "admin", Timeout: 2 * time.Minute, Lease: time.Hour, Progress: func(string) {}}
 	var errs [2]error
-	m.Source, errs[0] = source.side(source.Config, w)
-	m.Target, errs[1] = target.side(target.Config, w)
+	m.Source, errs[0] = origin.side(origin.Config, w)
+	m.Target, errs[1] = home.side(home.Config, w)
 	s.Expect(errors.Join(errs[:]...)).To(Succeed())
 	return m
 }

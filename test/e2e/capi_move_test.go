@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -61,7 +62,7 @@ func TestAClusterMovesWithItsMachines(t *testing.T) {
 		to.patch(arrived, "metadata: {labels: {node-role.kubernetes.io/moved: ''}}")
 		s.Eventually(func() map[string]string { return s.nodeOf(arrived).Labels }).Should(HaveKey("node-role.kubernetes.io/moved"))
 	}
-	created := slices.DeleteFunc(m.driver.Created(), func(r machine.Request) bool { return r.Namespace != s.ns })
+	created := slices.DeleteFunc(m.driver.Created(), func(r machine.Request) bool { return !strings.HasPrefix(r.Machine, s.ns+"/") })
 	s.Expect(created).To(HaveLen(len(machines)))
 	s.Expect(guard.calls()).To(BeEmpty())
 }

@@ -144,6 +144,7 @@ func withBypassNoOtherHookFires(c crossing) {
 	// These select the journal too.
 	const all = "target: {kind: ConfigMap, namespace: $NS}"
 	data, guard := c.guarded("data"), c.subscriber(working)
+	c.allowKeeping("", "configmaps")
 	c.storedHook("guard", "BeforeCreate, BeforeDelete, Finalize", all, guard.spec())
 	c.to.storedHook("guard", "BeforeCreate", configMaps, guard.spec())
 	c.Expect(c.live(data).GetFinalizers()).To(HaveLen(1))
