@@ -108,11 +108,11 @@ func (m *Mover) checkSource(e *Entry, move string) {
 		}
 	case e.Action == Copy && e.target != nil && markOf(e.target).move == "": // the move changes nothing about it
 	case !slices.Contains(m.AllowUnpaused, e.GroupKind()):
-		why := "cannot be frozen"
+		why, cure := "cannot be frozen", "give its kind a switch in a Profile"
 		if e.Action == Copy {
-			why = "stays in the source"
+			why, cure = "stays in the source", "name it as a root too"
 		}
-		e.refuse("%s, so it would run in both clusters; give its kind a switch in a Profile, or pass --allow-unpaused %s", why, e.GroupKind())
+		e.refuse("%s, so it would run in both clusters; %s, or pass --allow-unpaused %s", why, cure, e.GroupKind())
 	case e.moves():
 		e.note("it will run twice, from its copy until its removal")
 	default:

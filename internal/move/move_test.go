@@ -164,7 +164,7 @@ func TestTheMoveWaitsForAcknowledgementsAndBlockMove(t *testing.T) {
 		s.Expect(s.to.snapshot()).To(BeEmpty())
 		s.expire()
 	}
-	timesOut("an acknowledgement of Ship.example.com " + s.ns + "/flagship")
+	timesOut("an acknowledgement of Ship " + s.ns + "/flagship")
 	s.Expect(running(s.from.get(ship, "tender"))).To(BeTrue(), "a child is held only once its parents are")
 	s.from.patch(ship, "flagship", "status: {sailing: null}")
 	timesOut(hold.BlockMoveAnnotation)
@@ -185,7 +185,7 @@ func TestTwoMovesExcludeEachOther(t *testing.T) {
 	plan, err := second.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 	overlapping := s.mover(&wire{})
-	overlapping.Roots = []hold.ID{hold.IDOf(before["flagship"])}
+	overlapping.Roots = []hold.ID{hold.IDOf(before["tender"])}
 	overlap, err := overlapping.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 
