@@ -48,7 +48,7 @@ linters:
             - interlock.dev/interlock/internal/verdict
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,operator,sandbox,pause/controller}/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
           deny: *module
           allow:
             - interlock.dev/interlock/api
@@ -57,6 +57,7 @@ linters:
             - interlock.dev/interlock/internal/callout
             - interlock.dev/interlock/internal/condition
             - interlock.dev/interlock/internal/objects
+            - interlock.dev/interlock/internal/remote
             - interlock.dev/interlock/internal/target
             - interlock.dev/interlock/internal/text
             - interlock.dev/interlock/internal/expr
@@ -80,6 +81,22 @@ linters:
             - interlock.dev/interlock/internal/objects
             - interlock.dev/interlock/internal/pause
             - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+        machines-controller:
+          list-mode: lax
+          files: ["${base-path}/internal/machines/controller/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/admission
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/hold
+            - interlock.dev/interlock/internal/machines
+            - interlock.dev/interlock/internal/objects
+            - interlock.dev/interlock/internal/remote
             - interlock.dev/interlock/internal/target
             - interlock.dev/interlock/internal/text
   exclusions:

@@ -79,6 +79,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 	group("Readiness:", a.statusCommand(), a.waitCommand())
 	group("Pausing:", a.pauseCommand(), a.resumeCommand(), a.pausedCommand())
 	group("Hooks:", a.hooksCommand(), a.runsCommand(), a.decideCommand(approve), a.decideCommand(deny), a.decideCommand(skip), a.decideCommand(retry))
+	group("Machines:", a.machinesCommand())
 	group("Reconcilers:", a.renderCommand())
 	group("Administration:", a.profilesCommand(), a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
 	root.AddCommand(a.versionCommand())

@@ -71,6 +71,10 @@ func TestBadUsageExits2BeforeAnyRequest(t *testing.T) {
 		"deny pvc/data -f pvc.yaml":           "either arguments or --filename",
 		"disarm":                              "pass --yes",
 		"disarm now --yes":                    `unknown command "now"`,
+		"machines --grace -1s":                "--grace cannot be negative",
+		"machines --node=":                    "--node is empty",
+		"machines -l app===":                  "--selector: ",
+		"machines --nodes-kubeconfig none":    "--nodes-kubeconfig: ",
 		"version 2":                           `unknown command "2"`,
 		"operator":                            "--webhook-url is required",
 		"operator --webhook-url localhost:80": "must have the form https://HOST:PORT",
@@ -96,7 +100,7 @@ func TestAClusterThatDoesNotLetUsInExits4(t *testing.T) {
 		},
 		"does not accept your credentials": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
 	} {
-		for _, line := range []string{"runs", "runs --watch", "approve pvc/data", "disarm --yes", "rearm"} {
+		for _, line := range []string{"runs", "runs --watch", "approve pvc/data", "disarm --yes", "rearm", "machines"} {
 			t.Run(line+" "+want, func(t *testing.T) {
 				g := NewWithT(t)
 				got := against(t.Context(), t, serve(t, handler), strings.Fields("interlock "+line)...)
