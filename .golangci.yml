@@ -45,6 +45,7 @@ linters:
             - interlock.dev/interlock/internal/objects
             - interlock.dev/interlock/internal/profile
             - interlock.dev/interlock/internal/manifest
+            - interlock.dev/interlock/internal/text
             - interlock.dev/interlock/internal/verdict
         internal:
           list-mode: lax

@@ -3,17 +3,20 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test lint generate controlplane sandbox demo bench accuracy
+.PHONY: help build test test-libvirt lint generate controlplane sandbox demo bench accuracy
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/interlock
-	go build -o bin/interlock ./cmd/interlock
+build: ## Build bin/interlock and bin/interlock-libvirt
+	go build -o bin/ ./cmd/...
 
 # Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
 test: controlplane ## Run all tests, end-to-end ones included
 	go test -count=1 -timeout 20m ./test/... ./...
+
+test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
+	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/libvirt
 
 lint: ## Run the linters and check formatting
 	@$(call tool,lint,golangci-lint) run

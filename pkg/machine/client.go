@@ -11,16 +11,28 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"interlock.dev/interlock/internal/text"
 )
 
 // NewClient returns the Driver that is served at address, in any language. httpClient may be nil, and secret empty.
+// It follows no redirect, since a call holds bootstrap data.
 func NewClient(address string, httpClient *http.Client, secret string) (Driver, error) {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the driver's address must be a URL that begins with http:// or https://")
+	}
 	signer, err := signerOf(secret)
-	return client{address, cmp.Or(httpClient, http.DefaultClient), signer}, err
+	if err != nil {
+		return nil, err
+	}
+	direct := *cmp.Or(httpClient, &http.Client{Timeout: 30 * time.Second})
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return client{address, &direct, signer}, nil
 }
 
 type client struct {
@@ -42,7 +54,7 @@ func (c client) Create(ctx context.Context, request Request) (Instance, error) {
 	if err != nil {
 		return Instance{}, err
 	}
-	return checked(answer.Instance)
+	return checked(answer.Instance, Query{Key: request.Key})
 }
 
 func (c client) Get(ctx context.Context, query Query) (Instance, error) {
@@ -53,7 +65,7 @@ func (c client) Get(ctx context.Context, query Query) (Instance, error) {
 	if answer.NotFound && answer.Instance == nil {
 		return Instance{}, ErrNotFound
 	}
-	return checked(answer.Instance)
+	return checked(answer.Instance, query)
 }
 
 func (c client) Delete(ctx context.Context, providerID string) error {
@@ -72,12 +84,23 @@ func (c client) List(ctx context.Context) ([]Instance, error) {
 	if answer.Instances == nil {
 		return nil, errMalformed
 	}
+	for _, instance := range *answer.Instances {
+		if _, err := checked(&instance, Query{}); err != nil {
+			return nil, err
+		}
+	}
 	return *answer.Instances, nil
 }
 
-func checked(instance *Instance) (Instance, error) {
-	if instance == nil || instance.ProviderID == "" || len(instance.ProviderID) > 512 {
-		return Instance{}, fmt.Errorf("%w: it needs an instance whose providerID has 1 to 512 characters", errMalformed)
+// checked keeps a machine from being tied to an instance that it did not ask for.
+func checked(instance *Instance, asked Query) (Instance, error) {
+	switch {
+	case instance == nil || instance.ProviderID == "" || len(instance.ProviderID) > maxProviderID:
+		return Instance{}, fmt.Errorf("%w: it needs an instance whose providerID has 1 to %d bytes", errMalformed, maxProviderID)
+	case !slices.Contains([]State{Pending, Running, Stopped, Deleting}, instance.State):
+		return Instance{}, fmt.Errorf("%w: the state of %q must be Pending, Running, Stopped or Deleting", errMalformed, instance.ProviderID)
+	case asked.Key != "" && instance.Key != asked.Key, asked.ProviderID != "" && instance.ProviderID != asked.ProviderID:
+		return Instance{}, fmt.Errorf("%w: %q lacks the key or providerID that was asked for", errMalformed, instance.ProviderID)
 	}
 	return *instance, nil
 }
@@ -87,6 +110,9 @@ func (c client) post(ctx context.Context, content call) (answer reply, err error
 	if err != nil {
 		return answer, err
 	}
+	if len(body) > maxCall {
+		return answer, fmt.Errorf("%w: the call passes the limit of %d MiB; shorten the parameters or the bootstrap data", ErrInvalid, maxCall>>20)
+	}
 	response, err := c.send(ctx, body)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // the URL may hold a token, and the machine's owner sees the error
@@ -95,11 +121,15 @@ func (c client) post(ctx context.Context, content call) (answer reply, err error
 		return answer, fmt.Errorf("calling the driver: %w", err)
 	}
 	defer response.Body.Close()
-	switch err := json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&answer); {
-	case response.StatusCode == http.StatusUnprocessableEntity && answer.Error != "":
-		return answer, refusal(answer.Error)
+	body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReply))
+	if err == nil {
+		err = json.Unmarshal(body, &answer)
+	}
+	switch reason := text.Clip(answer.Error, maxErrorText); {
+	case response.StatusCode == http.StatusUnprocessableEntity && reason != "":
+		return answer, refusal(reason)
 	case response.StatusCode != http.StatusOK || answer.Error != "":
-		return answer, fmt.Errorf("the driver answered %d: %s", response.StatusCode, cmp.Or(answer.Error, "it gave no reason"))
+		return answer, fmt.Errorf("the driver answered %d: %s", response.StatusCode, cmp.Or(reason, "it gave no reason"))
 	case err != nil:
 		return answer, fmt.Errorf("%w, within %d MiB: %w", errMalformed, maxReply>>20, err)
 	}

@@ -13,10 +13,12 @@ type Driver interface {
 	// Create returns the instance that has the request's Key, and makes it first if there is none. Key and Machine must be
 	// stored with the instance in the step that makes it, and apart from its name: no crash may leave an instance
 	// without them, and no renaming may lose them. It should return within 30 seconds, with a Pending instance if need be.
+	// The caller repeats it while the instance is Pending, so that it can finish what a crash left half made.
 	Create(ctx context.Context, request Request) (Instance, error)
 	// Get returns ErrNotFound only if it knows that there is no such instance.
 	Get(ctx context.Context, query Query) (Instance, error)
-	// Delete begins to remove an instance. It succeeds if there is none. Get finds the instance until it has gone.
+	// Delete begins to remove an instance. It succeeds if there is none. Get finds the instance until it has gone,
+	// and the caller repeats Delete until then.
 	Delete(ctx context.Context, providerID string) error
 	// List returns every instance that Get can find, or an error. It never returns only some.
 	List(ctx context.Context) ([]Instance, error)

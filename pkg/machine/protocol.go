@@ -1,8 +1,10 @@
 package machine
 
 const (
-	maxCall  = 4 << 20
-	maxReply = 32 << 20
+	maxCall       = 4 << 20
+	maxReply      = 32 << 20
+	maxProviderID = 512
+	maxErrorText  = 1024
 )
 
 // call is the body of a POST.

@@ -16,7 +16,10 @@ import (
 // must be signed with it. If it is empty, whoever reaches the handler can delete instances.
 func NewHandler(driver Driver, secret string) (http.Handler, error) {
 	signer, err := signerOf(secret)
-	return handler{driver, signer}, err
+	if err != nil {
+		return nil, err
+	}
+	return handler{driver, signer}, nil
 }
 
 func signerOf(secret string) (*standardwebhooks.Webhook, error) {
@@ -29,6 +32,9 @@ func signerOf(secret string) (*standardwebhooks.Webhook, error) {
 	}
 	return signer, nil
 }
+
+// errBadCall is the caller's fault and not the machine's, so it is no ErrInvalid.
+var errBadCall = errors.New("the operation must be create with a key, get with a key or a providerID, delete with a providerID, or list")
 
 type handler struct {
 	driver Driver
@@ -58,6 +64,8 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request) (int, reply) {
 	switch answer, err := h.dispatch(r.Context(), c); {
 	case err == nil:
 		return http.StatusOK, answer
+	case errors.Is(err, errBadCall):
+		return http.StatusBadRequest, reply{Error: err.Error()}
 	case errors.Is(err, ErrInvalid):
 		return http.StatusUnprocessableEntity, reply{Error: err.Error()}
 	default:
@@ -82,5 +90,5 @@ func (h handler) dispatch(ctx context.Context, c call) (reply, error) {
 		instances, err := h.driver.List(ctx)
 		return reply{Instances: new(append([]Instance{}, instances...))}, err
 	}
-	return reply{}, fmt.Errorf("%w: operation %q is unknown, or lacks its key or providerID", ErrInvalid, c.Operation)
+	return reply{}, errBadCall
 }
