@@ -3,7 +3,7 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test test-libvirt lint generate controlplane sandbox demo bench accuracy
+.PHONY: help build test test-libvirt lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,7 +24,7 @@ lint: ## Run the linters and check formatting
 generate: ## Regenerate deep-copy functions and CRDs from api/
 	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
 
-controlplane: ## Build the sandbox's programs (once: about 10 minutes on two cores)
+controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
 	@go run ./internal/sandbox/cmd/sandbox -build
 
 # Not `go run`, which does not pass on SIGTERM and reports Ctrl-C as a failure.
@@ -35,6 +35,10 @@ sandbox: ## Run a local control plane with the operator, until Ctrl-C
 demo: ## Watch a wait for a release, and a delete held for a backup and an approval
 	@go build -o bin/demo ./examples/demo
 	@bin/demo
+
+demo-capi: ## Watch Cluster API wait for Hooks as it makes and deletes Machines
+	@go build -o bin/demo ./examples/demo
+	@bin/demo -cluster-api
 
 bench: controlplane ## Measure each job against its targets
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
