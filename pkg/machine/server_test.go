@@ -58,7 +58,8 @@ func TestOnlySignedAndWellFormedCallsReachTheDriver(t *testing.T) {
 			}
 			handler.ServeHTTP(answer, call)
 			g.Expect(answer.Code).To(Equal(tc.want), answer.Body.String())
-			g.Expect(len(driver.byKey) == 1).To(Equal(tc.want == 200), "whether it reached the driver")
+			_, reached := driver.byKey["k"]
+			g.Expect(reached).To(Equal(tc.want == 200))
 		})
 	}
 }
