@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	virt "github.com/digitalocean/go-libvirt"
 	. "github.com/onsi/gomega"
+	"golang.org/x/sys/unix"
 	"libvirt.org/go/libvirtxml"
 )
 
@@ -72,8 +74,10 @@ func startLab(t *testing.T) *lab {
 	var log bytes.Buffer
 	daemon.Stderr, daemon.WaitDelay = &log, time.Second
 	g.Expect(daemon.Start()).To(Succeed(), "install libvirt-daemon, libvirt-daemon-driver-qemu, qemu-system-x86 and qemu-utils")
+	reaped := reapUntil(g, daemon.Process.Pid)
 	t.Cleanup(func() {
 		_ = daemon.Process.Kill()
+		<-reaped
 		_ = daemon.Wait()
 		if t.Failed() {
 			t.Logf("libvirtd said:\n%s", &log)
@@ -100,6 +104,22 @@ func startLab(t *testing.T) *lab {
 	// Behind libvirt's back, as administrators do it.
 	g.Expect(os.WriteFile(in("pool/base.img"), bootSector(), 0o644)).To(Succeed())
 	return l
+}
+
+// reapUntil collects orphans until pid exits. libvirtd waits until a stopped QEMU is collected, and a container's
+// first process does that late or never.
+func reapUntil(g Gomega, pid int) <-chan struct{} {
+	g.Expect(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)).To(Succeed())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			if exited, err := unix.Wait4(-1, nil, 0, nil); exited == pid || errors.Is(err, unix.ECHILD) {
+				return
+			}
+		}
+	}()
+	return done
 }
 
 func (l *lab) clear(g Gomega) {
