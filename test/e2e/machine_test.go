@@ -189,19 +189,20 @@ func TestMachineIsSafeFromTheClaimsOfOtherNamespaces(t *testing.T) {
 func TestMachinesOfOtherDriversGoOnWhileOneHangs(t *testing.T) {
 	s := shared(t)
 	stuck, f := s.cloud("stuck", ownDriver), s.cloud("kwok", ownDriver)
-	var calls, ended atomic.Int32
+	var calls atomic.Int32
 	stuck.Intercept(func(ctx context.Context, at kwokdriver.Point) error {
 		calls.Add(1)
-		defer ended.Add(1)
 		return kwokdriver.Hang()(ctx, at)
 	})
-	for i := range 10 {
-		stuck.machine(fmt.Sprint("stuck-", i), aloof)
+	var last object
+	for i := range 33 { // four rounds of timeouts for its eight workers, before the last has its turn
+		last = stuck.machine(fmt.Sprint("stuck-", i), aloof)
 	}
 	s.Eventually(calls.Load).Should(BeNumerically(">=", 9), "all its workers, and its poll")
 	s.awaitLinked(f.machine("web", aloof))
 	f.awaitUnclaimed()
-	s.Expect(ended.Load()).To(BeZero())
+	s.Expect(s.refresh(last)).To(Succeed())
+	s.Expect(last.GetFinalizers()).To(BeEmpty(), "it came first, and still waits")
 
 	refused := f.machine("refused", "parameters: {lables: {}}")
 	s.Expect(s.awaitCondition(refused, "Ready", "DriverRefused")).To(ContainSubstring("lables"))
