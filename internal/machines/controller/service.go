@@ -96,6 +96,16 @@ func (p *pass) reconcile(ctx context.Context) (*condition.Problem, error) {
 
 func (p *pass) keep(ctx context.Context, instance *machine.Instance) (*condition.Problem, error) {
 	p.confirm(instance)
+	// A driver may have been stopped halfway, and goes on only when asked again. The key is older than a move.
+	if instance.State == machine.Pending && instance.Key != "" && instance.Machine == nameOf(p.machine) {
+		request, problem, err := p.request(ctx, instance.Key)
+		if problem != nil || err != nil {
+			return problem, err
+		}
+		if _, err := p.driver.Create(ctx, request); err != nil {
+			return nil, driverError{"finishing the instance", err}
+		}
+	}
 	problem, err := p.link(ctx)
 	if instance.State != machine.Running {
 		problem = notRunning(instance)
@@ -124,12 +134,8 @@ func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 			return problem, err
 		}
 	}
-	request := machine.Request{Key: string(m.UID), Machine: nameOf(m)}
-	if m.Spec.Parameters != nil {
-		request.Parameters = m.Spec.Parameters.Raw
-	}
-	bootstrap, problem, err := p.bootstrap(ctx)
-	if request.Bootstrap = bootstrap; problem != nil || err != nil {
+	request, problem, err := p.request(ctx, string(m.UID))
+	if problem != nil || err != nil {
 		return problem, err
 	}
 	if m.Annotations[creatingAnnotation] != request.Key {
@@ -147,6 +153,15 @@ func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 		p.created.Set(m.UID, nil, p.poll)
 		return p.record(&instance), nil
 	}
+}
+
+func (p *pass) request(ctx context.Context, key string) (request machine.Request, problem *condition.Problem, err error) {
+	request = machine.Request{Key: key, Machine: nameOf(p.machine)}
+	if parameters := p.machine.Spec.Parameters; parameters != nil {
+		request.Parameters = parameters.Raw
+	}
+	request.Bootstrap, problem, err = p.bootstrap(ctx)
+	return request, problem, err
 }
 
 func (p *pass) delete(ctx context.Context) (*condition.Problem, error) {
@@ -173,10 +188,8 @@ func (p *pass) destroy(ctx context.Context, instance *machine.Instance) (*condit
 			return problem, err
 		}
 	}
-	if instance.State != machine.Deleting {
-		if err := p.driver.Delete(ctx, instance.ProviderID); err != nil {
-			return nil, driverError{"deleting the instance", err}
-		}
+	if err := p.driver.Delete(ctx, instance.ProviderID); err != nil {
+		return nil, driverError{"deleting the instance", err}
 	}
 	if left, err := p.get(ctx, machine.Query{ProviderID: instance.ProviderID}); left != nil || err != nil {
 		return condition.Problemf(reasonDeleting, "waiting for instance %q to go", instance.ProviderID), err

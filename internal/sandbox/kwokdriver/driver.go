@@ -59,6 +59,10 @@ func (d *Driver) create(ctx context.Context, request machine.Request) (machine.I
 	d.creating.Lock()
 	defer d.creating.Unlock()
 	if instance, err := d.find(machine.Query{Key: request.Key}); err == nil && request.Key != "" {
+		if instance.State == machine.Pending { // a test has left it half made
+			instance.State = machine.Running
+			d.Put(instance)
+		}
 		return instance, nil
 	}
 	var p parameters

@@ -1,0 +1,30 @@
+package e2e
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/pkg/machine"
+)
+
+func TestMachineHasItsDriverFinishWhatWasLeftHalfDone(t *testing.T) {
+	s := shared(t)
+	f := s.cloud("cloud", ownDriver)
+	m := f.machine("half", aloof)
+	s.awaitLinked(m)
+	leave := func(state machine.State) {
+		instance := f.Instances()[0]
+		instance.State = state
+		f.Put(instance)
+	}
+
+	leave(machine.Pending)
+	s.Eventually(f.Instances).Should(ConsistOf(HaveField("State", machine.Running)))
+	s.Expect(f.Created()).To(HaveLen(1))
+
+	leave(machine.Deleting)
+	s.remove(m)
+	s.awaitGone(m)
+	s.Expect(f.Instances()).To(BeEmpty())
+}
