@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
@@ -61,6 +62,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: api},
 		UseExistingCluster:       new(false), // if nil, USE_EXISTING_CLUSTER would select the user's own
 		ControlPlaneStartTimeout: startTimeout,
+		ControlPlaneStopTimeout:  startTimeout,
 	}
 	config, err := c.env.Start()
 	if err != nil {
@@ -78,16 +80,31 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 // RestartAPIServer stops kube-apiserver and starts it again, with the same address, data and credentials.
 func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	api := c.env.ControlPlane.APIServer
-	if err := api.Stop(); err != nil {
-		return fmt.Errorf("stopping kube-apiserver: %w", err)
+	return c.restart(ctx, "kube-apiserver", api, &api.Out, &api.Err)
+}
+
+// RestartEtcd stops etcd and starts it again, with the same address and data. The API server runs on.
+func (c *Cluster) RestartEtcd(ctx context.Context) error {
+	etcd := c.env.ControlPlane.Etcd
+	return c.restart(ctx, "etcd", etcd, &etcd.Out, &etcd.Err)
+}
+
+type restartable interface {
+	Start() error
+	Stop() error
+}
+
+func (c *Cluster) restart(ctx context.Context, name string, program restartable, stdout, stderr *io.Writer) error {
+	if err := program.Stop(); err != nil {
+		return fmt.Errorf("stopping %s: %w", name, err)
 	}
-	log, err := c.openLog("kube-apiserver")
+	log, err := c.openLog(name)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	api.Out, api.Err = log, log
-	if err := api.Start(); err != nil {
+	*stdout, *stderr = log, log
+	if err := program.Start(); err != nil {
 		return fmt.Errorf("%w\n%s", err, logTail(log.Name()))
 	}
 	return c.awaitAPIServer(ctx)

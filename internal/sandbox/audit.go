@@ -14,7 +14,10 @@ import (
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
-rules: [{level: Metadata}]
+omitManagedFields: true
+rules:
+  - {level: %s, verbs: [create, update, patch, delete, deletecollection]}
+  - {level: Metadata}
 `
 
 func (c *Cluster) enableAudit(api *envtest.APIServer) error {
@@ -23,7 +26,11 @@ func (c *Cluster) enableAudit(api *envtest.APIServer) error {
 		Set("audit-policy-file", policy).
 		Set("audit-log-path", c.path("audit.log")).
 		Set("audit-log-maxsize", "10000") // megabytes: rotation would hide events
-	return os.WriteFile(policy, []byte(auditPolicy), 0o600)
+	writes := auditv1.LevelMetadata
+	if c.opts.AuditWrites {
+		writes = auditv1.LevelRequestResponse
+	}
+	return os.WriteFile(policy, fmt.Appendf(nil, auditPolicy, writes), 0o600)
 }
 
 // AuditEvents returns the requests answered so far, oldest first. A watch appears when it starts

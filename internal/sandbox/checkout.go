@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -60,31 +61,42 @@ func moduleDir(ctx context.Context, module, dependency string) (string, error) {
 	return download.Dir, nil
 }
 
-var interlock struct {
+var interlock = struct {
 	sync.Mutex
-	path string
-}
+	built map[string]bool
+}{built: map[string]bool{}}
 
 // Interlock builds ./cmd/interlock, once in each process, and returns the binary's path.
 func Interlock(ctx context.Context) (string, error) {
+	// The same file as `make build`, so that an unchanged program is not even linked again.
+	return buildInterlock(ctx, "interlock")
+}
+
+func (c *Cluster) operatorBinary(ctx context.Context) (string, error) {
+	if c.opts.Race {
+		return buildInterlock(ctx, "interlock-race", "-race")
+	}
+	return Interlock(ctx)
+}
+
+func buildInterlock(ctx context.Context, name string, flags ...string) (string, error) {
 	interlock.Lock()
 	defer interlock.Unlock()
-	if interlock.path != "" {
-		return interlock.path, nil
-	}
 	if errCheckout != nil {
 		return "", errCheckout
 	}
-	// The same file as `make build`, so that an unchanged program is not even linked again.
-	path := filepath.Join(checkout, "bin", "interlock")
+	path := filepath.Join(checkout, "bin", name)
+	if interlock.built[name] {
+		return path, nil
+	}
 	unlock, err := lock(ctx, path+".lock", func() {})
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if _, err := goCommand(ctx, ".", "build", "-o", path, "./cmd/interlock"); err != nil {
+	if _, err := goCommand(ctx, ".", slices.Concat([]string{"build"}, flags, []string{"-o", path, "./cmd/interlock"})...); err != nil {
 		return "", err
 	}
-	interlock.path = path
+	interlock.built[name] = true
 	return path, nil
 }

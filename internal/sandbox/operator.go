@@ -77,7 +77,7 @@ func (o *Operator) Start(ctx context.Context) error {
 		return fmt.Errorf("%s is running already: Kill or Stop it first", o.process.name)
 	}
 	c := o.Identity.cluster
-	path, err := Interlock(ctx)
+	path, err := c.operatorBinary(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,6 +125,11 @@ func (o *Operator) ready(ctx context.Context) error {
 // Kill sends SIGKILL and waits until the process is gone.
 func (o *Operator) Kill() {
 	o.process.kill()
+}
+
+// Exited is closed when the process of the last Start has gone, for whatever reason.
+func (o *Operator) Exited() <-chan struct{} {
+	return o.process.done
 }
 
 // Stop sends SIGTERM and waits. It fails unless the operator exits with status 0 before ctx ends.

@@ -34,6 +34,10 @@ type Options struct {
 	ClusterAPI bool
 	// Audit records the metadata of every request, for [Cluster.AuditEvents].
 	Audit bool
+	// AuditWrites also records what each write sent and got back, and implies Audit.
+	AuditWrites bool
+	// Race runs the operator with the race detector, which writes its reports to the operator's log.
+	Race bool
 	// Log is told when a program has to be built. Defaults to standard error.
 	Log io.Writer
 }
@@ -60,6 +64,7 @@ type Cluster struct {
 // the cluster runs until [Cluster.Stop].
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Controllers = opts.Controllers || opts.Pods || opts.ClusterAPI
+	opts.Audit = opts.Audit || opts.AuditWrites
 	if opts.Log == nil {
 		opts.Log = os.Stderr
 	}

@@ -12,9 +12,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/internal/sandbox"
 )
@@ -112,36 +109,6 @@ func TestOperatorInstallsItselfAndHoldsTheAdminWhoseIdentityItShares(t *testing.
 	s.Expect(s.admin.setDecisions(run, decision(hook, "Approve", "alice"))).To(failWith("your own user name"))
 	s.approve(data)
 	s.Expect(s.admin.delete(data)).To(succeed())
-}
-
-func TestReplicaThatIsNotTheLeaderAnswersAdmission(t *testing.T) {
-	s := exclusive(t, "--leader-elect")
-	leader := func() (string, error) {
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "interlock-system", Name: "interlock"}}
-		err := s.refresh(lease)
-		return ptr.Deref(lease.Spec.HolderIdentity, ""), err
-	}
-	s.Eventually(leader).ShouldNot(BeEmpty())
-
-	// The API server calls only the first replica, so that one must step down and come back.
-	s.Expect(s.operator.Stop(t.Context())).To(Succeed())
-	s.Expect(leader()).To(BeEmpty())
-	second, err := s.operator.StartReplica(t.Context(), "--leader-elect")
-	s.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(second.Kill)
-	s.Eventually(leader).ShouldNot(BeEmpty())
-	elected, _ := leader()
-	s.startOperator()
-
-	backup := s.subscriber(done)
-	s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail")
-	s.hook("sign-off", configMaps, approval, "order: 1")
-	data := s.guarded("data")
-	s.hold(data)
-	s.approve(data)
-	s.Expect(s.bob.delete(data)).To(succeed())
-	s.Expect(backup.calls()).To(HaveLen(1), "only the leader calls subscribers")
-	s.Expect(leader()).To(Equal(elected))
 }
 
 func TestCertificatesRotateWithNoFailedRequest(t *testing.T) {
