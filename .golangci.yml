@@ -67,6 +67,12 @@ linters:
             - interlock.dev/interlock/internal/profile
             - interlock.dev/interlock/internal/manifest
             - interlock.dev/interlock/internal/verdict
+        chaos-checker:
+          list-mode: lax
+          files: ["${base-path}/test/chaos/check/**"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
         pause-controller:
           list-mode: lax
           files: ["${base-path}/internal/pause/controller/**", "!$test"]

@@ -3,7 +3,7 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test test-libvirt lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build test test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -17,6 +17,14 @@ test: controlplane ## Run all tests, end-to-end ones included
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/libvirt
+
+SEED ?= 0
+DURATION ?= 4m
+REPLICAS ?= 2
+
+# The run has deadlines of its own, which follow DURATION.
+chaos: controlplane ## Break things under a workload, and check the guarantees: make chaos [SEED=N] [DURATION=4m] [REPLICAS=2] [RACE=1]
+	go test ./test/chaos -count=1 -v -timeout 0 -seed $(SEED) -duration $(DURATION) -replicas $(REPLICAS) $(if $(filter 1,$(RACE)),-operator-race)
 
 lint: ## Run the linters and check formatting
 	@$(call tool,lint,golangci-lint) run

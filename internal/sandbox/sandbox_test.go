@@ -108,9 +108,10 @@ func TestCluster(t *testing.T) {
 		NewWithT(t).Expect(kubectl(t, c.Identity, "get pods -l app=web -o name")).To(BeEmpty())
 	})
 
-	t.Run("data, credentials and controllers survive a restart of the API server", func(t *testing.T) {
+	t.Run("data, credentials and controllers survive a restart of etcd and the API server", func(t *testing.T) {
 		g := NewWithT(t)
 		kubectl(t, c.Identity, "create deployment db --image db --replicas 0")
+		g.Expect(c.RestartEtcd(t.Context())).To(Succeed())
 		g.Expect(c.RestartAPIServer(t.Context())).To(Succeed())
 		kubectl(t, c.Identity, "scale deployment/db --replicas 1")
 		kubectl(t, c.Identity, "wait deployment/db --for jsonpath={.status.readyReplicas}=1 --timeout 2m")

@@ -1,0 +1,59 @@
+package check
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// unselected counts as its cases the writes that were made while no operator ran, and any that a webhook stopped.
+func unselected(h *history, result *Result) {
+	for _, r := range h.requests {
+		if !r.writes() || slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool { return h.concerns(hook, r) }) {
+			continue
+		}
+		message := r.ResponseStatus.Message
+		stopped := strings.Contains(message, "failed calling webhook") || strings.Contains(message, "admission webhook")
+		inOutage := slices.ContainsFunc(h.Outages, func(p Period) bool { return r.began().After(p.From) && r.ended().Before(p.To) })
+		if stopped || inOutage && r.succeeded() {
+			result.expect(!stopped, "the %s failed: %s", r, message)
+		}
+	}
+}
+
+// concerns reports whether a request is for an object that the Hook selects, or uses one of its side doors.
+func (h *history) concerns(hook v1alpha1.Hook, r request) bool {
+	ref, deletes := r.ObjectRef, slices.Contains(hook.Spec.Events, v1alpha1.BeforeDelete)
+	switch ref.Resource {
+	case "namespaces":
+		return deletes && r.deletes()
+	case crds:
+		return deletes && r.deletes() && ref.Name == resourceOf(hook)+"."+hook.Spec.Target.Group
+	case resourceOf(hook):
+		return selects(hook, h.of(r.key())) || ref.Subresource == "scale" || deletes && (ref.Subresource == "eviction" || r.Verb == "deletecollection")
+	}
+	return false
+}
+
+// secretsStay counts as its cases the calls about Secrets, and each leak.
+func secretsStay(h *history, result *Result) {
+	encoded := base64.StdEncoding.EncodeToString([]byte(h.Secret))
+	leaks := func(text string) bool { return strings.Contains(text, h.Secret) || strings.Contains(text, encoded) }
+	for _, c := range h.Calls {
+		if leaked := leaks(string(c.Body)); leaked || c.Object.Kind == "Secret" {
+			result.expect(!leaked, "it is in a call of run %s", c.Run)
+		}
+	}
+	for _, r := range h.requests {
+		// All that the operator sends, and not only runs and Events.
+		sent := r.User.Username == h.Operator && r.RequestObject != nil && leaks(string(r.RequestObject.Raw))
+		if sent || leaks(r.ResponseStatus.Message) {
+			result.expect(false, "it is in the %s, or in the answer", r)
+		}
+	}
+	if leaks(h.Log) {
+		result.expect(false, "it is in the operator's log")
+	}
+}

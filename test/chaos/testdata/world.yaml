@@ -1,0 +1,141 @@
+# The operator's rights, which a fault takes away.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: chaos-kinds}
+rules:
+  - {apiGroups: [chaos.example.com], resources: ["*"], verbs: [get, list, watch, create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: chaos-kinds}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: chaos-kinds}
+subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: chaos-secrets, namespace: default}
+rules: [{apiGroups: [""], resources: [secrets], verbs: [get, list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: chaos-secrets, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: chaos-secrets}
+subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
+---
+# The workload's user may write a run's status as far as RBAC goes, and may neither approve nor bypass.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: chaos-user}
+rules:
+  - apiGroups: ["", chaos.example.com, interlock.dev, apiextensions.k8s.io]
+    resources: ["*"]
+    verbs: [get, list, create, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: chaos-user}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: chaos-user}
+subjects: [{kind: User, name: bob}]
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: chaos}
+spec:
+  kinds: [{group: chaos.example.com, kind: Widget}, {group: chaos.example.com, kind: Part}]
+  ready: {cel: {ready: "true"}}
+  pause: {field: {path: spec.paused, value: true}, onDelete: Waits}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Reconciler
+metadata: {name: apps}
+spec:
+  parent: {group: chaos.example.com, kind: App}
+  children: [{group: chaos.example.com, kind: Part}]
+  sync: {http: {url: $URL/sync}}
+---
+# Each Hook selects by a label of its own name.
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: backup}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {backup: "true"}}}
+  events: [BeforeDelete, BeforeScaleDown]
+  failurePolicy: Fail
+  timeout: 15s
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: sign-off}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {sign-off: "true"}}}
+  events: [BeforeDelete]
+  failurePolicy: Fail
+  order: 1
+  approval: {}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: notify}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {notify: "true"}}}
+  events: [BeforeDelete]
+  failurePolicy: Ignore
+  timeout: 4s
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: vet}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {vet: "true"}}}
+  events: [BeforeCreate, BeforeUpdate]
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: review}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {review: "true"}}}
+  events: [BeforeCreate, BeforeUpdate]
+  hold: Reconcile
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: cleanup}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {cleanup: "true"}}}
+  events: [Finalize]
+  failurePolicy: Fail
+  timeout: 15s
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: archive}
+spec:
+  target: {group: chaos.example.com, kind: Gadget, selector: {matchLabels: {archive: "true"}}}
+  events: [BeforeDelete]
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: drain}
+spec:
+  target: {kind: Pod, selector: {matchLabels: {drain: "true"}}}
+  events: [BeforeDelete]
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: escrow}
+spec:
+  target: {kind: Secret, namespace: default, selector: {matchLabels: {escrow: "true"}}}
+  events: [BeforeUpdate, BeforeDelete]
+  failurePolicy: Fail
+  http: {url: $URL/hook}
