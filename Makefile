@@ -3,13 +3,22 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-.PHONY: help build test test-libvirt lint generate controlplane sandbox demo demo-capi bench accuracy
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
+IMAGE ?= interlock
+ARCH ?= $(shell go env GOARCH)
+
+.PHONY: help build image test test-libvirt lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/interlock and bin/interlock-libvirt
 	go build -o bin/ ./cmd/...
+
+image: ## Build bin/interlock-image.tar with no container engine: make image IMAGE=REPOSITORY ARCH=arm64
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -o bin/image/interlock \
+		-ldflags '-s -w -X interlock.dev/interlock/internal/cli.version=$(VERSION)' ./cmd/interlock
+	go -C tools/image run . -binary '$(CURDIR)/bin/image/interlock' -arch $(ARCH) -tag $(IMAGE):$(VERSION) -out '$(CURDIR)/bin/interlock-image.tar'
 
 # Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
 test: controlplane ## Run all tests, end-to-end ones included
@@ -20,9 +29,19 @@ test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 
 lint: ## Run the linters and check formatting
 	@$(call tool,lint,golangci-lint) run
+	@cd tools/image && "$$(go -C ../lint tool -n golangci-lint)" run
+	@$(call tool,helm,helm) lint --quiet --strict charts/interlock
 
-generate: ## Regenerate deep-copy functions and CRDs from api/
-	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=internal/operator/manifests
+# Removing the CRDs first exposes any whose type is gone.
+generate: ## Regenerate deep-copy functions and CRDs from api/, and rbac.yaml from the chart
+	@rm -f charts/interlock/definitions/*.yaml
+	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=charts/interlock/definitions
+	@rm -f internal/operator/manifests/interlock.dev_*.yaml
+	@cp charts/interlock/definitions/*.yaml internal/operator/manifests/
+	@{ echo '# Generated from the chart by `make generate`: its roles, for an operator that runs without it.'; \
+		printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: interlock-system\n'; \
+		$(call tool,helm,helm) template interlock charts/interlock --namespace interlock-system --set crdsInstalledBy=Operator \
+		-s templates/operator-rights.yaml -s templates/people-rights.yaml -s templates/webhooks.yaml; } > internal/operator/manifests/rbac.yaml
 
 controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
 	@go run ./internal/sandbox/cmd/sandbox -build

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,22 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// FieldManager is the name under which the operator writes.
-const FieldManager = "interlock"
-
-// Endpoint is how the API server reaches the operator.
-type Endpoint struct {
-	URL      string
-	CABundle []byte
-}
-
-// At returns the client configuration of a webhook that is served at path.
-func (e Endpoint) At(path string) admissionv1.WebhookClientConfig {
-	return admissionv1.WebhookClientConfig{URL: new(e.URL + path), CABundle: e.CABundle}
-}
+const (
+	// FieldManager is the name under which the operator writes.
+	FieldManager = "interlock"
+	// The jobs share the mutating configuration, so each writes it under a name of its own.
+	HooksManager, PauseManager, ReportManager = FieldManager + "-hooks", FieldManager + "-pause", FieldManager + "-report"
+)
 
 // Apply writes one object of admission configuration, server-side, under the installation's name and ownership.
-// Jobs that share an object each name a field manager of their own, and so leave each other's webhooks alone.
 func (i Installation) Apply(ctx context.Context, c client.Client, manager string, object client.Object) error {
 	kind, err := apiutil.GVKForObject(object, c.Scheme())
 	if err != nil {

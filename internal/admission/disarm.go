@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -20,6 +21,9 @@ const (
 	// disarmed mark, so both can be found without knowing the operator's namespace, and both go when it does.
 	anchorName         = "hooks.interlock.dev"
 	disarmedAnnotation = "interlock.dev/disarmed"
+
+	// UntilReinstalled ends the note of a disarm that is part of uninstalling. The CRDs stay, and so does the note.
+	UntilReinstalled = " for uninstalling"
 )
 
 // Installation is what the cluster says of Interlock as a whole.
@@ -53,6 +57,19 @@ func Disarm(ctx context.Context, c client.Client, note string) error {
 // Rearm lets the operator put its webhooks back. It returns a NotFound error if Interlock is not installed.
 func Rearm(ctx context.Context, c client.Client) error {
 	return mark(ctx, c, nil)
+}
+
+// RearmIfReinstalled ends the disarm of an uninstall, once an install has put the empty webhook configuration back.
+func RearmIfReinstalled(ctx context.Context, live client.Client) error {
+	installation, err := ReadInstallation(ctx, live)
+	if err != nil || !strings.HasSuffix(installation.Disarmed, UntilReinstalled) {
+		return err
+	}
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	if err := live.Get(ctx, client.ObjectKey{Name: ConfigurationName}, &configuration); err != nil || len(configuration.Webhooks) > 0 {
+		return client.IgnoreNotFound(err)
+	}
+	return Rearm(ctx, live)
 }
 
 // Configurations returns our webhook configurations, with nothing but kind and name. The one that holds comes first.

@@ -21,7 +21,7 @@ import (
 	"interlock.dev/interlock/internal/objects"
 )
 
-var errNotInstalled = errors.New("this cluster does not have Interlock installed; check --context, or install it with `interlock operator --install-crds`")
+var errNotInstalled = errors.New("this cluster does not have Interlock installed; check --context, or install it with its Helm chart")
 
 // cluster is a connection, as kubectl would make it from the same flags.
 type cluster struct {

@@ -29,8 +29,9 @@ const rearmPatience = 10 * time.Second
 
 func (a *app) disarmCommand() *cobra.Command {
 	var (
-		dry dryRun
-		yes consent
+		dry          dryRun
+		yes          consent
+		uninstalling bool
 	)
 	cmd := &cobra.Command{
 		Use:   "disarm",
@@ -58,15 +59,16 @@ and a machine that is deleted before rearm leaves its instance behind.`,
 					return err
 				}
 			}
-			return a.disarm(ctx, c, dry)
+			return a.disarm(ctx, c, dry, uninstalling)
 		}),
 	}
 	dry.addFlag(cmd)
 	yes.addFlag(cmd)
+	cmd.Flags().BoolVar(&uninstalling, "uninstalling", false, "Let the next install rearm by itself")
 	return cmd
 }
 
-func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
+func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling bool) error {
 	installation, err := admission.ReadInstallation(ctx, c)
 	installed := err == nil
 	if client.IgnoreNotFound(err) != nil {
@@ -85,7 +87,11 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun) error {
 	}
 
 	now := time.Now()
-	note := cmp.Or(installation.Disarmed, fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now)))
+	note := fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now))
+	if uninstalling {
+		note += admission.UntilReinstalled
+	}
+	note = cmp.Or(installation.Disarmed, note)
 	if err := admission.Disarm(ctx, dry.client(c), note); err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ func (a *app) operatorCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "operator --webhook-url URL",
-		Short: "Run the operator, which enforces Hooks",
-		Long: `Run the operator, which enforces Hooks, until it is told to stop.
+		Short: "Run the operator",
+		Long: `Run the operator, which puts Interlock's kinds into effect, until it is told to stop.
 
 It uses the kubeconfig as kubectl does, or in a Pod that has none, the Pod's service account.`,
 		Example:           a.examples("operator --webhook-url https://localhost:9443 --install-crds"),

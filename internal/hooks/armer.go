@@ -93,10 +93,6 @@ func (a armer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Re
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-func (a armer) endpoint() admission.Endpoint {
-	return admission.Endpoint{URL: a.WebhookURL, CABundle: a.Certificates.Bundle()}
-}
-
 func (a armer) planAll(ctx context.Context) ([]plan, error) {
 	var list v1alpha1.HookList
 	if err := a.client.List(ctx, &list); err != nil {
@@ -106,7 +102,7 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 	slices.SortFunc(list.Items, func(x, y v1alpha1.Hook) int {
 		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), strings.Compare(x.Name, y.Name))
 	})
-	checks, endpoint, room := newChecks(a.cluster), a.endpoint(), configurationBudget
+	checks, endpoint, room := newChecks(a.cluster), a.Endpoint(), configurationBudget
 	plans := make([]plan, len(list.Items))
 	for i := range list.Items {
 		p := &plans[i]
@@ -148,7 +144,7 @@ func (a armer) arm(ctx context.Context, installation admission.Installation, pla
 
 // armMutating writes under a name of its own, since other jobs share that configuration.
 func (a armer) armMutating(ctx context.Context, installation admission.Installation, webhooks []admissionv1.MutatingWebhook) error {
-	const manager = admission.FieldManager + "-hooks"
+	const manager = admission.HooksManager
 	if len(webhooks) == 0 {
 		return installation.Apply(ctx, a.client, manager, &admissionv1.MutatingWebhookConfiguration{})
 	}
@@ -156,7 +152,7 @@ func (a armer) armMutating(ctx context.Context, installation admission.Installat
 	if err != nil {
 		return err
 	}
-	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(a.endpoint())))}
+	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(a.Endpoint())))}
 	if err := installation.Apply(ctx, a.client, manager, configuration); err != nil {
 		return err
 	}
@@ -168,7 +164,7 @@ func (a armer) armValidating(ctx context.Context, installation admission.Install
 	if err != nil {
 		return err
 	}
-	configuration := &admissionv1.ValidatingWebhookConfiguration{Webhooks: append(webhooks, probe.Webhook(a.endpoint()))}
+	configuration := &admissionv1.ValidatingWebhookConfiguration{Webhooks: append(webhooks, probe.Webhook(a.Endpoint()))}
 	for _, object := range []client.Object{runPolicy(a.Username), runPolicyBinding(), configuration} {
 		if err := installation.Apply(ctx, a.client, admission.FieldManager, object); err != nil {
 			return err

@@ -33,14 +33,13 @@ import (
 
 // Config is what the operator tells this job.
 type Config struct {
+	*admission.Server
 	// Username is the operator's own.
 	Username string
 	// Namespace holds the signing Secrets.
 	Namespace        string
 	ExemptNamespaces []string
 	PipelineUsers    []string
-	WebhookURL       string
-	Certificates     *admission.Certificates
 	Engine           *engine.Engine
 }
 
@@ -115,8 +114,8 @@ func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
 		return err
 	}
 	g := newGate(c)
-	mgr.GetWebhookServer().Register(gatePath, g)
-	mgr.GetWebhookServer().Register(extensionPath, http.HandlerFunc(g.serveExtension))
+	c.Handle(gatePath, g)
+	mgr.GetWebhookServer().Register(extensionPath, http.HandlerFunc(g.serveExtension)) // it checks a token of its own
 	return errors.Join(mgr.Add(g), mgr.AddReadyzCheck("hooks", g.ready))
 }
 

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +30,8 @@ var crds embed.FS
 var ReconcilerCRD []byte
 
 // install creates the namespace and the CRDs, and waits until the kinds are served.
-func install(ctx context.Context, c client.Client, namespace string) error {
+func install(ctx context.Context, c client.Client, o Options) error {
+	namespace := o.Namespace
 	// Reading first spares an operator whose namespace exists the right to create any.
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
 	err := c.Get(ctx, client.ObjectKeyFromObject(ns), ns)
@@ -52,7 +54,7 @@ func install(ctx context.Context, c client.Client, namespace string) error {
 
 	var last error
 	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		last = checkInstalled(ctx, c)
+		last = checkInstalled(ctx, c, o)
 		return last == nil || apierrors.IsForbidden(last), nil
 	}); err != nil {
 		return fmt.Errorf("waiting for the CRDs to be served: %w", last)
@@ -76,12 +78,15 @@ func applyCRD(ctx context.Context, c client.Client, file string) error {
 }
 
 // checkInstalled fails at once where the manager would retry in silence for minutes.
-func checkInstalled(ctx context.Context, c client.Client) error {
-	for _, list := range []client.ObjectList{
-		&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.PauseList{}, &v1alpha1.ProfileList{}, &v1alpha1.ReconcilerList{},
-		&v1alpha1.InterlockMachineList{}, &v1alpha1.MachineDriverList{},
-	} {
-		if err := c.List(ctx, list, client.Limit(1)); meta.IsNoMatchError(err) {
+func checkInstalled(ctx context.Context, c client.Client, o Options) error {
+	lists := []client.ObjectList{&v1alpha1.ProfileList{}}
+	for _, j := range jobs {
+		if slices.Contains(o.Jobs, j.name) {
+			lists = append(lists, j.reads...)
+		}
+	}
+	for _, list := range lists {
+		if err := c.List(ctx, list.DeepCopyObject().(client.ObjectList), client.Limit(1)); meta.IsNoMatchError(err) {
 			return fmt.Errorf("the CRDs of Interlock are missing; start with --install-crds: %w", err)
 		} else if err != nil {
 			return fmt.Errorf("reading Interlock's kinds: %w", err)

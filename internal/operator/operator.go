@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -26,12 +26,11 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
-	machines "interlock.dev/interlock/internal/machines/controller"
-	pauses "interlock.dev/interlock/internal/pause/controller"
-	"interlock.dev/interlock/internal/reconciler"
-	"interlock.dev/interlock/internal/report"
 	"interlock.dev/interlock/pkg/engine"
 )
+
+// A leader that dies is replaced within 15 s. One that cannot reach the API server for renewDeadline exits.
+const leaseDuration, renewDeadline, retryPeriod = 12 * time.Second, 10 * time.Second, time.Second
 
 // Run runs the operator until ctx ends. The process must exit when it returns.
 func Run(ctx context.Context, config *rest.Config, o Options) error {
@@ -60,11 +59,14 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		return fmt.Errorf("asking %s who the operator is: %w", config.Host, err)
 	}
 	if o.InstallCRDs {
-		if err := install(ctx, live, o.Namespace); err != nil {
+		if err := install(ctx, live, o); err != nil {
 			return err
 		}
 	}
-	if err := checkInstalled(ctx, live); err != nil {
+	if err := checkInstalled(ctx, live, o); err != nil {
+		return err
+	}
+	if err := admission.RearmIfReinstalled(ctx, live); err != nil {
 		return err
 	}
 	certificates := &admission.Certificates{Client: live, Namespace: o.Namespace, Host: endpoint.url.Hostname(), Lifetime: o.CertificateLifetime}
@@ -83,35 +85,14 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
-	exempt := slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.ExemptNamespaces...))))
-	mgr.GetWebhookServer().Register(admission.ProbePath, http.HandlerFunc(admission.ServeProbe))
+	server := admission.NewServer(mgr, endpoint.url, certificates)
+	server.Handle(admission.ProbePath, http.HandlerFunc(admission.ServeProbe))
 	if err := errors.Join(
 		mgr.Add(certificates),
+		mgr.Add(server),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
-		hooks.Setup(ctx, mgr, hooks.Config{
-			Username:         self.Status.UserInfo.Username,
-			Namespace:        o.Namespace,
-			ExemptNamespaces: exempt,
-			PipelineUsers:    o.PipelineUsers,
-			WebhookURL:       endpoint.url.String(),
-			Certificates:     certificates,
-			Engine:           controllers,
-		}),
-		pauses.Setup(mgr, pauses.Config{
-			ExemptNamespaces: exempt,
-			WebhookURL:       endpoint.url.String(),
-			Certificates:     certificates,
-			Engine:           controllers,
-		}),
-		reconciler.Setup(ctx, mgr, reconciler.Config{Namespace: o.Namespace, Engine: controllers}),
-		machines.Setup(ctx, mgr, machines.Config{Namespace: o.Namespace}),
-		report.Setup(mgr, report.Config{
-			ExemptNamespaces: exempt,
-			WebhookURL:       endpoint.url.String(),
-			Certificates:     certificates,
-			Engine:           controllers,
-		}),
+		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: self.Status.UserInfo.Username}),
 	); err != nil {
 		return err
 	}
@@ -142,5 +123,8 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 		LeaderElectionID:              "interlock",
 		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 new(leaseDuration),
+		RenewDeadline:                 new(renewDeadline),
+		RetryPeriod:                   new(retryPeriod),
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,7 @@ type Options struct {
 	HealthBindAddress   string
 	InstallCRDs         bool
 	LeaderElect         bool
+	Jobs                []string
 	ExemptNamespaces    []string
 	PipelineUsers       []string
 	CertificateLifetime time.Duration
@@ -34,12 +36,13 @@ type Options struct {
 // AddFlags binds the options to flags, and gives them their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&o.Namespace, "namespace", "n", "interlock-system", "Namespace for the operator's certificates, lease and signing Secrets")
-	flags.StringVar(&o.WebhookURL, "webhook-url", "", "Where the API server reaches the operator, such as https://localhost:9443 (required)")
+	flags.StringVar(&o.WebhookURL, "webhook-url", "", "Where the API server reaches the operator, such as https://localhost:9443 or https://SERVICE.NAMESPACE.svc (required)")
 	flags.StringVar(&o.WebhookBindAddress, "webhook-bind-address", "", "Address to answer admission on, if not that of --webhook-url")
 	flags.StringVar(&o.MetricsBindAddress, "metrics-bind-address", "", "Address to serve /metrics on; off unless set")
 	flags.StringVar(&o.HealthBindAddress, "health-probe-bind-address", "", "Address to serve /healthz and /readyz on; off unless set")
 	flags.BoolVar(&o.InstallCRDs, "install-crds", false, "Create or update Interlock's CRDs and namespace at start")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Run the controllers on one replica only; every replica answers admission")
+	flags.StringSliceVar(&o.Jobs, "jobs", jobNames(), "The jobs to do; the others need no rights")
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held or reported on, besides the operator's own")
 	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
 	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
@@ -53,6 +56,11 @@ func (o *Options) Validate() error {
 	for _, namespace := range append([]string{o.Namespace}, o.ExemptNamespaces...) {
 		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
 			return fmt.Errorf("%q in --namespace or --exempt-namespaces is not a namespace name: %s", namespace, problems[0])
+		}
+	}
+	for _, name := range o.Jobs {
+		if !slices.Contains(jobNames(), name) {
+			return fmt.Errorf("%q in --jobs is none of %s", name, strings.Join(jobNames(), ", "))
 		}
 	}
 	if o.CertificateLifetime < minCertificateLifetime {

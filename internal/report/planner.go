@@ -36,7 +36,7 @@ const (
 	withdrawAtOnce = 500
 
 	reporterPrefix = "report/"
-	fieldManager   = admission.FieldManager + "-report"
+	fieldManager   = admission.ReportManager
 )
 
 // planner puts the Profiles into effect. One Profile can take a kind from another, so it reconciles them all at once.
@@ -143,7 +143,7 @@ func (p *planner) arm(ctx context.Context, installation admission.Installation, 
 		return err
 	}
 	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.Kinds.Has(kindOf(k.Resource)) })
-	endpoint := admission.Endpoint{URL: p.WebhookURL, CABundle: p.Certificates.Bundle()}
+	endpoint := p.Endpoint()
 	webhooks := webhooksFor(marked, p.ExemptNamespaces, endpoint)
 	probe, err := admission.NewProbe("report", webhooks)
 	if err != nil {

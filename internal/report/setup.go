@@ -21,15 +21,14 @@ const discoveryLag = 2 * time.Second
 
 // Config is what the operator tells this job.
 type Config struct {
+	*admission.Server
 	ExemptNamespaces []string
-	WebhookURL       string
-	Certificates     *admission.Certificates
 	Engine           *engine.Engine
 }
 
 // Setup adds the webhook to every replica, and the planner to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	mgr.GetWebhookServer().Register(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
+	config.Handle(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
 
 	c, err := newCluster(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {

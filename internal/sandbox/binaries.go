@@ -32,6 +32,7 @@ var programs = []program{
 	{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok", 1},
 	{"cluster-api", clusterAPIModule, clusterAPI + "/core", 3},
 	{"clusterctl", clusterAPIModule, clusterAPI + "/cmd/clusterctl", 1},
+	{"helm", "tools/helm", "helm.sh/helm/v4/cmd/helm", 2},
 }
 
 // Build builds ahead of time every program that a sandbox may need, and tells log of each.

@@ -103,6 +103,14 @@ func (id *Identity) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
 	return id.command(ctx, path, err, args)
 }
 
+// Helm prepares a helm command, which has a home of its own.
+func (id *Identity) Helm(ctx context.Context, args ...string) *exec.Cmd {
+	path, err := binary(ctx, id.cluster.opts.Log, "helm")
+	cmd, home := id.command(ctx, path, err, args), id.cluster.path("helm")
+	cmd.Env = append(cmd.Env, "HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home)
+	return cmd
+}
+
 // Interlock prepares an interlock command. If interlock cannot be built, running the command says why.
 func (id *Identity) Interlock(ctx context.Context, args ...string) *exec.Cmd {
 	path, err := Interlock(ctx)

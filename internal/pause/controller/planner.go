@@ -30,7 +30,7 @@ const (
 	// discoveryLag is how long after a change to a CRD we look at discovery once more.
 	discoveryLag = 2 * time.Second
 
-	webhookManager = admission.FieldManager + "-pause"
+	webhookManager = admission.PauseManager
 )
 
 var (
@@ -191,7 +191,7 @@ func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitte
 
 // arm puts the webhook in place and proves it, or takes it away. It writes only after a change.
 func (p *planner) arm(ctx context.Context, wanted bool) error {
-	endpoint := admission.Endpoint{URL: p.WebhookURL, CABundle: p.Certificates.Bundle()}
+	endpoint := p.Endpoint()
 	w := enforcement(p.ExemptNamespaces, endpoint)
 	var stored admissionv1.MutatingWebhookConfiguration
 	if err := p.client.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &stored); client.IgnoreNotFound(err) != nil {

@@ -30,9 +30,8 @@ const pausesAtOnce = 4
 
 // Config is what the operator tells this job.
 type Config struct {
+	*admission.Server
 	ExemptNamespaces []string
-	WebhookURL       string
-	Certificates     *admission.Certificates
 	Engine           *engine.Engine
 }
 
@@ -40,7 +39,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Setup adds the webhook to every replica, and the planner and the holder to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	mgr.GetWebhookServer().Register(enforcePath, &webhook.Webhook{Handler: webhook.HandlerFunc(enforce)})
+	config.Handle(enforcePath, &webhook.Webhook{Handler: webhook.HandlerFunc(enforce)})
 
 	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {

@@ -1,0 +1,108 @@
+{{- $jobs := list }}
+{{- range $job := list "hooks" "pause" "report" "reconcilers" "machines" }}
+{{- if get $.Values.jobs $job }}{{ $jobs = append $jobs $job }}{{ end }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: interlock
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "interlock.selector" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "interlock.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{ merge (include "interlock.selector" . | fromYaml) .Values.podLabels | toJson }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      serviceAccountName: interlock
+      {{- include "interlock.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "interlock.selector" $ | nindent 14 }}
+        {{- end }}
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: operator
+          {{- include "interlock.image" . | nindent 10 }}
+          args:
+            - operator
+            - --namespace={{ .Release.Namespace }}
+            - --jobs={{ join "," $jobs }}
+            - --webhook-url=https://interlock.{{ .Release.Namespace }}.svc:{{ .Values.webhookPort }}
+            - --webhook-bind-address=:{{ .Values.webhookPort }}
+            - --metrics-bind-address=:{{ .Values.metricsPort }}
+            - --health-probe-bind-address=:{{ .Values.healthPort }}
+            - --leader-elect
+            - --exempt-namespaces={{ join "," .Values.exemptNamespaces }}
+            - {{ join "," .Values.pipelineUsers | print "--pipeline-users=" | quote }}
+            - --v={{ .Values.logLevel }}
+            {{- if eq .Values.crdsInstalledBy "Operator" }}
+            - --install-crds
+            {{- end }}
+          ports:
+            - {name: webhook, containerPort: {{ .Values.webhookPort }}}
+            - {name: metrics, containerPort: {{ .Values.metricsPort }}}
+            - {name: health, containerPort: {{ .Values.healthPort }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # A replica answers until the Service has stopped sending it calls.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: interlock
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "interlock.selector" . | nindent 4 }}
+spec:
+  selector: {{- include "interlock.selector" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: {{ .Values.webhookPort }}, targetPort: webhook}
+    - {name: metrics, port: {{ .Values.metricsPort }}, targetPort: metrics}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: interlock
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "interlock.selector" . | nindent 6 }}
+{{- with .Values.networkPolicy.webhookFrom }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: interlock
+  namespace: {{ quote $.Release.Namespace }}
+spec:
+  podSelector:
+    matchLabels: {{- include "interlock.selector" $ | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from: {{ toJson . }}
+      ports: [{port: webhook}]
+    - ports: [{port: metrics}, {port: health}]
+{{- end }}

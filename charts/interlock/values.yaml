@@ -1,0 +1,65 @@
+image:
+  # Where you have pushed the result of `make image`.
+  repository: interlock
+  # Empty for the chart's appVersion.
+  tag: ""
+  # If set, it takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# A job that is off runs no controller and has no rights. Delete its objects first, so that it can let go of what they hold.
+jobs:
+  hooks: true
+  pause: true
+  report: true
+  reconcilers: true
+  machines: true
+  # Hooks on Cluster API's objects, the Runtime Extension, and InterlockMachines as its infrastructure.
+  clusterAPI: true
+
+rights:
+  # RBAC rules for the kinds that you guard, pause, report on or reconcile. An object that lacks one names it in its Ready condition.
+  rules: []
+  # Where Hooks may run Jobs, besides the operator's own namespace. A Job can read any Secret beside it.
+  jobNamespaces: []
+  # Where machines may have bootstrap Secrets. The operator can read any Secret there.
+  bootstrapNamespaces: []
+
+# Helm, or Operator to have it create and update the CRDs as it starts. Either way they outlast an uninstall.
+crdsInstalledBy: Helm
+
+# Nothing is held or reported on in these, nor in the operator's own.
+exemptNamespaces: [kube-system, kube-node-lease]
+# Service accounts, as system:serviceaccount:NAMESPACE:NAME, that wait for hooks as a person does.
+pipelineUsers: []
+logLevel: 0
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+# For HTTPS_PROXY, say.
+env: []
+
+webhookPort: 9443
+metricsPort: 8080
+healthPort: 8081
+
+networkPolicy:
+  # Peers, as in a NetworkPolicy, that may reach the webhook: the API servers, and Cluster API's controller. Empty for no policy.
+  webhookFrom: []
+
+# These two need the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}

@@ -1,0 +1,125 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks"
+	machines "interlock.dev/interlock/internal/machines/controller"
+	pauses "interlock.dev/interlock/internal/pause/controller"
+	"interlock.dev/interlock/internal/reconciler"
+	"interlock.dev/interlock/internal/report"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+// parts are what the jobs share.
+type parts struct {
+	Options
+	mgr      manager.Manager
+	server   *admission.Server
+	engine   *engine.Engine
+	username string
+}
+
+func (p parts) exempt() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{p.Namespace}, p.ExemptNamespaces...))))
+}
+
+// job is a part of the operator that can be switched off.
+type job struct {
+	name  string
+	reads []client.ObjectList
+	// mutating and validating are the field managers of its webhooks, if it has any.
+	mutating, validating string
+	setup                func(context.Context, parts) error
+}
+
+var jobs = []job{{
+	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}},
+	mutating: admission.HooksManager, validating: admission.FieldManager,
+	setup: func(ctx context.Context, p parts) error {
+		return hooks.Setup(ctx, p.mgr, hooks.Config{
+			Server: p.server, Engine: p.engine, Username: p.username, Namespace: p.Namespace, ExemptNamespaces: p.exempt(), PipelineUsers: p.PipelineUsers,
+		})
+	},
+}, {
+	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, mutating: admission.PauseManager,
+	setup: func(_ context.Context, p parts) error {
+		return pauses.Setup(p.mgr, pauses.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt()})
+	},
+}, {
+	name: "report", mutating: admission.ReportManager,
+	setup: func(_ context.Context, p parts) error {
+		return report.Setup(p.mgr, report.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt()})
+	},
+}, {
+	name: "reconcilers", reads: []client.ObjectList{&v1alpha1.ReconcilerList{}},
+	setup: func(ctx context.Context, p parts) error {
+		return reconciler.Setup(ctx, p.mgr, reconciler.Config{Engine: p.engine, Namespace: p.Namespace})
+	},
+}, {
+	name: "machines", reads: []client.ObjectList{&v1alpha1.InterlockMachineList{}, &v1alpha1.MachineDriverList{}},
+	setup: func(ctx context.Context, p parts) error {
+		return machines.Setup(ctx, p.mgr, machines.Config{Namespace: p.Namespace})
+	},
+}}
+
+func jobNames() (names []string) {
+	for _, j := range jobs {
+		names = append(names, j.name)
+	}
+	return names
+}
+
+func setupJobs(ctx context.Context, p parts) error {
+	var errs []error
+	// Every replica reads these from its cache, whichever jobs it does.
+	for _, kind := range []client.Object{
+		admission.CRDMetadata(), &v1alpha1.Profile{}, &admissionv1.ValidatingWebhookConfiguration{}, &admissionv1.MutatingWebhookConfiguration{},
+	} {
+		_, err := p.mgr.GetCache().GetInformer(ctx, kind)
+		errs = append(errs, err)
+	}
+	for _, j := range jobs {
+		if slices.Contains(p.Jobs, j.name) {
+			errs = append(errs, j.setup(ctx, p))
+		} else if j.mutating != "" {
+			errs = append(errs, p.mgr.Add(j.withdrawal(p.mgr)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// withdrawal has the leader remove the webhooks of a job that is off. Nothing would answer them.
+func (j job) withdrawal(mgr manager.Manager) manager.RunnableFunc {
+	withdraw := func(ctx context.Context) error {
+		installation, err := admission.ReadInstallation(ctx, mgr.GetAPIReader())
+		if err != nil || installation.Disarmed != "" {
+			return err
+		}
+		if err = installation.Apply(ctx, mgr.GetClient(), j.mutating, &admissionv1.MutatingWebhookConfiguration{}); err == nil && j.validating != "" {
+			err = installation.Apply(ctx, mgr.GetClient(), j.validating, &admissionv1.ValidatingWebhookConfiguration{})
+		}
+		return err
+	}
+	return func(ctx context.Context) error {
+		_ = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) { // it fails only at shutdown
+			err := withdraw(ctx)
+			if err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Cannot remove the webhooks of a job that is off", "job", j.name)
+			}
+			return err == nil, nil
+		})
+		return nil
+	}
+}
