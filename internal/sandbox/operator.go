@@ -33,7 +33,7 @@ func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator,
 	if err != nil {
 		return nil, err
 	}
-	o, err := newOperator(account)
+	o, err := NewOperator(account)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator,
 // StartReplica runs another replica, which has the same WebhookURL but listens elsewhere.
 // It does not inherit Args: give --leader-elect to both.
 func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator, error) {
-	replica, err := newOperator(o.Identity)
+	replica, err := NewOperator(o.Identity)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,8 @@ func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator,
 	return replica, nil
 }
 
-func newOperator(account *Identity) (*Operator, error) {
+// NewOperator reserves the addresses of an operator that will run as account.
+func NewOperator(account *Identity) (*Operator, error) {
 	o := &Operator{Identity: account}
 	for _, address := range []*string{&o.WebhookAddress, &o.HealthAddress, &o.MetricsAddress} {
 		var err error

@@ -1,0 +1,12 @@
+# Rights to common built-in kinds. Keep the kinds that you guard, pause or report on, and add your own.
+rights:
+  rules:
+    - apiGroups: [""]
+      resources: [configmaps, persistentvolumeclaims, pods, services]
+      verbs: [get, list, watch, patch, delete]
+    - apiGroups: [apps]
+      resources: [daemonsets, deployments, replicasets, statefulsets]
+      verbs: [get, list, watch, patch, delete]
+    - apiGroups: [batch]
+      resources: [cronjobs, jobs]
+      verbs: [get, list, watch, patch, delete]
