@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -29,7 +28,7 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// A leader that dies is replaced within 15 s. One that cannot reach the API server for renewDeadline exits.
+// A leader that dies is replaced within 17 s. One that cannot reach the API server for renewDeadline exits.
 const leaseDuration, renewDeadline, retryPeriod = 12 * time.Second, 10 * time.Second, time.Second
 
 // Run runs the operator until ctx ends. The process must exit when it returns.
@@ -74,10 +73,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		return err
 	}
 
-	mgr, err := newManager(config, scheme, o, webhook.NewServer(webhook.Options{
-		Host: endpoint.host, Port: endpoint.port,
-		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate }},
-	}))
+	mgr, err := newManager(config, scheme, o, newWebhookServer(ctx, endpoint, certificates))
 	if err != nil {
 		return err
 	}
@@ -95,6 +91,9 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: self.Status.UserInfo.Username}),
 	); err != nil {
 		return err
+	}
+	if o.LeaderElect { // so there are other replicas to go to
+		ctx = outlasting(ctx, drainTime)
 	}
 	return mgr.Start(ctx)
 }

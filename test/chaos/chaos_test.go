@@ -54,6 +54,9 @@ func TestChaos(t *testing.T) {
 	w.logf("the faults are over")
 	giveUp := time.AfterFunc(patience, w.giveUp)
 	workload.Wait()
+	if w.abandoned.Load() {
+		t.FailNow()
+	}
 	w.settle()
 	giveUp.Stop()
 	w.logf("at rest")

@@ -61,6 +61,7 @@ func (w *world) makeFaults(until time.Time) {
 				w.logf("%s", f.name)
 				if f.tell(s); s.err != nil {
 					w.t.Errorf("Could not %s: %v", f.name, s.err)
+					w.abandoned.Store(true)
 					w.giveUp()
 				}
 			}

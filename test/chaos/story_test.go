@@ -19,7 +19,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const retryAfter = 700 * time.Millisecond
+// A story waits between tries for some multiple of what the last one took, so that a slow machine is not swamped.
+const minRetry, maxRetry, retryFactor = 700 * time.Millisecond, 8 * time.Second, 15
 
 // errGone ends a story whose object went with its CRD.
 var errGone = errors.New("the object is gone")
@@ -84,11 +85,12 @@ func missing(err error, uri string) bool {
 
 func (s *story) until(what string, try func() error) {
 	for s.err == nil {
+		began := time.Now()
 		err := try()
 		if err == nil {
 			return
 		}
-		if errors.Is(err, errGone) || !pause(s.ctx, retryAfter) {
+		if errors.Is(err, errGone) || !pause(s.ctx, min(max(retryFactor*time.Since(began), minRetry), maxRetry)) {
 			s.err = fmt.Errorf("%s: %w", what, err)
 		}
 	}

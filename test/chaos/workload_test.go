@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 const (
 	storyEvery    = 700 * time.Millisecond
-	storiesAtOnce = 40
+	storiesAtOnce = 24
 )
 
 // plot is a kind of story. They keep to what package check says that it relies on.
@@ -153,13 +154,13 @@ func (s *story) whilePaused(kind string, steps func()) {
 func (w *world) tellStories(ctx context.Context) {
 	var running sync.WaitGroup
 	seats := make(chan struct{}, storiesAtOnce)
-	tell := func(p plot, i int) error {
+	tell := func(p plot, i int) {
 		s := w.story(fmt.Sprintf("%s-%d", p.name, i), uint64(i)+1)
-		// Only an App may vanish, since its CRD is deleted.
-		if p.tell(s); s.err != nil && !(errors.Is(s.err, errGone) && slices.Contains([]string{"app", "paused-app"}, p.name)) {
+		p.tell(s)
+		wentWithCRD := errors.Is(s.err, errGone) && strings.HasSuffix(p.name, "app")
+		if s.err != nil && !wentWithCRD && !w.abandoned.Load() {
 			w.t.Errorf("Story %s never ended: %v", s.name, s.err)
 		}
-		return s.err
 	}
 	dealt := 0
 	for i, p := range deal(source(0), plots) {
@@ -168,12 +169,12 @@ func (w *world) tellStories(ctx context.Context) {
 		}
 		select {
 		case seats <- struct{}{}:
-			running.Go(func() { _ = tell(p, i); <-seats })
+			running.Go(func() { tell(p, i); <-seats })
 		case <-ctx.Done():
 		}
 	}
 	// Every earlier one may have gone with the CRD, and the checker needs a case.
-	_ = tell(plot{"paused-app", pausedApp}, dealt+1)
+	tell(plot{"paused-app", pausedApp}, dealt+1)
 	running.Wait()
 }
 

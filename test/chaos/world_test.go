@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,6 +54,8 @@ type world struct {
 	ctx        context.Context
 	giveUp     context.CancelFunc
 	background sync.WaitGroup
+	// abandoned is set if a fault could not be made or mended, so that there is nothing to judge.
+	abandoned atomic.Bool
 
 	// bob runs the workload, and alice decides on his runs.
 	admin, alice, bob rest.Interface
