@@ -31,8 +31,8 @@ var lanes = [][]fault{
 		{"delete the CRD of a Reconciler's parents", func(s *story) { s.redefine("App") }},
 	},
 	{
-		{"take away the rights to the workload's kinds", func(s *story) { revoke(s, func(binding string) bool { return binding == "chaos-kinds" }) }},
-		{"take away all cluster-wide rights", func(s *story) { revoke(s, func(string) bool { return true }) }},
+		{"take away the rights to the workload's kinds", revokeKinds},
+		{"take away all cluster-wide rights", revokeAll},
 	},
 	{
 		{"servers hang", func(s *story) { s.server.misbehave(s.ctx, hang, s.seconds(2, 6)) }},
@@ -92,9 +92,24 @@ func (s *story) define(kind string) {
 		subresources: {status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}}]}}`, plural(kind), kind))
 }
 
-// revoke deletes some of the operator's ClusterRoleBindings for a while. No event tells the operator, so a Hook is
-// touched to have it look.
-func revoke(s *story, chosen func(binding string) bool) {
+// revokeKinds lasts until the operator has noticed. No event tells it, so a Hook is edited to have it look.
+func revokeKinds(s *story) {
+	s.without(func(binding string) bool { return binding == "chaos-kinds" }, func() {
+		s.patch(hooks+"/notify", fmt.Sprintf(`{spec: {validFor: %dm}}`, 30+s.rand.IntN(1000)))
+		s.await(hooks+"/review", "short of rights", func(o seen) bool {
+			return slices.ContainsFunc(o.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == "MissingRights" })
+		})
+		s.widget("review")
+		pause(s.ctx, s.seconds(0, 3))
+	})
+}
+
+func revokeAll(s *story) {
+	s.without(func(string) bool { return true }, func() { pause(s.ctx, s.seconds(3, 7)) })
+}
+
+// without deletes some of the operator's ClusterRoleBindings, for some steps.
+func (s *story) without(chosen func(binding string) bool, steps func()) {
 	var all []rbacv1.ClusterRoleBinding
 	s.until("listing the bindings", func() (err error) {
 		all, err = list[rbacv1.ClusterRoleBinding](s.ctx, s.admin, bindings)
@@ -106,11 +121,7 @@ func revoke(s *story, chosen func(binding string) bool) {
 	for _, binding := range all {
 		s.delete(bindings+"/"+binding.Name, s.admin)
 	}
-	s.patch(hooks+"/notify", fmt.Sprintf(`{spec: {validFor: %dm}}`, 30+s.rand.IntN(1000)))
-	// Whether this is stored, and how, is for the checker to judge.
-	pause(s.ctx, s.seconds(2, 4))
-	_, _ = send(s.ctx, s.bob, "POST", widgets, guarded("Widget", s.name, "review"))
-	pause(s.ctx, s.seconds(1, 3))
+	steps()
 	for _, binding := range all {
 		binding.ObjectMeta = metav1.ObjectMeta{Name: binding.Name}
 		manifest, _ := json.Marshal(binding)
