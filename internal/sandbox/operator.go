@@ -33,7 +33,7 @@ func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator,
 	if err != nil {
 		return nil, err
 	}
-	o, err := newOperator(account)
+	o, err := NewOperator(account)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator,
 // StartReplica runs another replica, which has the same WebhookURL but listens elsewhere.
 // It does not inherit Args: give --leader-elect to both.
 func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator, error) {
-	replica, err := newOperator(o.Identity)
+	replica, err := NewOperator(o.Identity)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,8 @@ func (o *Operator) StartReplica(ctx context.Context, args ...string) (*Operator,
 	return replica, nil
 }
 
-func newOperator(account *Identity) (*Operator, error) {
+// NewOperator reserves the addresses of an operator that will run as account.
+func NewOperator(account *Identity) (*Operator, error) {
 	o := &Operator{Identity: account}
 	for _, address := range []*string{&o.WebhookAddress, &o.HealthAddress, &o.MetricsAddress} {
 		var err error
@@ -77,7 +78,7 @@ func (o *Operator) Start(ctx context.Context) error {
 		return fmt.Errorf("%s is running already: Kill or Stop it first", o.process.name)
 	}
 	c := o.Identity.cluster
-	path, err := Interlock(ctx)
+	path, err := c.operatorBinary(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,6 +126,11 @@ func (o *Operator) ready(ctx context.Context) error {
 // Kill sends SIGKILL and waits until the process is gone.
 func (o *Operator) Kill() {
 	o.process.kill()
+}
+
+// Exited is closed when the process of the last Start has gone, for whatever reason.
+func (o *Operator) Exited() <-chan struct{} {
+	return o.process.done
 }
 
 // Stop sends SIGTERM and waits. It fails unless the operator exits with status 0 before ctx ends.
