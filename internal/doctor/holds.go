@@ -1,0 +1,96 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/text"
+)
+
+func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err error) {
+	held, gaps, err := pause.Switchboard{Objects: e.Objects}.FindHeld(ctx, pause.Search{})
+	if err != nil {
+		return "", nil, err
+	}
+	// Read afterwards, so that a holder which has just come is known.
+	holders := sets.New[string]()
+	for kind, prefix := range map[string]string{"Hook": hold.HookPrefix, "Pause": hold.PausePrefix} {
+		rules, err := e.rules(ctx, kind)
+		if err != nil {
+			return "", nil, err
+		}
+		for _, r := range rules {
+			holders.Insert(prefix + r.Name)
+		}
+	}
+	found = e.judgeHolds(held, holders, time.Now())
+	if len(gaps) > 0 {
+		found = append(found, Finding{State: Warning, Message: "holds may have been missed: " + graph.Summarize(gaps), Cure: "mend those APIs, or run it as an administrator"})
+	}
+	return fmt.Sprintf("%d objects held, none stuck", len(held)), found, nil
+}
+
+// judgeHolds speaks once of each holder and root, however large the tree. holders has those of the Hooks and Pauses that exist.
+func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[string], now time.Time) (found []Finding) {
+	told := sets.New[hold.Claim]()
+	for _, object := range held {
+		id := hold.IDOf(object)
+		record, err := hold.Read(object)
+		if err != nil {
+			cause, cure, _ := strings.Cut(err.Error(), "; ")
+			found = append(found, Finding{State: Problem, Object: id.String(), Message: cause, Cure: cure})
+		}
+		for sw, claim := range record.Claims(hold.Any) {
+			if override := sw.Override(object); override != nil && !sw.On(object.Object) {
+				found = append(found, Finding{
+					State: Warning, Object: id.String(), Message: fmt.Sprintf("%s holds it, but %s", claim.Holder, override),
+					Cure: "stop that writer and pause it again, or use a Pause, which keeps the switch on",
+				})
+			}
+			key := hold.Claim{Holder: claim.Holder, Root: claim.Root}
+			if f := e.judgeClaim(claim, holders, object.GetDeletionTimestamp() != nil, now); f != nil && !told.Has(key) {
+				told.Insert(key)
+				f.Object = id.String()
+				found = append(found, *f)
+			}
+		}
+	}
+	return found
+}
+
+func (e exam) judgeClaim(claim hold.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
+	age := now.Sub(claim.Since.Time)
+	held := fmt.Sprintf("%s has held it for %s", claim.Holder, duration.HumanDuration(age))
+	switch byRule := claim.ByHook() || strings.HasPrefix(claim.Holder, hold.PausePrefix); {
+	case byRule && !holders.Has(claim.Holder) && age > slack:
+		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: e.cureOperator() + "; `interlock disarm` releases all holds without it"}
+	case claim.ByMove() && age > e.Patience:
+		return &Finding{State: Warning, Message: held, Cure: "repeat the `interlock move` to finish it, or add --rollback"}
+	case strings.Contains(claim.Holder, "/"):
+		return nil // it ends with a run, a Pause or a parent's own hold, which are judged apart
+	case deleted:
+		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume(claim)}
+	case age > e.Patience:
+		return &Finding{State: Warning, Message: held, Cure: "if that is over, " + resume(claim)}
+	}
+	return nil
+}
+
+// resume quotes what it takes from the record, which a tenant can write, since an administrator will paste it.
+func resume(claim hold.Claim) string {
+	root := claim.Root
+	command := "interlock resume --holder=" + text.ShellWord(claim.Holder)
+	if root.Namespace != "" {
+		command += " --namespace=" + text.ShellWord(root.Namespace)
+	}
+	return "`" + command + " -- " + text.ShellWord(strings.ToLower(root.GroupKind().String())+"/"+root.Name) + "`"
+}

@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/admission"
+)
+
+// renewalPatience is the longest that a leader goes on without renewing its lease.
+const renewalPatience = 10 * time.Second
+
+func (e exam) checkOperator(ctx context.Context) (fine string, found []Finding, err error) {
+	if e.disarmed != "" {
+		found = append(found, Finding{State: Problem, Message: "Interlock was disarmed " + e.disarmed + ", and guards nothing", Cure: "`interlock rearm`"})
+	}
+	if e.operator.User == "" {
+		return "", append(found, Finding{State: Problem, Message: "no operator has started in this cluster", Cure: e.cureOperator()}), nil
+	}
+	fine = "its jobs are " + cmp.Or(strings.Join(e.operator.Jobs, ", "), "none")
+	if !e.operator.LeaderElect {
+		return fine, found, nil
+	}
+	key := client.ObjectKey{Namespace: e.operator.Namespace, Name: admission.ConfigurationName}
+	leader, err := e.leader(ctx, key)
+	if leader == "" && err == nil {
+		found = append(found, Finding{
+			State: Problem, Object: "Lease " + key.String(), Cure: e.cureOperator(),
+			Message: fmt.Sprintf("no replica has renewed it in %s, so nothing that is held goes on", renewalPatience),
+		})
+	}
+	return leader + " leads; " + fine, found, err
+}
+
+// leader waits for a renewal, since our clock may differ from the leader's. It is empty if none comes.
+func (e exam) leader(ctx context.Context, key client.ObjectKey) (holder string, err error) {
+	var first *string
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, renewalPatience, true, func(context.Context) (bool, error) {
+		var lease coordinationv1.Lease
+		if err := e.Client.Get(ctx, key, &lease); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading Lease %s: %w", key, err)
+		}
+		if first == nil {
+			first = &lease.ResourceVersion
+		} else if *first != lease.ResourceVersion {
+			holder, _, _ = strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_") // the rest is random
+		}
+		return holder != "", nil
+	})
+	if wait.Interrupted(err) {
+		return "", ctx.Err()
+	}
+	return holder, err
+}
