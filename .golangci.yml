@@ -49,7 +49,7 @@ linters:
             - interlock.dev/interlock/internal/verdict
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,doctor,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
           deny: *module
           allow:
             - interlock.dev/interlock/api

@@ -7,7 +7,7 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image test test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image test test-oldest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +23,14 @@ image: ## Build bin/interlock-image.tar with no container engine: make image IMA
 # Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
 test: controlplane ## Run all tests, end-to-end ones included
 	go test -count=1 -timeout 20m ./test/... ./...
+
+# The oldest Kubernetes that the chart accepts.
+OLDEST := 1.34
+
+test-oldest: ## Run all tests against the oldest supported Kubernetes, which micromamba gets from conda-forge
+	test -x bin/kubernetes-$(OLDEST)/bin/kube-apiserver || micromamba create -qy -p '$(CURDIR)/bin/kubernetes-$(OLDEST)' -c conda-forge \
+		kubernetes-server=$(OLDEST) kubernetes-client=$(OLDEST)
+	KUBEBUILDER_ASSETS='$(CURDIR)/bin/kubernetes-$(OLDEST)/bin' $(MAKE) test
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/libvirt
@@ -41,7 +49,7 @@ lint: ## Run the linters and check formatting
 	@$(call tool,helm,helm) lint --quiet --strict charts/interlock
 
 # Removing the CRDs first exposes any whose type is gone.
-generate: ## Regenerate deep-copy functions and CRDs from api/, and rbac.yaml from the chart
+generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from the chart, and the reference pages
 	@rm -f charts/interlock/definitions/*.yaml
 	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=charts/interlock/definitions
 	@rm -f internal/operator/manifests/interlock.dev_*.yaml
@@ -50,6 +58,7 @@ generate: ## Regenerate deep-copy functions and CRDs from api/, and rbac.yaml fr
 		printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: interlock-system\n'; \
 		$(call tool,helm,helm) template interlock charts/interlock --namespace interlock-system --set crdsInstalledBy=Operator \
 		-s templates/operator-rights.yaml -s templates/people-rights.yaml -s templates/webhooks.yaml; } > internal/operator/manifests/rbac.yaml
+	@go run ./docs/reference
 
 controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
 	@go run ./internal/sandbox/cmd/sandbox -build
@@ -68,7 +77,7 @@ demo-capi: ## Watch Cluster API wait for Hooks as it makes and deletes Machines
 	@bin/demo -cluster-api
 
 bench: controlplane ## Measure each job against its targets
-	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 60m
 
 accuracy: ## Score readiness verdicts against labelled objects: make accuracy CORPUS=PATH
 	@go run ./bench/accuracy $(CORPUS)

@@ -23,16 +23,10 @@ import (
 // BenchmarkRunsAtOnce compares 1,000 runs that are open at the same moment with 100.
 func BenchmarkRunsAtOnce(b *testing.B) {
 	r := start(b, sandbox.Options{})
-	c := &crowd{rig: r}
+	c := r.crowd()
 	subscriber := httptest.NewServer(c)
 	b.Cleanup(func() { r.operator.Kill(); subscriber.Close() }) // or Close could wait for an open call
 	r.guard(v1alpha1.HookSpec{HTTP: &v1alpha1.HTTPSubscriber{URL: subscriber.URL}})
-
-	// A controller is answered at once, so the time is the operator's and not that of a client's backoff.
-	controller, err := r.User("system:bench", "system:masters")
-	r.must(err)
-	c.controller, err = client.New(controller.Config, client.Options{})
-	r.must(err)
 
 	of := func(n int) func() time.Duration { return func() time.Duration { return c.time(n) } }
 	c.time(100)
@@ -51,6 +45,15 @@ type crowd struct {
 	calledIn map[types.UID]string
 	size     int
 	complete chan struct{}
+}
+
+func (r *rig) crowd() *crowd {
+	// A controller is answered at once, so the time is the operator's and not that of a client's backoff.
+	identity, err := r.User("system:bench", "system:masters")
+	r.must(err)
+	controller, err := client.New(identity.Config, client.Options{})
+	r.must(err)
+	return &crowd{rig: r, controller: controller}
 }
 
 func (c *crowd) ServeHTTP(_ http.ResponseWriter, request *http.Request) {

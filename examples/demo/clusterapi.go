@@ -26,14 +26,11 @@ func (s *stage) awaitWorkers(n int) {
 
 // holdAScaleUp shows Cluster API making a Machine only once someone has approved.
 func holdAScaleUp(s *stage) {
-	s.copy("examples/cluster-api/rights.yaml")
 	s.copy("examples/cluster-api/approve-machines.yaml")
 	admin, reviewer := administrator(s), s.user("reviewer", prod.Namespace)
-	admin.prepare("kubectl apply -f examples/cluster-api/rights.yaml")
 	admin.prepare("kubectl create namespace fleet")
 	admin.prepare("kubectl create clusterrolebinding reviewer --clusterrole interlock-user --user reviewer")
 	admin.prepare("kubectl create rolebinding reviewer --clusterrole interlock-approver --user reviewer")
-	s.step(func() error { return s.cluster.AwaitAggregatedRoles(s.ctx) })
 	s.step(func() error { return prod.Start(s.ctx, s.cluster) })
 
 	s.say("Cluster API runs a Cluster of InterlockMachines. Their instances are simulated Nodes.")

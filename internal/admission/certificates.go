@@ -8,8 +8,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +27,8 @@ import (
 )
 
 const (
-	secretName = "interlock-webhook-tls"
+	// SecretName is that of the Secret which all replicas share.
+	SecretName = "interlock-webhook-tls"
 	// The Secret holds the newest certificate and the one before it, each followed by its CA.
 	newestCert, newestKey     = corev1.TLSCertKey, corev1.TLSPrivateKeyKey
 	previousCert, previousKey = "previous.crt", "previous.key"
@@ -105,7 +108,7 @@ func (*Certificates) NeedLeaderElection() bool { return false }
 func (c *Certificates) Sync(ctx context.Context) error {
 	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultRetry, lostRace, func() error {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: secretName}}
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: SecretName}}
 		if err := c.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -123,7 +126,7 @@ func (c *Certificates) Sync(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("keeping certificates in Secret %s/%s: %w", c.Namespace, secretName, err)
+		return fmt.Errorf("keeping certificates in Secret %s/%s: %w", c.Namespace, SecretName, err)
 	}
 	return nil
 }
@@ -183,4 +186,15 @@ func (r keyring) bundle() []byte {
 		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: ca})...)
 	}
 	return bundle
+}
+
+// Expiry returns when the last CA of a bundle expires, and whether an operator that works would have issued the next by now.
+func Expiry(bundle []byte, now time.Time) (expiry time.Time, overdue bool, err error) {
+	authorities, err := certutil.ParseCertsPEM(bundle)
+	if err != nil {
+		return time.Time{}, false, err
+	}
+	newest := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	lifetime := newest.NotAfter.Sub(newest.NotBefore) - backdating
+	return newest.NotAfter, newest.NotAfter.Sub(now) < lifetime/4, nil
 }

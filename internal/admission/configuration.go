@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,4 +37,19 @@ func (i Installation) Apply(ctx context.Context, c client.Client, manager string
 		return fmt.Errorf("applying %s %s: %w", kind.Kind, ConfigurationName, err)
 	}
 	return nil
+}
+
+// ReadWebhooks returns the webhooks of both our configurations, in the form that has the fields of either.
+func ReadWebhooks(ctx context.Context, reader client.Reader, options ...client.GetOption) (all []admissionv1.MutatingWebhook, _ error) {
+	var validating admissionv1.ValidatingWebhookConfiguration
+	var mutating admissionv1.MutatingWebhookConfiguration
+	for _, configuration := range []client.Object{&validating, &mutating} {
+		if err := reader.Get(ctx, client.ObjectKey{Name: ConfigurationName}, configuration, options...); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	for _, w := range validating.Webhooks {
+		all = append(all, Mutating(w))
+	}
+	return append(all, mutating.Webhooks...), nil
 }

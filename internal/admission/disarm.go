@@ -30,6 +30,7 @@ const (
 type Installation struct {
 	// Disarmed says who disarmed Interlock, and when. It is empty while Interlock is armed.
 	Disarmed string
+	operator string
 	owner    metav1.OwnerReference
 }
 
@@ -41,6 +42,7 @@ func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, 
 	}
 	return Installation{
 		Disarmed: crd.Annotations[disarmedAnnotation],
+		operator: crd.Annotations[operatorAnnotation],
 		owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
 	}, nil
 }
@@ -48,7 +50,7 @@ func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, 
 // Disarm tells the operator, alive or not, to stand down, and removes the webhooks. The note says who did, and when.
 func Disarm(ctx context.Context, c client.Client, note string) error {
 	// The mark comes first, or a live operator would put the webhooks back.
-	if err := mark(ctx, c, &note); client.IgnoreNotFound(err) != nil {
+	if err := annotateAnchor(ctx, c, disarmedAnnotation, &note); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	return RemoveWebhooks(ctx, c)
@@ -56,7 +58,7 @@ func Disarm(ctx context.Context, c client.Client, note string) error {
 
 // Rearm lets the operator put its webhooks back. It returns a NotFound error if Interlock is not installed.
 func Rearm(ctx context.Context, c client.Client) error {
-	return mark(ctx, c, nil)
+	return annotateAnchor(ctx, c, disarmedAnnotation, nil)
 }
 
 // RearmIfReinstalled ends the disarm of an uninstall, once an install has put the empty webhook configuration back.
@@ -94,13 +96,13 @@ func RemoveWebhooks(ctx context.Context, c client.Client) error {
 	return nil
 }
 
-func mark(ctx context.Context, c client.Client, note *string) error {
-	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {disarmedAnnotation: note}}})
+func annotateAnchor(ctx context.Context, c client.Client, key string, value *string) error {
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {key: value}}})
 	if err != nil {
 		return err
 	}
 	if err := c.Patch(ctx, anchor(), client.RawPatch(types.MergePatchType, patch)); err != nil {
-		return fmt.Errorf("writing annotation %s on CRD %s: %w", disarmedAnnotation, anchorName, err)
+		return fmt.Errorf("writing annotation %s on CRD %s: %w", key, anchorName, err)
 	}
 	return nil
 }

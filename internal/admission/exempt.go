@@ -3,7 +3,6 @@ package admission
 import (
 	"context"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,17 +11,8 @@ import (
 // ReadExemptNamespaces returns the namespaces that the operator leaves alone, as [Namespaces] put them in its webhooks.
 // It returns none if no webhook shows them.
 func ReadExemptNamespaces(ctx context.Context, reader client.Reader) ([]string, error) {
-	var validating admissionv1.ValidatingWebhookConfiguration
-	var mutating admissionv1.MutatingWebhookConfiguration
-	for _, configuration := range []client.Object{&validating, &mutating} {
-		if err := reader.Get(ctx, client.ObjectKey{Name: ConfigurationName}, configuration); client.IgnoreNotFound(err) != nil {
-			return nil, err
-		}
-	}
-	for _, w := range validating.Webhooks {
-		mutating.Webhooks = append(mutating.Webhooks, Mutating(w))
-	}
-	for _, w := range mutating.Webhooks {
+	webhooks, err := ReadWebhooks(ctx, reader)
+	for _, w := range webhooks {
 		if w.NamespaceSelector == nil || len(w.NamespaceSelector.MatchExpressions) == 0 {
 			continue
 		}
@@ -31,5 +21,5 @@ func ReadExemptNamespaces(ctx context.Context, reader client.Reader) ([]string, 
 			return first.Values, nil
 		}
 	}
-	return nil, nil
+	return nil, err
 }

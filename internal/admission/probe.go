@@ -23,6 +23,7 @@ const (
 	// ProbePath is where every replica must serve [ServeProbe].
 	ProbePath = "/probe/{revision}"
 
+	probePrefix  = "probe-"
 	probeLabel   = "interlock.dev/probe"
 	probeTimeout = 5 * time.Second
 	// probeAnswer tells our denial from the error of a failed call, which quotes the URL and so the revision too.
@@ -41,7 +42,7 @@ func NewProbe[W admissionv1.ValidatingWebhook | admissionv1.MutatingWebhook](job
 
 // Webhook must be applied in one write with those that it proves.
 func (p Probe) Webhook(endpoint Endpoint) admissionv1.ValidatingWebhook {
-	w := NewWebhook("probe-"+p.job, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
+	w := NewWebhook(probePrefix+p.job, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
 	w.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: p.job}}
 	w.FailurePolicy = new(admissionv1.Fail) // so that the API server tells us why it cannot call
 	return w
@@ -64,11 +65,7 @@ func (p Probe) Await(ctx context.Context, c client.Client) error {
 func (p Probe) AwaitDenial(ctx context.Context, c client.Client, by, want string, decisions ...v1alpha1.Decision) error {
 	last := errors.New("the API server did not answer a dry run")
 	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
-		err := c.Create(ctx, &v1alpha1.HookRun{
-			ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.job}},
-			Spec:       v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Decisions: decisions},
-		}, client.DryRunAll)
-		switch {
+		switch err := p.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Decisions: decisions}); {
 		case err == nil:
 			last = fmt.Errorf("the API server does not apply %s", by)
 		case strings.Contains(err.Error(), want):
@@ -81,4 +78,29 @@ func (p Probe) AwaitDenial(ctx context.Context, c client.Client, by, want string
 		return last
 	}
 	return nil
+}
+
+func (p Probe) send(ctx context.Context, c client.Client, spec v1alpha1.HookRunSpec) error {
+	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.job}}, Spec: spec}
+	return c.Create(ctx, run, client.DryRunAll)
+}
+
+// ProbedJob returns the job of which the webhook is the probe, if it is one.
+func ProbedJob(webhook string) (job string, isProbe bool) {
+	return strings.CutPrefix(strings.TrimSuffix(webhook, "."+v1alpha1.GroupVersion.Group), probePrefix)
+}
+
+// CallProbe has the API server call a job's probe once, for an administrator of that user name.
+func CallProbe(ctx context.Context, c client.Client, job, user string) error {
+	// The policy comes before the webhooks, and admits a person's run only if it is a move's.
+	err := Probe{job: job}.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Requester: user, Object: v1alpha1.ObjectReference{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "HookRun", Resource: "hookruns", Name: "probe", UID: "probe",
+	}})
+	switch {
+	case err == nil:
+		return errors.New("the API server does not call it")
+	case strings.Contains(err.Error(), probeAnswer):
+		return nil
+	}
+	return err
 }

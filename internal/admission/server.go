@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -94,15 +93,8 @@ func (s *Server) admits(ctx context.Context, sealed string) bool {
 
 // paths are those in the configurations.
 func (s *Server) paths(ctx context.Context) (paths []string) {
-	var validating admissionv1.ValidatingWebhookConfiguration
-	var mutating admissionv1.MutatingWebhookConfiguration
-	for _, configuration := range []client.Object{&validating, &mutating} {
-		_ = s.cache.Get(ctx, client.ObjectKey{Name: ConfigurationName}, configuration, client.UnsafeDisableDeepCopy) // an absent one has none
-	}
-	for _, w := range validating.Webhooks {
-		paths = append(paths, pathOf(w.ClientConfig))
-	}
-	for _, w := range mutating.Webhooks {
+	webhooks, _ := ReadWebhooks(ctx, s.cache, client.UnsafeDisableDeepCopy) // none is known until the cache has synced
+	for _, w := range webhooks {
 		paths = append(paths, pathOf(w.ClientConfig))
 	}
 	return paths

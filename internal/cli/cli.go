@@ -25,6 +25,9 @@ func Main() int {
 	return execute(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 }
 
+// Commands returns the tree of commands, for the reference page.
+func Commands() *cobra.Command { return newApp(genericiooptions.IOStreams{}).rootCommand() }
+
 // app is what all commands share.
 type app struct {
 	genericiooptions.IOStreams
@@ -82,7 +85,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 	group("Moving:", a.moveCommand())
 	group("Machines:", a.machinesCommand())
 	group("Reconcilers:", a.renderCommand())
-	group("Administration:", a.profilesCommand(), a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
+	group("Administration:", a.doctorCommand(), a.profilesCommand(), a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -155,7 +155,7 @@ func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
 		return object + " is still held by " + run.Status.Message
 	case run.Status.Phase == v1alpha1.PhaseRefused:
 		return object + " is refused by " + run.Status.Message
-	case isStored(run) || run.Status.ValidUntil == nil, // there is no request to repeat
+	case hooks.Stored(&run.Spec) || run.Status.ValidUntil == nil, // there is no request to repeat
 		strings.HasPrefix(run.Spec.Requester, "system:") || run.Spec.Waiter != nil: // a controller asks again by itself
 		return object + " may go on."
 	}

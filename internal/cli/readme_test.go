@@ -46,7 +46,9 @@ func TestExamplesInReadme(t *testing.T) {
 	}
 	g.Expect(ran).To(BeNumerically(">", 0))
 
-	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers)+string(drivers), -1) {
+	migrating, err := os.ReadFile("../../docs/migrating.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers)+string(drivers)+string(migrating), -1) {
 		if strings.Contains(block[1], "kind: Reconciler") || strings.Contains(block[1], "kind: MachineDriver") {
 			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block[1])
 		}

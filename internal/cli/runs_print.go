@@ -86,7 +86,7 @@ func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 	}
 	if run.Status.ValidUntil != nil {
 		s.until = run.Status.ValidUntil.Time
-	} else if s.phase == string(v1alpha1.PhaseRefused) && isStored(run) && run.Spec.Event != v1alpha1.AfterReady {
+	} else if hooks.Lasting(run) {
 		s.untilWhat = "decided"
 	}
 	if run.Spec.Mode == v1alpha1.ModeAudit {
@@ -96,11 +96,6 @@ func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 		s.heldBy += " (paused)"
 	}
 	return s
-}
-
-// isStored reports whether run is about something that the API server has accepted already.
-func isStored(run *v1alpha1.HookRun) bool {
-	return run.Spec.Hold == v1alpha1.HoldReconcile || run.Spec.Event == v1alpha1.Finalize || run.Spec.Event == v1alpha1.AfterReady
 }
 
 // eventOf gives "BeforeDelete", or "BeforeScaleDown (3 → 2)".

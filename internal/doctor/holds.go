@@ -13,7 +13,6 @@ import (
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/pause"
-	"interlock.dev/interlock/internal/text"
 )
 
 func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err error) {
@@ -70,6 +69,7 @@ func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[str
 func (e exam) judgeClaim(claim hold.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
 	age := now.Sub(claim.Since.Time)
 	held := fmt.Sprintf("%s has held it for %s", claim.Holder, duration.HumanDuration(age))
+	resume := "`" + claim.ResumeCommand() + "`"
 	switch byRule := claim.ByHook() || strings.HasPrefix(claim.Holder, hold.PausePrefix); {
 	case byRule && !holders.Has(claim.Holder) && age > slack:
 		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: e.cureOperator() + "; `interlock disarm` releases all holds without it"}
@@ -78,19 +78,9 @@ func (e exam) judgeClaim(claim hold.Claim, holders sets.Set[string], deleted boo
 	case strings.Contains(claim.Holder, "/"):
 		return nil // it ends with a run, a Pause or a parent's own hold, which are judged apart
 	case deleted:
-		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume(claim)}
+		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume}
 	case age > e.Patience:
-		return &Finding{State: Warning, Message: held, Cure: "if that is over, " + resume(claim)}
+		return &Finding{State: Warning, Message: held, Cure: "if that is over, " + resume}
 	}
 	return nil
-}
-
-// resume quotes what it takes from the record, which a tenant can write, since an administrator will paste it.
-func resume(claim hold.Claim) string {
-	root := claim.Root
-	command := "interlock resume --holder=" + text.ShellWord(claim.Holder)
-	if root.Namespace != "" {
-		command += " --namespace=" + text.ShellWord(root.Namespace)
-	}
-	return "`" + command + " -- " + text.ShellWord(strings.ToLower(root.GroupKind().String())+"/"+root.Name) + "`"
 }

@@ -17,7 +17,7 @@ func (e exam) checkCertificates(ctx context.Context) (fine string, found []Findi
 	webhooks, err := admission.ReadWebhooks(ctx, e.Client)
 	fine = "no webhook needs one"
 	for _, w := range webhooks {
-		expiry, overdue, err := admission.Expiry(w.CABundle, time.Now())
+		expiry, overdue, err := admission.Expiry(w.ClientConfig.CABundle, time.Now())
 		f := Finding{State: Problem, Object: "webhook " + w.Name, Cure: "the operator renews it, so " + e.cureOperator()}
 		switch until := expiry.UTC().Format(time.RFC3339); {
 		case err != nil:

@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// PausePrefix, followed by a Pause's name, is the holder of what that Pause holds.
+const PausePrefix = "pause/"
+
 // What Hooks leave on objects.
 const (
 	// HookPrefix, followed by a Hook's name, is the holder of an object that waits for that Hook.

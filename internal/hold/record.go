@@ -16,6 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/text"
 )
 
 const (
@@ -68,6 +69,16 @@ type Claim struct {
 
 // Same reports whether c and other are the same holder's claim for the same root.
 func (c Claim) Same(other Claim) bool { return c.Holder == other.Holder && c.Root == other.Root }
+
+// ResumeCommand releases c. Its words are quoted, since whoever may edit an object can write its record, and someone else will paste them.
+func (c Claim) ResumeCommand() string {
+	word := func(s string) string { return text.ShellWord(strings.TrimLeft(s, "-")) } // no name begins as a flag does
+	command := "interlock resume " + word(strings.ToLower(c.Root.GroupKind().String())+"/"+c.Root.Name)
+	if c.Root.Namespace != "" {
+		command += " -n " + word(c.Root.Namespace)
+	}
+	return command + " --holder " + text.ShellWord(c.Holder)
+}
 
 // Record is the content of the annotation.
 type Record struct {

@@ -58,7 +58,7 @@ func outlivesSuccessors(run *v1alpha1.HookRun) bool {
 	if run.Spec.Change == nil || run.Spec.Event == v1alpha1.AfterReady {
 		return false
 	}
-	return run.Spec.Change.Generated || passed(run) || refusing(run) && !stored(&run.Spec)
+	return run.Spec.Change.Generated || passed(run) || refusing(run) && !Stored(&run.Spec)
 }
 
 // weight lets a refusal of this very change beat the pass of a larger one.
@@ -83,17 +83,17 @@ func serves(run *v1alpha1.HookRun, s subject, now time.Time) bool {
 	if had.Digest != want.Digest || run.Status.Cancelled != "" {
 		return false
 	}
-	if run = Preview(run, now); !Stands(run, now) && !stored(&run.Spec) {
+	if run = Preview(run, now); !Stands(run, now) && !Stored(&run.Spec) {
 		return false
 	}
 	if run.Status.Phase == v1alpha1.PhaseRefused {
 		// Editing the object does not lift a refusal. Only asking for something else does, or the Hook's letting go.
-		return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !stored(&run.Spec)) &&
+		return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !Stored(&run.Spec)) &&
 			slices.ContainsFunc(hooksIn(run, state.refuses), in(s.Hooks))
 	}
 	asked := in(hooksIn(run, func(s state) bool { return s != withdrawn }))
 	// Our own hold raises the generation of what is stored.
-	return (stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation) &&
+	return (Stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation) &&
 		had.Base == want.Base && covers(had.Replicas, want.Replicas, s.byController) &&
 		!slices.ContainsFunc(s.Hooks, func(h v1alpha1.RunHook) bool { return !asked(h) }) &&
 		!slices.ContainsFunc(hooksIn(run, state.open), in(s.others))
@@ -122,7 +122,7 @@ func restless(runs []v1alpha1.HookRun, s subject, now time.Time) error {
 	for i := len(runs) - 1; i >= 0 && tries < freeRuns; i-- {
 		run := &runs[i]
 		if changeIn(&run.Spec).Base != s.Change.Base || latest.CreationTimestamp.Sub(run.CreationTimestamp.Time) > restlessFor ||
-			!stored(&run.Spec) && run.Spec.Object.Generation != s.Object.Generation {
+			!Stored(&run.Spec) && run.Spec.Object.Generation != s.Object.Generation {
 			break
 		}
 		tries++

@@ -38,7 +38,7 @@ func (c *cluster) collect(ctx context.Context) error {
 // still answer requests last, and the oldest first.
 func expired(runs []v1alpha1.HookRun, now time.Time, limit int) []v1alpha1.HookRun {
 	finished := slices.DeleteFunc(runs, func(run v1alpha1.HookRun) bool {
-		return run.Status.CompletedAt == nil || undecided(&run) || lasting(&run)
+		return run.Status.CompletedAt == nil || undecided(&run) || Lasting(&run)
 	})
 	worth := func(run *v1alpha1.HookRun) int {
 		switch {

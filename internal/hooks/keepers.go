@@ -141,7 +141,7 @@ func (ks *keepers) wake(object any) {
 		object = tombstone.Obj
 	}
 	run, ok := object.(*v1alpha1.HookRun)
-	if !ok || !stored(&run.Spec) {
+	if !ok || !Stored(&run.Spec) {
 		return
 	}
 	s := SubjectOf(run)

@@ -76,7 +76,7 @@ func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
 			return nil
 		}),
 		c.IndexField(ctx, &v1alpha1.HookRun{}, byOpenObject, func(o client.Object) []string {
-			if run := o.(*v1alpha1.HookRun); isOpen(run) && stored(&run.Spec) {
+			if run := o.(*v1alpha1.HookRun); isOpen(run) && Stored(&run.Spec) {
 				return []string{string(run.Spec.Object.UID)}
 			}
 			return nil

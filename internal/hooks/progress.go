@@ -93,7 +93,7 @@ func advance(run *v1alpha1.HookRun, reports map[string]report, now time.Time) {
 	p.applyDecisions()
 	for _, hook := range hooksIn(run, state.refuses) {
 		// No request will come to start another run, so this one goes on without a Hook that is gone.
-		if r := reports[hook.Name]; r.state == withdrawn && stored(&run.Spec) {
+		if r := reports[hook.Name]; r.state == withdrawn && Stored(&run.Spec) {
 			p.hear(hook, r)
 		}
 	}
@@ -188,7 +188,7 @@ func (p progress) finish(phase v1alpha1.Phase, stands time.Duration, by []v1alph
 	if p.Status.Phase != phase {
 		p.Status.Phase = phase
 		p.Status.CompletedAt = new(metav1.NewTime(p.now).Rfc3339Copy())
-		if p.Status.ValidUntil = nil; !lasting(p.HookRun) {
+		if p.Status.ValidUntil = nil; !Lasting(p.HookRun) {
 			p.Status.ValidUntil = new(p.after(stands))
 		}
 	}

@@ -25,18 +25,18 @@ func Stands(run *v1alpha1.HookRun, now time.Time) bool {
 	return isOpen(run) || run.Status.ValidUntil != nil && now.Before(run.Status.ValidUntil.Time)
 }
 
-// stored reports whether a run's event has happened to its object already, so that no request waits for it.
-func stored(spec *v1alpha1.HookRunSpec) bool {
+// Stored reports whether a run's event has happened to its object already, so that no request waits for it.
+func Stored(spec *v1alpha1.HookRunSpec) bool {
 	return spec.Hold == v1alpha1.HoldReconcile || spec.Event == v1alpha1.Finalize || spec.Event == v1alpha1.AfterReady || profile.IsPoint(spec.Event)
 }
 
-// lasting reports whether run has refused, and keeps its object paused or finalized until someone acts.
-func lasting(run *v1alpha1.HookRun) bool {
-	return run.Status.Phase == v1alpha1.PhaseRefused && run.Status.Cancelled == "" && stored(&run.Spec) && run.Spec.Event != v1alpha1.AfterReady
+// Lasting reports whether run has refused, and keeps its object paused or finalized until someone acts.
+func Lasting(run *v1alpha1.HookRun) bool {
+	return run.Status.Phase == v1alpha1.PhaseRefused && run.Status.Cancelled == "" && Stored(&run.Spec) && run.Spec.Event != v1alpha1.AfterReady
 }
 
 // isOpen reports whether the runner must keep an eye on run.
-func isOpen(run *v1alpha1.HookRun) bool { return Running(run) || lasting(run) }
+func isOpen(run *v1alpha1.HookRun) bool { return Running(run) || Lasting(run) }
 
 // Deadline is the earliest deadline among the Hooks that run waits for. It is zero if there are none.
 func Deadline(run *v1alpha1.HookRun) time.Time {

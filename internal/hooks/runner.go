@@ -128,7 +128,7 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 		return v1alpha1.CancelledDisarmed, "Interlock was disarmed " + text.Clip(installation.Disarmed, maxNote), nil
 	}
 	// An earlier change's refusal still answers requests, so a skip must still be able to overrule it.
-	if successor := r.successor(ctx, run); successor != "" && (Running(run) || run.Spec.Change == nil || stored(&run.Spec)) {
+	if successor := r.successor(ctx, run); successor != "" && (Running(run) || run.Spec.Change == nil || Stored(&run.Spec)) {
 		return v1alpha1.CancelledSuperseded, "the object, the request or its Hooks changed, and run " + successor + " took over", nil
 	}
 	if now.Sub(run.CreationTimestamp.Time) < minObjectCheck || run.Spec.Object.UID == "" {
@@ -146,9 +146,9 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 
 // overtaken says why object, which is nil if it is gone, no longer waits for a run, if so.
 func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v1alpha1.Cancellation, string) {
-	ofDeletion := spec.Event == v1alpha1.Finalize || profile.IsPoint(spec.Event) || spec.Event == v1alpha1.BeforeDelete && stored(spec)
+	ofDeletion := spec.Event == v1alpha1.Finalize || profile.IsPoint(spec.Event) || spec.Event == v1alpha1.BeforeDelete && Stored(spec)
 	switch {
-	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion && !outlastsDeletion(spec.Event, stored(spec)):
+	case object == nil, object.GetDeletionTimestamp() != nil && !ofDeletion && !outlastsDeletion(spec.Event, Stored(spec)):
 		return v1alpha1.CancelledObjectGone, "the object is gone"
 	case spec.Event == v1alpha1.Finalize && len(finalizingHooks(object)) == 0:
 		return v1alpha1.CancelledReleased, "its finalizers were removed"
@@ -158,7 +158,7 @@ func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v
 		if p, err := readPending(object); err == nil && p.find(spec.Event) == nil {
 			return v1alpha1.CancelledReleased, "the change was undone, or the hold removed"
 		}
-	case !stored(spec) && precedes(spec.Event) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
+	case !Stored(spec) && precedes(spec.Event) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
 		return v1alpha1.CancelledSuperseded, "the object has changed since the request"
 	}
 	return "", ""

@@ -68,6 +68,10 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err := admission.RearmIfReinstalled(ctx, live); err != nil {
 		return err
 	}
+	record := admission.Operator{User: self.Status.UserInfo.Username, Namespace: o.Namespace, Jobs: o.Jobs, LeaderElect: o.LeaderElect}
+	if err := record.Record(ctx, live); err != nil {
+		return err
+	}
 	certificates := &admission.Certificates{Client: live, Namespace: o.Namespace, Host: endpoint.url.Hostname(), Lifetime: o.CertificateLifetime}
 	if err := certificates.Sync(ctx); err != nil {
 		return err
@@ -88,7 +92,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		mgr.Add(server),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
-		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: self.Status.UserInfo.Username}),
+		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: record.User}),
 	); err != nil {
 		return err
 	}
@@ -119,7 +123,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0")},
 		HealthProbeBindAddress:        o.HealthBindAddress,
 		LeaderElection:                o.LeaderElect,
-		LeaderElectionID:              "interlock",
+		LeaderElectionID:              admission.ConfigurationName,
 		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 		LeaseDuration:                 new(leaseDuration),

@@ -6,8 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
+
+	"interlock.dev/interlock/internal/text"
 )
 
 // A tether ties programs and their directory to the life of this process.
@@ -73,7 +74,7 @@ func (t *tether) wrap(program string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, filepath.Base(program))
-	script := fmt.Appendf(nil, launcher, shellQuote(t.lifeline.Name()), shellQuote(program))
+	script := fmt.Appendf(nil, launcher, text.ShellWord(t.lifeline.Name()), text.ShellWord(program))
 
 	// A child forked while the script is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()
@@ -88,8 +89,4 @@ func (t *tether) cut() {
 func (t *tether) removeDir() {
 	_ = t.janitorInput.Close()
 	_ = t.janitor.Wait()
-}
-
-func shellQuote(s string) string {
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

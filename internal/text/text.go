@@ -2,6 +2,7 @@
 package text
 
 import (
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -33,4 +34,14 @@ func Duration(d time.Duration) string {
 		s = strings.TrimSuffix(s, "0m")
 	}
 	return s
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+// ShellWord returns s as one word of a POSIX shell, in quotes only if it needs them.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

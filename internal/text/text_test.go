@@ -1,6 +1,7 @@
 package text
 
 import (
+	"os/exec"
 	"testing"
 	"time"
 )
@@ -29,6 +30,14 @@ func TestDurationIsSpelledAsInAManifest(t *testing.T) {
 		d, err := time.ParseDuration(want)
 		if got := Duration(d); err != nil || got != want {
 			t.Errorf("Duration(%s) = %q, %v", want, got, err)
+		}
+	}
+}
+
+func TestShellWordReachesAShellUnchanged(t *testing.T) {
+	for _, want := range []string{"deployment.apps/web", "", "a b", "it's", "$(id)", "`id`", "a;b", "*", "~", "a\nb", "A=b"} {
+		if got, err := exec.Command("/bin/sh", "-c", "printf '%s|' "+ShellWord(want)).Output(); err != nil || string(got) != want+"|" {
+			t.Errorf("ShellWord(%q) arrived as %q, %v", want, got, err)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,32 +39,13 @@ func causeOf(claim hold.Claim) cause {
 	}
 	switch {
 	case strings.HasPrefix(claim.Holder, holderPrefix):
-		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", claim.Root, resumeCommand(claim))
+		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", claim.Root, claim.ResumeCommand())
 	case claim.ByHook():
 		c.cure = "let its run pass (see `interlock runs`)"
 	case strings.Contains(claim.Holder, "/"): // an object of the operator's, which would take its hold again
 		c.cure = "end or delete " + claim.Holder
 	default:
-		c.cure = fmt.Sprintf("run `%s`", resumeCommand(claim))
+		c.cure = fmt.Sprintf("run `%s`", claim.ResumeCommand())
 	}
 	return c
-}
-
-func resumeCommand(claim hold.Claim) string {
-	root := claim.Root
-	command := "interlock resume " + shellWord(strings.ToLower(root.GroupKind().String())+"/"+root.Name)
-	if root.Namespace != "" {
-		command += " -n " + shellWord(root.Namespace)
-	}
-	return command + " --holder " + shellWord(claim.Holder)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
-
-// shellWord quotes s, since whoever may edit an object can write its record, and someone else will paste the command.
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

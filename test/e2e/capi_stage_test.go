@@ -45,9 +45,6 @@ func startManagement(options sandbox.Options) (m management, err error) {
 	if m.cluster, err = startCluster(options); err != nil {
 		return m, err
 	}
-	if out, err := m.Kubectl(ctx, "create", "-f", capiExamples+"rights.yaml").CombinedOutput(); err != nil {
-		return m, fmt.Errorf("%w: %s", err, out)
-	}
 	m.operator, err = m.StartOperator(ctx)
 	return m, err
 }

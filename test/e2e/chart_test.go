@@ -116,6 +116,8 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r.Expect(r.helm("template " + chart + " --set jobs.hoks=false")).To(failWith("hoks"))
 	r.Expect(r.helm("template " + chart + " --set alerts.enabled=true,serviceMonitor.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=127.0.0.0/8")).
 		To(And(succeed(), mention("kind: PrometheusRule"), mention("kind: ServiceMonitor"), mention("kind: NetworkPolicy")))
+	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(r.shellExample("operator.md", "helm")[0])
+	r.Expect(r.admin.run(r.Helm, "", strings.Fields(documented+" --dry-run=server"))).To(And(succeed(), mention("interlock doctor")))
 
 	r.deploy(olderChart(t), "")
 	r.Eventually(func() result { return r.admin.kubectl("get pods -n " + chartNamespace + " -o name") }).

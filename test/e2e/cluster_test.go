@@ -136,6 +136,18 @@ func exclusive(t *testing.T, flags ...string) *stage {
 	return newStage(t, c, operator)
 }
 
+// onOwnCluster is for a test that needs other options, or a cluster on which no earlier test has left anything.
+func onOwnCluster(t *testing.T, options sandbox.Options, flags ...string) *stage {
+	t.Helper()
+	g := NewWithT(t)
+	c, err := startCluster(options)
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(c.Stop)
+	operator, err := c.StartOperator(t.Context(), flags...)
+	g.Expect(err).NotTo(HaveOccurred())
+	return newStage(t, c, operator)
+}
+
 func webhookConfiguration() *admissionv1.ValidatingWebhookConfiguration {
 	return &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "interlock"}}
 }

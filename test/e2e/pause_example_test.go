@@ -18,13 +18,7 @@ const reconcilePolicy = "serviceoperator.azure.com/reconcile-policy"
 // It has a cluster of its own, for the audit log and since the kinds have their real names.
 func TestPauseExampleFollowsTheCluster(t *testing.T) {
 	t.Parallel()
-	g := NewWithT(t)
-	c, err := startCluster(sandbox.Options{Controllers: true, Audit: true})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { started.Delete(c.Cluster); c.Stop() })
-	operator, err := c.StartOperator(t.Context())
-	g.Expect(err).NotTo(HaveOccurred())
-	s := newStage(t, c, operator)
+	s := onOwnCluster(t, sandbox.Options{Controllers: true, Audit: true})
 
 	s.installKind("cluster.x-k8s.io", "Cluster")
 	s.installKind("infrastructure.cluster.x-k8s.io", "ExampleCluster")
@@ -38,7 +32,7 @@ func TestPauseExampleFollowsTheCluster(t *testing.T) {
 	plain, unrelated := group("name: plain, labels: {cluster.x-k8s.io/cluster-name: prod}"), group("name: unrelated")
 
 	s.Expect(s.admin.kubectl("apply -f ../../examples/pauses/follow-cluster-rights.yaml")).To(succeed())
-	s.Expect(c.AwaitAggregatedRoles(t.Context())).To(Succeed())
+	s.Expect(s.AwaitAggregatedRoles(t.Context())).To(Succeed())
 	s.Expect(s.openWatches()).To(BeEmpty(), "before there is a Pause")
 	s.Expect(s.admin.kubectl("apply -f ../../examples/pauses/follow-cluster.yaml")).To(succeed())
 	p := s.live(s.parse(pauseManifest("follow-cluster-pause")))

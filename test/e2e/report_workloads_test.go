@@ -13,13 +13,7 @@ import (
 // This test has a cluster to itself, since it covers every Deployment and counts the operator's requests.
 func TestReportOnBuiltInKinds(t *testing.T) {
 	t.Parallel()
-	g := NewWithT(t)
-	c, err := startCluster(sandbox.Options{Pods: true, Audit: true})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(c.Stop)
-	operator, err := c.StartOperator(t.Context())
-	g.Expect(err).NotTo(HaveOccurred())
-	s := newStage(t, c, operator)
+	s := onOwnCluster(t, sandbox.Options{Pods: true, Audit: true})
 
 	s.grant("", `{apiGroups: [apps, ""], resources: [replicasets, configmaps], verbs: [watch, patch]}`, operatorName)
 	s.applyProfile("kinds: [{group: apps, kind: ReplicaSet}, {kind: ConfigMap}], report: All")
@@ -53,7 +47,7 @@ func TestReportOnBuiltInKinds(t *testing.T) {
 	s.awaitReport(stuck, "ongoing", "Unschedulable")
 
 	writes := func() (names []string) {
-		events, err := c.AuditEvents()
+		events, err := s.AuditEvents()
 		s.Expect(err).NotTo(HaveOccurred())
 		for _, e := range slices.DeleteFunc(events, func(e auditv1.Event) bool { return e.User.Username != operatorName || e.ObjectRef == nil }) {
 			if (e.Verb == "patch" || e.Verb == "update") && e.ObjectRef.Namespace == s.ns {

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -80,4 +82,28 @@ func TestDisarmEndsTheHoldsOfALiveOperator(t *testing.T) {
 	s.awaitGone(child)
 	s.awaitEvent(data, "Normal", "Cancelled", "disarmed by admin")
 	s.expectNoWebhooks()
+}
+
+// shellExample returns the lines of the first block of shell on a page under docs that begins so.
+func (s *stage) shellExample(page, beginning string) []string {
+	s.t.Helper()
+	content, err := os.ReadFile("../../docs/" + page)
+	s.Expect(err).NotTo(HaveOccurred())
+	_, rest, found := strings.Cut(string(content), "```sh\n"+beginning)
+	s.Expect(found).To(BeTrue(), page)
+	block, _, _ := strings.Cut(beginning+rest, "\n```")
+	return strings.Split(strings.ReplaceAll(block, "\\\n", ""), "\n")
+}
+
+func TestBreakGlassWithOnlyKubectl(t *testing.T) {
+	s := exclusive(t)
+	hook, data := s.hook("sign-off", configMaps, approval), s.guarded("data")
+	s.hold(data)
+	for _, line := range s.shellExample("operations.md", "kubectl annotate") {
+		s.Expect(s.admin.kubectl(strings.TrimPrefix(line, "kubectl"))).To(succeed())
+	}
+	s.awaitNotReady(hook, "Disarmed")
+	s.awaitDeleted(s.bob, data)
+	s.Expect(s.admin.interlock("rearm")).To(succeed())
+	s.awaitReady(hook)
 }

@@ -45,6 +45,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [create]
+  # A machine that moves needs its driver at the target.
+  - apiGroups: [interlock.dev]
+    resources: [machinedrivers]
+    verbs: [get]
 ---
 # Everyone may read Profiles, as everyone may read a kind's schema. Else `interlock wait` would judge by who asks.
 apiVersion: rbac.authorization.k8s.io/v1

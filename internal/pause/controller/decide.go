@@ -66,7 +66,7 @@ type decision struct {
 
 func newDecision(name string, v *view) *decision {
 	return &decision{
-		holder: holderPrefix + name, view: v, undecided: sets.New[hold.ID](), partial: sets.New[hold.ID](),
+		holder: hold.PausePrefix + name, view: v, undecided: sets.New[hold.ID](), partial: sets.New[hold.ID](),
 		kinds: sets.New[schema.GroupKind](), members: sets.New[types.UID](),
 	}
 }

@@ -44,7 +44,7 @@ func (h *holder) end(ctx context.Context, p *v1alpha1.Pause, why *condition.Prob
 }
 
 func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
-	board, name := h.board(), holderPrefix+p.Name
+	board, name := h.board(), hold.PausePrefix+p.Name
 	ours := func(claim hold.Claim) bool { return claim.Holder == name }
 	resources, err := resolve(ctx, h.cluster, heldKinds(p))
 	errs := []error{err}
@@ -59,6 +59,9 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
 		}
 	}
 	for _, item := range board.ReleaseAll(ctx, held, ours) {
+		if apierrors.IsInvalid(item.Err) || apierrors.IsBadRequest(item.Err) {
+			continue // no retry would store what its record says, and a tenant can write that too; `interlock doctor` shows it
+		}
 		i := slices.IndexFunc(resources, func(r objects.Resource) bool { return r.GroupKind() == kindOf(item.Object) })
 		errs = append(errs, explain(item.Err, resources[i]))
 	}
@@ -130,7 +133,7 @@ func Disarm(ctx context.Context, c client.Client, board pause.Switchboard, note 
 			kinds = append(kinds, kind)
 		}
 		resources, err := resolve(ctx, board.Objects, kinds)
-		errs = append(errs, err, unblock(ctx, board, resources, holderPrefix+p.Name, func(o object) {
+		errs = append(errs, err, unblock(ctx, board, resources, hold.PausePrefix+p.Name, func(o object) {
 			done(fmt.Sprintf("removed the block-move of Pause %s from %s", p.Name, hold.IDOf(o)))
 		}))
 		// A live operator is doing the same. heldKinds stays, so that it also releases what it took just now.

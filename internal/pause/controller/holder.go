@@ -24,10 +24,7 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-const (
-	holderPrefix = "pause/"
-	finalizer    = "interlock.dev/release"
-)
+const finalizer = "interlock.dev/release"
 
 // holder reconciles Pauses.
 type holder struct {

@@ -97,7 +97,7 @@ func (w *waker) objectChanged(old, now object) {
 		}
 	}
 	for _, holder := range holders {
-		if name, ours := strings.CutPrefix(holder, holderPrefix); ours && name != "" {
+		if name, ours := strings.CutPrefix(holder, hold.PausePrefix); ours && name != "" {
 			w.wakeLocked(name)
 		}
 	}

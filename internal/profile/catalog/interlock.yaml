@@ -31,3 +31,5 @@ spec:
   ready:
     cel:
       ready: has(object.spec.template)
+  references:
+    - refs: "[{'group': 'interlock.dev', 'kind': 'MachineDriver', 'name': object.spec.template.spec.driver}]"

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/doctor"
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+// findings are those of `interlock doctor`, whose exit code must go with them.
+func (s *stage) findings(flags ...string) []doctor.Finding {
+	s.t.Helper()
+	got := s.admin.interlock("doctor -o json", flags...)
+	var list struct{ Items []doctor.Finding }
+	s.Expect(json.NewDecoder(strings.NewReader(got.Output)).Decode(&list)).To(Succeed(), got.Output)
+	s.Expect(got.Code == 1).To(Equal(strings.Contains(got.Output, `"Problem"`) || strings.Contains(got.Output, `"Unknown"`)), got.Output)
+	return list.Items
+}
+
+func found(check string, state doctor.State, message, cure string) OmegaMatcher {
+	return ContainElement(And(HaveField("Check", check), HaveField("State", state),
+		HaveField("Message", ContainSubstring(message)), HaveField("Cure", ContainSubstring(cure))))
+}
+
+func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
+	t.Parallel()
+	s := onOwnCluster(t, sandbox.Options{Controllers: true}, "--leader-elect")
+	s.hook("sign-off", configMaps, approval)
+	s.Expect(s.findings()).To(And(HaveLen(7), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))
+	s.Expect(s.bob.interlock("doctor").Code).To(Equal(4))
+
+	s.awaitNotReady(s.applyHook("early", widgets, approval), "NoSuchKind")
+	run := s.hold(s.guarded("data"))
+	s.workload("Deployment", "web", 0)
+	s.Expect(s.alice.interlock("pause deploy/web")).To(succeed())
+	s.grant("", `{apiGroups: [""], resources: [secrets], verbs: [get]}`, operatorName)
+	s.Expect(s.findings("--older-than=0")).To(And(
+		found("rules", doctor.Problem, "NoSuchKind", "install"),
+		found("runs", doctor.Warning, "needs approval", "interlock runs "+run.Name),
+		found("holds", doctor.Warning, "has held it", s.expand("interlock resume deployment.apps/web -n $NS")),
+		found("rights", doctor.Warning, "get secrets", "take that"),
+	))
+
+	s.operator.Kill()
+	s.Expect(s.admin.kubectl("delete clusterrolebinding interlock-operator")).To(succeed())
+	s.Expect(s.admin.kubectl("patch validatingwebhookconfiguration interlock --type json -p",
+		`[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": "bm9uZQ=="}]`)).To(succeed())
+	s.Expect(s.findings()).To(And(
+		found("operator", doctor.Problem, "no replica has renewed", "kubectl logs -n interlock-system"),
+		found("rights", doctor.Problem, "may not watch customresourcedefinitions", "helm upgrade"),
+		found("certificates", doctor.Problem, "unusable", "the operator renews it"),
+		found("webhooks", doctor.Problem, "failed calling webhook", "interlock disarm"),
+	))
+
+	s.disarm()
+	s.Expect(s.admin.interlock("doctor")).To(And(failWith("disarmed by admin"), mention("Cure: `interlock rearm`")))
+}
