@@ -12,6 +12,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/objects"
 )
 
 // checks finds what keeps Hooks from working. It asks about each right once, so it lives for one pass.
@@ -114,11 +115,11 @@ func (c checks) rights(ctx context.Context, r *v1alpha1.TargetResource, namespac
 	for _, verb := range verbs {
 		right := authorizationv1.ResourceAttributes{Verb: verb, Group: r.Group, Resource: r.Name, Namespace: namespace}
 		if _, asked := c.allowed[right]; !asked {
-			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-			if err := c.client.Create(ctx, review); err != nil {
+			allowed, err := objects.May(ctx, c.client, right)
+			if err != nil {
 				return nil, fmt.Errorf("checking the operator's rights to %s: %w", r.Name, err)
 			}
-			c.allowed[right] = review.Status.Allowed
+			c.allowed[right] = allowed
 		}
 		if !c.allowed[right] {
 			missing = append(missing, verb)

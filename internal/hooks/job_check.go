@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/objects"
 )
 
 // jobRights are those of ClusterRole interlock-job-runner.
@@ -55,11 +56,11 @@ func (c *cluster) checkJob(ctx context.Context, hook *v1alpha1.Hook) error {
 func (c *cluster) checkJobRights(ctx context.Context, namespace string) error {
 	for _, right := range jobRights {
 		right.Namespace = namespace
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-		if err := c.client.Create(ctx, review); err != nil {
+		allowed, err := objects.May(ctx, c.client, right)
+		if err != nil {
 			return fmt.Errorf("checking the operator's rights in namespace %s: %w", namespace, err)
 		}
-		if !review.Status.Allowed {
+		if !allowed {
 			return fmt.Errorf("the operator may not %s %s in namespace %s; run `kubectl create rolebinding interlock-job-runner -n %[3]s --clusterrole interlock-job-runner --user %s`",
 				right.Verb, path.Join(right.Resource, right.Subresource), namespace, c.Username)
 		}

@@ -8,6 +8,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/internal/objects"
 )
 
 // collection is what rights are asked about.
@@ -29,12 +31,12 @@ func (m *Mover) may(ctx context.Context, c collection, verb, name string) (bool,
 	if allowed, asked := m.rights.Load(key); asked {
 		return allowed.(bool), nil
 	}
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-	if err := side.Client.Create(ctx, review); err != nil {
+	allowed, err := objects.May(ctx, side.Client, right)
+	if err != nil {
 		return false, fmt.Errorf("asking %s for your rights: %w", side.Host, err)
 	}
-	m.rights.Store(key, review.Status.Allowed)
-	return review.Status.Allowed, nil
+	m.rights.Store(key, allowed)
+	return allowed, nil
 }
 
 // permitted returns the entries for which both clusters grant all that the move and its rollback need.

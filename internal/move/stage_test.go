@@ -43,8 +43,8 @@ const (
 // The tests share two clusters that run the garbage collector, and have nothing of Interlock's.
 var (
 	origin, home cluster
-	profiles       *profile.Set
-	namespaces     atomic.Int32
+	profiles     *profile.Set
+	namespaces   atomic.Int32
 
 	startClusters = sync.OnceValue(func() error {
 		rules, err := profile.ReadPath("testdata/profiles.yaml", nil)

@@ -82,7 +82,9 @@ func TestWhatATenantWritesTakesTheOperatorNowhereElse(t *testing.T) {
 	events, err := s.AuditEvents()
 	s.Expect(err).NotTo(HaveOccurred())
 	asking := func(uri string) OmegaMatcher {
-		return ContainElement(Satisfy(func(e auditv1.Event) bool { return e.User.Username == operatorName && strings.Contains(e.RequestURI, uri) }))
+		return ContainElement(Satisfy(func(e auditv1.Event) bool {
+			return e.User.Username == operatorName && strings.Contains(e.RequestURI, uri)
+		}))
 	}
 	s.Expect(events).To(And(asking(s.expand("/namespaces/$NS/parts/own")), Not(asking("victim"))))
 }

@@ -28,13 +28,10 @@ func watchable(ctx context.Context, c client.Client, resources []objects.Resourc
 	for _, r := range resources {
 		allowed := grants(rules.Status.ResourceRules, r, "list") && grants(rules.Status.ResourceRules, r, "watch")
 		if !allowed && rules.Status.Incomplete { // an authorizer that cannot list its rules
-			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Group: r.Group, Resource: r.Resource, Verb: "watch"},
-			}}
-			if err := c.Create(ctx, review); err != nil {
+			var err error
+			if allowed, err = objects.May(ctx, c, authorizationv1.ResourceAttributes{Group: r.Group, Resource: r.Resource, Verb: "watch"}); err != nil {
 				return nil, fmt.Errorf("asking for the operator's rights to %s: %w", r.GroupResource(), err)
 			}
-			allowed = review.Status.Allowed
 		}
 		if allowed {
 			kinds = append(kinds, r.GroupKind())
