@@ -54,6 +54,7 @@ func TestCatalogueReferences(t *testing.T) {
 		{infrastructure + "AzureClusterIdentity", "{clientSecret: {name: s, namespace: ids}}", "Secret ids/s"},
 		{infrastructure + "OpenStackCluster", "{identityRef: {name: s, cloudName: c}}", "Secret ns/s"},
 		{"interlock.dev/v1alpha1 InterlockMachine", "{driver: d}", "MachineDriver.interlock.dev ns/d"},
+		{"interlock.dev/v1alpha1 InterlockMachineTemplate", "{template: {spec: {driver: d}}}", "MachineDriver.interlock.dev ns/d"},
 		{"interlock.dev/v1alpha1 InterlockMachine", "{driver: d, bootstrapSecretName: b}", "MachineDriver.interlock.dev ns/d, Secret ns/b"},
 	} {
 		g, object := NewWithT(t), sample(t, tc.kind, "spec: "+tc.spec)

@@ -36,7 +36,7 @@ func withRecord(name, about, heldSwitch, holder string) string {
 		"switches":[{%s,"unowned":true,"holders":[{"holder":"%s","root":%[4]s,"since":null}]}]}'}}`, name, hold.Label, hold.Annotation, about, heldSwitch, holder)
 }
 
-func idOf(kind, namespace, name string) string {
+func recordID(kind, namespace, name string) string {
 	return fmt.Sprintf(`{"group":"$NS.example.com","kind":%q,"namespace":%q,"name":%q}`, kind, namespace, name)
 }
 
@@ -62,8 +62,8 @@ func TestWhatATenantWritesTakesTheOperatorNowhereElse(t *testing.T) {
 
 	// A hold record that is about the neighbour's object, and then one that the operator does release.
 	const app, paused = `{apiVersion: $NS.example.com/v1, kind: App, spec: {paused: true}, %s}`, `"path":["spec","paused"],"value":true,"before":false`
-	s.bob.write(fmt.Sprintf(app, withRecord("lie", idOf("App", "victims", "victim"), paused, "pause/gone")))
-	stray := s.bob.write(fmt.Sprintf(app, withRecord("stray", idOf("App", "$NS", "stray"), paused, "pause/gone")))
+	s.bob.write(fmt.Sprintf(app, withRecord("lie", recordID("App", "victims", "victim"), paused, "pause/gone")))
+	stray := s.bob.write(fmt.Sprintf(app, withRecord("stray", recordID("App", "$NS", "stray"), paused, "pause/gone")))
 	s.Eventually(s.held).WithArguments(stray).Should(BeFalse())
 
 	// A controlling owner outside the namespace, which the operator would annotate to wake a controller.
@@ -102,7 +102,7 @@ func TestAForgedClaimDoesNotKeepAPauseFromGoing(t *testing.T) {
 	s.awaitHeld(app)
 
 	s.bob.write(`{apiVersion: $NS.example.com/v1, kind: App, size: 1, ` +
-		withRecord("stuck", idOf("App", "$NS", "stuck"), `"path":["size"],"value":1,"before":"large"`, "pause/$NS-p") + `}`)
+		withRecord("stuck", recordID("App", "$NS", "stuck"), `"path":["size"],"value":1,"before":"large"`, "pause/$NS-p") + `}`)
 	s.remove(pause)
 	s.awaitGone(pause)
 	s.awaitFree(app)

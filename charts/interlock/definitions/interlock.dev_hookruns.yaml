@@ -50,7 +50,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: HookRun records one event on one object. The operator creates
-          it; others may only append decisions.
+          it, or else a move. Others may only append decisions.
         properties:
           apiVersion:
             description: |-
@@ -220,11 +220,11 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: 'Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp,
-                    BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle
-                    hook of Cluster API, or a point of the kind''s Profile'
+                    BeforeScaleDown, BeforeDelete, Finalize, AfterReady, BeforeMove,
+                    a lifecycle hook of Cluster API, or a point of the kind''s Profile'
                   rule: '!self.matches(''^(Before|After)'') || self in [''BeforeCreate'',
                     ''BeforeUpdate'', ''BeforeScaleUp'', ''BeforeScaleDown'', ''BeforeDelete'',
-                    ''AfterReady'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
+                    ''AfterReady'', ''BeforeMove'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
                     ''BeforeClusterUpgrade'', ''BeforeControlPlaneUpgrade'', ''AfterControlPlaneUpgrade'',
                     ''BeforeWorkersUpgrade'', ''AfterWorkersUpgrade'', ''AfterClusterUpgrade'',
                     ''BeforeClusterDelete'']'
@@ -507,6 +507,7 @@ spec:
         - spec
         type: object
     selectableFields:
+    - jsonPath: .spec.event
     - jsonPath: .spec.object.kind
     - jsonPath: .spec.object.namespace
     - jsonPath: .spec.object.name

@@ -106,11 +106,11 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: 'Unsupported value: use BeforeCreate, BeforeUpdate, BeforeScaleUp,
-                      BeforeScaleDown, BeforeDelete, Finalize, AfterReady, a lifecycle
-                      hook of Cluster API, or a point of the kind''s Profile'
+                      BeforeScaleDown, BeforeDelete, Finalize, AfterReady, BeforeMove,
+                      a lifecycle hook of Cluster API, or a point of the kind''s Profile'
                     rule: '!self.matches(''^(Before|After)'') || self in [''BeforeCreate'',
                       ''BeforeUpdate'', ''BeforeScaleUp'', ''BeforeScaleDown'', ''BeforeDelete'',
-                      ''AfterReady'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
+                      ''AfterReady'', ''BeforeMove'', ''BeforeClusterCreate'', ''AfterControlPlaneInitialized'',
                       ''BeforeClusterUpgrade'', ''BeforeControlPlaneUpgrade'', ''AfterControlPlaneUpgrade'',
                       ''BeforeWorkersUpgrade'', ''AfterWorkersUpgrade'', ''AfterClusterUpgrade'',
                       ''BeforeClusterDelete'']'

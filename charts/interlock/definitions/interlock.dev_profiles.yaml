@@ -415,6 +415,76 @@ spec:
                     x)'
                 - message: failOn goes with waitFor
                   rule: '!has(self.failOn) || has(self.waitFor)'
+              references:
+                description: references finds what an object needs but does not own.
+                  A move copies those along.
+                items:
+                  description: Relation finds objects from one object, by CEL on `object`.
+                    An expression that reads an absent field finds none.
+                  properties:
+                    kinds:
+                      description: kinds are those in which to look for the labels.
+                        Omit it for all.
+                      items:
+                        description: KindPattern matches kinds by group and name,
+                          or by category.
+                        properties:
+                          category:
+                            description: category matches the kinds that `kubectl
+                              get CATEGORY` lists.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          group:
+                            description: |-
+                              group is an API group without a version, "*" for all, or "*.example.com" for those below a domain.
+                              Omitted, it is the core group; beside category, it is any group.
+                            maxLength: 253
+                            pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                            type: string
+                          kind:
+                            description: kind is spelled as in a manifest, or is "*"
+                              for all kinds of the group.
+                            maxLength: 63
+                            pattern: ^(\*|[A-Za-z][-A-Za-z0-9]*)$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of kind and category
+                          rule: has(self.kind) != has(self.category)
+                        - message: group takes no version; omit it for the core group
+                          rule: '!has(self.group) || self.group != ''v1'''
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    labels:
+                      description: labels gives a map of labels, all of which a related
+                        object has. An empty map finds none.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    namespaces:
+                      description: |-
+                        namespaces gives a list of the namespaces in which to look for the labels, besides the object's own.
+                        An empty name stands for cluster-scoped objects.
+                      maxLength: 4096
+                      type: string
+                    refs:
+                      description: |-
+                        refs gives a list of maps with kind and name, and optionally namespace, and group or apiVersion.
+                        The namespace defaults to the object's, and the group to the core group.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either refs alone, or labels with optional kinds
+                      and namespaces
+                    rule: 'has(self.refs) ? !has(self.labels) && !has(self.kinds)
+                      && !has(self.namespaces) : has(self.labels)'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               report:
                 description: report has the operator publish verdicts in the objects'
                   annotations, for other tools.

@@ -1,57 +1,36 @@
-# The operator's identity and rights, and roles for the people who use it.
-# Deleting this file's objects also removes the webhooks, even if the operator is dead.
+# Generated from the chart by `make generate`: its roles, for an operator that runs without it.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: interlock-system
 ---
+# Source: interlock/templates/operator-rights.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: interlock
-  namespace: interlock-system
+  namespace: "interlock-system"
+
+
 ---
+# Source: interlock/templates/operator-rights.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: interlock-operator
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
-    verbs: [get, list, watch]
-  # Each Reconciler has a Profile for its parents.
-  - apiGroups: [interlock.dev]
     resources: [profiles]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [interlock.dev]
-    resources: [pauses, reconcilers]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [interlock.dev]
-    resources: [hookruns]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status, pauses/status, profiles/status, reconcilers/status]
-    verbs: [update]
-  - apiGroups: [interlock.dev]
-    resources: [machinedrivers]
-    verbs: [get, list, watch]
-  - apiGroups: [interlock.dev]
-    resources: [interlockmachines]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [interlock.dev]
-    resources: [interlockmachines/status, machinedrivers/status]
-    verbs: [patch, update]
-  # These two are used only while there is a MachineDriver. A machine marks its Node, and deletes it after its instance.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch, patch, delete]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machines]
     verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
-  # For --install-crds. The CRD of Profiles is also where the operator records the kinds that it has reported on.
+  # Their annotations say whether Interlock is disarmed, and on which kinds it has left marks.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [hookruns.interlock.dev, hooks.interlock.dev, profiles.interlock.dev]
+    verbs: [patch]
+  # For --install-crds.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
@@ -65,26 +44,85 @@ rules:
       - reconcilers.interlock.dev
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [interlock]
     verbs: [get, list, watch, create, patch, delete]
-  # An annotation wakes the controller of a terminating namespace. Pauses follow namespaces' labels and deletion.
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get, list, watch, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # A dry run of one also proves that a job's webhooks are in effect.
+  - apiGroups: [interlock.dev]
+    resources: [hookruns]
+    verbs: [create]
+
+  # Hooks
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [hookruns]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [interlock.dev]
+    resources: [hooks/status, hookruns/status]
+    verbs: [update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [interlock]
+    verbs: [get, list, watch, create, patch, delete]
+  # An annotation wakes the controller of a terminating namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [patch]
+
+  # Pauses
+  - apiGroups: [interlock.dev]
+    resources: [pauses]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [interlock.dev]
+    resources: [pauses/status]
+    verbs: [update]
+
+  # Reports, and the condition of Profiles
+  - apiGroups: [interlock.dev]
+    resources: [profiles/status]
+    verbs: [update]
+
+  # Reconcilers, each of which has a Profile for its parents
+  - apiGroups: [interlock.dev]
+    resources: [reconcilers]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [interlock.dev]
+    resources: [reconcilers/status]
+    verbs: [update]
+  - apiGroups: [interlock.dev]
+    resources: [profiles]
+    verbs: [create, patch, delete]
+
+  # Machines
+  - apiGroups: [interlock.dev]
+    resources: [machinedrivers]
+    verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [interlockmachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [interlock.dev]
+    resources: [interlockmachines/status, machinedrivers/status]
+    verbs: [patch, update]
+  # A machine marks its Node, and deletes it after its instance.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, watch]
+
+
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: interlock-operator
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator}
-subjects:
-  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
----
-# Rights to the kinds that Hooks select, Pauses hold, or Profiles report on, come from ClusterRoles with this label.
+# Source: interlock/templates/operator-rights.yaml
+# Rights to the kinds that you guard, pause, report on or reconcile come from ClusterRoles with this label.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -92,45 +130,32 @@ metadata:
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {interlock.dev/aggregate-to-operator: "true"}
+
+
 ---
+# Source: interlock/templates/operator-rights.yaml
+# It is there even when empty: an aggregated role that selects nothing keeps the rules that it last had.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: ClusterRole
 metadata:
-  name: interlock-operator-targets
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator-targets}
-subjects:
-  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: interlock-operator
-  namespace: interlock-system
+  name: interlock-values
+  labels:
+    interlock.dev/aggregate-to-operator: "true"
 rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, create]
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [interlock-webhook-tls]
-    verbs: [update]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, create, update]
-  # Leader election reports through the core Events API.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+  - apiGroups: [interlock.dev]
+    resources: [profiles]
+    verbs: [get]
+  # patch is for pause switches and hook annotations, and to wake a MachineSet whose request was held.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machinedeployments, machinesets, machines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [runtime.cluster.x-k8s.io]
+    resources: [extensionconfigs]
+    verbs: [list, create, patch, delete]
+
+
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: interlock-operator
-  namespace: interlock-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: interlock-operator}
-subjects:
-  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
----
+# Source: interlock/templates/operator-rights.yaml
 # Bind to the operator in each namespace where Hooks run Jobs, never cluster-wide: a Job can read any Secret beside it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -151,16 +176,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+
+
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: interlock-job-runner
-  namespace: interlock-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-job-runner}
-subjects:
-  - {kind: ServiceAccount, name: interlock, namespace: interlock-system}
----
+# Source: interlock/templates/operator-rights.yaml
 # Bind to the operator in each namespace whose machines have bootstrap data, never cluster-wide.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -170,7 +189,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
+
+
 ---
+# Source: interlock/templates/operator-rights.yaml
 # Cluster API's controller gets this by the label, as it needs for a provider outside its own API groups.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -182,8 +204,94 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [interlockmachines, interlockmachinetemplates]
     verbs: [get, list, watch, create, update, patch, delete]
+
+
 ---
-# Bind cluster-wide. It shows the runs of every namespace. Alone it decides nothing:
+# Source: interlock/templates/operator-rights.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: interlock-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: "interlock-system"}
+
+
+---
+# Source: interlock/templates/operator-rights.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: interlock-operator-targets
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-operator-targets}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: "interlock-system"}
+
+
+---
+# Source: interlock/templates/operator-rights.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: interlock-operator
+  namespace: "interlock-system"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [interlock-webhook-tls]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # Leader election reports through the core Events API.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+
+
+---
+# Source: interlock/templates/operator-rights.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: interlock-operator
+  namespace: "interlock-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: interlock-operator}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: "interlock-system"}
+
+
+---
+# Source: interlock/templates/operator-rights.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: interlock-job-runner
+  namespace: "interlock-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-job-runner}
+subjects:
+  - {kind: ServiceAccount, name: interlock, namespace: "interlock-system"}
+
+
+---
+# Source: interlock/templates/people-rights.yaml
+# Bind cluster-wide. It shows the runs of every namespace, and so the content of held requests.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-viewer
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, machinedrivers, pauses, profiles, reconcilers]
+    verbs: [get, list, watch]
+
+
+---
+# Source: interlock/templates/people-rights.yaml
+# Bind cluster-wide, for those who decide on runs. Alone it decides nothing:
 # the admission policy refuses any change to a run by someone who lacks the verb approve.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -196,7 +304,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, patch]
+
+
 ---
+# Source: interlock/templates/people-rights.yaml
 # Bind in a namespace, beside interlock-user, to let someone decide on the objects there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -206,7 +317,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hooks]
     verbs: [approve]
+
+
 ---
+# Source: interlock/templates/people-rights.yaml
 # Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
 # for creates and deletes from firing.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -220,10 +334,14 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [create]
+  # A machine that moves needs its driver at the target.
   - apiGroups: [interlock.dev]
     resources: [machinedrivers]
     verbs: [get]
+
+
 ---
+# Source: interlock/templates/people-rights.yaml
 # Everyone may read Profiles, as everyone may read a kind's schema. Else `interlock wait` would judge by who asks.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -233,7 +351,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [profiles]
     verbs: [get, list, watch]
+
+
 ---
+# Source: interlock/templates/people-rights.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -241,14 +362,21 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-profile-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: system:authenticated}
+
+
 ---
-# The operator fills these in. They come last, so that on deletion the operator has lost the right to put them back.
+# Source: interlock/templates/webhooks.yaml
+# The operator fills these in. They are here so that they go with the rest, even if it is dead.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: interlock
+
+
 ---
+# Source: interlock/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: interlock
+
