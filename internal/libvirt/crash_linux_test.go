@@ -85,7 +85,7 @@ func (l *lab) crashesInCreate(t *testing.T, g Gomega) {
 			break
 		}
 	}
-	g.Expect(retried).To(HaveLen(4), "a domain, then its disk, its seed, and running")
+	g.Expect(retried).To(HaveLen(5), "a domain, then its disk, its seed, started, and known to have")
 }
 
 // crashesInDelete lets each attempt get one message further.

@@ -161,10 +161,10 @@ func stateOf(p phase, state virt.DomainState) (machine.State, string) {
 		return machine.Deleting, ""
 	case p == preparing:
 		return machine.Pending, "its volumes are not made yet"
+	case p == starting: // even if it runs, or nobody would repeat the call that records that it has started
+		return machine.Pending, "the domain is being started"
 	case state == virt.DomainRunning || state == virt.DomainBlocked:
 		return machine.Running, ""
-	case p == starting:
-		return machine.Pending, "the domain has not started yet"
 	case state == virt.DomainPaused || state == virt.DomainPmsuspended:
 		return machine.Stopped, "the domain is paused"
 	case state == virt.DomainCrashed:

@@ -49,7 +49,7 @@ func (s *Snapshot) Link(q Query, now time.Time) []Item {
 func (s *Snapshot) index() links {
 	l := links{s, map[instance][]*machine{}, map[instance][]node{}, map[providerid.Key]bool{}, map[*server]int{}}
 	for _, m := range s.machines {
-		if key, ok := keyOf(m.providerID); ok {
+		if key, ok := keyOf(m.providerID); ok && !m.refused {
 			at := instance{s.servers[m.cluster], key}
 			l.claims[at] = append(l.claims[at], m)
 			if at.server == nil || at.server.err != nil {
@@ -70,6 +70,9 @@ func (s *Snapshot) index() links {
 }
 
 func (l links) instanceOf(m *machine) instance {
+	if m.refused {
+		return instance{}
+	}
 	key, _ := keyOf(m.providerID) // nothing is indexed under what is no ID
 	return instance{l.servers[m.cluster], key}
 }
@@ -98,6 +101,8 @@ func (l links) judge(m *machine, q Query, now time.Time) Item {
 	switch {
 	case m.providerID == "":
 		item.Message = "it has no providerID yet"
+	case m.refused:
+		item.State, item.Message = NoNode, "it may not adopt the instance that it names; see its Ready condition"
 	case len(claims) > 1 || len(nodes) > 1:
 		item.State = Duplicate
 		item.nameOthers(m, claims, nodes)

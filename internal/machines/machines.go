@@ -114,6 +114,8 @@ type machine struct {
 	providerID            string
 	// uncopied means that the ID is so far only on the Machine's InterlockMachine.
 	uncopied bool
+	// refused means that the operator has found that it has no right to that ID.
+	refused bool
 	// nodeRef is the Node that Cluster API would drain.
 	nodeRef  string
 	deleting bool

@@ -35,6 +35,7 @@ type stored struct {
 		Conditions []struct {
 			Type               string    `json:"type"`
 			Status             string    `json:"status"`
+			Reason             string    `json:"reason"`
 			LastTransitionTime time.Time `json:"lastTransitionTime"`
 		} `json:"conditions"`
 	} `json:"status"`
@@ -66,6 +67,9 @@ func groupOf(apiVersion string) string {
 	return group
 }
 
+// booting are the reasons of an InterlockMachine whose instance, perhaps a replacement, has yet to join.
+var booting = []string{"Creating", "InstancePending", "WaitingForNode"}
+
 func (o *stored) machine(kind string) *machine {
 	meta := o.Metadata
 	m := &machine{
@@ -78,9 +82,11 @@ func (o *stored) machine(kind string) *machine {
 	// A Machine may wait long for its instance, and loses its Node some time before it goes.
 	times := []time.Time{meta.CreationTimestamp, meta.DeletionTimestamp}
 	for _, c := range o.Status.Conditions {
-		if c.Type == "InfrastructureReady" && c.Status == "True" {
+		own := kind == kindInterlock && c.Type == v1alpha1.ConditionReady
+		if c.Type == "InfrastructureReady" && c.Status == "True" || own && slices.Contains(booting, c.Reason) {
 			times = append(times, c.LastTransitionTime)
 		}
+		m.refused = m.refused || own && c.Reason == "AdoptionNotAllowed"
 	}
 	m.since = slices.MaxFunc(times, time.Time.Compare)
 	return m

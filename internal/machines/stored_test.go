@@ -60,8 +60,23 @@ Machine:
 - metadata: {creationTimestamp: "2026-03-02T01:00:00Z"}
   status: {conditions: [{type: InfrastructureReady, status: "True", lastTransitionTime: "2026-03-02T02:00:00Z"}]}
 - metadata: {creationTimestamp: "2026-03-02T01:00:00Z", deletionTimestamp: "2026-03-02T03:00:00Z"}
+InterlockMachine:
+- metadata: {name: replaced, creationTimestamp: "2026-03-02T01:00:00Z"}
+  status: {conditions: [{type: Ready, status: "False", reason: WaitingForNode, lastTransitionTime: "2026-03-02T04:00:00Z"}]}
+- metadata: {name: lost, creationTimestamp: "2026-03-02T05:00:00Z"}
+  status: {conditions: [{type: Ready, status: "False", reason: InstanceGone, lastTransitionTime: "2026-03-02T09:00:00Z"}]}
 `) {
 		hours = append(hours, m.since.In(time.UTC).Hour())
 	}
-	g.Expect(hours).To(Equal([]int{1, 2, 3}))
+	g.Expect(hours).To(Equal([]int{1, 2, 3, 4, 5}))
+}
+
+func TestAClaimThatTheOperatorHasRefusedGetsNoNode(t *testing.T) {
+	g := NewWithT(t)
+	snapshot := Snapshot{servers: map[cluster]*server{{}: serving("n=x://1")}, machines: decode(g, `
+InterlockMachine:
+- {metadata: {name: owner}, spec: {providerID: "x://1"}}
+- {metadata: {name: rival}, spec: {providerID: "x://1"}, status: {conditions: [{type: Ready, reason: AdoptionNotAllowed}]}}
+`)}
+	g.Expect(summarize(snapshot.Link(everything, now))).To(Equal("owner>n Linked, rival> NoNode"))
 }

@@ -18,6 +18,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/pkg/providerid"
 )
 
 // NewClient returns the Driver that is served at address, in any language. httpClient may be nil, and secret empty.
@@ -99,7 +100,7 @@ func checked(instance *Instance, asked Query) (Instance, error) {
 		return Instance{}, fmt.Errorf("%w: it needs an instance whose providerID has 1 to %d bytes", errMalformed, maxProviderID)
 	case !slices.Contains([]State{Pending, Running, Stopped, Deleting}, instance.State):
 		return Instance{}, fmt.Errorf("%w: the state of %q must be Pending, Running, Stopped or Deleting", errMalformed, instance.ProviderID)
-	case asked.Key != "" && instance.Key != asked.Key, asked.ProviderID != "" && instance.ProviderID != asked.ProviderID:
+	case asked.Key != "" && instance.Key != asked.Key, asked.ProviderID != "" && !providerid.Same(instance.ProviderID, asked.ProviderID):
 		return Instance{}, fmt.Errorf("%w: %q lacks the key or providerID that was asked for", errMalformed, instance.ProviderID)
 	}
 	return *instance, nil

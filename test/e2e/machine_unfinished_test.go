@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
+	"interlock.dev/interlock/internal/sandbox/kwokdriver"
 	"interlock.dev/interlock/pkg/machine"
 )
 
@@ -26,5 +28,25 @@ func TestMachineHasItsDriverFinishWhatWasLeftHalfDone(t *testing.T) {
 	leave(machine.Deleting)
 	s.remove(m)
 	s.awaitGone(m)
+	s.Expect(f.Instances()).To(BeEmpty())
+}
+
+func TestFinishingAnInstanceThatHasJustVanishedLeavesNoOther(t *testing.T) {
+	s := shared(t)
+	f := s.cloud("cloud", ownDriver)
+	m := f.machine("half", aloof)
+	s.awaitLinked(m)
+	instance := f.Instances()[0]
+	f.Intercept(func(_ context.Context, at kwokdriver.Point) error {
+		if at == kwokdriver.BeforeCreate {
+			f.Vanish(instance.ProviderID)
+		}
+		return nil
+	})
+	instance.State = machine.Pending
+	f.Put(instance)
+
+	s.awaitCondition(m, "Ready", "InstanceGone")
+	s.Expect(idOf(m)).To(Equal(instance.ProviderID))
 	s.Expect(f.Instances()).To(BeEmpty())
 }

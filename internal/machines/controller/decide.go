@@ -53,7 +53,7 @@ type facts struct {
 	others []claim
 	// id is spec.providerID, and had is the ID of the instance that the machine last had.
 	id, had string
-	// named is the driver's answer for id, and made is another instance that was made for this machine.
+	// named is the driver's answer for id, and made is another instance that was made for this machine, or that it had.
 	// Each is nil only if the driver said that there is none, or if there was no cause to ask.
 	named, made *machine.Instance
 	// similar is the ID of an instance that id may be a misspelling of.

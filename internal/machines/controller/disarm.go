@@ -13,9 +13,8 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
 )
-
-const blockMove = "clusterctl.cluster.x-k8s.io/block-move"
 
 // Disarm takes our finalizer off every machine, with the caller's rights, and calls no driver: the instances stay.
 // It tells done of each change, and goes on after an error.
@@ -63,8 +62,8 @@ func letGo(ctx context.Context, c client.Client, key client.ObjectKey) error {
 		if !controllerutil.RemoveFinalizer(m, finalizer) {
 			return nil
 		}
-		if m.Annotations[blockMove] == finalizer {
-			delete(m.Annotations, blockMove)
+		if m.Annotations[hold.BlockMoveAnnotation] == finalizer {
+			delete(m.Annotations, hold.BlockMoveAnnotation)
 		}
 		return c.Patch(ctx, m, patch)
 	})

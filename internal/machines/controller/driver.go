@@ -41,7 +41,7 @@ func (c *controller) dial(ctx context.Context, d *v1alpha1.MachineDriver) (machi
 }
 
 // poll keeps a MachineDriver's status.
-func (c *controller) poll(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (c *controller) poll(ctx context.Context, _ string, request reconcile.Request) (reconcile.Result, error) {
 	d := &v1alpha1.MachineDriver{}
 	if err := c.client.Get(ctx, request.NamespacedName, d); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -89,7 +89,7 @@ func (c *controller) survey(ctx context.Context, d *v1alpha1.MachineDriver) erro
 	for _, instance := range instances {
 		now[sameInstance(instance.ProviderID)] = &instance
 		if !slices.ContainsFunc(c.claimants(ctx, instance.ProviderID, &instance), func(m *v1alpha1.InterlockMachine) bool {
-			return instance.Machine == nameOf(m) || c.mayAdopt(ctx, m)
+			return instance.Machine == nameOf(m) || c.mayAdopt(ctx, m, d.Name)
 		}) {
 			unclaimed = append(unclaimed, text.Clip(instance.ProviderID, maxID))
 		}
@@ -119,6 +119,12 @@ func (l *listings) swap(driver string, now listing) listing {
 	stored, _ := l.byDriver.Swap(driver, now)
 	before, _ := stored.(listing)
 	return before
+}
+
+// lacks is false for a driver that has not answered yet.
+func (l *listings) lacks(driver, id string) bool {
+	stored, known := l.byDriver.Load(driver)
+	return known && stored.(listing)[sameInstance(id)] == nil
 }
 
 // similar returns the instance that has id in another spelling, or nil.

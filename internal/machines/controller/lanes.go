@@ -17,9 +17,9 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // lanes gives each driver a queue and workers of its own, so that one which hangs delays no other.
 type lanes struct {
-	name       string
-	workers    int
-	reconciler reconcile.Reconciler
+	name      string
+	workers   int
+	reconcile func(ctx context.Context, lane string, request reconcile.Request) (reconcile.Result, error)
 
 	mu   sync.Mutex
 	open map[string]lane
@@ -45,7 +45,10 @@ func (l *lanes) add(ctx context.Context, driver string, request reconcile.Reques
 
 func (l *lanes) run(ctx context.Context, driver string, q queue) {
 	c, err := ctrl.NewUnmanaged(l.name+"/"+driver, ctrl.Options{
-		Reconciler: l.reconciler, MaxConcurrentReconciles: l.workers, SkipNameValidation: new(true), Logger: log.FromContext(ctx),
+		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			return l.reconcile(ctx, driver, request)
+		}),
+		MaxConcurrentReconciles: l.workers, SkipNameValidation: new(true), Logger: log.FromContext(ctx),
 		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) queue { return q },
 	})
 	if err == nil {

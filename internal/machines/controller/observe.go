@@ -74,8 +74,12 @@ func (p *pass) madeBesides(ctx context.Context, f facts) (*machine.Instance, err
 	}
 	for _, query := range queries {
 		instance, err := p.get(ctx, query)
-		if err != nil || instance != nil && instance.Machine == nameOf(m) && instance.ProviderID != f.id {
-			return instance, err
+		if err != nil {
+			return nil, err
+		}
+		adopted := query.ProviderID != "" && p.mayAdopt(ctx, m, m.Spec.Driver)
+		if instance != nil && instance.ProviderID != f.id && (adopted || instance.Machine == nameOf(m)) {
+			return instance, nil
 		}
 	}
 	return nil, nil
@@ -110,17 +114,22 @@ func (c *controller) claimants(ctx context.Context, id string, instance *machine
 	return found
 }
 
-func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine) bool {
+// mayAdopt is about the instance that m names, which the driver called of has. A right to another driver's instances
+// counts only if that may be the same cloud.
+func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine, of string) bool {
+	if m.Spec.Driver != of && c.listings.lacks(m.Spec.Driver, m.Spec.ProviderID) {
+		return false
+	}
 	var driver v1alpha1.MachineDriver
 	_ = c.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, &driver, client.UnsafeDisableDeepCopy) // one that is missing allows nothing
 	return allows(driver.Spec.Namespaces, m.Namespace) && allows(driver.Spec.AdoptNamespaces, m.Namespace)
 }
 
 // claimOf is given the Nodes of the instance in question.
-func (c *controller) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claim {
+func (p *pass) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claim {
 	return claim{
 		name:      nameOf(m),
-		mayAdopt:  c.mayAdopt(ctx, m),
+		mayAdopt:  p.mayAdopt(ctx, m, p.machine.Spec.Driver),
 		linked:    slices.ContainsFunc(nodes, func(n node) bool { return n.Annotations[machineAnnotation] == nameOf(m) }),
 		confirmed: m.Status.ProviderID != "" && m.Status.ProviderID == m.Spec.ProviderID,
 		deleting:  m.DeletionTimestamp != nil,

@@ -11,12 +11,10 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/pkg/lifecycle"
 	"interlock.dev/interlock/pkg/machine"
 )
-
-// deleteForMove is what `clusterctl move` puts on an object whose copy now has the instance.
-const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
 // service is the one [lifecycle.Service] of an InterlockMachine.
 type service struct{ *controller }
@@ -40,7 +38,7 @@ func (s service) Reconcile(ctx context.Context, m *v1alpha1.InterlockMachine) (l
 }
 
 func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (lifecycle.Progress, error) {
-	if metav1.HasAnnotation(m.ObjectMeta, deleteForMove) {
+	if metav1.HasAnnotation(m.ObjectMeta, hold.LeavingAnnotation) { // its copy has the instance now
 		return lifecycle.Progress{}, nil
 	}
 	p, problem, err := s.begin(ctx, m)
@@ -98,12 +96,8 @@ func (p *pass) keep(ctx context.Context, instance *machine.Instance) (*condition
 	p.confirm(instance)
 	// A driver may have been stopped halfway, and goes on only when asked again. The key is older than a move.
 	if instance.State == machine.Pending && instance.Key != "" && instance.Machine == nameOf(p.machine) {
-		request, problem, err := p.request(ctx, instance.Key)
-		if problem != nil || err != nil {
+		if problem, err := p.finish(ctx, instance); problem != nil || err != nil {
 			return problem, err
-		}
-		if _, err := p.driver.Create(ctx, request); err != nil {
-			return nil, driverError{"finishing the instance", err}
 		}
 	}
 	problem, err := p.link(ctx)
@@ -111,6 +105,22 @@ func (p *pass) keep(ctx context.Context, instance *machine.Instance) (*condition
 		problem = notRunning(instance)
 	}
 	return problem, err
+}
+
+func (p *pass) finish(ctx context.Context, instance *machine.Instance) (*condition.Problem, error) {
+	request, problem, err := p.request(ctx, instance.Key)
+	if problem != nil || err != nil {
+		return problem, err
+	}
+	answer, err := p.driver.Create(ctx, request)
+	if err == nil && answer.ProviderID != instance.ProviderID && answer.Machine == request.Machine {
+		// The instance has just vanished, so the call made another. Whether to replace it is for recreatePolicy to say.
+		err = p.driver.Delete(ctx, answer.ProviderID)
+	}
+	if err != nil {
+		return nil, driverError{"finishing the instance", err}
+	}
+	return nil, nil
 }
 
 // record only writes the ID. The next pass checks it as it would any other.

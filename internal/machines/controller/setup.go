@@ -58,8 +58,8 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 		lifetime: ctx, client: mgr.GetClient(), live: mgr.GetAPIReader(), created: cache.NewExpiring(),
 		secrets: callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
 	}
-	c.machines = &lanes{name: "machines", workers: workersPerDriver, reconciler: reconcile.Func(c.reconcileMachine), open: map[string]lane{}}
-	c.polls = &lanes{name: "machinedrivers", workers: 1, reconciler: reconcile.Func(c.poll), open: map[string]lane{}}
+	c.machines = &lanes{name: "machines", workers: workersPerDriver, reconcile: c.reconcileMachine, open: map[string]lane{}}
+	c.polls = &lanes{name: "machinedrivers", workers: 1, reconcile: c.poll, open: map[string]lane{}}
 	c.surroundings = &surroundings{mapper: mgr.GetRESTMapper(), wanted: c.anyDriver, changed: c.wakeAround}
 
 	var errs [4]error
@@ -121,7 +121,12 @@ func (c *controller) allDrivers(ctx context.Context, _ client.Object) []reconcil
 }
 
 // reconcileMachine stands down while Interlock is disarmed, and takes back a finalizer that it added as that began.
-func (c *controller) reconcileMachine(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (c *controller) reconcileMachine(ctx context.Context, lane string, request reconcile.Request) (reconcile.Result, error) {
+	// A retry can outlast a machine's time in its lane, and two lanes must not work on it at once.
+	if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil && c.laneOf(m) != lane {
+		c.wake(m)
+		return reconcile.Result{}, nil
+	}
 	switch installation, err := admission.ReadInstallation(ctx, c.client); {
 	case err != nil:
 		return reconcile.Result{}, err

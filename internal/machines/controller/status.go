@@ -84,7 +84,10 @@ func (p *pass) conclude(problem *condition.Problem, err error) (lifecycle.Progre
 	switch ready.Reason {
 	case reasonRunning:
 		return lifecycle.Progress{}, nil
-	case reasonNoBootstrap, reasonCreating, reasonPending, reasonDeleting:
+	case reasonNoBootstrap: // a Secret that is long overdue may never come
+		waited := time.Since(meta.FindStatusCondition(m.Status.Conditions, ready.Type).LastTransitionTime.Time)
+		return lifecycle.Progress{Pending: true, RequeueAfter: min(max(soon, waited/10), p.poll)}, nil
+	case reasonCreating, reasonPending, reasonDeleting:
 		return lifecycle.Progress{Pending: true, RequeueAfter: min(soon, p.poll)}, nil
 	}
 	return lifecycle.Progress{Pending: true, RequeueAfter: p.poll}, err

@@ -59,14 +59,17 @@ func (c *controller) machinesBy(ctx context.Context, index, value string) []*v1a
 	return machines
 }
 
-// wake puts the machines that have no driver in one lane, since tenants choose the names.
+// laneOf puts the machines that have no driver in one lane, since tenants choose the names.
+func (c *controller) laneOf(m *v1alpha1.InterlockMachine) string {
+	if !c.exists(c.lifetime, m.Spec.Driver) {
+		return ""
+	}
+	return m.Spec.Driver
+}
+
 func (c *controller) wake(machines ...*v1alpha1.InterlockMachine) {
 	for _, m := range machines {
-		lane := m.Spec.Driver
-		if !c.exists(c.lifetime, lane) {
-			lane = ""
-		}
-		c.machines.add(c.lifetime, lane, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
+		c.machines.add(c.lifetime, c.laneOf(m), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
 	}
 }
 
