@@ -1,4 +1,5 @@
 # Rights to common built-in kinds. Keep the kinds that you guard, pause or report on, and add your own.
+# These hold in all namespaces, and whoever may patch a workload can reach the Secrets beside it.
 rights:
   rules:
     - apiGroups: [""]

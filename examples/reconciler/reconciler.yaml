@@ -21,7 +21,7 @@ spec:
           "name": "web",
           "image": spec.image,
           "ports": [{"name": "http", "containerPort": spec.port}],
-          "env": [{"name": key, "value": value} for key, value in spec.env.items()],
+          "env": [{"name": key, "value": value} for key, value in dict(spec.env).items()],
           "readinessProbe": {"httpGet": {"path": spec.healthPath, "port": "http"}},
           "resources": {"requests": {"cpu": spec.cpu, "memory": spec.memory}, "limits": {"memory": spec.memory}},
         }

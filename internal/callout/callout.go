@@ -18,6 +18,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,6 +67,9 @@ func NewEndpoint(spec *v1alpha1.HTTPSubscriber, secret []byte) (*Endpoint, error
 	return e, nil
 }
 
+// ErrUnread is a failure that may pass by itself.
+var ErrUnread = errors.New("the Secret of secretRef could not be read")
+
 // Secrets are where the keys that sign calls are kept.
 type Secrets struct {
 	Live      client.Reader
@@ -79,8 +83,11 @@ func (s Secrets) Endpoint(ctx context.Context, spec *v1alpha1.HTTPSubscriber) (*
 		return NewEndpoint(spec, nil)
 	}
 	var secret corev1.Secret
-	if err := s.Live.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: ref.Name}, &secret); err != nil {
+	switch err := s.Live.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: ref.Name}, &secret); {
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("secretRef must name a Secret in namespace %s: %w", s.Namespace, err)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrUnread, err)
 	}
 	return NewEndpoint(spec, secret.Data[ref.Key])
 }
@@ -129,12 +136,42 @@ type Answer struct {
 }
 
 // Post sends body and reads at most maxAnswer bytes back. Calls that repeat one message must share an id.
+// The code is the verdict: a body that breaks off or stalls must not turn a "no" into silence.
 func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer int64) (Answer, error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	response, err := e.send(ctx, id, body)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer response.Body.Close()
+	wait := bodyTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	defer time.AfterFunc(wait, hangUp).Stop()
+	answer, _ := read(response, maxAnswer)
+	return answer, nil
+}
+
+// Ask is Post for an answer whose body matters, and so has all of the call's time to arrive.
+func (e *Endpoint) Ask(ctx context.Context, id string, body []byte, maxAnswer int64) (Answer, error) {
+	response, err := e.send(ctx, id, body)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer response.Body.Close()
+	answer, err := read(response, maxAnswer)
+	if err != nil {
+		return Answer{}, fmt.Errorf("reading the answer: %w", err)
+	}
+	return answer, nil
+}
+
+func (e *Endpoint) send(ctx context.Context, id string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
 	if err != nil {
-		return Answer{}, withoutURL(err)
+		return nil, withoutURL(err)
 	}
 	now := time.Now()
 	request.Header.Set("Content-Type", "application/json")
@@ -144,23 +181,17 @@ func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer i
 	if e.signer != nil {
 		signature, err := e.signer.Sign(id, now, body)
 		if err != nil {
-			return Answer{}, fmt.Errorf("signing: %w", err)
+			return nil, fmt.Errorf("signing: %w", err)
 		}
 		request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	}
 	response, err := e.client.Do(request)
-	if err != nil {
-		return Answer{}, withoutURL(err)
-	}
-	defer response.Body.Close()
-	// The code is the verdict. A body that breaks off or stalls must not turn a "no" into silence.
-	wait := bodyTimeout
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = min(wait, time.Until(deadline)/2)
-	}
-	defer time.AfterFunc(wait, hangUp).Stop()
-	content, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	return Answer{response.StatusCode, content, retryAfter(response.Header.Get("Retry-After"), time.Now())}, nil
+	return response, withoutURL(err)
+}
+
+func read(response *http.Response, limit int64) (Answer, error) {
+	content, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	return Answer{response.StatusCode, content, retryAfter(response.Header.Get("Retry-After"), time.Now())}, err
 }
 
 func retryAfter(header string, now time.Time) time.Duration {

@@ -48,6 +48,19 @@ func TestAnEndlessAnswerIsCut(t *testing.T) {
 	g.Expect(endpoint.Post(t.Context(), "id", nil, 8)).To(Equal(Answer{Code: http.StatusOK, Body: []byte("moremore")}))
 }
 
+func TestOnlyAskMindsABodyThatBreaksOff(t *testing.T) {
+	g := NewWithT(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "8")
+		_, _ = io.WriteString(w, "half")
+	}))
+	defer server.Close()
+	endpoint, err := NewEndpoint(&v1alpha1.HTTPSubscriber{URL: server.URL}, nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(endpoint.Post(t.Context(), "id", nil, 8)).To(Equal(Answer{Code: http.StatusOK, Body: []byte("half")}))
+	g.Expect(endpoint.Ask(t.Context(), "id", nil, 8)).Error().To(MatchError(io.ErrUnexpectedEOF))
+}
+
 func TestErrorsShowNoCredentials(t *testing.T) {
 	g := NewWithT(t)
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/admission"
@@ -23,9 +23,6 @@ import (
 	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
 )
-
-// rearmPatience is ample for an operator that is running.
-const rearmPatience = 10 * time.Second
 
 func (a *app) disarmCommand() *cobra.Command {
 	var (
@@ -87,11 +84,10 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling b
 	}
 
 	now := time.Now()
-	note := fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now))
+	note := cmp.Or(installation.Disarmed, fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now)))
 	if uninstalling {
-		note += admission.UntilReinstalled
+		note = strings.TrimSuffix(note, admission.UntilReinstalled) + admission.UntilReinstalled
 	}
-	note = cmp.Or(installation.Disarmed, note)
 	if err := admission.Disarm(ctx, dry.client(c), note); err != nil {
 		return err
 	}
@@ -172,64 +168,6 @@ func (a *app) stopReporting(ctx context.Context, c *cluster, note string, dry dr
 	return errors.Join(err, report.WithdrawAll(ctx, c, config, bool(dry), func(kind schema.GroupKind, reports int) {
 		a.resultf("withdrew the reports on %s: %d%s", kind, reports, dry.suffix())
 	}))
-}
-
-func (a *app) rearmCommand() *cobra.Command {
-	var dry dryRun
-	cmd := &cobra.Command{
-		Use:               "rearm",
-		Short:             "Enforce Hooks and Pauses again after disarm",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.rearm(ctx, dry) }),
-	}
-	dry.addFlag(cmd)
-	return cmd
-}
-
-func (a *app) rearm(ctx context.Context, dry dryRun) error {
-	c, err := a.connect(ctx)
-	if err != nil {
-		return err
-	}
-	installation, err := admission.ReadInstallation(ctx, c)
-	if apierrors.IsNotFound(err) {
-		return errNotInstalled
-	} else if err != nil {
-		return err
-	}
-	if installation.Disarmed == "" {
-		a.notef("Interlock is not disarmed.")
-	} else {
-		if err := admission.Rearm(ctx, dry.client(c)); err != nil {
-			return err
-		}
-		a.resultf("rearmed Interlock, which was disarmed %s%s", installation.Disarmed, dry.suffix())
-	}
-	if dry {
-		return nil
-	}
-	return a.awaitWebhooks(ctx, c)
-}
-
-// awaitWebhooks only warns of a missing operator: rearming before starting one is a fair order.
-func (a *app) awaitWebhooks(ctx context.Context, c *cluster) error {
-	patience, cancel := context.WithTimeout(ctx, rearmPatience)
-	defer cancel()
-	err := wait.PollUntilContextCancel(patience, 100*time.Millisecond, true, func(context.Context) (bool, error) {
-		webhooks, err := c.webhooks(ctx)
-		// The install manifest makes an empty configuration. The operator's has an owner.
-		return webhooks != nil && len(webhooks.OwnerReferences) > 0, err
-	})
-	switch {
-	case err == nil:
-		a.notef("The webhooks are in place. Each Hook is in effect once `kubectl get hooks` shows it Ready.")
-	case wait.Interrupted(err) && ctx.Err() == nil:
-		a.warnf("no operator put the webhooks back within %s. Nothing is guarded until one runs.", rearmPatience)
-	default:
-		return err
-	}
-	return nil
 }
 
 // webhooks returns our webhook configuration, or nil if there is none.

@@ -52,6 +52,7 @@ func needs(o admission.Operator) []right {
 // excesses are rights that make the operator's account as good as an administrator's.
 var excesses = []right{
 	{verb: "get", resource: "secrets"},
+	{verb: "list", resource: "secrets"},
 	{verb: "create", resource: "clusterrolebindings.rbac.authorization.k8s.io"},
 }
 

@@ -17,8 +17,8 @@ import (
 	"interlock.dev/interlock/internal/profile"
 )
 
-// conflicts is how long to contend with other writers of one object: some seconds.
-var conflicts = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 25}
+// Conflicts is how long to contend with other writers of one object: some seconds.
+var Conflicts = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 25}
 
 // Writer takes and releases holds in a cluster. Each is one patch, which the API server refuses
 // if the object has changed since it was read; it is then read and tried again.
@@ -65,7 +65,7 @@ func (w Writer) Release(ctx context.Context, object *unstructured.Unstructured, 
 
 // Update stores what change does to a copy of object.
 func (w Writer) Update(ctx context.Context, object *unstructured.Unstructured, change func(*unstructured.Unstructured) error) (*unstructured.Unstructured, error) {
-	for backoff := conflicts; ; {
+	for backoff := Conflicts; ; {
 		next := object.DeepCopy()
 		if err := change(next); err != nil {
 			return nil, err

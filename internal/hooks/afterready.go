@@ -53,7 +53,7 @@ func (v *visit) announceReady(ctx context.Context) error {
 	if len(announced) > 0 {
 		content, _ = json.Marshal(announced) // a map of strings
 	}
-	annotate(v.object, key, string(content))
+	objects.Annotate(v.object, key, string(content))
 	return nil
 }
 

@@ -70,7 +70,7 @@ func letGo(ctx context.Context, writer hold.Writer, object *unstructured.Unstruc
 	_, err := writer.Update(ctx, object, func(object *unstructured.Unstructured) error {
 		removeFinalizers(object, isHookFinalizer)
 		for key := range pointMarks(object) {
-			annotate(object, key, "")
+			objects.Annotate(object, key, "")
 		}
 		stillHeld = pending{}.store(object, nil, time.Time{})
 		return nil

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -153,12 +153,12 @@ func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, no
 
 func (p pending) write(object *unstructured.Unstructured) {
 	if len(p.Events) == 0 {
-		annotate(object, pendingKey, "")
+		objects.Annotate(object, pendingKey, "")
 		return
 	}
 	p.Version, p.Object = pendingVersion, hold.IDOf(object)
 	content, _ := json.Marshal(p) // it came from JSON
-	annotate(object, pendingKey, string(content))
+	objects.Annotate(object, pendingKey, string(content))
 	if e := p.find(v1alpha1.BeforeUpdate); e != nil && e.Revert != nil && (len(e.Revert) > maxRevert || validation.ValidateAnnotationsSize(object.GetAnnotations()) != nil) {
 		e.Revert = nil
 		p.write(object)
@@ -173,21 +173,6 @@ func (p pending) eventsOf(hook string) string {
 		}
 	}
 	return strings.Join(events, ", ")
-}
-
-// annotate removes the annotation if value is empty.
-func annotate(object *unstructured.Unstructured, key, value string) {
-	annotations := object.GetAnnotations()
-	if _, has := annotations[key]; !has && value == "" {
-		return
-	}
-	if delete(annotations, key); value != "" {
-		annotations = labels.Merge(annotations, labels.Set{key: value})
-	}
-	if len(annotations) == 0 {
-		annotations = nil
-	}
-	object.SetAnnotations(annotations)
 }
 
 func removeFinalizers(object *unstructured.Unstructured, match func(string) bool) {

@@ -10,6 +10,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -41,7 +42,7 @@ func TestPendingFinalizerGoesDespiteADamagedHold(t *testing.T) {
 	g := NewWithT(t)
 	object := pausedFor(g, pendingEvent{Event: v1alpha1.BeforeDelete, Hooks: []string{"review"}})
 	g.Expect(object.GetFinalizers()).To(ConsistOf(pendingKey))
-	annotate(object, hold.Annotation, "damaged")
+	objects.Annotate(object, hold.Annotation, "damaged")
 	g.Expect(pending{}.store(object, nil, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
 	g.Expect(object.GetFinalizers()).To(BeEmpty())
 }

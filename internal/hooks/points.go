@@ -80,9 +80,9 @@ func (m matcher) mark(ctx context.Context, object *unstructured.Unstructured, po
 	}
 	if mark.Point, mark.Hooks = event, names(hooks); len(hooks) > 0 {
 		value, _ := json.Marshal(mark) // plain text
-		annotate(object, key, string(value))
+		objects.Annotate(object, key, string(value))
 	} else if marked {
-		annotate(object, key, "")
+		objects.Annotate(object, key, "")
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (v *visit) servePoints(ctx context.Context) error {
 		// A controller that has gone past a point looks at its annotations again, and would wait once more.
 		case !reached && v.object.GetDeletionTimestamp() == nil:
 			if marked && v.spent(ctx, mark) {
-				annotate(v.object, key, "")
+				objects.Annotate(v.object, key, "")
 			}
 			err = v.mark(ctx, v.object, point)
 		}
@@ -129,7 +129,7 @@ func (v *visit) servePoints(ctx context.Context) error {
 		}
 	}
 	for key := range marks {
-		annotate(v.object, key, "")
+		objects.Annotate(v.object, key, "")
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (v *visit) pass(ctx context.Context, key string, event v1alpha1.Event, mark
 	}
 	through, err := v.through(ctx, subject{HookRunSpec: v1alpha1.HookRunSpec{Event: event, Change: &v1alpha1.RunChange{Base: mark.Base}, Hooks: hooks}})
 	if through {
-		annotate(v.object, key, "")
+		objects.Annotate(v.object, key, "")
 	}
 	return err
 }

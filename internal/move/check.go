@@ -39,7 +39,10 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 		}
 		if !e.settled {
 			m.checkSource(e, p.journal.ID)
-			checkTarget(e, p.journal.ID)
+			checkTarget(e, p.journal)
+		}
+		if e.moves() && isWorkload(e.source) && p.journal.staysPaused(e) {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s is paused and stays so: it has no Pods at the target until it is resumed", e.ID))
 		}
 	}
 	absent := map[string]bool{}
@@ -85,6 +88,13 @@ func (e *Entry) freezes() bool {
 	return e.pause != nil && slices.Contains(e.pause.Freezes, v1alpha1.ChangeCreate)
 }
 
+// staysPaused reports whether the object's switch is on for another reason than this move.
+func (j *journal) staysPaused(e *Entry) bool {
+	released := e.source.DeepCopy()
+	_, _ = hold.Release(released, func(c hold.Claim) bool { return c.Holder == j.holder() }) // a damaged record is refused
+	return e.pause != nil && e.pause.On(released.Object)
+}
+
 func (m *Mover) checkSource(e *Entry, move string) {
 	other, waitsFor := markOf(e.source).move, hold.Hooks(e.source)
 	switch _, damaged := hold.Read(e.source); {
@@ -100,7 +110,7 @@ func (m *Mover) checkSource(e *Entry, move string) {
 		e.refuse("waits for hook %s; let its run end first", waitsFor[0])
 	case e.moves() && e.freezes():
 		if isWorkload(e.source) {
-			e.note("its Pods stop in the source, and then start at the target")
+			e.note("its Pods start anew, perhaps before the source's have stopped")
 		}
 	case !e.acts():
 		if e.moves() && e.source.Object["status"] != nil && !isBuiltIn(e.source) {
@@ -124,20 +134,24 @@ func takenBy(move string) string {
 	return fmt.Sprintf("is part of move %s; finish that or roll it back (`kubectl get configmaps -A -l %s=%[1]s` finds its journal in its source)", move, hold.MoveAnnotation)
 }
 
-func checkTarget(e *Entry, move string) {
+func checkTarget(e *Entry, j *journal) {
 	switch other := markOf(e.target).move; {
 	case e.target == nil:
 	case e.target.GetUID() == e.source.GetUID():
 		e.refuse("has the same UID at the target, so that is the same cluster, or a restore of it; name another target")
 	case e.target.GetDeletionTimestamp() != nil:
 		e.refuse("is being deleted at the target; let that end first")
-	case other == move:
+	case other == j.ID && j.Phase == Removing && e.moves() && markOf(e.source).move != j.ID:
+		e.refuse("has moved, and another has taken its name in the source; stop whatever made that, and delete it, after its finalizers if its teardown must not run")
+	case other == j.ID:
 	case other != "":
 		e.refuse("at the target %s", takenBy(other))
 	case e.moves() && (e.pause != nil || e.acts()):
 		e.refuse("exists at the target, and is at work there; delete one of the two")
+	case e.moves() && e.source.Object["status"] != nil && e.target.Object["status"] == nil && !isBuiltIn(e.source):
+		e.refuse("exists at the target without its status, which would be lost; delete it there")
 	case sameContent(e.source, e.target):
-		e.note("the target has the same, which is used as it is")
+		e.note("the target has the same content, and keeps its own metadata and status")
 	case e.Action == Copy && e.Namespace == "":
 		e.note("the target has one of its own, which is used as it is")
 	default:
@@ -155,11 +169,11 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, noNamespace
 		e.refuse("cannot be held: %v", err)
 		return nil
 	}
-	annotate(trial, hold.MoveAnnotation, mark{j.ID, ""}.String())
+	objects.Annotate(trial, hold.MoveAnnotation, mark{j.ID, ""}.String())
 	place := ""
 	if noNamespace {
 		trial.SetNamespace(metav1.NamespaceDefault)
-		place = fmt.Sprintf(" (tried in namespace default, since %s is not there yet)", e.Namespace)
+		place = fmt.Sprintf(" (tried in namespace default, since %s is not there yet: create that first if it matters)", e.Namespace)
 	}
 	switch err := m.Target.Client.Create(ctx, trial, client.DryRunAll, asMover, strictly); {
 	case err == nil && e.pause != nil && !e.pause.On(trial.Object):

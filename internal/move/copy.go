@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/objects"
 )
 
 const (
@@ -81,7 +82,7 @@ func (c copier) sync(ctx context.Context, e *Entry) error {
 		return fmt.Errorf("holding the copy of %s: %w", e.ID, err)
 	}
 	finished := mark{c.journal.ID, digestOf(e.source, object)}
-	annotate(object, hold.MoveAnnotation, finished.String()+unfinished)
+	objects.Annotate(object, hold.MoveAnnotation, finished.String()+unfinished)
 	// What an earlier try has stored is not written again: the target may have added fields that cannot be changed.
 	if markOf(e.target) != markOf(object) || e.pause != nil && !e.pause.On(e.target.Object) {
 		err = c.store(ctx, e, object)
@@ -127,7 +128,7 @@ func (c copier) store(ctx context.Context, e *Entry, object *unstructured.Unstru
 		return err
 	}
 	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(conflicts, stale, func() error {
+	err := retry.OnError(hold.Conflicts, stale, func() error {
 		err := c.throughHooks(ctx, write)
 		if stale(err) {
 			fresh, failed := c.Target.get(ctx, e.ID, e.Version)

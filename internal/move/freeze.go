@@ -48,7 +48,7 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 			if e.pause != nil && !e.pause.InMetadata() && !e.pause.On(object.Object) {
 				ours.detail = strconv.FormatInt(object.GetGeneration(), 10)
 			}
-			annotate(object, hold.MoveAnnotation, ours.String())
+			objects.Annotate(object, hold.MoveAnnotation, ours.String())
 		case j.ID:
 		default:
 			return errors.New("it " + takenBy(other))
@@ -117,7 +117,7 @@ func (s Side) release(ctx context.Context, j *journal, entries []*Entry) error {
 			return nil
 		}
 		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
-			annotate(object, hold.MoveAnnotation, "")
+			objects.Annotate(object, hold.MoveAnnotation, "")
 			_, err := hold.Release(object, func(c hold.Claim) bool { return c.Holder == j.holder() })
 			return err
 		})

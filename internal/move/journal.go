@@ -64,6 +64,8 @@ type journal struct {
 
 	client client.Client
 	key    client.ObjectKey
+	// runner begins what this process renews its lease with, once it has one.
+	runner string
 	mu     sync.Mutex
 	// stored has no resourceVersion while there is no ConfigMap.
 	stored *corev1.ConfigMap

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/hold"
 )
 
 // defaultLease is how long a journal must lie still before its runner counts as dead.
@@ -31,7 +34,8 @@ func (m *Mover) asRunner(ctx context.Context, j *journal, entries []*Entry, work
 	if err := m.outwait(ctx, j, lease); err != nil {
 		return err
 	}
-	renew := func(c *corev1.ConfigMap) { c.Data[runnerKey] = m.User + " " + rand.Text() }
+	j.runner = m.User + " " + rand.Text()[:8]
+	renew := func(c *corev1.ConfigMap) { c.Data[runnerKey] = j.runner + rand.Text() }
 	var err error
 	if j.exists() {
 		err = j.write(ctx, renew)
@@ -97,16 +101,17 @@ func (j *journal) vacate(ctx context.Context) {
 	_ = j.write(ctx, func(c *corev1.ConfigMap) { delete(c.Data, runnerKey) })
 }
 
-// intact reports whether now says what we last knew. Its metadata is anyone's to change.
+// intact reports whether no other process has written the journal since we last saw it. Its metadata is anyone's to change.
 func (j *journal) intact(now *corev1.ConfigMap) bool {
-	return now.UID == j.stored.UID && maps.Equal(now.Data, j.stored.Data)
+	ours := j.runner != "" && strings.HasPrefix(now.Data[runnerKey], j.runner) // the answer to a write of ours may have been lost
+	return now.UID == j.stored.UID && (ours || maps.Equal(now.Data, j.stored.Data) && maps.EqualFunc(now.BinaryData, j.stored.BinaryData, bytes.Equal))
 }
 
 // write fails if another process has written the journal since we read it. So a commit and a rollback cannot both happen.
 func (j *journal) write(ctx context.Context, change func(*corev1.ConfigMap)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := retry.OnError(conflicts, apierrors.IsConflict, func() (err error) {
+	err := retry.OnError(hold.Conflicts, apierrors.IsConflict, func() (err error) {
 		next := j.stored.DeepCopy()
 		if next.Data == nil {
 			next.Data = map[string]string{}

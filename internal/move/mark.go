@@ -34,21 +34,6 @@ func (m mark) generation() int64 {
 	return generation
 }
 
-// annotate removes the annotation if value is empty.
-func annotate(object *unstructured.Unstructured, key, value string) {
-	annotations := object.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	if annotations[key] = value; value == "" {
-		delete(annotations, key)
-	}
-	if len(annotations) == 0 {
-		annotations = nil
-	}
-	object.SetAnnotations(annotations)
-}
-
 func annotated(object *unstructured.Unstructured, key string) bool {
 	_, found, _ := unstructured.NestedString(object.Object, "metadata", "annotations", key)
 	return found

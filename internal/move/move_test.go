@@ -9,6 +9,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -227,4 +228,46 @@ func TestARunnerThatCannotRenewItsLeaseStops(t *testing.T) {
 	j, err := m.openJournal(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(m.asRunner(t.Context(), j, nil, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })).To(MatchError(ContainSubstring("could not be written")))
+}
+
+func TestARunnerOutlivesTheLostAnswerToARenewal(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.root(s.from.make(configMap, "root", ""))
+	m := s.mover(&wire{loseAt: 2})
+	j, err := m.openJournal(t.Context())
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(m.asRunner(t.Context(), j, nil, func(ctx context.Context) error {
+		_ = j.write(ctx, func(c *corev1.ConfigMap) { c.Data[runnerKey] += "renewed" })
+		return j.record(ctx, Removing, nil)
+	})).To(Succeed())
+}
+
+func TestANamesakeOfWhatHasMovedDoesNotReplaceIt(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.root(s.from.make(configMap, "root", "data: {from: first}"))
+	w := &wire{}
+	w.before = func(next write) {
+		if next.is(&origin, http.MethodDelete, "/root") {
+			w.killAt = len(w.writes) + 1
+		}
+	}
+	s.Expect(s.move(s.mover(w))).To(MatchError(errCut))
+	s.Expect(s.expire()).To(Equal(Removing))
+	namesake := s.from.make(configMap, "root", "data: {from: second}")
+	s.Expect(s.move(s.mover(&wire{}))).To(MatchError(ContainSubstring("another has taken its name")))
+	s.Expect(s.from.client.Delete(t.Context(), namesake)).To(Succeed())
+	s.Expect(s.move(s.mover(&wire{}))).To(Succeed())
+	s.Expect(field(s.to.get(configMap, "root"), "data.from")).To(Equal("first"))
+}
+
+func TestAPausedDeploymentMovesWithAWarning(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.root(s.from.make(deployment, "web", "spec: {paused: true, selector: {matchLabels: {app: web}}, template: {"+pod+"}}}"))
+	p, err := s.mover(&wire{}).Plan(t.Context())
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(p.Problems()).To(BeEmpty())
+	s.Expect(p.Warnings).To(ContainElement(ContainSubstring("no Pods at the target until it is resumed")))
 }

@@ -7,9 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/profile"
@@ -86,7 +84,7 @@ func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (
 func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces []string) (ids []hold.ID, err error) {
 	resources, _, err := s.listed.Resources(ctx)
 	for _, r := range resources {
-		if !covers(l.Kinds, r.GroupKind(), r.Categories) {
+		if !profile.Admits(l.Kinds, r.GroupKind(), r.Categories) {
 			continue
 		}
 		for _, namespace := range namespaces {
@@ -102,13 +100,6 @@ func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces 
 		}
 	}
 	return ids, err
-}
-
-func covers(patterns []v1alpha1.KindPattern, kind schema.GroupKind, categories []string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern v1alpha1.KindPattern) bool {
-		covered, _ := profile.Covers(pattern, kind, func() ([]string, error) { return categories, nil }) // only that could fail
-		return covered
-	})
 }
 
 // users returns, for each entry, the objects in and around the plan that need it.

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,9 +17,6 @@ import (
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 )
-
-// conflicts is how long to contend with other writers of one object: some seconds.
-var conflicts = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 25}
 
 // removeAll empties the source, children first, so that the garbage collector finds nothing that has a teardown.
 func (c copier) removeAll(ctx context.Context, entries []*Entry) error {
@@ -51,7 +46,7 @@ func (c copier) disown(ctx context.Context, e *Entry) error {
 // remove deletes only the very version that the target has. If there is a newer one, it copies that first.
 func (c copier) remove(ctx context.Context, e *Entry) error {
 	e.settled = true
-	return retry.OnError(conflicts, apierrors.IsConflict, func() error {
+	return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() error {
 		if e.source == nil {
 			return nil
 		}
@@ -84,7 +79,7 @@ func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstru
 	if finalized && !waits && !deleted {
 		stripped := object.DeepCopy()
 		stripped.SetFinalizers(nil)
-		annotate(stripped, hold.LeavingAnnotation, "interlock")
+		objects.Annotate(stripped, hold.LeavingAnnotation, "interlock")
 		if err := s.writer().Patch(ctx, object, stripped); err != nil {
 			return err
 		}
@@ -114,7 +109,7 @@ func (m *Mover) undo(ctx context.Context, j *journal, entries []*Entry) error {
 	}
 	err = upwards(ctx, levels(entries), func(ctx context.Context, e *Entry) error {
 		object := copies[e.ID]
-		return retry.OnError(conflicts, apierrors.IsConflict, func() (err error) {
+		return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() (err error) {
 			if markOf(object).move != j.ID || containsOthers(object) {
 				return nil
 			}

@@ -166,6 +166,14 @@ func (s *Set) Find(section Section, object *unstructured.Unstructured, categorie
 	return nil, nil
 }
 
+// Admits reports whether a list of patterns lets kind in, as an empty one does.
+func Admits(patterns []v1alpha1.KindPattern, kind schema.GroupKind, categories []string) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern v1alpha1.KindPattern) bool {
+		covered, _ := Covers(pattern, kind, func() ([]string, error) { return categories, nil }) // only that could fail
+		return covered
+	})
+}
+
 // Covers reports whether pattern matches kind.
 func Covers(pattern v1alpha1.KindPattern, kind schema.GroupKind, categories Categories) (bool, error) {
 	suffix, wild := strings.CutPrefix(pattern.Group, "*")

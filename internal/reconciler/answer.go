@@ -86,7 +86,8 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 	}
 	unknown, err := kjson.UnmarshalStrict(body, &wire)
 	// An absent list means "none", so a misspelt one, or an error sent as a 200, would delete them all.
-	if err == nil && len(unknown) > 0 && (strict || wire.Children == nil && len(q.observed) > 0) {
+	null := string(wire.Children) == "null"
+	if err == nil && len(unknown) > 0 && (strict || (wire.Children == nil || null) && len(q.observed) > 0) {
 		err = fmt.Errorf("%w; the keys are status, children, resyncAfterSeconds and finalized", unknown[0])
 	}
 	if err != nil {
@@ -102,11 +103,12 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, errors.New("status must be an object")
 	case !isConditions(a.status["conditions"]):
 		return answer{}, errors.New("status.conditions must be a list of objects, each with a type")
-	case unmarshal(wire.Children, &children) != nil:
+	case unmarshal(wire.Children, &children) != nil, null && strict: // a script's None is mostly a forgotten return
 		return answer{}, errors.New("children must be a list of objects")
 	case len(children) > maxChildren:
 		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
+	dropNulls(a.status)
 	seen := map[hold.ID]bool{}
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
@@ -126,6 +128,17 @@ func unmarshal[T any](raw json.RawMessage, into *T) error {
 		return nil
 	}
 	return kjson.UnmarshalCaseSensitivePreserveInts(raw, into)
+}
+
+// dropNulls leaves what the API server would store, so that a parent which has converged gets no more writes.
+func dropNulls(fields map[string]any) {
+	for name, value := range fields {
+		if nested, ok := value.(map[string]any); ok {
+			dropNulls(nested)
+		} else if value == nil {
+			delete(fields, name)
+		}
+	}
 }
 
 func isConditions(value any) bool {
@@ -180,6 +193,7 @@ func (q question) adopt(child object) error {
 		delete(fields, name)
 	}
 	unstructured.RemoveNestedField(fields, "annotations", hold.Annotation)
+	unstructured.RemoveNestedField(fields, "annotations", madeFromAnnotation)
 	unstructured.RemoveNestedField(fields, "labels", hold.Label)
 
 	owners := slices.DeleteFunc(metadata.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == q.parent.GetUID() })

@@ -47,6 +47,7 @@ func TestAMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
 		{"shop", "status: {conditions: [{status: 'True'}]}", "each with a type"},
 		{"shop", "status: {a: " + strings.Repeat("x", maxStatus) + "}", "the limit is 256"},
 		{"shop", "children: {}", "list of objects"},
+		{"shop", "children: null", "list of objects"},
 		{"shop", children("null"), "children[0]: it needs apiVersion"},
 		{"shop", children(strings.Repeat("{},", maxChildren) + "{}"), "the limit is 1000"},
 		{"shop", children(child("generateName: x")), "metadata.name"},
@@ -71,7 +72,15 @@ func TestAServersUnknownKeyPassesUnlessItWouldCostTheChildren(t *testing.T) {
 	g.Expect(q.read([]byte(`{"error": "x"}`), false)).To(BeZero())
 	q.observed = []object{q.parent}
 	g.Expect(q.read([]byte(`{"error": "x", "children": []}`), false)).To(BeZero())
-	g.Expect(q.read([]byte(`{"error": "x"}`), false)).Error().To(MatchError(ContainSubstring("unknown field")))
+	g.Expect(q.read([]byte(`{"children": null}`), false)).To(BeZero())
+	for _, body := range []string{`{"error": "x"}`, `{"error": "x", "children": null}`} {
+		g.Expect(q.read([]byte(body), false)).Error().To(MatchError(ContainSubstring("unknown field")))
+	}
+}
+
+func TestNullsAreNoPartOfAStatus(t *testing.T) {
+	a, err := questionIn(t, "shop").read(asJSON(t, "status: {url: null, seen: {a: null, b: 1}}"), true)
+	NewWithT(t).Expect(a.status, err).To(Equal(decoded(t, "seen: {b: 1}")))
 }
 
 func TestResyncIsKeptWithinBounds(t *testing.T) {

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,6 +20,8 @@ import (
 )
 
 type digest [sha256.Size]byte
+
+func (d digest) String() string { return hex.EncodeToString(d[:16]) }
 
 func digestOf(content any) digest {
 	text, _ := json.Marshal(content) // it came from JSON

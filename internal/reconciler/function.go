@@ -46,12 +46,15 @@ func functionsOf(r *v1alpha1.Reconciler, secrets callout.Secrets) (sync function
 	return function{r.Spec.Sync, "sync", r, secrets}, finalize
 }
 
-func (f function) script() script.Script { return script.Script{Source: f.Starlark, Function: f.name} }
+func (f function) script() script.Script {
+	return script.Script{Source: f.Starlark, Function: f.name, Grouped: true}
+}
 
 // check finds what is wrong with f before any parent is.
 func (f function) check(ctx context.Context) *condition.Problem {
 	if f.HTTP != nil {
-		if _, err := f.secrets.Endpoint(ctx, f.HTTP); err != nil {
+		// A read that failed says nothing of the Secret, and must not stop a controller. Each call reads it again.
+		if _, err := f.secrets.Endpoint(ctx, f.HTTP); err != nil && !errors.Is(err, callout.ErrUnread) {
 			return condition.Problemf("InvalidServer", "spec.%s.http cannot be called: %v", f.name, err)
 		}
 		return nil
@@ -109,7 +112,7 @@ func (f function) post(ctx context.Context, q question) (_ []byte, retryAfter ti
 	if err != nil {
 		return nil, 0, err
 	}
-	switch reply, err := endpoint.Post(ctx, string(uuid.NewUUID()), body, maxAnswer+1); {
+	switch reply, err := endpoint.Ask(ctx, string(uuid.NewUUID()), body, maxAnswer+1); {
 	case err != nil:
 		return nil, 0, err
 	case reply.Code != http.StatusOK:

@@ -134,7 +134,7 @@ func (s *service) ask(ctx context.Context, f function, family *family, m *memory
 	deleting := family.parent.GetDeletionTimestamp() != nil
 	a, err := f.ask(ctx, family.question)
 	if m.finalized = err == nil && deleting && a.finalized; err == nil && !m.finalized && !collectorIsAtWork(family.parent) {
-		err = family.converge(ctx, a.children)
+		err = family.converge(ctx, a)
 	}
 	m.status, m.applied, m.problem, m.due = a.status, family.applied, nil, time.Time{}
 
@@ -160,7 +160,7 @@ func (s *service) explaining(parents reconcile.Reconciler) reconcile.Func {
 		result, err := parents.Reconcile(ctx, request)
 		if value, ok := s.memories.Load(request.NamespacedName); ok && apierrors.IsInvalid(err) {
 			if m := value.(*memory); m.problem == nil {
-				m.problem, m.due = condition.Problemf(reasonSyncFailed, "the status that sync gave does not fit the CRD: %v", err), time.Now().Add(slowestRetry)
+				m.problem, m.due = condition.Problemf(reasonSyncFailed, "%v", misfit(err)), time.Now().Add(slowestRetry)
 				return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 			}
 		}

@@ -40,11 +40,13 @@ func (r *release) helm(line string) result {
 func (r *release) deploy(chart, values string) {
 	r.t.Helper()
 	ctx := r.t.Context()
-	r.Expect(r.helm("upgrade --install interlock " + chart + " --force-conflicts -f ../../examples/chart-values.yaml --set webhookPort=" + r.port + " " + values)).
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock"}}
+	r.remove(service) // Helm would find the change below to be a conflict
+	r.Expect(r.helm("upgrade --install interlock " + chart + " -f ../../examples/chart-values.yaml --set webhookPort=" + r.port + " " + values)).
 		To(And(succeed(), Not(mention("PodSecurity"))))
 	r.Expect(r.AwaitAggregatedRoles(ctx)).To(Succeed())
 	// The API server follows such a Service, and still expects the certificate of its name.
-	r.patch(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock"}}, `{spec: {type: ExternalName, externalName: localhost}}`)
+	r.patch(service, `{spec: {type: ExternalName, externalName: localhost}}`)
 
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock"}}
 	r.Expect(r.refresh(deployment)).To(Succeed())
@@ -85,10 +87,7 @@ func (r *release) may(verb, group, resource, namespace string) bool {
 }
 
 func newRelease(t *testing.T) *release {
-	g := NewWithT(t)
-	c, err := startCluster(sandbox.Options{Controllers: true})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(c.Stop)
+	c, g := ownCluster(t, sandbox.Options{Controllers: true}), NewWithT(t)
 	operator, err := sandbox.NewOperator(c.Identity)
 	g.Expect(err).NotTo(HaveOccurred())
 	r := &release{stage: newStage(t, c, operator)}
@@ -110,7 +109,6 @@ func olderChart(t *testing.T) string {
 }
 
 func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
-	t.Parallel()
 	r := newRelease(t)
 	stop := func() { r.Expect(r.operator.Stop(context.Background())).To(Succeed()) }
 	r.Expect(r.helm("template " + chart + " --set jobs.hoks=false")).To(failWith("hoks"))
@@ -148,6 +146,7 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r.Expect(kept.GetFinalizers()).NotTo(BeEmpty())
 	r.hold(kept)
 	r.operator.Kill()
+	r.Expect(r.admin.kubectl("annotate crd hooks.interlock.dev interlock.dev/disarmed=by-hand")).To(succeed())
 
 	r.uninstall()
 	r.expectNoWebhooks()
@@ -157,7 +156,7 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r.awaitGone(kept)
 	r.Expect(r.client.List(t.Context(), &v1alpha1.HookList{})).To(Succeed(), "the CRDs stay")
 
-	// The uninstall's disarm does not outlast the next install.
+	// Neither the uninstall's disarm nor one before it outlasts the next install.
 	r.deploy(chart, "")
 	r.awaitHeld(web)
 	r.Eventually(func() result { return r.bob.delete(r.guarded("again"), "--dry-run=server") }).Should(mention("sign-off"))

@@ -31,6 +31,7 @@ const (
 	// sharedAtOnce stays well under the operator's cap on open calls.
 	sharedAtOnce      = 12
 	exclusiveClusters = 2
+	ownClusters       = 2
 
 	robotName    = "system:serviceaccount:default:robot"
 	pipelineName = "system:serviceaccount:default:pipeline"
@@ -51,12 +52,14 @@ var (
 	// idleClusters are started on first use, and lent to one test at a time.
 	idleClusters = make(chan func() (*cluster, error), exclusiveClusters)
 
+	ownSeats = make(chan struct{}, ownClusters)
+
 	// started has every *sandbox.Cluster as a key.
 	started sync.Map
 )
 
 func TestMain(m *testing.M) {
-	// Tests mostly wait, so the number of cores is the wrong limit: sharedSeats and idleClusters set the pace.
+	// Tests mostly wait, so the number of cores is the wrong limit: the seats and idleClusters set the pace.
 	// A -parallel on the command line is parsed later, and wins.
 	if err := flag.Set("test.parallel", "1000"); err != nil {
 		panic(err)
@@ -136,15 +139,23 @@ func exclusive(t *testing.T, flags ...string) *stage {
 	return newStage(t, c, operator)
 }
 
-// onOwnCluster is for a test that needs other options, or a cluster on which no earlier test has left anything.
+// ownCluster is for a test that needs other options, or a cluster on which no earlier test has left anything.
+func ownCluster(t *testing.T, options sandbox.Options) *cluster {
+	t.Helper()
+	t.Parallel()
+	ownSeats <- struct{}{}
+	t.Cleanup(func() { <-ownSeats })
+	c, err := startCluster(options)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(c.Stop)
+	return c
+}
+
 func onOwnCluster(t *testing.T, options sandbox.Options, flags ...string) *stage {
 	t.Helper()
-	g := NewWithT(t)
-	c, err := startCluster(options)
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(c.Stop)
+	c := ownCluster(t, options)
 	operator, err := c.StartOperator(t.Context(), flags...)
-	g.Expect(err).NotTo(HaveOccurred())
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return newStage(t, c, operator)
 }
 

@@ -27,7 +27,6 @@ func found(check string, state doctor.State, message, cure string) OmegaMatcher 
 }
 
 func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
-	t.Parallel()
 	s := onOwnCluster(t, sandbox.Options{Controllers: true}, "--leader-elect")
 	s.hook("sign-off", configMaps, approval)
 	s.Expect(s.findings()).To(And(HaveLen(7), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))

@@ -85,11 +85,8 @@ func TestOperatorIsNoAdministrator(t *testing.T) {
 }
 
 func TestOperatorInstallsItselfAndHoldsTheAdminWhoseIdentityItShares(t *testing.T) {
-	t.Parallel()
-	g := NewWithT(t)
-	c, err := startCluster(sandbox.Options{})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(c.Stop)
+	c, g := ownCluster(t, sandbox.Options{}), NewWithT(t)
+	var err error
 	var addresses [2]string
 	for i := range addresses {
 		addresses[i], err = c.ReserveAddress()

@@ -17,7 +17,6 @@ const reconcilePolicy = "serviceoperator.azure.com/reconcile-policy"
 
 // It has a cluster of its own, for the audit log and since the kinds have their real names.
 func TestPauseExampleFollowsTheCluster(t *testing.T) {
-	t.Parallel()
 	s := onOwnCluster(t, sandbox.Options{Controllers: true, Audit: true})
 
 	s.installKind("cluster.x-k8s.io", "Cluster")

@@ -68,6 +68,7 @@ func TestReconcilerChangesNothingOnABadAnswerAndNothingThatIsNotItsOwn(t *testin
 
 	note = s.note("a", "{answer: {status: {size: large}}}")
 	s.Expect(s.awaitCondition(note, "Ready", "SyncFailed")).To(ContainSubstring("status.size"))
+	s.Expect(s.fate(first)).To(Equal(intact))
 }
 
 // The operator relies on this for an object that its cache has yet to see.
@@ -111,6 +112,24 @@ func TestReconcilerRecreatesOrLeavesAChildAsItsKindSays(t *testing.T) {
 	s.awaitText(widget, "one")
 	s.remove(widget)
 	s.awaitText(widget, "two")
+}
+
+// Admission adds tolerations to a new Pod, so none is ever as sync wants it.
+func TestReconcilerKeepsAPodThatAdmissionHasChanged(t *testing.T) {
+	s := shared(t)
+	s.noteCRD("Namespaced")
+	s.grant("", `{apiGroups: [""], resources: [pods], `+ownerVerbs+`}`, operatorName)
+	want := func(image string) string {
+		return `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: ` + image + `}], tolerations: [{key: k, operator: Exists}]}}`
+	}
+	s.runNotes("children: [{kind: Pod, update: Recreate}, {kind: ConfigMap}]", starlark("sync", dictatedSync))
+	s.dictate("ChildrenReady", want("one"))
+	pod := s.live(s.parse(`{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: $NS}}`))
+	s.Expect(storedField(pod, "spec.tolerations")).To(HaveLen(3))
+	s.dictate("ChildrenReady", want("one"), textChild("other", "x"))
+	s.Expect(s.fate(pod)).To(Equal(intact))
+	s.dictate("ChildrenReady", want("two"))
+	s.awaitGone(pod)
 }
 
 func TestReconcilerParentsFollowTheirDeploymentThroughWaitPauseAndHooks(t *testing.T) {

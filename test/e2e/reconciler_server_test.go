@@ -179,3 +179,21 @@ func TestReconcilerDeletesNoChildForWhatChangedWhileSyncRan(t *testing.T) {
 	s.awaitCondition(s.note("a", "{text: kept}"), "Ready", "ChildrenReady")
 	s.Expect([]string{s.fate(kept), s.fate(disowned), s.fate(changed)}).To(HaveExactElements(intact, intact, gone))
 }
+
+func TestReconcilerDoesNotTakeBackAChildThatWasDisownedWhileSyncRan(t *testing.T) {
+	s := shared(t)
+	s.noteCRD("Namespaced")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request compositeRequest
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		if request.Parent.Spec.Text == "two" {
+			_ = s.client.Patch(r.Context(), s.configMap("child"), client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"ownerReferences": null}}`)))
+		}
+		_ = json.NewEncoder(w).Encode(compositeResponse{Children: []map[string]any{s.parse(textChild("child", request.Parent.Spec.Text)).Object}})
+	}))
+	t.Cleanup(server.Close)
+	s.runNotes("children: [{kind: ConfigMap}]", `sync: {http: {url: "`+server.URL+`"}}`)
+	s.awaitCondition(s.note("a", "{text: one}"), "Ready", "ChildrenReady")
+	s.awaitCondition(s.note("a", "{text: two}"), "Ready", "ChildNotOurs")
+	s.awaitText(s.configMap("child"), "one")
+}

@@ -12,7 +12,6 @@ import (
 
 // This test has a cluster to itself, since it covers every Deployment and counts the operator's requests.
 func TestReportOnBuiltInKinds(t *testing.T) {
-	t.Parallel()
 	s := onOwnCluster(t, sandbox.Options{Pods: true, Audit: true})
 
 	s.grant("", `{apiGroups: [apps, ""], resources: [replicasets, configmaps], verbs: [watch, patch]}`, operatorName)

@@ -41,7 +41,6 @@ func recordID(kind, namespace, name string) string {
 }
 
 func TestWhatATenantWritesTakesTheOperatorNowhereElse(t *testing.T) {
-	t.Parallel()
 	s := onOwnCluster(t, sandbox.Options{Controllers: true, Audit: true})
 	s.pausable()
 	s.letBobWriteHisKinds()
@@ -182,4 +181,17 @@ func TestOnlyTheAPIServerCanCallTheWebhook(t *testing.T) {
 	s.Expect(s.runs(data)).To(BeEmpty())
 	s.Expect(call(sealed.Path)).To(Equal(http.StatusOK), "it is the seal that the guesses lack")
 	s.awaitRun(data, running())
+}
+
+func TestARightToAdoptFromOneDriverKeepsNoInstanceOfAnother(t *testing.T) {
+	s := shared(t)
+	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-tenant}}`)
+	prod, lab := s.cloud("prod", ownDriver), s.cloud("lab", "namespaces: [$NS-tenant], adoptNamespaces: [$NS-tenant]")
+	m := prod.machine("worker", aloof)
+	s.awaitLinked(m)
+	s.awaitReady(lab.object)
+	s.awaitCondition(lab.machineIn("$NS-tenant", "squatter", "providerID: "+idOf(m)), "Ready", "InstanceNotFound")
+	s.remove(m)
+	s.awaitGone(m)
+	s.Expect(prod.Instances()).To(BeEmpty())
 }

@@ -132,3 +132,16 @@ func (o *object) dict() *starlark.Dict {
 	}
 	return dict
 }
+
+// asDicts turns the top levels of value into plain dicts.
+func asDicts(value starlark.Value, levels int) starlark.Value {
+	o, isObject := value.(*object)
+	if !isObject || levels == 0 {
+		return value
+	}
+	dict := o.dict()
+	for _, item := range dict.Items() {
+		_ = dict.SetKey(item[0], asDicts(item[1], levels-1)) // it has the key
+	}
+	return dict
+}

@@ -30,6 +30,8 @@ type Script struct {
 	YTT bool
 	// CEL is set if Source is a CEL condition instead. It sees the first argument as object, and only Run checks it.
 	CEL bool
+	// Grouped makes the second argument a dict of dicts, since its keys are users' names, which must hide no method.
+	Grouped bool
 }
 
 // Result is how a call ended.
@@ -149,7 +151,9 @@ func (InProcess) Run(ctx context.Context, s Script, args ...any) (Result, error)
 		if i == 0 {
 			path = "$"
 		}
-		values[i] = seen.wrap(args[i], path)
+		if values[i] = seen.wrap(args[i], path); i == 1 && s.Grouped {
+			values[i] = asDicts(values[i], 2)
+		}
 	}
 	value, err := call(thread, c.program, s.Function, values)
 	result := Result{Value: value, Fields: seen.fields}

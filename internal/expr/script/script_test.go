@@ -33,6 +33,12 @@ func TestObjectsAnswerAttributesAndIndexes(t *testing.T) {
 	}
 }
 
+func TestGroupedNamesHideNoMethod(t *testing.T) {
+	s := Script{Source: "def f(r, groups): return groups['Kind'].get('get').size", Function: "f", Grouped: true}
+	result, err := InProcess{}.Run(t.Context(), s, resource, map[string]any{"Kind": map[string]any{"get": map[string]any{"size": int64(1)}}})
+	NewWithT(t).Expect(string(result.Value), err).To(Equal("1"), result.Error)
+}
+
 func TestFailures(t *testing.T) {
 	for expression, want := range map[string]struct {
 		message string

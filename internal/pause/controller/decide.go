@@ -156,10 +156,7 @@ func (d *decision) isExempt(o object) bool {
 }
 
 func (d *decision) wants(kind schema.GroupKind) bool {
-	return len(d.spec.Kinds) == 0 || slices.ContainsFunc(d.spec.Kinds, func(pattern v1alpha1.KindPattern) bool {
-		covers, _ := profile.Covers(pattern, kind, func() ([]string, error) { return d.view.kinds[kind].Categories, nil }) // so it cannot fail
-		return covers
-	})
+	return profile.Admits(d.spec.Kinds, kind, d.view.kinds[kind].Categories)
 }
 
 // walk adds a step for each object of the roots' trees that is to be held.
