@@ -55,7 +55,7 @@ var jobs = []job{{
 }, {
 	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, mutating: admission.PauseManager,
 	setup: func(_ context.Context, p parts) error {
-		return pauses.Setup(p.mgr, pauses.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt()})
+		return pauses.Setup(p.mgr, pauses.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt(), WithHooks: slices.Contains(p.Jobs, "hooks")})
 	},
 }, {
 	name: "report", mutating: admission.ReportManager,

@@ -161,3 +161,25 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r.awaitHeld(web)
 	r.Eventually(func() result { return r.bob.delete(r.guarded("again"), "--dry-run=server") }).Should(mention("sign-off"))
 }
+
+func TestEachJobRunsAloneWithItsOwnRights(t *testing.T) {
+	r := newRelease(t)
+	for job, use := range map[string]func(){
+		"hooks": func() { r.hook("sign-off", configMaps, approval) },
+		"pause": func() {
+			r.awaitReady(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`))
+		},
+		"report": func() {
+			r.awaitReady(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: web}, spec: {kinds: [{group: apps, kind: Deployment}], report: All}}`))
+		},
+		"reconcilers": func() {
+			r.awaitCondition(r.reconciler("notes", noteParent+", "+starlark("sync", dictatedSync)), "Ready", "KindMissing")
+		},
+		"machines": func() { r.awaitLinked(r.cloud("kwok", ownDriver).machine("worker", aloof)) },
+	} {
+		r.deploy(chart, "--set jobs.hooks=false,jobs.pause=false,jobs.report=false,jobs.reconcilers=false,jobs.machines=false,jobs.clusterAPI=false,jobs."+job+"=true")
+		use()
+		r.Expect(r.operator.Stop(t.Context())).To(Succeed())
+		r.Expect(r.operator.Log()).NotTo(ContainSubstring("is forbidden"), job)
+	}
+}

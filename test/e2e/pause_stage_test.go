@@ -143,7 +143,7 @@ func (s *stage) live(o object) object {
 func (s *stage) switchOf(o object) any {
 	s.t.Helper()
 	path := []string{"metadata", "annotations", "example.com/paused"}
-	if o.GetKind() == "App" {
+	if o.GetKind() == "App" || o.GetKind() == "Deployment" {
 		path = []string{"spec", "paused"}
 	}
 	value, _, _ := unstructured.NestedFieldNoCopy(s.live(o).Object, path...)

@@ -190,11 +190,11 @@ def sync(parent, children):
 
 	// From here the parent alone holds its child, and nothing else would release it.
 	s.patch(note, "{metadata: {annotations: {interlock.dev/paused: 'true'}}}")
-	s.Eventually(paused).Should(BeTrue())
+	s.Eventually(paused).Should(Equal(true))
 	s.runNotes("children: [{kind: ConfigMap}]", sync)
 	s.Expect(paused()).To(BeNil(), "its kind is no longer declared")
 	s.runNotes(deployments, sync)
-	s.Eventually(paused).Should(BeTrue())
+	s.Eventually(paused).Should(Equal(true))
 	s.Expect(s.live(note).GetFinalizers()).To(ContainElement("interlock.dev/reconciler"))
 	s.remove(r)
 	s.awaitGone(r)

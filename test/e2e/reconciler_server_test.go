@@ -132,7 +132,7 @@ func TestReconcilerServesAMetacontrollerHookAndThenRests(t *testing.T) {
 	// A parent that asks for resyncs is the clock. Its calls change nothing, so they must write nothing either.
 	s.awaitCondition(note("clock", "text: one, resync: 0.2"), "Ready", "ChildrenReady")
 	awaitCalls("clock", 7)
-	const writes = `apiserver_request_total\{.*group="$NS.example.com".*verb="(APPLY|PATCH|PUT|POST|DELETE)"`
+	const writes = `apiserver_request_total\{.*group="$NS.example.com".*verb="(?:APPLY|PATCH|PUT|POST|DELETE)"`
 	written, asked := s.apiServerMetric(writes), len(hook.calls("calm"))
 	awaitCalls("clock", len(hook.calls("clock"))+3)
 	s.Expect(s.apiServerMetric(writes)).To(And(Equal(written), BeNumerically(">", 0)))

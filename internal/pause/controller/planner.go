@@ -131,6 +131,9 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 
 // hooksTakeHolds reports whether a Hook needs the webhook: its claims are enforced like those of a Pause.
 func (p *planner) hooksTakeHolds(ctx context.Context) (bool, error) {
+	if !p.WithHooks {
+		return false, nil
+	}
 	var list v1alpha1.HookList
 	err := p.client.List(ctx, &list)
 	return slices.ContainsFunc(list.Items, func(hook v1alpha1.Hook) bool {

@@ -33,6 +33,8 @@ type Config struct {
 	*admission.Server
 	ExemptNamespaces []string
 	Engine           *engine.Engine
+	// WithHooks is set if the operator runs Hooks, and so may read them.
+	WithHooks bool
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -57,7 +59,10 @@ func Setup(mgr manager.Manager, config Config) error {
 
 func setupPlanner(mgr manager.Manager, p *planner) error {
 	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
-	edited := []client.Object{&v1alpha1.Pause{}, &v1alpha1.Profile{}, &v1alpha1.Hook{}, &admissionv1.MutatingWebhookConfiguration{}}
+	edited := []client.Object{&v1alpha1.Pause{}, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}}
+	if p.WithHooks {
+		edited = append(edited, &v1alpha1.Hook{})
+	}
 	return admission.Planner(mgr, "pause-watches", p.Certificates, crdChanged, edited...).
 		Complete(p)
 }
