@@ -8,6 +8,10 @@ rights:
     - apiGroups: [apps]
       resources: [daemonsets, deployments, replicasets, statefulsets]
       verbs: [get, list, watch, patch, delete]
+    # A report on a Deployment is written there, which raises no generation.
+    - apiGroups: [apps]
+      resources: [deployments/status]
+      verbs: [patch]
     - apiGroups: [batch]
       resources: [cronjobs, jobs]
       verbs: [get, list, watch, patch, delete]

@@ -89,12 +89,16 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	}
 	s.Expect(s.storedRuns(cluster, v1alpha1.BeforeClusterDelete)).To(BeEmpty())
 
+	s.Eventually(s.all).WithArguments(capiVersion, "MachineDeployment").Should(HaveLen(1), "or it would begin at the new version")
 	s.patch(cluster, "spec: {topology: {version: v1.37.0}}")
 	s.awaitCurrent(cluster, "TopologyReconciled", heldByApproval)
 	version := func() any { return storedField(s.live(controlPlane), "spec.version") }
 	s.Expect(version()).To(Equal("v1.36.0"))
 	s.settleStored("approve", cluster, v1alpha1.BeforeClusterUpgrade)
 	s.Eventually(version).Should(Equal("v1.37.0"))
+	// No real upgrade ends before Cluster API's cache knows that it has begun. If this one did, it would skip the next hooks.
+	s.patch(cluster, "spec: {topology: {controlPlane: {metadata: {labels: {seen: 'true'}}}}}")
+	s.awaitCurrent(cluster, "TopologyReconciled", telling("upgrading"))
 	s.patch(controlPlane, "status: {version: v1.37.0}")
 	s.awaitStoredRun(cluster, v1alpha1.AfterClusterUpgrade, passed())
 

@@ -167,10 +167,10 @@ func TestEachJobRunsAloneWithItsOwnRights(t *testing.T) {
 	for job, use := range map[string]func(){
 		"hooks": func() { r.hook("sign-off", configMaps, approval) },
 		"pause": func() {
-			r.awaitReady(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`))
+			r.awaitCurrent(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`), "Ready", isTrue())
 		},
 		"report": func() {
-			r.awaitReady(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: web}, spec: {kinds: [{group: apps, kind: Deployment}], report: All}}`))
+			r.awaitCurrent(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: web}, spec: {kinds: [{kind: Service}], report: All}}`), "Ready", isTrue())
 		},
 		"reconcilers": func() {
 			r.awaitCondition(r.reconciler("notes", noteParent+", "+starlark("sync", dictatedSync)), "Ready", "KindMissing")

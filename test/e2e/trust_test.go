@@ -189,7 +189,7 @@ func TestARightToAdoptFromOneDriverKeepsNoInstanceOfAnother(t *testing.T) {
 	prod, lab := s.cloud("prod", ownDriver), s.cloud("lab", "namespaces: [$NS-tenant], adoptNamespaces: [$NS-tenant]")
 	m := prod.machine("worker", aloof)
 	s.awaitLinked(m)
-	s.awaitReady(lab.object)
+	s.awaitCondition(lab.object, "Ready", "Answering")
 	s.awaitCondition(lab.machineIn("$NS-tenant", "squatter", "providerID: "+idOf(m)), "Ready", "InstanceNotFound")
 	s.remove(m)
 	s.awaitGone(m)

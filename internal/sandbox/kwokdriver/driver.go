@@ -20,6 +20,9 @@ import (
 	"interlock.dev/interlock/pkg/machine"
 )
 
+// KubeletVersion is what the Nodes claim to run. Cluster API calls a Machine with another version out of date.
+const KubeletVersion = "v1.34.0"
+
 // parameters are what a machine may say of its Node.
 type parameters struct {
 	Labels map[string]string `json:"labels"`
@@ -77,6 +80,7 @@ func (d *Driver) create(ctx context.Context, request machine.Request) (machine.I
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
 		Spec:       corev1.NodeSpec{ProviderID: instance.ProviderID, Taints: p.Taints},
+		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: KubeletVersion}},
 	}
 	maps.Copy(node.Labels, p.Labels)
 	if _, err := d.nodes.Create(ctx, node, metav1.CreateOptions{}); apierrors.IsInvalid(err) {

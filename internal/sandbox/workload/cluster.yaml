@@ -70,6 +70,7 @@ spec:
     metadata: {labels: *workers}
     spec:
       clusterName: "{{.Name}}"
+      version: "{{.Version}}"
       bootstrap: {dataSecretName: "{{.Name}}-bootstrap"}
       infrastructureRef: {apiGroup: interlock.dev, kind: InterlockMachineTemplate, name: "{{.Name}}-workers"}
 {{end}}

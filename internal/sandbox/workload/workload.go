@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/internal/sandbox/kwokdriver"
 )
 
 //go:embed cluster.yaml
@@ -58,9 +59,9 @@ func (c Cluster) Create(ctx context.Context, in *sandbox.Cluster) error {
 	}
 	values := struct {
 		Cluster
-		Kubeconfig string
-		UID        types.UID
-	}{Cluster: c, Kubeconfig: base64.StdEncoding.EncodeToString(kubeconfig)}
+		Kubeconfig, Version string
+		UID                 types.UID
+	}{Cluster: c, Version: kwokdriver.KubeletVersion, Kubeconfig: base64.StdEncoding.EncodeToString(kubeconfig)}
 
 	for _, name := range []string{"cluster", "parts"} {
 		var text strings.Builder
