@@ -55,11 +55,11 @@ func TestTheGraceStartsAtTheLatestStep(t *testing.T) {
 	var hours []int
 	for _, m := range decode(g, `
 Machine:
-- metadata: {creationTimestamp: "2026-03-02T01:00:00Z"}
+- metadata: {name: m, creationTimestamp: "2026-03-02T01:00:00Z"}
   status: {conditions: [{type: InfrastructureReady, status: "False", lastTransitionTime: "2026-03-02T09:00:00Z"}, {type: Ready, lastTransitionTime: null}]}
-- metadata: {creationTimestamp: "2026-03-02T01:00:00Z"}
+- metadata: {name: m, creationTimestamp: "2026-03-02T01:00:00Z"}
   status: {conditions: [{type: InfrastructureReady, status: "True", lastTransitionTime: "2026-03-02T02:00:00Z"}]}
-- metadata: {creationTimestamp: "2026-03-02T01:00:00Z", deletionTimestamp: "2026-03-02T03:00:00Z"}
+- metadata: {name: m, creationTimestamp: "2026-03-02T01:00:00Z", deletionTimestamp: "2026-03-02T03:00:00Z"}
 InterlockMachine:
 - metadata: {name: replaced, creationTimestamp: "2026-03-02T01:00:00Z"}
   status: {conditions: [{type: Ready, status: "False", reason: WaitingForNode, lastTransitionTime: "2026-03-02T04:00:00Z"}]}

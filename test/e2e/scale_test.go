@@ -90,7 +90,7 @@ func TestADeploymentsOwnWritesToItsReplicaSetAreHeldAndWoken(t *testing.T) {
 		s.Eventually(s.requestRuns).Should(And(HaveLen(n), ContainElement(running())))
 		s.Expect(s.alice.interlock("approve namespace/$NS")).To(succeed())
 	}
-	web := s.settledDeployment("web", 2)
+	web := s.workload("Deployment", "web", 2)
 	s.Eventually(s.requestRuns).Should(ConsistOf(running()))
 	s.awaitPods(0)
 	approveNext(1)

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,6 +30,7 @@ const (
 	pageSize          = 100
 	maxOwnership      = 8 << 20
 	maxDescendantSize = 8 << 20
+	listsAtOnce       = 8
 	// nodeSize is about what it takes to index one UID.
 	nodeSize = 256
 
@@ -72,33 +75,17 @@ func (f *Finder) find(ctx context.Context, root *unstructured.Unstructured, scop
 	resources = slices.DeleteFunc(resources, func(r objects.Resource) bool { return !mayHang(r, root, scope) })
 	namespace, options := root.GetNamespace(), metav1.ListOptions{LabelSelector: selectorFor(root, scope), Limit: pageSize}
 
-	var index graph.Index
-	room := maxOwnership
-	for _, r := range resources {
-		err := f.ifListable(r, namespace, scope, func() error {
-			return each(f.client.ListMetadata(ctx, r, namespace, options), func(object *unstructured.Unstructured) error {
-				if node, size := ownership(object); node != nil {
-					index.Put(node)
-					room -= size
-				}
-				if room < 0 {
-					return fmt.Errorf("there are too many owned objects to search, past the limit of %d MiB of references", maxOwnership>>20)
-				}
-				return nil
-			})
-		})
-		if err != nil {
-			return nil, err
-		}
+	index, err := f.indexOwned(ctx, resources, namespace, options, scope)
+	if err != nil {
+		return nil, err
 	}
-
 	nodes := index.Descendants(root)
 	kinds, whole := sets.New[schema.GroupKind](), map[types.UID]*unstructured.Unstructured{}
 	for _, node := range nodes {
 		kinds.Insert(node.GroupVersionKind().GroupKind())
 		whole[node.GetUID()] = nil
 	}
-	room = maxDescendantSize
+	room := maxDescendantSize
 	for _, r := range resources {
 		if !kinds.Has(kindOf(r)) {
 			continue
@@ -127,6 +114,32 @@ func (f *Finder) find(ctx context.Context, root *unstructured.Unstructured, scop
 		}
 	}
 	return found, nil
+}
+
+// indexOwned lists several kinds at once: a large cluster has hundreds, and a verdict has seconds.
+func (f *Finder) indexOwned(ctx context.Context, resources []objects.Resource, namespace string, options metav1.ListOptions, scope verdict.Scope) (*graph.Index, error) {
+	var mu sync.Mutex
+	index, room := &graph.Index{}, maxOwnership
+	add := func(object *unstructured.Unstructured) error {
+		node, size := ownership(object)
+		mu.Lock()
+		defer mu.Unlock()
+		if node != nil {
+			index.Put(node)
+		}
+		if room -= size; room < 0 {
+			return fmt.Errorf("there are too many owned objects to search, past the limit of %d MiB of references", maxOwnership>>20)
+		}
+		return nil
+	}
+	lists, ctx := errgroup.WithContext(ctx)
+	lists.SetLimit(listsAtOnce)
+	for _, r := range resources {
+		lists.Go(func() error {
+			return f.ifListable(r, namespace, scope, func() error { return each(f.client.ListMetadata(ctx, r, namespace, options), add) })
+		})
+	}
+	return index, lists.Wait()
 }
 
 func each(list iter.Seq2[*unstructured.Unstructured, error], visit func(*unstructured.Unstructured) error) error {
