@@ -123,7 +123,7 @@ func (t ties) whyShared(e *Entry, leaving map[hold.ID]bool) string {
 		}
 	}
 	if e.parent != nil && e.parent.Action == Copy {
-		return "it hangs from " + e.parent.ID.String() + ", which stays"
+		return "it hangs from " + e.parent.String() + ", which stays"
 	}
 	for _, user := range t.users[e.ID] {
 		if !leaving[user] {

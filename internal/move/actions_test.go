@@ -14,7 +14,7 @@ import (
 // node is an entry whose name is its UID. An owner with a star is its controller.
 func node(kind, name, owners, metadata string) *Entry {
 	var refs []string
-	for _, owner := range strings.Fields(owners) {
+	for owner := range strings.FieldsSeq(owners) {
 		owner, controls := strings.CutSuffix(owner, "*")
 		refs = append(refs, fmt.Sprintf("{apiVersion: v1, kind: Owner, name: %s, uid: %[1]s, controller: %t}", owner, controls))
 	}

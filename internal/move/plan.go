@@ -85,7 +85,7 @@ func (p *Plan) Problems() []string {
 	problems := slices.Clone(p.problems)
 	for _, e := range p.Entries {
 		for _, problem := range e.Problems {
-			problems = append(problems, e.ID.String()+" "+problem)
+			problems = append(problems, e.String()+" "+problem)
 		}
 	}
 	return problems
@@ -147,7 +147,7 @@ func some(entries []*Entry) string {
 	const named = 3
 	var names []string
 	for _, e := range entries[:min(len(entries), named)] {
-		names = append(names, e.ID.String())
+		names = append(names, e.String())
 	}
 	if len(entries) > named {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(entries)-named)

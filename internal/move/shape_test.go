@@ -55,7 +55,7 @@ func TestShape(t *testing.T) {
 		{"batch/v1 Job", `spec: {manualSelector: true, selector: {}}`, `spec: {manualSelector: true, selector: {}}`},
 	} {
 		g, source := NewWithT(t), parse(tc.kind, tc.source)
-		g.Expect(shape(source, oldToNew)).To(Equal(parse(tc.kind, tc.want)), tc.source)
+		g.Expect(shape(source, oldToNew).Object).To(Equal(parse(tc.kind, tc.want).Object), tc.source)
 		g.Expect(source).To(Equal(parse(tc.kind, tc.source)), "the source is left alone")
 	}
 }

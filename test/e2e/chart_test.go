@@ -33,7 +33,7 @@ type release struct {
 }
 
 func (r *release) helm(line string) result {
-	return r.admin.run(r.Cluster.Helm, "", append(strings.Fields(line), "--namespace", chartNamespace))
+	return r.admin.run(r.Helm, "", append(strings.Fields(line), "--namespace", chartNamespace))
 }
 
 // deploy installs or upgrades, and runs the Deployment's container under its service account.

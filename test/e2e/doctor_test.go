@@ -17,7 +17,8 @@ func (s *stage) findings(flags ...string) []doctor.Finding {
 	got := s.admin.interlock("doctor -o json", flags...)
 	var list struct{ Items []doctor.Finding }
 	s.Expect(json.NewDecoder(strings.NewReader(got.Output)).Decode(&list)).To(Succeed(), got.Output)
-	s.Expect(got.Code == 1).To(Equal(strings.Contains(got.Output, `"Problem"`) || strings.Contains(got.Output, `"Unknown"`)), got.Output)
+	failed, unwell := got.Code == 1, strings.Contains(got.Output, `"Problem"`) || strings.Contains(got.Output, `"Unknown"`)
+	s.Expect(failed).To(Equal(unwell), got.Output)
 	return list.Items
 }
 

@@ -14,12 +14,13 @@ import (
 func TestClaimOfAHookIsEnforcedWithNoPause(t *testing.T) {
 	s := exclusive(t)
 	s.applyHook("review", widgets, approval, "hold: Reconcile")
-	data := s.unguarded("data")
+	// Of a kind that no earlier test has had Hooks for, or the operator would sweep this claim up as one of theirs.
+	data := s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: data, namespace: $NS}}`)
 	claim := hold.Claim{Holder: hold.HookPrefix + "review", Root: hold.IDOf(data), Since: metav1.Now(), Enforced: true}
-	paused := profile.Setting{Path: []string{"data", "paused"}, Value: "true"}
+	paused := profile.Setting{Path: []string{"automountServiceAccountToken"}, Value: true}
 	s.Expect(hold.Writer{Client: s.client, Live: s.client}.Take(t.Context(), data, paused, claim)).Error().To(Succeed())
 
 	s.Eventually(func() result {
-		return s.bob.kubectl(`patch configmap data --dry-run=server -p {"data":{"paused":"false"}}`)
+		return s.bob.kubectl(`patch serviceaccount data --dry-run=server -p {"automountServiceAccountToken":false}`)
 	}).Should(mention("stays on while hook/review holds this object"))
 }

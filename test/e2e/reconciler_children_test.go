@@ -148,7 +148,7 @@ def sync(parent, children):
 	const target = " notes.$NS.example.com/web"
 	child := s.parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: $NS}}`)
 	image := func() any { return storedField(s.live(child), "spec.template.spec.containers") }
-	paused := func() any { return storedField(s.live(child), "spec.paused") }
+	paused := func() bool { return storedField(s.live(child), "spec.paused") != nil }
 	expectRolledOut := func(name string) {
 		t.Helper()
 		s.Expect(s.admin.interlock("wait" + target)).To(succeed())
@@ -186,19 +186,19 @@ def sync(parent, children):
 	s.Expect(s.admin.interlock("pause" + target)).To(succeed())
 	s.Expect(paused()).To(BeTrue())
 	s.Expect(s.admin.interlock("resume" + target)).To(succeed())
-	s.Eventually(paused).Should(BeNil())
+	s.Eventually(paused).Should(BeFalse())
 
 	// From here the parent alone holds its child, and nothing else would release it.
 	s.patch(note, "{metadata: {annotations: {interlock.dev/paused: 'true'}}}")
-	s.Eventually(paused).Should(Equal(true))
+	s.Eventually(paused).Should(BeTrue())
 	s.runNotes("children: [{kind: ConfigMap}]", sync)
-	s.Expect(paused()).To(BeNil(), "its kind is no longer declared")
+	s.Expect(paused()).To(BeFalse(), "its kind is no longer declared")
 	s.runNotes(deployments, sync)
-	s.Eventually(paused).Should(Equal(true))
+	s.Eventually(paused).Should(BeTrue())
 	s.Expect(s.live(note).GetFinalizers()).To(ContainElement("interlock.dev/reconciler"))
 	s.remove(r)
 	s.awaitGone(r)
 	s.Expect(s.live(note).GetFinalizers()).To(BeEmpty())
-	s.Expect(paused()).To(BeNil())
+	s.Expect(paused()).To(BeFalse())
 	s.Expect(s.held(child)).To(BeFalse())
 }

@@ -75,6 +75,11 @@ func newStage(t *testing.T, c *cluster, operator *sandbox.Operator) *stage {
 		if t.Failed() {
 			errs := regexp.MustCompile(`level=ERROR.{0,500}`).FindAllString(operator.Log(), -1)
 			t.Logf("The test ran in namespace %s. The operator's last errors:\n%s", s.ns, strings.Join(errs[max(0, len(errs)-3):], "\n"))
+			var runs v1alpha1.HookRunList
+			_ = s.client.List(context.Background(), &runs, client.MatchingFields{"spec.object.namespace": s.ns}) // only for the log
+			for _, run := range runs.Items[:min(len(runs.Items), 10)] {
+				t.Logf("Run %s, %s of generation %d, %+v: %s %s", run.Name, run.Spec.Event, run.Spec.Object.Generation, run.Spec.Change, run.Status.Phase, run.Status.Cancelled)
+			}
 		}
 	})
 	return s
