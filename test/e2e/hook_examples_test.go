@@ -46,7 +46,7 @@ func TestApproveScaleDownExample(t *testing.T) {
 	s := shared(t)
 	s.patch(s.namespace(), `{metadata: {labels: {env: $NS}}}`)
 	s.hookExample("approve-scale-down.yaml", "env: prod", "env: $NS")
-	web := s.settledDeployment("web", 3)
+	web := s.workload("Deployment", "web", 3)
 	s.Expect(s.bob.kubectl("scale deployment/web --replicas=2")).To(succeed())
 	s.Expect(s.bob.kubectl("scale deployment/web --replicas=0")).To(beHeld())
 	s.awaitPods(2)
@@ -74,7 +74,7 @@ func TestMaintenanceWindowExample(t *testing.T) {
 	s := shared(t)
 	const window = "now.getDayOfWeek() in [1, 2, 3, 4] && now.getHours() >= 2 && now.getHours() < 5"
 	hook := s.hookExample("maintenance-window.yaml", "nightly", "$NS", window, window+" && false")
-	web := s.settledDeployment("web", 1)
+	web := s.workload("Deployment", "web", 1)
 	s.awaitPods(1)
 	s.patch(web, "{metadata: {labels: {maintenance-window: $NS}}, spec: {replicas: 2}}")
 	s.awaitPods(2)

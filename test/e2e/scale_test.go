@@ -9,7 +9,7 @@ import (
 
 func TestScalingFromZeroIsOneRunByEitherDoor(t *testing.T) {
 	s := shared(t)
-	web, sub := s.settledDeployment("web", 0), s.subscriber(working)
+	web, sub := s.workload("Deployment", "web", 0), s.subscriber(working)
 	s.requestHook("apps", "Deployment", "events: [BeforeScaleUp], "+sub.spec())
 	s.Expect(s.robot.kubectl("scale deployment/web --replicas=1")).To(failWith("from 0 to 1 is held"))
 	s.Expect(s.robot.kubectl(`patch deployment/web -p {"spec":{"replicas":1}}`)).To(failWith("from 0 to 1 is held"))
@@ -58,7 +58,7 @@ func TestACustomKindScalesByItsOwnPath(t *testing.T) {
 
 func TestARestlessAutoscalerGetsThroughWithFewRuns(t *testing.T) {
 	s := shared(t)
-	web, sub := s.settledDeployment("web", 0), s.subscriber(working)
+	web, sub := s.workload("Deployment", "web", 0), s.subscriber(working)
 	s.requestHook("apps", "Deployment", "events: [BeforeScaleUp], "+sub.spec())
 	put := func(replicas int) result {
 		return s.robot.kubectlWithInput(fmt.Sprintf(`{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "web", "namespace": "$NS"}, "spec": {"replicas": %d}}`, replicas),
@@ -77,8 +77,8 @@ func TestARestlessAutoscalerGetsThroughWithFewRuns(t *testing.T) {
 func TestASelectorMatchesTheObjectBehindScale(t *testing.T) {
 	s := shared(t)
 	s.storedHook("scale", "BeforeScaleUp", "target: {group: apps, kind: Deployment, namespace: $NS, selector: {matchLabels: "+guardedLabel+"}}", approval)
-	s.settledDeployment("guarded", 0)
-	s.patch(s.settledDeployment("free", 0), "{metadata: {labels: null}}")
+	s.workload("Deployment", "guarded", 0)
+	s.patch(s.workload("Deployment", "free", 0), "{metadata: {labels: null}}")
 	s.Expect(s.bob.kubectl("scale deployment/guarded --replicas=1")).To(beHeld())
 	s.Expect(s.bob.kubectl("scale deployment/free --replicas=1")).To(succeed())
 }

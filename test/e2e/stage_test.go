@@ -183,14 +183,6 @@ func (s *stage) workload(kind, name string, replicas int) object {
 		kind, name, guardedLabel, replicas))
 }
 
-// settledDeployment waits for the annotation of its controller, which raises the generation, and so would void a pass.
-func (s *stage) settledDeployment(name string, replicas int) object {
-	s.t.Helper()
-	o := s.workload("Deployment", name, replicas)
-	s.Eventually(func() map[string]string { return s.live(o).GetAnnotations() }).Should(HaveKey("deployment.kubernetes.io/revision"))
-	return s.live(o)
-}
-
 // awaitPods waits until the namespace has exactly n Pods, all running.
 func (s *stage) awaitPods(n int) (running []object) {
 	s.t.Helper()

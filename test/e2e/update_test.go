@@ -13,7 +13,7 @@ import (
 
 func TestANewerUpdateSupersedesAndMetadataIsFree(t *testing.T) {
 	s := shared(t)
-	web := s.settledDeployment("web", 0)
+	web := s.workload("Deployment", "web", 0)
 	s.requestHook("apps", "Deployment", "events: [BeforeUpdate], "+approval)
 	s.Expect(s.bob.kubectl("label deployment/web a=b")).To(succeed())
 	s.Expect(s.bob.interlock("pause deployment/web")).To(succeed())
@@ -82,7 +82,7 @@ func TestEveryWayToWriteIsHeldAndPassesUnchanged(t *testing.T) {
 
 func TestAForgedHoldRecordHidesNoChange(t *testing.T) {
 	s := shared(t)
-	s.settledDeployment("web", 0)
+	s.workload("Deployment", "web", 0)
 	s.requestHook("apps", "Deployment", "events: [BeforeUpdate], "+approval)
 	record := `{"version":1,"object":{"group":"apps","kind":"Deployment","namespace":"$NS","name":"web"},"switches":[{"path":["spec","minReadySeconds"],"value":9,` +
 		`"holders":[{"holder":"cli","root":{"kind":"Deployment","name":"web"},"since":null}]}]}`
