@@ -57,6 +57,14 @@ func (c checks) run(ctx context.Context, p *plan) error {
 			return err
 		}
 		p.kept, p.problem = lacking == nil, cmp.Or(p.problem, lacking)
+		if !p.kept && g.FailurePolicy == v1alpha1.FailurePolicyFail {
+			// Losing a right must not open a guard. What is paused meanwhile waits for the keeper, which stays on record.
+			record, err := readKept(ctx, c.live)
+			if err != nil {
+				return err
+			}
+			p.kept = record.Kinds.Has(g.kind)
+		}
 	}
 	if len(resource.ReplicasPaths) == 0 && slices.ContainsFunc(g.events, scales) {
 		p.problem = cmp.Or(p.problem, condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", g.kind))

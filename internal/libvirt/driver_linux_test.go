@@ -191,7 +191,7 @@ func (l *lab) sharesThePool(t *testing.T, g Gomega) {
 			key := strconv.Itoa(i)
 			_, cause := d.Create(t.Context(), machine.Request{Key: key, Machine: "shop/web"})
 			instance, err := d.Get(t.Context(), machine.Query{Key: key})
-			if err != nil || instance.Message != "the domain has not started yet" {
+			if err != nil || instance.Message != "the domain is being started" {
 				return fmt.Errorf("got %+v: %w", instance, errors.Join(cause, err))
 			}
 			return d.Delete(t.Context(), instance.ProviderID)

@@ -173,8 +173,12 @@ func (w *world) tellStories(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	// Every earlier one may have gone with the CRD, and the checker needs a case.
+	// Every earlier one may have gone, and the checker needs a case.
 	tell(plot{"paused-app", pausedApp}, dealt+1)
+	tell(plot{"kept-machine", func(s *story) {
+		s.create(machines, s.machine())
+		s.await(machines+"/"+s.name, "Ready", isReady)
+	}}, dealt+2)
 	running.Wait()
 }
 

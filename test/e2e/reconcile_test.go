@@ -336,6 +336,7 @@ func TestReconcileNeedsRightsAndOutlastsTheirLoss(t *testing.T) {
 	s.allow("get, list, watch", "fleets")
 	s.patch(review, "{spec: {order: 2}}")
 	s.awaitNotReady(review, "MissingRights")
+	s.Expect(s.held(s.fleet("meanwhile"))).To(BeTrue(), "under Fail")
 	s.allow(allVerbs, "fleets")
 	s.awaitReady(review)
 	s.Expect(hold.Hooks(s.live(fleet))).To(ConsistOf(review.GetName()))

@@ -46,7 +46,8 @@ func oneRun(h *history, result *Result) {
 
 		run := versions[0]
 		for _, other := range bySubject[subjectOf(run)] {
-			result.expect(h.lapsedBefore(run, other) || h.lapsedBefore(other, run), "%s of %s has two runs: %s and %s", run.Spec.Event, subjectOf(run).key, other.Name, name)
+			apart := run.Spec.Hold != other.Spec.Hold // Hooks that hold the request have their run, and those that pause the object theirs
+			result.expect(apart || h.lapsedBefore(run, other) || h.lapsedBefore(other, run), "%s of %s has two runs: %s and %s", run.Spec.Event, subjectOf(run).key, other.Name, name)
 		}
 		bySubject[subjectOf(run)] = append(bySubject[subjectOf(run)], run)
 	}
