@@ -12,8 +12,9 @@ ARCH ?= $(shell go env GOARCH)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+# Without Go plugins, which kustomize could load, the linker drops a third of the code. So it does without cgo.
 build: ## Build bin/interlock and bin/interlock-libvirt
-	go build -o bin/ ./cmd/...
+	go build -tags kustomize_disable_go_plugin_support -o bin/ ./cmd/...
 
 image: ## Build bin/interlock-image.tar with no container engine: make image IMAGE=REPOSITORY ARCH=arm64
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -o bin/image/interlock \

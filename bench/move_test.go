@@ -24,6 +24,7 @@ func BenchmarkMoveVersusClusterctl(b *testing.B) {
 	prod := workload.Cluster{Namespace: "fleet", Name: "prod", Workers: max((*moveObjects-8)/2, 1)}
 	from.must(prod.Start(from.ctx, from.Cluster))
 	from.must(prod.PrepareMove(from.ctx, from.Cluster, to.Cluster))
+	from.timed(from.Interlock(from.ctx, "wait", "machinedeployments.cluster.x-k8s.io", "--all", "-n", "fleet"))
 
 	move := func(from, to *rig) time.Duration {
 		took := from.timed(from.Interlock(from.ctx, "move", "clusters.cluster.x-k8s.io/prod", "-n", "fleet", "--yes", "--to-kubeconfig", to.Kubeconfig))

@@ -36,7 +36,18 @@ func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error 
 		}
 	}
 	// Last, since it may stay until the descendants are held.
-	return m.await(ctx, entries, "annotation "+hold.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove)
+	if err := m.await(ctx, entries, "annotation "+hold.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove); err != nil {
+		return err
+	}
+	// One that was paused through its parent has mostly answered our own hold since, and would be copied twice.
+	answering := where(entries, func(e *Entry) bool { return e.source != nil && !e.settled && e.pause != nil && e.pause.Acknowledges() })
+	fresh, err := m.Source.read(ctx, answering)
+	for _, e := range answering {
+		if object := fresh[e.ID]; object != nil && object.GetUID() == e.source.GetUID() {
+			e.source = object
+		}
+	}
+	return err
 }
 
 // freezeOne leaves e.source nil if the object has gone.

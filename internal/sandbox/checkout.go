@@ -79,6 +79,9 @@ func (c *Cluster) operatorBinary(ctx context.Context) (string, error) {
 	return Interlock(ctx)
 }
 
+// noPlugins makes the program what the image has. With Go plugins, which kustomize could load, the linker must keep all code.
+const noPlugins = "kustomize_disable_go_plugin_support"
+
 func buildInterlock(ctx context.Context, name string, flags ...string) (string, error) {
 	interlock.Lock()
 	defer interlock.Unlock()
@@ -94,7 +97,7 @@ func buildInterlock(ctx context.Context, name string, flags ...string) (string, 
 		return "", err
 	}
 	defer unlock()
-	if _, err := goCommand(ctx, ".", slices.Concat([]string{"build"}, flags, []string{"-o", path, "./cmd/interlock"})...); err != nil {
+	if _, err := goCommand(ctx, ".", slices.Concat([]string{"build", "-tags", noPlugins}, flags, []string{"-o", path, "./cmd/interlock"})...); err != nil {
 		return "", err
 	}
 	interlock.built[name] = true
