@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -19,7 +20,11 @@ import (
 // objects and has 1,000 runs open.
 func BenchmarkMemory(b *testing.B) {
 	const watched, open = 10_000, 1_000
-	r := start(b, sandbox.Options{})
+	// Most of an idle operator's memory is its own code, so this measures the very program that the image has.
+	if output, err := exec.CommandContext(b.Context(), "make", "-C", "..", "image").CombinedOutput(); err != nil {
+		b.Fatalf("make image: %v\n%s", err, output)
+	}
+	r := start(b, sandbox.Options{Operator: "../bin/image/interlock"})
 	r.guard(v1alpha1.HookSpec{Approval: &v1alpha1.ApprovalSubscriber{}})
 	atMost(b, 60, r.resident("idle"), "MB-idle", "megabytes that the idle operator has resident")
 

@@ -87,5 +87,5 @@ func atLeast(b *testing.B, target, got float64, unit, what string) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(got, unit)
-	b.Logf("%s: %.0f (target: at least %g): %s", what, got, target, verdict)
+	b.Logf("%s: %.3g (target: at least %g): %s", what, got, target, verdict)
 }

@@ -76,6 +76,9 @@ func (c *Cluster) operatorBinary(ctx context.Context) (string, error) {
 	if c.opts.Race {
 		return buildInterlock(ctx, "interlock-race", "-race")
 	}
+	if c.opts.Operator != "" {
+		return c.opts.Operator, nil
+	}
 	return Interlock(ctx)
 }
 

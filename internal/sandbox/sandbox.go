@@ -40,6 +40,8 @@ type Options struct {
 	AuditWrites bool
 	// Race runs the operator with the race detector, which writes its reports to the operator's log.
 	Race bool
+	// Operator is a program to run as the operator, in place of one that is built from the checkout.
+	Operator string
 	// Log is told when a program has to be built. Defaults to standard error.
 	Log io.Writer
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -142,7 +143,8 @@ func (s *stage) runFleets() *fleetController {
 	c := &fleetController{stage: s, acts: map[string][]string{}}
 	watcher, err := client.NewWithWatch(s.Config, client.Options{})
 	s.Expect(err).NotTo(HaveOccurred())
-	changes, err := watcher.Watch(s.t.Context(), s.fleetList())
+	// Kubernetes 1.34 can end a watch of a new kind that asks for the latest version, with "Too large resource version".
+	changes, err := watcher.Watch(s.t.Context(), s.fleetList(), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	s.Expect(err).NotTo(HaveOccurred())
 	go func() {
 		// It acts on every version that was stored, so that it misses no moment without the pause.

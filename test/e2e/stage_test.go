@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -78,7 +79,8 @@ func newStage(t *testing.T, c *cluster, operator *sandbox.Operator) *stage {
 			var runs v1alpha1.HookRunList
 			_ = s.client.List(context.Background(), &runs, client.MatchingFields{"spec.object.namespace": s.ns}) // only for the log
 			for _, run := range runs.Items[:min(len(runs.Items), 10)] {
-				t.Logf("Run %s, %s of generation %d, %+v: %s %s", run.Name, run.Spec.Event, run.Spec.Object.Generation, run.Spec.Change, run.Status.Phase, run.Status.Cancelled)
+				change := ptr.Deref(run.Spec.Change, v1alpha1.RunChange{})
+				t.Logf("Run %s, %s of generation %d, from %q to %q: %s %s", run.Name, run.Spec.Event, run.Spec.Object.Generation, change.Base, change.Digest, run.Status.Phase, run.Status.Cancelled)
 			}
 		}
 	})
