@@ -44,6 +44,12 @@ func TestStory(t *testing.T) {
 		}
 		rest = rest[at[1]:]
 	}
+
+	readme, err := os.ReadFile("../../README.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	excerpt := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
+	g.Expect(excerpt).To(HaveLen(2))
+	g.Expect(string(output)).To(MatchRegexp("(?s)" + strings.ReplaceAll(regexp.QuoteMeta(string(excerpt[1])), `\.\.\.`, ".*")))
 }
 
 // The demo checks each of its steps itself.
