@@ -58,8 +58,9 @@ func TestSecretDataReachesNoRunSubscriberEventOrLog(t *testing.T) {
 	s.Expect(s.operator.Start(t.Context())).To(MatchError(ContainSubstring("-v may be at most 7")))
 }
 
-func TestOperatorIsNoAdministrator(t *testing.T) {
-	s := shared(t)
+// expectOperatorIsNoAdministrator needs a new cluster, since what a test grants is never revoked.
+func (s *stage) expectOperatorIsNoAdministrator() {
+	s.t.Helper()
 	type right = authorizationv1.ResourceAttributes
 	s.Expect(s.allowed(operatorName, right{Verb: "create", Group: "interlock.dev", Resource: "hookruns"})).To(BeTrue())
 

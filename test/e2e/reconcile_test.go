@@ -46,11 +46,14 @@ func TestReconcileHoldsTheCreateAndUpdatesOfADeployment(t *testing.T) {
 	s.awaitSeenPaused(web)
 	s.Expect(rolledOut()).To(BeEmpty())
 	s.Expect(s.bob.interlock("status deployment/web")).To(And(mention("Progressing"), mention(review.GetName())))
+	// On a busy machine the time may be up before the cluster has answered, so each try gets twice as long.
+	timeout := time.Second / 2
 	s.Eventually(func() result {
-		timedOut := s.bob.interlock("wait deployment/web --accept Suspended --timeout 1s")
-		s.Expect(timedOut).To(HaveField("Code", 3))
+		timeout *= 2
+		timedOut := s.bob.interlock("wait deployment/web --accept Suspended --timeout " + timeout.String())
+		s.Expect(timedOut).To(HaveField("Code", BeElementOf(3, 4)))
 		return timedOut
-	}).Should(mention(review.GetName()), "on a busy machine, a second may pass before it has read the object")
+	}).Should(And(HaveField("Code", 3), mention(review.GetName())))
 	s.settleStored("approve", web, v1alpha1.BeforeCreate, HaveField("Spec.Requester", "bob"), HaveField("Spec.Hooks", HaveLen(2)))
 	s.Eventually(rolledOut).Should(ConsistOf("v1"))
 	s.awaitNoTrace(web)

@@ -42,6 +42,7 @@ func recordID(kind, namespace, name string) string {
 
 func TestWhatATenantWritesTakesTheOperatorNowhereElse(t *testing.T) {
 	s := onOwnCluster(t, sandbox.Options{Controllers: true, Audit: true})
+	s.expectOperatorIsNoAdministrator()
 	s.pausable()
 	s.letBobWriteHisKinds()
 	s.grant("", `{apiGroups: [""], resources: [configmaps], verbs: [patch]}`, operatorName)
