@@ -136,9 +136,8 @@ func (o *Operator) Exited() <-chan struct{} {
 // Stop sends SIGTERM and waits. It fails unless the operator exits with status 0 before ctx ends.
 func (o *Operator) Stop(ctx context.Context) error {
 	p := o.process
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has exited
 	defer context.AfterFunc(ctx, p.kill)()
-	<-p.done
+	p.end(syscall.SIGTERM)
 	if p.err != nil {
 		return fmt.Errorf("%s did not stop cleanly: %w\n%s", p.name, p.err, logTail(p.log))
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -19,6 +20,8 @@ type process struct {
 	cmd  *exec.Cmd
 	done chan struct{}
 	err  error // how it exited; set before done is closed
+	// ended is set if the sandbox has told it to stop.
+	ended atomic.Bool
 }
 
 // tethered returns a command that runs the named control plane program no longer than the cluster.
@@ -75,9 +78,26 @@ func (p *process) exited() bool {
 	}
 }
 
-func (p *process) kill() {
-	_ = p.cmd.Process.Kill() // fails only if it has exited
+// end sends the signal and waits until the process is gone.
+func (p *process) end(signal os.Signal) {
+	p.ended.Store(true)
+	_ = p.cmd.Process.Signal(signal) // fails only if it has exited
 	<-p.done
+}
+
+func (p *process) kill() { p.end(os.Kill) }
+
+// Crashes tells of the controllers and operators that have exited though nobody stopped them.
+func (c *Cluster) Crashes() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var crashes []error
+	for _, p := range c.processes {
+		if p.exited() && !p.ended.Load() {
+			crashes = append(crashes, fmt.Errorf("%s has exited (%s), and %s", p.name, p.cmd.ProcessState, logTail(p.log)))
+		}
+	}
+	return errors.Join(crashes...)
 }
 
 // await waits until ready succeeds, and gives up at once if the process exits.

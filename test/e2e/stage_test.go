@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -72,18 +70,7 @@ func newStage(t *testing.T, c *cluster, operator *sandbox.Operator) *stage {
 		`{`+rbac+`, kind: RoleBinding, metadata: {name: approver, namespace: $NS}, roleRef: {kind: ClusterRole, name: interlock-approver},
 			subjects: [{kind: User, name: alice}]}`)
 	s.grant(s.ns, `{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}`, "alice", "bob", robotName, pipelineName)
-	t.Cleanup(func() {
-		if t.Failed() {
-			errs := regexp.MustCompile(`level=ERROR.{0,500}`).FindAllString(operator.Log(), -1)
-			t.Logf("The test ran in namespace %s. The operator's last errors:\n%s", s.ns, strings.Join(errs[max(0, len(errs)-3):], "\n"))
-			var runs v1alpha1.HookRunList
-			_ = s.client.List(context.Background(), &runs, client.MatchingFields{"spec.object.namespace": s.ns}) // only for the log
-			for _, run := range runs.Items[:min(len(runs.Items), 10)] {
-				change := ptr.Deref(run.Spec.Change, v1alpha1.RunChange{})
-				t.Logf("Run %s, %s of generation %d, from %q to %q: %s %s", run.Name, run.Spec.Event, run.Spec.Object.Generation, change.Base, change.Digest, run.Status.Phase, run.Status.Cancelled)
-			}
-		}
-	})
+	t.Cleanup(s.explainFailure)
 	return s
 }
 
@@ -278,7 +265,10 @@ func (s *stage) hook(name string, spec ...string) object {
 
 func (s *stage) awaitReady(hook object) {
 	s.t.Helper()
-	s.Eventually(s.readiness).WithArguments(hook).Should(HaveField("Status", metav1.ConditionTrue), hook.GetName())
+	s.Eventually(func(g Gomega) {
+		ready, err := s.readiness(hook)
+		g.Expect(ready.Status, err).To(Equal(metav1.ConditionTrue), "%s: %s", ready.Reason, ready.Message)
+	}).Should(Succeed(), hook.GetName())
 }
 
 // awaitNotReady returns the condition's message.

@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+var loggedError = regexp.MustCompile(`level=ERROR.{0,500}`)
+
+// explainFailure logs what a failed test's assertion cannot show, before the cluster and its logs are gone.
+func (s *stage) explainFailure() {
+	if !s.t.Failed() {
+		return
+	}
+	if err := s.Crashes(); err != nil {
+		s.t.Log(err)
+	}
+	errs := loggedError.FindAllString(s.operator.Log(), -1)
+	s.t.Logf("The test ran in namespace %s. The operator's last errors:\n%s", s.ns, strings.Join(errs[max(0, len(errs)-3):], "\n"))
+
+	var runs v1alpha1.HookRunList
+	_ = s.client.List(context.Background(), &runs, client.MatchingFields{"spec.object.namespace": s.ns}) // only for the log
+	for _, run := range runs.Items[:min(len(runs.Items), 10)] {
+		change := ptr.Deref(run.Spec.Change, v1alpha1.RunChange{})
+		s.t.Logf("Run %s, %s of generation %d, from %q to %q: %s %s",
+			run.Name, run.Spec.Event, run.Spec.Object.Generation, change.Base, change.Digest, run.Status.Phase, run.Status.Cancelled)
+	}
+}
