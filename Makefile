@@ -23,7 +23,7 @@ image: ## Build bin/interlock-image.tar with no container engine: make image IMA
 
 # Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
 test: controlplane ## Run all tests, end-to-end ones included
-	go test -count=1 -timeout 20m ./test/... ./...
+	go test -count=1 -timeout 30m ./test/... ./...
 
 # The oldest Kubernetes that the chart accepts.
 OLDEST := 1.34

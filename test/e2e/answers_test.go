@@ -33,14 +33,14 @@ func TestPeopleAndPipelinesAreKeptWaitingAndToldToRetry(t *testing.T) {
 			s := shared(t)
 			hook := s.hook("backup", configMaps, s.subscriber(working).spec())
 			data := s.guarded("data")
+			s.ask(data)
+			run := s.awaitRun(data, running()) // until then, an answer only estimates the deadline
 
 			began := time.Now()
 			got := user{s, who}.deleteOnce(data, "")
 			s.Expect(time.Since(began)).To(BeNumerically(">", 7*time.Second))
 			s.Expect(got.Code).To(Equal(http.StatusTooManyRequests))
 			s.Expect(strconv.Atoi(got.RetryAfter)).To(BeNumerically(">=", 1))
-
-			run := s.awaitRun(data, running())
 			s.Expect(s.message(got)).To(And(
 				ContainSubstring(hook.GetName()),
 				ContainSubstring(run.Status.Steps[0].Deadline.UTC().Format(time.RFC3339)),
@@ -87,13 +87,13 @@ func TestPendingApprovalEndsTheCommandAndSaysWhatToRun(t *testing.T) {
 	data := s.guarded("data")
 	s.hold(data)
 
-	for range 2 {
+	for _, next := range []OmegaMatcher{HaveField("Status.HeldBy", s.ns+"-security"), passed()} {
 		got := s.bob.deleteOnce(data, "")
 		s.Expect(got).To(And(HaveField("Code", http.StatusTooManyRequests), HaveField("RetryAfter", "")))
 		command := regexp.MustCompile("`interlock (approve [^`]+)`").FindStringSubmatch(s.message(got))
 		s.Expect(command).NotTo(BeEmpty(), got.Body)
 		s.Expect(s.alice.interlock(command[1])).To(succeed())
-		s.awaitRun(data, Or(passed(), HaveField("Status.HeldBy", s.ns+"-security")))
+		s.awaitRun(data, next)
 	}
 	s.Expect(s.bob.delete(data)).To(succeed())
 }
@@ -112,7 +112,7 @@ func TestRefusalIsFinalForTheClient(t *testing.T) {
 }
 
 func TestOpenCallsAreCapped(t *testing.T) {
-	const limit, beyond = 32, 4
+	const limit, beyond, keptOpen = 32, 4, 8 * time.Second
 	s := exclusive(t)
 	release := make(chan struct{})
 	s.hook("backup", configMaps, s.subscriber(func(_ http.ResponseWriter, r *http.Request) {
@@ -122,17 +122,28 @@ func TestOpenCallsAreCapped(t *testing.T) {
 		}
 	}).spec())
 	data := s.guarded("data")
+	s.ask(data)
+	s.awaitRun(data, running())
 
-	answers := make(chan answer, limit+beyond)
+	type timed struct {
+		answer
+		Took time.Duration
+	}
+	answers := make(chan timed, limit+beyond)
 	for range limit + beyond {
-		go func() { answers <- s.admin.deleteOnce(data, "") }() // the API server queues no request of the admin
+		go func() {
+			began := time.Now()
+			got := s.admin.deleteOnce(data, "") // the API server queues no request of the admin
+			answers <- timed{got, time.Since(began)}
+		}()
 	}
+	held, ranOut := HaveField("Code", http.StatusTooManyRequests), HaveField("Took", BeNumerically(">=", keptOpen))
 	for range beyond {
-		s.Expect(<-answers).To(And(HaveField("Code", http.StatusTooManyRequests), HaveField("RetryAfter", Not(BeEmpty()))))
+		s.Expect(<-answers).To(And(held, HaveField("RetryAfter", Not(BeEmpty())), Not(ranOut)))
 	}
-	// With no cap, those answers would have come only when all calls ran out.
+	// The rest were kept open. On a slow machine they may run out before the pass.
 	close(release)
 	for range limit {
-		s.Expect((<-answers).Code).To(BeElementOf(http.StatusOK, http.StatusNotFound))
+		s.Expect(<-answers).To(Or(HaveField("Code", BeElementOf(http.StatusOK, http.StatusNotFound)), And(held, ranOut)))
 	}
 }

@@ -7,16 +7,17 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestInvalidHookIsRefusedOnWrite(t *testing.T) {
 	s := shared(t)
 	valid := hookManifest("$NS", configMaps, approval)
 	with := func(spec ...string) string { return hookManifest("$NS", append(spec, configMaps)...) }
-	create := func(manifest string) result {
-		return s.admin.kubectlWithInput("---\n"+manifest, "create --dry-run=server -f -")
+	create := func(manifest string) error {
+		return s.client.Create(t.Context(), s.parse(manifest), client.DryRunAll, client.FieldValidation("Strict")) // as kubectl does
 	}
-	s.Expect(create(valid)).To(succeed())
+	s.Expect(create(valid)).To(Succeed())
 
 	for _, tc := range []struct{ manifest, message string }{
 		{with(), "exactly one subscriber"},
@@ -41,7 +42,7 @@ func TestInvalidHookIsRefusedOnWrite(t *testing.T) {
 		{hookManifest("$NS", approval, "target: {group: apps/v1, kind: Deployment}"), "without a version"},
 		{hookManifest(strings.Repeat("a", 64), configMaps, approval), "at most 63 characters"},
 	} {
-		s.Expect(create(tc.manifest)).To(failWith(tc.message), tc.manifest)
+		s.Expect(create(tc.manifest)).To(MatchError(ContainSubstring(tc.message)), tc.manifest)
 	}
 }
 
@@ -54,7 +55,8 @@ func TestKubectlGetShowsHooksAndRuns(t *testing.T) {
 		return HaveField("Output", MatchRegexp(strings.ReplaceAll(s.expand(strings.Join(patterns, ` .*\n`)), " ", " +")))
 	}
 
-	s.Expect(s.bob.kubectl("get hooks $NS-backup $NS-sign-off")).To(rows(
+	// One slow probe makes every Hook not Ready until the next.
+	s.Eventually(s.bob.kubectl).WithArguments("get hooks $NS-backup $NS-sign-off").Should(rows(
 		"NAME TARGET EVENTS ORDER SUBSCRIBER TIMEOUT POLICY READY REASON",
 		"$NS-backup ConfigMap BeforeDelete 1 http 10m Ignore True",
 		"$NS-sign-off ConfigMap BeforeDelete 0 approval 24h Fail True"))
@@ -77,7 +79,7 @@ func TestEveryHookInTheDocumentationBecomesReady(t *testing.T) {
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		if n := len(regexp.MustCompile(`(?m)^kind: Hook$`).FindAllString(block[1], -1)); n > 0 {
 			s.Expect(s.admin.kubectlWithInput(block[1], "apply -f -")).To(succeed())
-			s.Expect(s.admin.kubectl("wait --for=condition=Ready --timeout 1m hooks --all")).To(succeed())
+			s.Expect(s.admin.kubectl("wait --for=condition=Ready hooks --all --timeout", patience.String())).To(succeed())
 			hooks += n
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/sandbox"
@@ -88,17 +89,18 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	s.grant("", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, patch, delete]}`, "bob")
 	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: mover, namespace: $NS},
 		roleRef: {kind: ClusterRole, name: interlock-mover}, subjects: [{kind: User, name: bob}]}`)
-	moved := make(chan result, 1)
-	go func() {
-		moved <- s.bob.run(s.identities["bob"].Clusterctl, "", []string{"move", "-n", "$NS", "--to-kubeconfig", to.Kubeconfig})
-	}()
+	move := s.identities["bob"].Clusterctl(t.Context(), "move", "-n", s.ns, "--to-kubeconfig", to.Kubeconfig)
+	output, moved := gbytes.NewBuffer(), make(chan error, 1)
+	move.Stdout, move.Stderr = output, output
+	go func() { moved <- move.Run() }()
 
+	s.Eventually(output).WithTimeout(2 * patience).Should(gbytes.Say("Move blocked by " + blockMove))
 	s.awaitHeld(app)
 	s.awaitCurrent(source, "Paused", isTrue())
 	s.Expect(s.annotationsOf(source)).To(HaveKey(blockMove))
 	s.Expect(to.all(capiVersion, "Cluster")).To(BeEmpty())
 	s.patch(app, "status: {paused: true}")
-	s.Expect(<-moved).To(And(succeed(), mention("Move blocked by "+blockMove)))
+	s.Eventually(moved).WithTimeout(2*patience).Should(Receive(Succeed()), func() string { return string(output.Contents()) })
 
 	s.Expect(prod.AwaitRunning(t.Context(), to.Cluster)).To(Succeed())
 	s.awaitGone(source)

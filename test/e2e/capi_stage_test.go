@@ -60,7 +60,7 @@ var sharedManagement = sync.OnceValues(func() (management, error) {
 
 func withClusterAPI(t *testing.T) *stage {
 	t.Helper()
-	t.Parallel()
+	takeSeat(t, clusterAPISeats)
 	m, err := sharedManagement()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return newStage(t, m.cluster, m.operator)

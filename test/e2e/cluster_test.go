@@ -32,6 +32,8 @@ const (
 	sharedAtOnce      = 12
 	exclusiveClusters = 2
 	ownClusters       = 2
+	// withClusterAPIAtOnce is low since Cluster API's controllers retry slowly once a call has timed out.
+	withClusterAPIAtOnce = 3
 
 	robotName    = "system:serviceaccount:default:robot"
 	pipelineName = "system:serviceaccount:default:pipeline"
@@ -52,7 +54,8 @@ var (
 	// idleClusters are started on first use, and lent to one test at a time.
 	idleClusters = make(chan func() (*cluster, error), exclusiveClusters)
 
-	ownSeats = make(chan struct{}, ownClusters)
+	ownSeats        = make(chan struct{}, ownClusters)
+	clusterAPISeats = make(chan struct{}, withClusterAPIAtOnce)
 
 	// started has every *sandbox.Cluster as a key.
 	started sync.Map
@@ -103,12 +106,18 @@ func startCluster(options sandbox.Options) (*cluster, error) {
 	return c, errors.Join(errs[:]...)
 }
 
+// takeSeat makes the test parallel, and waits for its turn.
+func takeSeat(t *testing.T, seats chan struct{}) {
+	t.Helper()
+	t.Parallel()
+	seats <- struct{}{}
+	t.Cleanup(func() { <-seats })
+}
+
 // shared gives the test a namespace on the cluster whose operator runs throughout.
 func shared(t *testing.T) *stage {
 	t.Helper()
-	t.Parallel()
-	sharedSeats <- struct{}{}
-	t.Cleanup(func() { <-sharedSeats })
+	takeSeat(t, sharedSeats)
 	return onSharedCluster(t)
 }
 
@@ -142,9 +151,7 @@ func exclusive(t *testing.T, flags ...string) *stage {
 // ownCluster is for a test that needs other options, or a cluster on which no earlier test has left anything.
 func ownCluster(t *testing.T, options sandbox.Options) *cluster {
 	t.Helper()
-	t.Parallel()
-	ownSeats <- struct{}{}
-	t.Cleanup(func() { <-ownSeats })
+	takeSeat(t, ownSeats)
 	c, err := startCluster(options)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(c.Stop)

@@ -50,6 +50,7 @@ func TestRetriesOfACreateJoinOneRun(t *testing.T) {
 			s.Expect(string(first.body)).NotTo(ContainSubstring("aHVudGVyMg"))
 
 			sub.answer(done)
+			s.Eventually(s.requestRuns).Should(ContainElement(passed()))
 			s.Eventually(func() result { return s.robot.kubectl(tc.command) }).Should(succeed())
 			s.Expect(s.requestRuns()).To(ConsistOf(passed()))
 			s.Expect(s.admin.kubectl("get hookrun -o yaml " + first.Run)).To(And(succeed(), Not(mention("aHVudGVyMg"))))

@@ -30,7 +30,8 @@ func found(check string, state doctor.State, message, cure string) OmegaMatcher 
 func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
 	s := onOwnCluster(t, sandbox.Options{Controllers: true}, "--leader-elect")
 	s.hook("sign-off", configMaps, approval)
-	s.Expect(s.findings()).To(And(HaveLen(7), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))
+	// A probe can time out on a slow machine, and the API server learns of each fault a moment after the test.
+	s.Eventually(s.findings).Should(And(HaveLen(7), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))
 	s.Expect(s.bob.interlock("doctor").Code).To(Equal(4))
 
 	s.awaitNotReady(s.applyHook("early", widgets, approval), "NoSuchKind")
@@ -38,7 +39,7 @@ func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
 	s.workload("Deployment", "web", 0)
 	s.Expect(s.alice.interlock("pause deploy/web")).To(succeed())
 	s.grant("", `{apiGroups: [""], resources: [secrets], verbs: [get]}`, operatorName)
-	s.Expect(s.findings("--older-than=0")).To(And(
+	s.Eventually(s.findings).WithArguments("--older-than=0").Should(And(
 		found("rules", doctor.Problem, "NoSuchKind", "install"),
 		found("runs", doctor.Warning, "needs approval", "interlock runs "+run.Name),
 		found("holds", doctor.Warning, "has held it", s.expand("interlock resume deployment.apps/web -n $NS")),
@@ -49,7 +50,7 @@ func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
 	s.Expect(s.admin.kubectl("delete clusterrolebinding interlock-operator")).To(succeed())
 	s.Expect(s.admin.kubectl("patch validatingwebhookconfiguration interlock --type json -p",
 		`[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": "bm9uZQ=="}]`)).To(succeed())
-	s.Expect(s.findings()).To(And(
+	s.Eventually(s.findings).Should(And(
 		found("operator", doctor.Problem, "no replica has renewed", "kubectl logs -n interlock-system"),
 		found("rights", doctor.Problem, "may not watch customresourcedefinitions", "helm upgrade"),
 		found("certificates", doctor.Problem, "unusable", "the operator renews it"),

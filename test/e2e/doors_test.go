@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Guarantee 1: nothing held goes on before every subscriber has finished, by whatever door.
@@ -174,7 +176,7 @@ func TestReplicaSetScaleDownIsHeldAndWoken(t *testing.T) {
 
 	s.Expect(s.bob.kubectl("scale replicaset web --replicas 0")).To(succeed())
 	s.awaitRun(pod, running())
-	s.Eventually(func() result { return s.bob.kubectl("get replicaset web -o jsonpath={.status.conditions}") }).Should(mention("is held"))
+	s.awaitToldOfHold(web)
 	s.Expect(s.fate(pod)).To(Equal(intact))
 
 	allowDeletes := s.denyDeletes(pod)
@@ -184,6 +186,12 @@ func TestReplicaSetScaleDownIsHeldAndWoken(t *testing.T) {
 	s.Expect(web.GetAnnotations()).To(HaveKeyWithValue("interlock.dev/woken-by", run.Name))
 	allowDeletes()
 	s.awaitGone(pod)
+}
+
+// awaitToldOfHold waits until the controller of o has put the answer to its delete in a condition.
+func (s *stage) awaitToldOfHold(o object) {
+	s.t.Helper()
+	s.Eventually(func() string { return fmt.Sprint(storedField(s.live(o), "status.conditions")) }).Should(ContainSubstring("is held"))
 }
 
 // denyDeletes keeps a controller's own retry from deleting objects like o between a pass and its wake, which would
@@ -197,7 +205,7 @@ func (s *stage) denyDeletes(o object) (allow func()) {
 	binding := s.apply(`{` + head + `, kind: ValidatingAdmissionPolicyBinding, spec: {policyName: $NS, validationActions: [Deny]}}`)
 	allow = func() { s.remove(binding); s.remove(policy) }
 	s.t.Cleanup(allow)
-	s.Eventually(func() result { return s.admin.delete(o, "--dry-run=server") }).Should(failWith("kept by the test"))
+	s.Eventually(func() error { return s.client.Delete(s.t.Context(), o.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("kept by the test")))
 	return allow
 }
 
@@ -236,7 +244,7 @@ func TestTerminatingNamespaceStartsAllItsRunsTogether(t *testing.T) {
 	for _, o := range objects {
 		s.awaitRun(o, running())
 	}
-	s.Eventually(func() result { return s.admin.kubectl("get namespace $NS -o jsonpath={.status.conditions}") }).Should(mention("is held"))
+	s.awaitToldOfHold(namespace)
 	for _, o := range objects {
 		s.Expect(s.fate(o)).To(Equal(intact))
 	}

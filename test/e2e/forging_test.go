@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"testing"
 
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-// Guarantee 3: a pass cannot be forged. These tests write runs with kubectl, so that no check of the CLI stands in for the server's.
+// Guarantee 3: a pass cannot be forged. These tests write runs directly, so that no check of the CLI stands in for the server's.
 
 func decision(hook object, action, name string) string {
 	return fmt.Sprintf(`{"hook": %q, "action": %q, "user": %q}`, hook.GetName(), action, name)
@@ -48,7 +52,7 @@ func TestEvenAClusterAdminCannotForgeAPass(t *testing.T) {
 		`{"op": "add", "path": "/metadata/finalizers", "value": ["example.com/keep"]}`,
 		`{"op": "add", "path": "/metadata/ownerReferences", "value": [{"apiVersion": "v1", "kind": "Node", "name": "x", "uid": "x"}]}`,
 	} {
-		s.Expect(s.admin.kubectl("patch hookrun "+run.Name+" --type json -p", "["+patch+"]")).To(failWith("frozen"))
+		s.Expect(s.client.Patch(t.Context(), run, client.RawPatch(types.JSONPatchType, []byte("["+patch+"]")))).To(MatchError(ContainSubstring("frozen")), patch)
 	}
 	s.Expect(s.admin.setDecisions(run, decision(hook, "Approve", "alice"))).To(failWith("your own user name"))
 	s.Expect(s.admin.setDecisions(run, decision(hook, "Approve", "alice")+","+decision(hook, "Retry", "admin"))).To(failWith("one decision in each write"))

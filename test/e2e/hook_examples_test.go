@@ -85,5 +85,6 @@ func TestMaintenanceWindowExample(t *testing.T) {
 	s.Expect(s.bob.kubectl("get replicasets -o wide")).NotTo(mention("next-image"))
 
 	s.patch(hook, `{spec: {until: "`+window+` || true"}}`)
-	s.Eventually(func() result { return s.bob.kubectl("get replicasets -o wide") }).Should(mention("next-image"))
+	s.Eventually(s.all).WithArguments("apps/v1", "ReplicaSet").Should(HaveLen(2))
+	s.Expect(s.bob.kubectl("get replicasets -o wide")).To(mention("next-image"))
 }

@@ -15,6 +15,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"golang.org/x/sync/errgroup"
 )
 
 func TestSubscriberGetsTheDocumentedBody(t *testing.T) {
@@ -88,7 +89,7 @@ func TestAcceptedShowsProgressAndHonoursRetryAfter(t *testing.T) {
 
 	s.Expect(s.robot.delete(data)).To(beHeld())
 	s.awaitRun(data, running(), saying("copied 40%"))
-	s.Expect(s.robot.delete(data)).To(And(beHeld(), mention("copied 40%")))
+	s.Eventually(s.robot.delete).WithArguments(data).Should(And(beHeld(), mention("copied 40%"))) // the operator's cache may be behind
 	backup.answer(done)
 	s.awaitRun(data, passed())
 	calls := backup.awaitCalls(2)
@@ -141,13 +142,14 @@ func TestRetryAndSkipReopenARefusedRun(t *testing.T) {
 	retried, skipped := s.guarded("retried"), s.guarded("skipped")
 	s.Expect(s.bob.delete(skipped)).To(beRefused("the disk is full"))
 	s.Expect(s.alice.interlock("skip configmap/skipped")).To(succeed())
-	s.Expect(s.bob.delete(skipped)).To(succeed())
 	s.awaitRun(skipped, step(hook, "Skipped"))
+	s.Expect(s.bob.delete(skipped)).To(succeed())
 
 	s.Expect(s.bob.delete(retried)).To(beRefused("the disk is full"))
 	run := s.awaitRun(retried, refused())
 	backup.answer(done)
 	s.Expect(s.alice.interlock("retry configmap/retried")).To(succeed())
+	s.awaitRun(retried, passed())
 	s.Expect(s.bob.delete(retried)).To(succeed())
 	s.Expect(backup.calls()[1:]).To(HaveExactElements(
 		And(HaveField("Run", run.Name), HaveField("Attempt", 1)),
@@ -214,13 +216,21 @@ func TestHangingSubscriberDelaysNoOtherRun(t *testing.T) {
 	})
 	s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail")
 	const stuck = 40 // more than the operator has workers
-	for i := range stuck {
-		s.Expect(s.robot.deleteOnce(s.guarded(fmt.Sprint("stuck-", i)), "").Code).To(Equal(http.StatusTooManyRequests))
+	data, objects, answers := s.guarded("data"), make([]object, stuck), make([]answer, stuck)
+	for i := range objects {
+		objects[i] = s.guarded(fmt.Sprint("stuck-", i))
 	}
+	// A call hangs for 30 seconds at most, so they must start close together.
+	var deletes errgroup.Group
+	deletes.SetLimit(10)
+	for i, o := range objects {
+		deletes.Go(func() error { answers[i] = s.robot.deleteOnce(o, ""); return nil })
+	}
+	s.Expect(answers, deletes.Wait()).To(HaveEach(HaveField("Code", http.StatusTooManyRequests)))
 	s.Eventually(hanging.Load).Should(BeEquivalentTo(stuck), "calls that hang at the same time")
 
 	backup.answer(done)
-	s.Expect(s.bob.delete(s.guarded("data"))).To(succeed())
+	s.Expect(s.bob.delete(data)).To(succeed())
 	s.Expect(hanging.Load()).To(BeNumerically(">", 0), "the delete did not wait for them to end")
 }
 

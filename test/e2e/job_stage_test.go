@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -37,7 +38,11 @@ func (s *stage) allowJobs() {
 // ask starts the run of o's delete. A controller asks, since it is not kept waiting.
 func (s *stage) ask(o object) {
 	s.t.Helper()
-	s.Expect(s.robot.delete(o)).NotTo(succeed())
+	config := rest.CopyConfig(s.identities[robotName].Config)
+	config.WarningHandler = rest.NoWarnings{}
+	robot, err := client.New(config, client.Options{Mapper: s.client.RESTMapper()})
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(robot.Delete(s.t.Context(), o.DeepCopy())).NotTo(Succeed())
 }
 
 func (s *stage) jobs() ([]batchv1.Job, error) {

@@ -228,7 +228,8 @@ func TestJobsEndDuringAnOutageAndCountAfterTheirDeadline(t *testing.T) {
 	s := exclusive(t)
 	s.allowJobs()
 	s.nodeWithLog("copying\n\x1b[31mno space left\n")
-	hook := s.hook("job", configMaps, "timeout: 12s", jobBeside("ttlSecondsAfterFinished: 0", "nodeName: $NS, terminationGracePeriodSeconds: 0"))
+	// The timeout must last until the Job controller has seen two of the Pods end.
+	hook := s.hook("job", configMaps, "timeout: 30s", jobBeside("ttlSecondsAfterFinished: 0", "nodeName: $NS, terminationGracePeriodSeconds: 0"))
 	good, bad, slow := s.guarded("good"), s.guarded("bad"), s.guarded("slow")
 	for _, cm := range []object{good, bad, slow} {
 		s.ask(cm)

@@ -31,13 +31,14 @@ func TestMachinesThroughACrashAndADisarm(t *testing.T) {
 	s.disarm()
 	s.awaitGone(restored)
 	s.awaitCondition(f.object, "Ready", "Disarmed")
-	s.Expect(s.refresh(kept)).To(Succeed())
-	s.Expect(kept.GetFinalizers()).To(BeEmpty())
+	// An operator that has yet to see the disarm adds the finalizer again, and then takes it back.
+	finalizers := func() ([]string, error) { err := s.refresh(kept); return kept.GetFinalizers(), err }
+	s.Eventually(finalizers).Should(BeEmpty())
 	s.Expect(kept.GetAnnotations()).NotTo(HaveKey(blockMove))
 
 	s.Expect(s.admin.interlock("rearm")).To(succeed())
 	f.awaitUnclaimed(idOf(restored))
-	s.Eventually(func() ([]string, error) { err := s.refresh(kept); return kept.GetFinalizers(), err }).Should(HaveLen(1))
+	s.Eventually(finalizers).Should(HaveLen(1))
 	s.Expect(s.fate(node)).To(Equal(intact))
 
 	// With its driver gone, it waits rather than leak.

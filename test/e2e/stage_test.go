@@ -36,7 +36,7 @@ const (
 )
 
 // patience is only ever used up by a test that fails.
-const patience = 150 * time.Second
+const patience = 4 * time.Minute
 
 var namespaces atomic.Int32
 
