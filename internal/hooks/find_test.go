@@ -47,6 +47,7 @@ func TestFind(t *testing.T) {
 		"not that of a kind in another group":  {subject("Database.example.org", "shop", "orders"), one, ""},
 		"not that of another namespace":        {subject("Database.example.com", "lab", "orders"), one, ""},
 		"the highest sequence counts":          {orders, runs{run("a", "1", 2, 0, running), run("b", "1", 1, 0, running)}, "a"},
+		"of equal sequences, the later counts": {orders, runs{run("a", "1", 1, 0, running), run("b", "1", 1, time.Second, running)}, "a"},
 		"a newer object hides an earlier one":  {orders, runs{run("a", "2", 1, 0, lapsed), run("b", "1", 9, time.Hour, running)}, "a"},
 		"within a second, the live run counts": {orders, runs{run("a", "2", 1, 0, running), run("b", "1", 9, 0, cancelled)}, "a"},
 		"a named run counts, however old":      {subject("HookRun.interlock.dev", "", "b"), runs{one[0], run("b", "1", 0, time.Hour, lapsed)}, "b"},

@@ -94,6 +94,9 @@ func (c *cluster) start(ctx context.Context, s subject) (*v1alpha1.HookRun, erro
 	if subjectKey(&run.Spec) != subjectKey(&s.HookRunSpec) {
 		return nil, fmt.Errorf("HookRun %s is about another object; delete it", run.Name)
 	}
+	if s.Change != nil && !s.Change.Generated {
+		c.runs.catchUp(ctx, run) // for another change, the same sequence has another name
+	}
 	return run, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -170,6 +171,20 @@ func (l *ledger) refresh(ctx context.Context, run *v1alpha1.HookRun) *v1alpha1.H
 		return run
 	}
 	return cached
+}
+
+// catchUp returns once the cache has run, so that the next run is numbered after it. It need not wait beyond a
+// second, since from then on CompareRuns tells them apart by their times of creation.
+func (l *ledger) catchUp(ctx context.Context, run *v1alpha1.HookRun) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for changed := l.changed(); l.refresh(ctx, run) == run; changed = l.changed() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func onAnyChange(f func(object any)) toolscache.ResourceEventHandler {

@@ -1,12 +1,16 @@
 package hooks
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 )
@@ -32,6 +36,32 @@ func TestOneNamespaceCannotUseUpTheRuns(t *testing.T) {
 	g.Expect(l.room(&in("quiet", "").Spec)).To(MatchError(ContainSubstring("interlock runs -A")))
 	l.record(toolscache.DeletedFinalStateUnknown{Obj: in("0", v1alpha1.PhaseRunning)}, nil)
 	g.Expect(l.room(&in("quiet", "").Spec)).To(Succeed())
+}
+
+// lagging is a cache that has every run from a certain moment on.
+type lagging struct {
+	client.Reader
+	until time.Time
+}
+
+func (c lagging) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	if time.Now().Before(c.until) {
+		return errors.New("not found")
+	}
+	return nil
+}
+
+func TestCatchingUpEndsWithTheLagOrOnceTimesDiffer(t *testing.T) {
+	for lag, want := range map[time.Duration]time.Duration{0: 0, 300 * time.Millisecond: 300 * time.Millisecond, time.Minute: time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			l := &ledger{cache: lagging{until: began.Add(lag)}, next: make(chan struct{})}
+			defer time.AfterFunc(lag/100, func() { l.record(nil, nil) }).Stop() // some other run
+			defer time.AfterFunc(lag, func() { l.record(nil, nil) }).Stop()
+			l.catchUp(t.Context(), &v1alpha1.HookRun{})
+			NewWithT(t).Expect(time.Since(began)).To(Equal(want))
+		})
+	}
 }
 
 func TestOneNamespaceCannotFillEtcd(t *testing.T) {

@@ -49,9 +49,10 @@ func Deadline(run *v1alpha1.HookRun) time.Time {
 	return earliest
 }
 
-// CompareRuns orders the runs of one event on one object.
+// CompareRuns orders the runs of one event on one object. Two share a sequence if one was numbered by a cache that
+// had yet to see the other.
 func CompareRuns(a, b v1alpha1.HookRun) int {
-	return cmp.Or(cmp.Compare(a.Spec.Sequence, b.Spec.Sequence), strings.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Spec.Sequence, b.Spec.Sequence), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
 }
 
 // final reports whether nothing can change run's verdict any more.

@@ -56,7 +56,7 @@ func TestClusterAPIConfirmsAPause(t *testing.T) {
 	tree = append(tree, s.all("interlock.dev/v1alpha1", "InterlockMachine")...)
 	s.Expect(tree).To(HaveLen(7))
 
-	paused := s.admin.interlock("pause cluster/prod --timeout 2m")
+	paused := s.admin.interlock("pause cluster/prod --timeout " + patience.String())
 	s.Expect(paused).To(succeed())
 	for _, o := range tree {
 		s.Expect(paused.Output).To(MatchRegexp(`(?i)\b%s\.\S+/%s .*Confirmed`, o.GetKind(), o.GetName()))

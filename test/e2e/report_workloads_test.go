@@ -17,7 +17,7 @@ func TestReportOnBuiltInKinds(t *testing.T) {
 	s.grant("", `{apiGroups: [apps, ""], resources: [replicasets, configmaps], verbs: [watch, patch]}`, operatorName)
 	s.applyProfile("kinds: [{group: apps, kind: ReplicaSet}, {kind: ConfigMap}], report: All")
 	s.Expect(s.admin.kubectl("apply -f ../../examples/profiles")).To(succeed())
-	s.Expect(s.admin.kubectl("wait --for=condition=Ready --timeout 1m profiles --all")).To(succeed())
+	s.Expect(s.admin.kubectl("wait --for=condition=Ready profiles --all --timeout " + patience.String())).To(succeed())
 
 	web := s.workload("Deployment", "web", 2)
 	s.Expect(reportOn(web)).To(Equal(marked))

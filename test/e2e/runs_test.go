@@ -198,9 +198,13 @@ func TestDeletingAHookLiftsItsRefusal(t *testing.T) {
 	s.hook("backup", configMaps, s.subscriber(done).spec())
 	data := s.guarded("data")
 	s.Expect(s.bob.delete(data)).To(beRefused("no"))
+	lapses := s.runs(data)[0].Status.ValidUntil.Time
 
 	s.remove(hook)
-	s.Eventually(func() result { return s.bob.delete(data) }).WithTimeout(patience/2).Should(succeed(), "before the refusal would have lapsed")
+	s.Eventually(func() result { return s.bob.delete(data) }).Should(succeed())
+	runs := s.runs(data)
+	s.Expect(runs).To(HaveLen(2))
+	s.Expect(runs[1].CreationTimestamp.Time).To(BeTemporally("<", lapses), "the refusal stood until it lapsed")
 }
 
 func TestRunEndsWhenItsObjectIsGone(t *testing.T) {

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -297,7 +298,7 @@ func (s *stage) runs(o object) []v1alpha1.HookRun {
 	var list v1alpha1.HookRunList
 	s.Expect(s.client.List(s.t.Context(), &list, client.MatchingFields{"spec.object.namespace": o.GetNamespace(), "spec.object.name": o.GetName()})).To(Succeed())
 	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.HookRun) bool { return run.Spec.Object.UID != o.GetUID() })
-	slices.SortFunc(runs, func(a, b v1alpha1.HookRun) int { return cmp.Compare(a.Spec.Sequence, b.Spec.Sequence) })
+	slices.SortFunc(runs, hooks.CompareRuns)
 	return runs
 }
 
