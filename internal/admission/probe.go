@@ -58,14 +58,28 @@ func ServeProbe(w http.ResponseWriter, r *http.Request) {
 
 // Await waits a few seconds at most until the API server enforces the webhooks.
 func (p Probe) Await(ctx context.Context, c client.Client) error {
-	return p.AwaitDenial(ctx, c, "the webhook configuration", probeAnswer+p.revision)
+	return awaitDenial(ctx, "the webhook configuration", probeAnswer+p.revision, func(ctx context.Context) error {
+		return p.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete})
+	})
 }
 
-// AwaitDenial waits until a HookRun with those decisions is denied with the words want, by what is named.
-func (p Probe) AwaitDenial(ctx context.Context, c client.Client, by, want string, decisions ...v1alpha1.Decision) error {
+// Forge tries, in a dry run, what the admission policy must refuse to everyone: a run that comes with a decision.
+func Forge(ctx context.Context, c client.Client) error {
+	return Probe{}.send(ctx, c, v1alpha1.HookRunSpec{
+		Event: v1alpha1.BeforeDelete, Decisions: []v1alpha1.Decision{{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}},
+	})
+}
+
+// AwaitPolicy waits a few seconds at most until the admission policy denies [Forge] with the words want.
+func AwaitPolicy(ctx context.Context, c client.Client, want string) error {
+	return awaitDenial(ctx, "the admission policy", want, func(ctx context.Context) error { return Forge(ctx, c) })
+}
+
+// awaitDenial waits until try is denied with the words want, by what is named.
+func awaitDenial(ctx context.Context, by, want string, try func(context.Context) error) error {
 	last := errors.New("the API server did not answer a dry run")
 	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
-		switch err := p.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Decisions: decisions}); {
+		switch err := try(ctx); {
 		case err == nil:
 			last = fmt.Errorf("the API server does not apply %s", by)
 		case strings.Contains(err.Error(), want):

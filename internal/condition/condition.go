@@ -14,6 +14,21 @@ import (
 // WhereRightsGo ends a sentence that names RBAC rules to add.
 const WhereRightsGo = `to a ClusterRole with the label interlock.dev/aggregate-to-operator: "true"`
 
+// The reasons that a command acts on. The others are only shown, and so are named where they are set.
+const (
+	ReasonDisarmed = "Disarmed"
+
+	// Of a Pause.
+	ReasonPausing = "Pausing"
+	ReasonExpired = "Expired"
+
+	// Of an InterlockMachine.
+	ReasonCreating    = "Creating"
+	ReasonPending     = "InstancePending"
+	ReasonNoNode      = "WaitingForNode"
+	ReasonMayNotAdopt = "AdoptionNotAllowed"
+)
+
 // Problem is why something is not Ready. Its message gives the cause and the cure.
 type Problem struct{ Reason, Message string }
 
@@ -24,7 +39,7 @@ func Problemf(reason, format string, args ...any) *Problem {
 
 // Disarmed is the problem of all that needs a webhook, after a disarm with that note.
 func Disarmed(note string) *Problem {
-	return Problemf("Disarmed", "Interlock was disarmed %s; run `interlock rearm`", note)
+	return Problemf(ReasonDisarmed, "Interlock was disarmed %s; run `interlock rearm`", note)
 }
 
 // NotInEffect is for webhooks that could not be applied, or proved.

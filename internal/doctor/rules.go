@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
 )
 
 // slack is ample time for an operator that works to do what is due, and allows for clocks that differ.
@@ -70,9 +71,9 @@ func (e exam) judgeRule(r rule, job string, now time.Time) []Finding {
 		f.Message = "the operator has never looked at it"
 	case ready == nil || ready.ObservedGeneration < r.Generation:
 		f.State, f.Message, f.Cure = Warning, "the operator has not seen its last change yet", "look again; if it stays so, "+f.Cure
-	case ready.Status == metav1.ConditionTrue, ready.Reason == "Pausing", ready.Reason == "Disarmed" && e.disarmed != "":
+	case ready.Status == metav1.ConditionTrue, ready.Reason == condition.ReasonPausing, ready.Reason == condition.ReasonDisarmed && e.disarmed != "":
 		return nil
-	case ready.Reason == "Expired":
+	case ready.Reason == condition.ReasonExpired:
 		f.State, f.Message, f.Cure = Warning, ready.Message, "delete it"
 	default:
 		// A condition's message is its cause, a semicolon, and its cure.

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 )
 
@@ -69,13 +67,8 @@ func (e exam) checkWebhooks(ctx context.Context) (fine string, found []Finding, 
 	return fine, found, err
 }
 
-// checkPolicy tries, in a dry run, what the policy must refuse to everyone.
 func (e exam) checkPolicy(ctx context.Context) ([]Finding, error) {
-	forged := &v1alpha1.HookRun{Spec: v1alpha1.HookRunSpec{
-		Event: v1alpha1.BeforeDelete, Decisions: []v1alpha1.Decision{{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}},
-	}}
-	forged.Name = "probe"
-	switch err := e.Client.Create(ctx, forged, client.DryRunAll); {
+	switch err := admission.Forge(ctx, e.Client); {
 	case err == nil:
 		return []Finding{{
 			State: Problem, Object: "ValidatingAdmissionPolicy " + admission.ConfigurationName, Cure: "the operator puts it back, so " + e.cureOperator(),

@@ -173,8 +173,7 @@ func (a armer) armValidating(ctx context.Context, installation admission.Install
 	if err := probe.Await(ctx, a.client); err != nil {
 		return err
 	}
-	forged := v1alpha1.Decision{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}
-	return probe.AwaitDenial(ctx, a.client, "the admission policy", onlyTheOperator, forged)
+	return admission.AwaitPolicy(ctx, a.client, onlyTheOperator)
 }
 
 func (a armer) report(ctx context.Context, p plan, why *condition.Problem) error {

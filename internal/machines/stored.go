@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/pkg/providerid"
 )
 
@@ -68,7 +69,7 @@ func groupOf(apiVersion string) string {
 }
 
 // booting are the reasons of an InterlockMachine whose instance, perhaps a replacement, has yet to join.
-var booting = []string{"Creating", "InstancePending", "WaitingForNode"}
+var booting = []string{condition.ReasonCreating, condition.ReasonPending, condition.ReasonNoNode}
 
 func (o *stored) machine(kind string) *machine {
 	meta := o.Metadata
@@ -86,7 +87,7 @@ func (o *stored) machine(kind string) *machine {
 		if c.Type == "InfrastructureReady" && c.Status == "True" || own && slices.Contains(booting, c.Reason) {
 			times = append(times, c.LastTransitionTime)
 		}
-		m.refused = m.refused || own && c.Reason == "AdoptionNotAllowed"
+		m.refused = m.refused || own && c.Reason == condition.ReasonMayNotAdopt
 	}
 	m.since = slices.MaxFunc(times, time.Time.Compare)
 	return m

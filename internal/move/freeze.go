@@ -14,6 +14,8 @@ import (
 
 func (j *journal) holder() string { return hold.MovePrefix + j.ID }
 
+func (j *journal) made(c hold.Claim) bool { return c.Holder == j.holder() }
+
 // take holds object, which is e's in either cluster, in memory.
 func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
 	if e.pause == nil {
@@ -129,7 +131,7 @@ func (s Side) release(ctx context.Context, j *journal, entries []*Entry) error {
 		}
 		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
 			objects.Annotate(object, hold.MoveAnnotation, "")
-			_, err := hold.Release(object, func(c hold.Claim) bool { return c.Holder == j.holder() })
+			_, err := hold.Release(object, j.made)
 			return err
 		})
 		if err != nil && !errors.Is(err, objects.ErrGone) {

@@ -130,7 +130,7 @@ func decide(f facts) (action, *condition.Problem) {
 	case f.conflict() != "":
 		return report, &condition.Problem{Reason: reasonConflict, Message: f.conflict()}
 	}
-	return report, condition.Problemf(reasonMayNotAdopt, "instance %q was not made for this machine; to adopt it, namespace %s must be in the MachineDriver's spec.adoptNamespaces", f.id, f.self.namespace())
+	return report, condition.Problemf(condition.ReasonMayNotAdopt, "instance %q was not made for this machine; to adopt it, namespace %s must be in the MachineDriver's spec.adoptNamespaces", f.id, f.self.namespace())
 }
 
 func misspelt(id, instance string) *condition.Problem {

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/pkg/machine"
 )
 
@@ -36,7 +37,7 @@ func TestDecide(t *testing.T) {
 		"an edit does not abandon its own":                   {facts{self: adopter, id: "x", had: "y", named: stray, made: another}, report, reasonIDChanged, record},
 		"a near miss is shown":                               {facts{self: adopter, id: "X", similar: "x"}, report, reasonMismatch, tidy},
 		"also if the driver forgives it":                     {facts{self: adopter, id: "X", named: stray}, report, reasonMismatch, leave},
-		"adopting needs the right":                           {facts{self: me, id: "x", had: "x", named: stray}, report, reasonMayNotAdopt, leave},
+		"adopting needs the right":                           {facts{self: me, id: "x", had: "x", named: stray}, report, condition.ReasonMayNotAdopt, leave},
 		"what was only asked for is not destroyed":           {facts{self: adopter, id: "x", named: stray}, keep, "", leave},
 		"what was adopted is":                                {facts{self: adopter, id: "x", had: "x", named: stray}, keep, "", destroy},
 		"equal claims both lose":                             {facts{self: adopter, id: "x", named: stray, others: asker}, report, reasonConflict, leave},
@@ -44,7 +45,7 @@ func TestDecide(t *testing.T) {
 		"the Node's word beats status":                       {facts{self: holder, id: "x", named: stray, others: []claim{{name: "b/it", mayAdopt: true, linked: true}}}, report, reasonConflict, leave},
 		"the maker beats one that asks":                      {facts{self: adopter, id: "x", had: "x", named: theirs, others: stranger}, report, reasonConflict, leave},
 		"its namesake does not take it back from an adopter": {facts{self: me, id: "x", named: own, others: []claim{{name: "b/it", mayAdopt: true, confirmed: true}}}, report, reasonConflict, leave},
-		"a stranger with no right is told of nobody":         {facts{self: me, id: "x", named: theirs, others: stranger}, report, reasonMayNotAdopt, leave},
+		"a stranger with no right is told of nobody":         {facts{self: me, id: "x", named: theirs, others: stranger}, report, condition.ReasonMayNotAdopt, leave},
 		"and cannot keep an instance alive":                  {facts{self: me, id: "x", named: own, others: stranger}, keep, "", destroy},
 		"a neighbour can":                                    {facts{self: me, id: "x", named: own, others: neighbour}, keep, "", leave},
 		"unless it is being deleted too":                     {facts{self: me, id: "x", named: own, others: going}, keep, "", destroy},

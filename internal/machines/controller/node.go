@@ -43,7 +43,7 @@ func (p *pass) link(ctx context.Context) (*condition.Problem, error) {
 		return condition.Problemf(reasonMismatch, "the machine has providerID %q, but Node %s has %q; correct the kubelet's --provider-id, and register the Node anew",
 			m.Spec.ProviderID, similar[0].Name, similar[0].Spec.ProviderID), nil
 	}
-	return condition.Problemf(reasonNoNode, "waiting for a Node with providerID %q", m.Spec.ProviderID), nil
+	return condition.Problemf(condition.ReasonNoNode, "waiting for a Node with providerID %q", m.Spec.ProviderID), nil
 }
 
 // markNodes is for a machine that holds its instance.

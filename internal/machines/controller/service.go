@@ -128,7 +128,7 @@ func (p *pass) record(instance *machine.Instance) *condition.Problem {
 	p.machine.Spec.ProviderID = instance.ProviderID
 	metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, hadAnnotation, instance.ProviderID)
 	delete(p.machine.Annotations, creatingAnnotation)
-	return condition.Problemf(reasonCreating, "the driver has made instance %q", instance.ProviderID)
+	return condition.Problemf(condition.ReasonCreating, "the driver has made instance %q", instance.ProviderID)
 }
 
 func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
@@ -150,7 +150,7 @@ func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 	}
 	if m.Annotations[creatingAnnotation] != request.Key {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, creatingAnnotation, request.Key)
-		return condition.Problemf(reasonCreating, "asking MachineDriver %s for an instance", m.Spec.Driver), nil
+		return condition.Problemf(condition.ReasonCreating, "asking MachineDriver %s for an instance", m.Spec.Driver), nil
 	}
 	switch instance, err := p.driver.Create(ctx, request); {
 	case errors.Is(err, machine.ErrInvalid):

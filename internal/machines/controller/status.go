@@ -23,9 +23,6 @@ const (
 	reasonNoOwner     = "WaitingForMachine"
 	reasonNoCluster   = "WaitingForCluster"
 	reasonNoBootstrap = "WaitingForBootstrapData"
-	reasonCreating    = "Creating"
-	reasonPending     = "InstancePending"
-	reasonNoNode      = "WaitingForNode"
 	reasonDeleting    = "InstanceDeleting"
 
 	reasonNoDriver      = "NoSuchDriver"
@@ -35,7 +32,6 @@ const (
 	reasonStopped       = "InstanceStopped"
 	reasonGone          = "InstanceGone"
 	reasonNotFound      = "InstanceNotFound"
-	reasonMayNotAdopt   = "AdoptionNotAllowed"
 	reasonConflict      = "Conflict"
 	reasonIDChanged     = "ProviderIDChanged"
 	reasonMismatch      = "Mismatch"
@@ -87,7 +83,7 @@ func (p *pass) conclude(problem *condition.Problem, err error) (lifecycle.Progre
 	case reasonNoBootstrap: // a Secret that is long overdue may never come
 		waited := time.Since(meta.FindStatusCondition(m.Status.Conditions, ready.Type).LastTransitionTime.Time)
 		return lifecycle.Progress{Pending: true, RequeueAfter: min(max(soon, waited/10), p.poll)}, nil
-	case reasonCreating, reasonPending, reasonDeleting:
+	case condition.ReasonCreating, condition.ReasonPending, reasonDeleting:
 		return lifecycle.Progress{Pending: true, RequeueAfter: min(soon, p.poll)}, nil
 	}
 	return lifecycle.Progress{Pending: true, RequeueAfter: p.poll}, err
@@ -128,7 +124,7 @@ func (p *pass) forget(vanished bool) {
 }
 
 func notRunning(instance *machine.Instance) *condition.Problem {
-	reason := reasonPending
+	reason := condition.ReasonPending
 	switch instance.State {
 	case machine.Stopped:
 		reason = reasonStopped

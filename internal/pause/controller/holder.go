@@ -77,7 +77,7 @@ func (h *holder) reconcile(ctx context.Context, name string) (time.Time, error) 
 	case installation.Disarmed != "":
 		return h.end(ctx, p, condition.Disarmed(installation.Disarmed))
 	case expired(p, time.Now()):
-		return h.end(ctx, p, condition.Problemf("Expired", "the Pause expired at %s; delete it, or change spec.expiresAt", p.Spec.ExpiresAt.UTC().Format(time.RFC3339)))
+		return h.end(ctx, p, condition.Problemf(condition.ReasonExpired, "the Pause expired at %s; delete it, or change spec.expiresAt", p.Spec.ExpiresAt.UTC().Format(time.RFC3339)))
 	}
 	due, err := h.keep(ctx, p)
 	if at := p.Spec.ExpiresAt; at != nil && (due.IsZero() || at.Time.Before(due)) {

@@ -94,7 +94,7 @@ func (p *pass) waiting() *condition.Problem {
 	if len(p.pending) == 0 || len(p.awaited) == 0 {
 		return nil
 	}
-	return condition.Problemf("Pausing", "%s and what else is below are held once the controller of %s has acknowledged its switch, or after %s",
+	return condition.Problemf(condition.ReasonPausing, "%s and what else is below are held once the controller of %s has acknowledged its switch, or after %s",
 		hold.IDOf(p.pending[0]), hold.IDOf(p.awaited[0]), text.Duration(ackPatience))
 }
 
