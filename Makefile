@@ -22,8 +22,9 @@ image: ## Build bin/interlock-image.tar with no container engine: make image IMA
 	go -C tools/image run . -binary '$(CURDIR)/bin/image/interlock' -arch $(ARCH) -tag $(IMAGE):$(VERSION) -out '$(CURDIR)/bin/interlock-image.tar'
 
 # Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
+# The control planes inherit GOGC, which trades memory for processor time.
 test: controlplane ## Run all tests, end-to-end ones included
-	go test -count=1 -timeout 30m ./test/... ./...
+	GOGC=$${GOGC:-400} go test -count=1 -timeout 30m ./test/... ./...
 
 # The oldest Kubernetes that the chart accepts.
 OLDEST := 1.34

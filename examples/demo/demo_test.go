@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -96,12 +97,18 @@ func TestAStepThatGoesWrongEndsTheStory(t *testing.T) {
 	g.Expect(out.String()).To(BeEmpty())
 }
 
+// program is the file of `make demo`, so that an unchanged one is not even linked again.
+const program = "bin/demo"
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-o", "../../"+program, ".").CombinedOutput()
+})
+
 // demo prepares what `make demo` runs. When the test ends, it checks that the demo has left nothing behind.
 func demo(t *testing.T) *exec.Cmd {
 	g := NewWithT(t)
-	own, tmp := t.TempDir(), t.TempDir()
-	program, kubeconfig := filepath.Join(own, "demo"), filepath.Join(own, "kubeconfig")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, ".").CombinedOutput()
+	kubeconfig, tmp := filepath.Join(t.TempDir(), "kubeconfig"), t.TempDir()
+	output, err := build()
 	g.Expect(err).NotTo(HaveOccurred(), "%s", output)
 
 	const unreadable = "any client that reads this fails: ["
