@@ -20,6 +20,8 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 	ready := func(test string) string {
 		return fmt.Sprintf("object.status.conditions.exists(c, c.type == %q && %s)", v1alpha1.ConditionReady, test)
 	}
+	// Until the controller has resumed, Ready dates from before the pause, or from the cluster that the parent has left.
+	resuming := fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.reason != "NotPaused")`, lifecycle.ConditionPaused)
 	return &v1alpha1.Profile{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            "reconciler-" + r.Name,
@@ -28,11 +30,12 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 		Spec: v1alpha1.ProfileSpec{
 			Kinds: []v1alpha1.KindPattern{{Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind}},
 			Ready: &v1alpha1.ReadyRule{CEL: &v1alpha1.CELRule{
-				Failed: ready("c.reason == " + admission.Quote(reasonChildFailed)),
+				Progressing: resuming,
+				Failed:      ready("c.reason == " + admission.Quote(reasonChildFailed)),
 				// These are tried again, so they do not end a wait.
 				Failing: ready("c.reason in " + admission.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})),
 				Ready:   ready(`c.status == "True"`),
-				Message: fmt.Sprintf("object.status.conditions.filter(c, c.type == %q)[0].message", v1alpha1.ConditionReady),
+				Message: fmt.Sprintf(`%s ? "its controller has yet to resume" : object.status.conditions.filter(c, c.type == %q)[0].message`, resuming, v1alpha1.ConditionReady),
 			}},
 			Pause: &v1alpha1.Switch{
 				Annotation: &v1alpha1.KeySwitch{Key: pausedAnnotation, Value: "true", AnyValue: true},

@@ -40,6 +40,7 @@ func catalogueCases() map[string][]catalogueCase {
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=False@2")), "Ready: ..."},
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@1", "Paused=False@1")), "Progressing: ..."},
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=True@2")), "Suspended: ..."},
+			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=False/Resuming")), "Progressing: ..."},
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=False/WaitingForNode")), "Progressing: ..."},
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=False/InstanceGone")), "Failed?: ..."},
 			{"interlock.dev/v1alpha1 InterlockMachine", "spec: {driver: d}", "Progressing: ..."},

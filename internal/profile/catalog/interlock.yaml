@@ -7,6 +7,7 @@ spec:
   ready:
     cel:
       suspended: object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
+      progressing: object.status.conditions.exists(c, c.type == 'Paused' && c.?reason.orValue('') == 'Resuming')
       failing: |-
         object.status.conditions.exists(c, c.type == 'Ready' && c.status != 'True' && !c.reason.startsWith('WaitingFor') &&
           !(c.reason in ['Creating', 'InstancePending', 'InstanceDeleting']))

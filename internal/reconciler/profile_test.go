@@ -1,0 +1,38 @@
+package reconciler
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/verdict"
+)
+
+func TestAParentIsNotReadyUntilItsControllerHasResumed(t *testing.T) {
+	r := &v1alpha1.Reconciler{}
+	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
+	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
+	const resuming = "its controller has yet to resume"
+	for name, tc := range map[string]struct {
+		annotations, paused string
+		state               verdict.State
+		message             string
+	}{
+		"at work":          {"", "status: 'False', reason: NotPaused", verdict.Ready, "fine"},
+		"paused":           {pausedAnnotation + ": 'true'", "status: 'True', reason: Paused", verdict.Suspended, pausedAnnotation},
+		"just released":    {"", "status: 'True', reason: Paused", verdict.Progressing, resuming},
+		"released halfway": {"", "status: 'False', reason: Pausing", verdict.Progressing, resuming},
+		"resuming":         {"", "status: 'False', reason: Resuming", verdict.Progressing, resuming},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, parent := NewWithT(t), &unstructured.Unstructured{}
+			g.Expect(yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Note, metadata: {name: a, annotations: {`+tc.annotations+`}},
+				status: {conditions: [{type: Ready, status: 'True', reason: ChildrenReady, message: fine}, {type: Paused, `+tc.paused+`}]}}`), parent)).To(Succeed())
+			g.Expect(judge.Verdict(t.Context(), parent, nil)).To(And(HaveField("State", tc.state), HaveField("Message", ContainSubstring(tc.message))))
+		})
+	}
+}
