@@ -14,11 +14,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Subscriber,type=string,JSONPath=`.status.subscriber`
 // +kubebuilder:printcolumn:name=Timeout,type=string,JSONPath=`.status.timeout`
 // +kubebuilder:printcolumn:name=Policy,type=string,JSONPath=`.status.failurePolicy`
+// +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Hold,type=string,priority=1,JSONPath=`.spec.hold`
-// +kubebuilder:printcolumn:name=Mode,type=string,priority=1,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Hook struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -38,7 +38,8 @@ type HookSpec struct {
 	// +required
 	Target Target `json:"target"`
 
-	// events are the moments at which the subscriber runs.
+	// events are the moments at which the subscriber runs: BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete,
+	// Finalize, AfterReady, BeforeMove, a point in the Profile of the kind, or a lifecycle hook of Cluster API.
 	// +required
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1

@@ -18,7 +18,7 @@ func holdADelete(s *stage) {
 	developer.await("kubectl get pvc orders", "Bound")
 
 	s.say("Two Hooks guard the claims in namespace shop: a backup, then an approval.")
-	admin.run("kubectl apply -f examples/hooks/")
+	admin.run("kubectl apply -f examples/hooks/backup.yaml -f examples/hooks/sign-off.yaml")
 	admin.prepare("kubectl wait --for=condition=Ready hook/backup hook/sign-off")
 	admin.run("kubectl get hooks", "backup", "sign-off")
 

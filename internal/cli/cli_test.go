@@ -75,6 +75,7 @@ func TestBadUsageExits2BeforeAnyRequest(t *testing.T) {
 		"machines --node=":                    "--node is empty",
 		"machines -l app===":                  "--selector: ",
 		"machines --nodes-kubeconfig none":    "--nodes-kubeconfig: ",
+		"render a.yaml -f b.yaml":             "each file with --filename",
 		"version 2":                           `unknown command "2"`,
 		"operator":                            "--webhook-url is required",
 		"operator --webhook-url localhost:80": "must have the form https://HOST:PORT",

@@ -29,7 +29,9 @@ func (a *app) plan(ctx context.Context, c *cluster, o decideOptions, subjects []
 	for _, subject := range subjects {
 		found := subject.Find(runs, time.Now())
 		if !subject.IsRun() {
-			found = slices.DeleteFunc(found, func(run v1alpha1.HookRun) bool { return c.objectGone(ctx, run.Spec.Object) })
+			found = slices.DeleteFunc(found, func(run v1alpha1.HookRun) bool {
+				return run.Spec.Mode == v1alpha1.ModeAudit || c.objectGone(ctx, run.Spec.Object)
+			})
 		}
 		chosen, reasons := o.choose(found)
 		switch {

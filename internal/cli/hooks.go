@@ -100,7 +100,7 @@ func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
 		return err
 	}
 	if assumed && slices.ContainsFunc(items, func(i hookItem) bool { return i.Namespace != "" || i.Kind == "Namespace" }) {
-		a.notef("This assumes that the operator exempts its default namespaces; to be sure, you need to read its webhook configurations.")
+		a.notef("This assumes that the operator exempts its default namespaces; its webhook configurations would tell, but they are missing or you may not read them.")
 	}
 	return failed.orNil()
 }

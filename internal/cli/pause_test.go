@@ -132,6 +132,9 @@ func TestResumeFindsARootWhoseKindIsGone(t *testing.T) {
 	p.kubectl("delete crd pumps.plant.example.com", "")
 	p.Eventually(func() string { return p.tryKubectl("api-resources --api-group plant.example.com", "").stdout }).ShouldNot(ContainSubstring("pumps"))
 	p.exits(exitUsage, "resume pump/other"+p.flags)
+	for _, half := range []string{"valve", "other"} {
+		p.Expect(p.exits(exitUsage, "pause "+half+p.flags).stderr).To(ContainSubstring("as TYPE/NAME"))
+	}
 	p.Expect(p.states(exitDone, "resume pump/main")).To(Equal(states{"leaf": pause.Resumed}))
 }
 

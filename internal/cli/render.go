@@ -29,17 +29,16 @@ func (a *app) renderCommand() *cobra.Command {
 The files hold one Reconciler and its parents, in any order. Objects of its child kinds are the children that
 exist already. A CRD gives its kind's scope, defaults and validation. Other objects are ignored.`,
 		Example: a.examples("render -f reconciler.yaml -f parent.yaml", "render -f examples/reconciler/ -o json"),
-		Args:    cobra.NoArgs,
-		RunE:    action(func(ctx context.Context, _ []string) error { return a.render(ctx, s, output) }),
+		RunE:    action(func(ctx context.Context, args []string) error { return a.render(ctx, s, output, args) }),
 	}
 	s.addFileFlags(cmd)
 	output.addFlag(cmd)
 	return cmd
 }
 
-func (a *app) render(ctx context.Context, s selection, output format) error {
-	if len(s.files) == 0 {
-		return usagef("give a Reconciler and a parent with --filename")
+func (a *app) render(ctx context.Context, s selection, output format, args []string) error {
+	if len(s.files) == 0 || len(args) > 0 {
+		return usagef("give a Reconciler and a parent, each file with --filename")
 	}
 	objects, err := readInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.readManifests(s) })
 	if err != nil {

@@ -103,6 +103,8 @@ func (a *app) resolve(c *cluster, s selection, args []string) ([]*resource.Info,
 	}
 	if err != nil && (classify(err).code == exitCluster || apierrors.IsInternalError(err)) {
 		return nil, fmt.Errorf("finding the objects: %w", err)
+	} else if err != nil && len(args) == 1 && !strings.Contains(args[0], "/") && s.selector == "" {
+		return nil, usagef("%w; name an object as TYPE/NAME, such as deploy/web", err)
 	} else if err != nil {
 		return nil, exitError{exitUsage, err}
 	}

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -60,7 +61,8 @@ func (c *cluster) unknownPoint(ctx context.Context, g *guard) *condition.Problem
 	}
 	for _, event := range g.events {
 		if profile.IsPoint(event) && !slices.Contains(known, string(event)) {
-			return condition.Problemf("UnknownEvent", "%s is no event, and not among the points %v of %s; correct it, or add it to the kind's Profile", event, known, g.kind)
+			return condition.Problemf("UnknownEvent", "%s is no event, and no point of %s, which has %s; see `kubectl explain hook.spec.events`, or add it to the kind's Profile",
+				event, g.kind, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil

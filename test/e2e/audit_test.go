@@ -16,6 +16,7 @@ func TestAnAuditRecordsAndIsNoPass(t *testing.T) {
 	s.Expect(change("new")).To(succeed())
 	s.awaitRun(cm, passed(), HaveField("Spec.Mode", v1alpha1.ModeAudit))
 	s.awaitEvent(cm, "Normal", "Audited", "would have run")
+	s.Expect(s.alice.interlock("approve cm/data")).To(failWith("no run holds"))
 	s.Expect(change("value")).To(succeed())
 	s.Expect(sub.calls()).To(BeEmpty())
 

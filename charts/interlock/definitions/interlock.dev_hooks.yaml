@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.failurePolicy
       name: Policy
       type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -46,10 +49,6 @@ spec:
       type: date
     - jsonPath: .spec.hold
       name: Hold
-      priority: 1
-      type: string
-    - jsonPath: .spec.mode
-      name: Mode
       priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -97,7 +96,9 @@ spec:
                     type: boolean
                 type: object
               events:
-                description: events are the moments at which the subscriber runs.
+                description: |-
+                  events are the moments at which the subscriber runs: BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete,
+                  Finalize, AfterReady, BeforeMove, a point in the Profile of the kind, or a lifecycle hook of Cluster API.
                 items:
                   description: 'Event is a moment in an object''s life: one of those
                     below, or a point in the Profile of the object''s kind.'
