@@ -36,20 +36,12 @@ func (r *request) hold(ctx context.Context, subjects []subject) (webhook.Respons
 func (r *request) await(ctx context.Context, runs []*v1alpha1.HookRun) {
 	ctx, cancel := context.WithDeadline(ctx, r.arrived.Add(keepOpen))
 	defer cancel()
+	answerable := func(run *v1alpha1.HookRun) bool {
+		return passed(run) || refusing(run) || run.Status.Cancelled != "" || needsPerson(Preview(run, time.Now()))
+	}
 	for i := range runs {
-		for {
-			changed := r.runs.changed() // before the read, so that no change falls between
-			if runs[i] = r.runs.refresh(ctx, runs[i]); passed(runs[i]) {
-				break
-			}
-			if refusing(runs[i]) || runs[i].Status.Cancelled != "" || needsPerson(Preview(runs[i], time.Now())) {
-				return
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return
-			}
+		if runs[i] = r.runs.follow(ctx, runs[i], answerable); !passed(runs[i]) {
+			return
 		}
 	}
 }

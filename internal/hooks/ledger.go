@@ -173,18 +173,27 @@ func (l *ledger) refresh(ctx context.Context, run *v1alpha1.HookRun) *v1alpha1.H
 	return cached
 }
 
+// follow refreshes run until enough is true of it, or ctx ends.
+func (l *ledger) follow(ctx context.Context, run *v1alpha1.HookRun, enough func(*v1alpha1.HookRun) bool) *v1alpha1.HookRun {
+	for {
+		changed := l.changed() // before the read, so that no change falls between
+		if run = l.refresh(ctx, run); enough(run) {
+			return run
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return run
+		}
+	}
+}
+
 // catchUp returns once the cache has run, so that the next run is numbered after it. It need not wait beyond a
 // second, since from then on CompareRuns tells them apart by their times of creation.
 func (l *ledger) catchUp(ctx context.Context, run *v1alpha1.HookRun) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	for changed := l.changed(); l.refresh(ctx, run) == run; changed = l.changed() {
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
+	l.follow(ctx, run, func(latest *v1alpha1.HookRun) bool { return latest != run })
 }
 
 func onAnyChange(f func(object any)) toolscache.ResourceEventHandler {
