@@ -56,3 +56,10 @@ func selected(e ast.Expr) (string, bool) {
 func Mentions(source, word string) bool {
 	return strings.Contains(source, `"`+word+`"`) || strings.Contains(source, `'`+word+`'`)
 }
+
+// Reads reports whether the expression mentions the top-level variable at all.
+// A loop variable of the same name counts too, so false is certain.
+func (e *Expression) Reads(variable string) bool {
+	idents := ast.MatchDescendants(ast.NavigateAST(e.ast.NativeRep()), ast.KindMatcher(ast.IdentKind))
+	return slices.ContainsFunc(idents, func(node ast.NavigableExpr) bool { return strings.TrimPrefix(node.AsIdent(), ".") == variable })
+}
