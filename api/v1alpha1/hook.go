@@ -70,12 +70,12 @@ type HookSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 90s, 10m or 48h"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// failurePolicy covers silence: a timeout, or an operator that is down. Ignore lets the object go on, and Fail refuses.
-	// A subscriber's own "no" refuses under both. Defaults to Ignore, and to Fail for an approval.
+	// failurePolicy applies at a timeout, or while the operator is down. Ignore lets the object go on, and Fail refuses.
+	// A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval or until, and else to Ignore.
 	// +optional
 	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
 
-	// validFor is how long a passed run lets its request through, and how long a denial stands.
+	// validFor is how long this Hook's pass lasts, from the end of its own step, and how long a denial stands.
 	// +optional
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string
@@ -83,7 +83,16 @@ type HookSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be a duration from 1s to 24h, such as 90s, 30m or 2h"
 	ValidFor *metav1.Duration `json:"validFor,omitempty"`
 
-	// allowSelfSkip lets whoever made a request skip this Hook for it. They still need the approve verb.
+	// ignore lists, as JSONPaths, values that may differ between the request that passed and its repeat, such as a
+	// random annotation. The value of kubectl's restartedAt annotation may always differ.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1024
+	Ignore []string `json:"ignore,omitempty"`
+
+	// allowSelfSkip lets whoever made a request skip this Hook for it. They still need the verb skip.
 	// +optional
 	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
 
@@ -100,11 +109,22 @@ type HookSpec struct {
 	Approval *ApprovalSubscriber `json:"approval,omitempty"`
 
 	// until waits for a CEL condition on `object`, the live object, and `now`, the time.
-	// While a create is held as a request, `object` is the one that was asked for.
+	// While a create is held as a request, `object` is the one that was asked for. It is checked again at the write.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Until string `json:"until,omitempty"`
+}
+
+// FailurePolicyFor returns failurePolicy, or its default at event.
+func (s *HookSpec) FailurePolicyFor(event Event) FailurePolicy {
+	switch {
+	case s.FailurePolicy != "":
+		return s.FailurePolicy
+	case event == BeforeDelete, s.Approval != nil, s.Until != "":
+		return FailurePolicyFail
+	}
+	return FailurePolicyIgnore
 }
 
 // Event is a moment in an object's life: one of those below, or a point in the Profile of the object's kind.
@@ -167,7 +187,7 @@ const (
 	ModeAudit   Mode = "Audit"
 )
 
-// FailurePolicy says what silence means.
+// FailurePolicy says what a timeout or an outage means.
 // +kubebuilder:validation:Enum=Ignore;Fail
 type FailurePolicy string
 
@@ -205,7 +225,7 @@ type HookStatus struct {
 	// +optional
 	Timeout string `json:"timeout,omitempty"`
 
-	// failurePolicy is spec.failurePolicy or its default.
+	// failurePolicy is spec.failurePolicy or its default. Where the default differs between the Hook's events, it is Fail.
 	// +optional
 	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
 }

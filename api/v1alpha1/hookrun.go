@@ -53,9 +53,22 @@ type HookRunSpec struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
+	// bypass is set if the run only records that its requester used the verb bypass to go past its Hooks.
+	// +optional
+	Bypass Bypass `json:"bypass,omitempty"`
+
 	// change is the content that a pass covers. Runs for a delete have none.
 	// +optional
 	Change *RunChange `json:"change,omitempty"`
+
+	// contentDigest is a fingerprint of the object to be deleted, without its metadata, status and replicas.
+	// A pass also covers later generations that have the same.
+	// +optional
+	ContentDigest string `json:"contentDigest,omitempty"`
+
+	// deletedWith is the namespace or CRD whose delete started the run. The passes of such runs age together.
+	// +optional
+	DeletedWith *ObjectReference `json:"deletedWith,omitempty"`
 
 	// requester is the user whose request started the run.
 	// +optional
@@ -76,12 +89,23 @@ type HookRunSpec struct {
 	// +optional
 	Waiter *Waiter `json:"waiter,omitempty"`
 
-	// decisions can only be appended to, one in each write, by a user with the verb approve on the Hook.
+	// decisions can only be appended to, one in each write, by a user with the verb approve or skip on the Hook.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	Decisions []Decision `json:"decisions,omitempty"`
 }
+
+// Bypass is what the verb bypass was used for.
+// +kubebuilder:validation:Enum=Move;Selection
+type Bypass string
+
+const (
+	// BypassMove is a create or delete of an object that is being moved between clusters.
+	BypassMove Bypass = "Move"
+	// BypassSelection is a write that changed whether a Hook selects an object.
+	BypassSelection Bypass = "Selection"
+)
 
 // RunChange tells one change to an object from another.
 type RunChange struct {
@@ -92,6 +116,16 @@ type RunChange struct {
 	// digest is a fingerprint of the new content, apart from what replicas says.
 	// +optional
 	Digest string `json:"digest,omitempty"`
+
+	// fields are those that a held request changes. A pass covers them also after a change elsewhere in the object.
+	// They are left out if they take more than 64 KiB, and a pass then covers only base and digest.
+	// +optional
+	// +listType=atomic
+	Fields []ChangedField `json:"fields,omitempty"`
+
+	// selection is true if the write is held because it changes whether the run's Hooks select the object.
+	// +optional
+	Selection bool `json:"selection,omitempty"`
 
 	// replicas is set if the change scales the object.
 	// +optional
@@ -123,9 +157,22 @@ type RunChange struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Revert *runtime.RawExtension `json:"revert,omitempty"`
 
-	// size is that of patch and revert, in bytes.
+	// size is that of fields, patch and revert, in bytes.
 	// +optional
 	Size int64 `json:"size,omitempty"`
+}
+
+// ChangedField is one field of a change. It has fingerprints for values, so it shows nothing of a Secret but its keys.
+type ChangedField struct {
+	// path is the field's JSONPath.
+	// +required
+	Path string `json:"path"`
+	// from is absent if the change adds the field.
+	// +optional
+	From string `json:"from,omitempty"`
+	// to is absent if the change removes the field.
+	// +optional
+	To string `json:"to,omitempty"`
 }
 
 // Versions are those of Kubernetes.
@@ -162,7 +209,7 @@ type ObjectReference struct {
 	Name string `json:"name,omitempty"`
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
-	// generation is the only one that a pass covers. Kinds that count no generations omit it.
+	// generation is the object's when the run began. Kinds that count no generations omit it.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 }
@@ -188,6 +235,28 @@ type RunHook struct {
 	AllowSelfApprove bool `json:"allowSelfApprove,omitempty"`
 	// +optional
 	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
+	// approvers is how many different users must approve or skip an approval. Absent means one.
+	// +optional
+	Approvers int32 `json:"approvers,omitempty"`
+	// carriedOver is set if the Hook has passed for the same request in an earlier run, and is not asked again.
+	// +optional
+	CarriedOver *CarriedPass `json:"carriedOver,omitempty"`
+}
+
+// CarriedPass is a Hook's pass from an earlier run, which had not lapsed when this one began.
+type CarriedPass struct {
+	// run is the one in which the Hook was asked.
+	// +required
+	Run string `json:"run"`
+	// reason is that of the Hook's condition there.
+	// +required
+	Reason string `json:"reason"`
+	// message is that of the Hook's condition there.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// validUntil is when the pass lapses, not counting the time that this run's http and job steps take.
+	// +required
+	ValidUntil metav1.Time `json:"validUntil"`
 }
 
 // Waiter is a controller whose request was answered at once, and which may not ask again for a long time.
@@ -227,7 +296,7 @@ type Decision struct {
 type Action string
 
 const (
-	// ActionApprove passes an approval, even before its turn.
+	// ActionApprove counts towards an approval, even before its turn.
 	ActionApprove Action = "Approve"
 	// ActionDeny refuses a run that is still running.
 	ActionDeny Action = "Deny"
@@ -299,10 +368,15 @@ type HookRunStatus struct {
 	// +optional
 	CompletedAt *metav1.Time `json:"completedAt,omitempty"`
 
-	// validUntil is when the pass or refusal lapses. After that, a request starts a new run.
-	// The verdict on what is stored already does not lapse.
+	// validUntil is when the refusal lapses, or the first of the Hooks' passes. After that a request starts a new run,
+	// which asks only the Hooks whose pass has lapsed. A refusal of what is stored already does not lapse.
 	// +optional
 	ValidUntil *metav1.Time `json:"validUntil,omitempty"`
+
+	// admittedGeneration is the object's generation when the pass first let a change through.
+	// The pass does not cover that change a second time, once it has been undone.
+	// +optional
+	AdmittedGeneration *int64 `json:"admittedGeneration,omitempty"`
 
 	// woken is true once spec.waiter has been dealt with.
 	// +optional

@@ -105,7 +105,8 @@ type JobSubscriber struct {
 
 // ApprovalSubscriber is a person, or an outside controller, who appends a decision to the run.
 type ApprovalSubscriber struct {
-	// allowSelf lets whoever made a request approve or skip it. They still need the approve verb.
+	// allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also lets one
+	// approver do where Kubernetes hides who asked, which otherwise takes two.
 	// +optional
 	AllowSelf bool `json:"allowSelf,omitempty"`
 }

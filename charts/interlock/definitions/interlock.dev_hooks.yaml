@@ -84,15 +84,16 @@ spec:
             properties:
               allowSelfSkip:
                 description: allowSelfSkip lets whoever made a request skip this Hook
-                  for it. They still need the approve verb.
+                  for it. They still need the verb skip.
                 type: boolean
               approval:
                 description: approval waits for someone who has the verb approve on
                   this Hook.
                 properties:
                   allowSelf:
-                    description: allowSelf lets whoever made a request approve or
-                      skip it. They still need the approve verb.
+                    description: |-
+                      allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also lets one
+                      approver do where Kubernetes hides who asked, which otherwise takes two.
                     type: boolean
                 type: object
               events:
@@ -121,8 +122,8 @@ spec:
                 x-kubernetes-list-type: set
               failurePolicy:
                 description: |-
-                  failurePolicy covers silence: a timeout, or an operator that is down. Ignore lets the object go on, and Fail refuses.
-                  A subscriber's own "no" refuses under both. Defaults to Ignore, and to Fail for an approval.
+                  failurePolicy applies at a timeout, or while the operator is down. Ignore lets the object go on, and Fail refuses.
+                  A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval or until, and else to Ignore.
                 enum:
                 - Ignore
                 - Fail
@@ -212,6 +213,17 @@ spec:
                 x-kubernetes-validations:
                 - message: set exactly one of url and service
                   rule: has(self.url) != has(self.service)
+              ignore:
+                description: |-
+                  ignore lists, as JSONPaths, values that may differ between the request that passed and its repeat, such as a
+                  random annotation. The value of kubectl's restartedAt annotation may always differ.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               job:
                 description: job runs a Job, and waits for it to complete.
                 properties:
@@ -389,14 +401,14 @@ spec:
               until:
                 description: |-
                   until waits for a CEL condition on `object`, the live object, and `now`, the time.
-                  While a create is held as a request, `object` is the one that was asked for.
+                  While a create is held as a request, `object` is the one that was asked for. It is checked again at the write.
                 maxLength: 4096
                 minLength: 1
                 type: string
               validFor:
                 default: 30m
-                description: validFor is how long a passed run lets its request through,
-                  and how long a denial stands.
+                description: validFor is how long this Hook's pass lasts, from the
+                  end of its own step, and how long a denial stands.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -481,7 +493,8 @@ spec:
                 description: events is spec.events on one line, for display.
                 type: string
               failurePolicy:
-                description: failurePolicy is spec.failurePolicy or its default.
+                description: failurePolicy is spec.failurePolicy or its default. Where
+                  the default differs between the Hook's events, it is Fail.
                 enum:
                 - Ignore
                 - Fail

@@ -9,7 +9,7 @@ rules:
     verbs: [get, list, watch]
 ---
 # Bind cluster-wide, for those who decide on runs. Alone it decides nothing:
-# the admission policy refuses any change to a run by someone who lacks the verb approve.
+# the admission policy refuses any change to a run by someone who lacks the verb approve or skip.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -32,8 +32,18 @@ rules:
     resources: [hooks]
     verbs: [approve]
 ---
+# Bind in a namespace, beside interlock-user, to let someone pass any Hook there, such as a backup that has failed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-skipper
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [skip]
+---
 # Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
-# for creates and deletes from firing.
+# for creates and deletes from firing. A service account must also be in the operator's --pipeline-users.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -73,6 +73,13 @@ spec:
             description: HookRunSpec says what was asked for, by whom, and what people
               have decided about it.
             properties:
+              bypass:
+                description: bypass is set if the run only records that its requester
+                  used the verb bypass to go past its Hooks.
+                enum:
+                - Move
+                - Selection
+                type: string
               change:
                 description: change is the content that a pass covers. Runs for a
                   delete have none.
@@ -85,6 +92,28 @@ spec:
                     description: digest is a fingerprint of the new content, apart
                       from what replicas says.
                     type: string
+                  fields:
+                    description: |-
+                      fields are those that a held request changes. A pass covers them also after a change elsewhere in the object.
+                      They are left out if they take more than 64 KiB, and a pass then covers only base and digest.
+                    items:
+                      description: ChangedField is one field of a change. It has fingerprints
+                        for values, so it shows nothing of a Secret but its keys.
+                      properties:
+                        from:
+                          description: from is absent if the change adds the field.
+                          type: string
+                        path:
+                          description: path is the field's JSONPath.
+                          type: string
+                        to:
+                          description: to is absent if the change removes the field.
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   generated:
                     description: |-
                       generated is true for a create by generateName. The object's name is then that prefix,
@@ -162,8 +191,12 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                     x-kubernetes-preserve-unknown-fields: true
+                  selection:
+                    description: selection is true if the write is held because it
+                      changes whether the run's Hooks select the object.
+                    type: boolean
                   size:
-                    description: size is that of patch and revert, in bytes.
+                    description: size is that of fields, patch and revert, in bytes.
                     format: int64
                     type: integer
                   versions:
@@ -178,9 +211,14 @@ spec:
                     - to
                     type: object
                 type: object
+              contentDigest:
+                description: |-
+                  contentDigest is a fingerprint of the object to be deleted, without its metadata, status and replicas.
+                  A pass also covers later generations that have the same.
+                type: string
               decisions:
                 description: decisions can only be appended to, one in each write,
-                  by a user with the verb approve on the Hook.
+                  by a user with the verb approve or skip on the Hook.
                 items:
                   description: Decision is one user's word on one Hook of a run.
                   properties:
@@ -213,6 +251,36 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              deletedWith:
+                description: deletedWith is the namespace or CRD whose delete started
+                  the run. The passes of such runs age together.
+                properties:
+                  apiVersion:
+                    type: string
+                  generation:
+                    description: generation is the object's when the run began. Kinds
+                      that count no generations omit it.
+                    format: int64
+                    type: integer
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  resource:
+                    description: resource is the kind's plural name.
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                type: object
               event:
                 description: event is what is about to happen.
                 maxLength: 63
@@ -246,8 +314,37 @@ spec:
                       type: boolean
                     allowSelfSkip:
                       type: boolean
+                    approvers:
+                      description: approvers is how many different users must approve
+                        or skip an approval. Absent means one.
+                      format: int32
+                      type: integer
+                    carriedOver:
+                      description: carriedOver is set if the Hook has passed for the
+                        same request in an earlier run, and is not asked again.
+                      properties:
+                        message:
+                          description: message is that of the Hook's condition there.
+                          type: string
+                        reason:
+                          description: reason is that of the Hook's condition there.
+                          type: string
+                        run:
+                          description: run is the one in which the Hook was asked.
+                          type: string
+                        validUntil:
+                          description: validUntil is when the pass lapses, not counting
+                            the time that this run's http and job steps take.
+                          format: date-time
+                          type: string
+                      required:
+                      - reason
+                      - run
+                      - validUntil
+                      type: object
                     failurePolicy:
-                      description: FailurePolicy says what silence means.
+                      description: FailurePolicy says what a timeout or an outage
+                        means.
                       enum:
                       - Ignore
                       - Fail
@@ -298,7 +395,7 @@ spec:
                   apiVersion:
                     type: string
                   generation:
-                    description: generation is the only one that a pass covers. Kinds
+                    description: generation is the object's when the run began. Kinds
                       that count no generations omit it.
                     format: int64
                     type: integer
@@ -351,6 +448,12 @@ spec:
             description: HookRunStatus is the run's progress. Only the operator writes
               it.
             properties:
+              admittedGeneration:
+                description: |-
+                  admittedGeneration is the object's generation when the pass first let a change through.
+                  The pass does not cover that change a second time, once it has been undone.
+                format: int64
+                type: integer
               cancelled:
                 description: cancelled is set on a run that no longer matters. Its
                   phase is Refused, but it refuses no request.
@@ -495,8 +598,8 @@ spec:
                 x-kubernetes-list-type: map
               validUntil:
                 description: |-
-                  validUntil is when the pass or refusal lapses. After that, a request starts a new run.
-                  The verdict on what is stored already does not lapse.
+                  validUntil is when the refusal lapses, or the first of the Hooks' passes. After that a request starts a new run,
+                  which asks only the Hooks whose pass has lapsed. A refusal of what is stored already does not lapse.
                 format: date-time
                 type: string
               woken:

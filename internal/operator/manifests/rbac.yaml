@@ -67,7 +67,18 @@ rules:
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [interlock.dev]
     resources: [hooks/status, hookruns/status]
-    verbs: [update]
+    verbs: [update, patch]
+  # To ask whether a requester has the verb bypass.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # To finish an eviction for a Node's taint, and to keep a claim's backup waiting while a Pod writes to it.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [interlock]
@@ -292,7 +303,7 @@ rules:
 ---
 # Source: interlock/templates/people-rights.yaml
 # Bind cluster-wide, for those who decide on runs. Alone it decides nothing:
-# the admission policy refuses any change to a run by someone who lacks the verb approve.
+# the admission policy refuses any change to a run by someone who lacks the verb approve or skip.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -321,8 +332,21 @@ rules:
 
 ---
 # Source: interlock/templates/people-rights.yaml
+# Bind in a namespace, beside interlock-user, to let someone pass any Hook there, such as a backup that has failed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-skipper
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks]
+    verbs: [skip]
+
+
+---
+# Source: interlock/templates/people-rights.yaml
 # Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
-# for creates and deletes from firing.
+# for creates and deletes from firing. A service account must also be in the operator's --pipeline-users.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
