@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
@@ -16,11 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 )
 
-// maxSize is for one file. The parsers themselves limit nesting, to 10,000 levels, and the expansion of aliases.
+// maxSize is for one file. The parsers themselves limit nesting, to 10,000 levels.
 const maxSize = 256 << 20
+
+// maxListDepth is for Lists in Lists. An error names each level.
+const maxListDepth = 100
 
 // Read returns the objects in r, in order. Each has an apiVersion and a kind. name is for errors.
 func Read(name string, r io.Reader) ([]*unstructured.Unstructured, error) {
@@ -50,7 +53,7 @@ func read(r io.Reader) ([]*unstructured.Unstructured, error) {
 		var value any
 		duplicates, err := kjson.UnmarshalStrict(document, &value)
 		if err = errors.Join(append(duplicates, err)...); err == nil {
-			objects, err = flatten(objects, value, schema.GroupVersionKind{})
+			objects, err = flatten(objects, value, schema.GroupVersionKind{}, 0)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
@@ -72,6 +75,9 @@ func splitJSON(data []byte) (documents []json.RawMessage, ok bool) {
 
 // splitYAML reads with kubectl's parser, so that `yes` and `0755` mean what they do to it.
 func splitYAML(data []byte) ([]json.RawMessage, error) {
+	if err := CheckAliases(data); err != nil {
+		return nil, err
+	}
 	decoder := yamlv2.NewDecoder(bytes.NewReader(data))
 	// A repeated key is mostly a forgotten "---", which would lose an object. But to override a merge is to repeat a key.
 	merges := bytes.Contains(data, []byte("<<:"))
@@ -85,7 +91,7 @@ func splitYAML(data []byte) ([]json.RawMessage, error) {
 		} else if repeated, ok := errors.AsType[*yamlv2.TypeError](err); ok {
 			return nil, fmt.Errorf("%s; %s", repeated.Errors[0], cureForRepeatedKey)
 		} else if err != nil {
-			return nil, fmt.Errorf("%w; if it looks right, check for tabs, non-breaking spaces, a Markdown fence, or comments in JSON", err)
+			return nil, syntaxError(err)
 		}
 		if merges {
 			// A MapSlice has the keys as they are written, without the merged ones.
@@ -102,6 +108,10 @@ func splitYAML(data []byte) ([]json.RawMessage, error) {
 		}
 		documents = append(documents, document)
 	}
+}
+
+func syntaxError(err error) error {
+	return fmt.Errorf("%w; if it looks right, check for tabs, non-breaking spaces, a Markdown fence, or comments in JSON", err)
 }
 
 const cureForRepeatedKey = `remove one, or put a "---" line between two objects`
@@ -126,53 +136,72 @@ func repeatedKey(value any) (string, bool) {
 	return "", false
 }
 
-// toJSON takes a second trip through YAML, which triples the cost, only for what JSON cannot say, such as a number as a key.
 func toJSON(value any) ([]byte, error) {
-	if plain, ok := plainly(value); ok {
-		return json.Marshal(plain)
-	}
-	document, err := yamlv2.Marshal(value)
+	plain, err := withTextKeys(value)
 	if err != nil {
 		return nil, err
 	}
-	return yaml.YAMLToJSON(document)
+	return json.Marshal(plain)
 }
 
-// plainly copies value with text keys. It gives up on anything whose conversion is not obvious.
-func plainly(value any) (_ any, ok bool) {
+// withTextKeys copies value, and spells keys that are numbers or booleans as kubectl does.
+func withTextKeys(value any) (_ any, err error) {
 	switch value := value.(type) {
-	case nil, bool, int, string:
-		return value, true
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
-			if list[i], ok = plainly(item); !ok {
-				return nil, false
+			if list[i], err = withTextKeys(item); err != nil {
+				return nil, err
 			}
 		}
-		return list, true
+		return list, nil
 	case map[any]any:
 		fields := make(map[string]any, len(value))
 		for key, item := range value {
-			name, isText := key.(string)
-			if fields[name], ok = plainly(item); !ok || !isText {
-				return nil, false
+			name, err := keyText(key)
+			if err != nil {
+				return nil, err
+			}
+			if _, repeated := fields[name]; repeated {
+				return nil, fmt.Errorf("key %q is repeated; %s", name, cureForRepeatedKey)
+			}
+			if fields[name], err = withTextKeys(item); err != nil {
+				return nil, err
 			}
 		}
-		return fields, true
+		return fields, nil
 	}
-	return nil, false
+	return value, nil
+}
+
+var yamlFloats = strings.NewReplacer("+Inf", ".inf", "-Inf", "-.inf", "NaN", ".nan")
+
+func keyText(key any) (string, error) {
+	switch key := key.(type) {
+	case string:
+		return key, nil
+	case bool, int, int64:
+		return fmt.Sprint(key), nil
+	case float64:
+		return yamlFloats.Replace(strconv.FormatFloat(key, 'g', -1, 32)), nil
+	case nil:
+		return "", errors.New("a key is null; put it in quotes")
+	}
+	return "", fmt.Errorf("key %v is not text; put it in quotes", key)
 }
 
 // flatten appends the objects in value. The items of a typed list, such as a PodList, may leave their kind implied.
-func flatten(objects []*unstructured.Unstructured, value any, implied schema.GroupVersionKind) ([]*unstructured.Unstructured, error) {
+func flatten(objects []*unstructured.Unstructured, value any, implied schema.GroupVersionKind, depth int) ([]*unstructured.Unstructured, error) {
 	switch value := value.(type) {
 	case nil:
 		return objects, nil
 	case []any:
+		if depth == maxListDepth {
+			return nil, fmt.Errorf("lists of objects are nested deeper than the limit of %d", maxListDepth)
+		}
 		for i, item := range value {
 			var err error
-			if objects, err = flatten(objects, item, implied); err != nil {
+			if objects, err = flatten(objects, item, implied, depth+1); err != nil {
 				return nil, fmt.Errorf("item %d: %w", i+1, err)
 			}
 		}
@@ -184,7 +213,7 @@ func flatten(objects []*unstructured.Unstructured, value any, implied schema.Gro
 		}
 		kind, isList := strings.CutSuffix(object.GetKind(), "List")
 		if items, hasItems := value["items"]; isList && (hasItems || kind == "") {
-			return flatten(objects, items, object.GroupVersionKind().GroupVersion().WithKind(kind))
+			return flatten(objects, items, object.GroupVersionKind().GroupVersion().WithKind(kind), depth)
 		}
 		if len(value) == 0 {
 			return objects, nil

@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"interlock.dev/interlock/internal/manifest"
 )
 
 const (
@@ -26,6 +28,10 @@ const (
 func Config(kubeconfig []byte) (*rest.Config, error) {
 	if len(kubeconfig) > maxKubeconfigBytes {
 		return nil, fmt.Errorf("the kubeconfig has %d bytes, and the limit is %d", len(kubeconfig), maxKubeconfigBytes)
+	}
+	if manifest.CheckAliases(kubeconfig) != nil {
+		// The error may quote the Secret.
+		return nil, errors.New("the kubeconfig is not valid YAML, or its aliases expand too far; write it without aliases")
 	}
 	file, err := clientcmd.Load(kubeconfig)
 	if err != nil {

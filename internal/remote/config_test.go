@@ -43,6 +43,7 @@ func TestRefusals(t *testing.T) {
 		"none of its users":              strings.Replace(good, "user: u", "user: v", 1),
 		"not valid YAML or JSON":         "hunter2",
 		"the limit is 1048576":           good + strings.Repeat("#", 1<<20),
+		"its aliases expand too far":     good + "\nx: &a " + strings.Repeat("hunter2", 10_000) + "\ny: [" + strings.Repeat("*a,", 300) + "]",
 	} {
 		t.Run(want, func(t *testing.T) {
 			NewWithT(t).Expect(Config([]byte(data))).Error().To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
