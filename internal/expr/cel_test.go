@@ -14,15 +14,16 @@ func TestCondition(t *testing.T) {
 		want                  bool
 		compileErr, evalError string
 	}{
-		"is true":                          {source: "object.replicas > 2", want: true},
-		"is false":                         {source: "object.replicas > 3"},
-		"has optional fields":              {source: "object.?paused.orValue(true)", want: true},
-		"has the API server's libraries":   {source: "quantity(object.size).isGreaterThan(quantity('1Gi'))", want: true},
-		"gives the position of a mistake":  {source: "true &&\n  objekt.x", compileErr: "line 2, column 3: undeclared reference to 'objekt'"},
-		"must be able to give a boolean":   {source: "'yes'", compileErr: "it gives string"},
-		"must really give a boolean":       {source: "object.size", evalError: "it gave string"},
-		"names a field that is not there":  {source: "object.paused", evalError: "no such key: paused"},
-		"stops at the API server's budget": {source: "object.items.all(a, object.items.all(b, a == b))", evalError: "cost limit exceeded"},
+		"is true":                         {source: "object.replicas > 2", want: true},
+		"is false":                        {source: "object.replicas > 3"},
+		"has optional fields":             {source: "object.?paused.orValue(true)", want: true},
+		"has the API server's libraries":  {source: "quantity(object.size).isGreaterThan(quantity('1Gi'))", want: true},
+		"gives the position of a mistake": {source: "true &&\n  objekt.x", compileErr: "line 2, column 3: undeclared reference to 'objekt'"},
+		"survives a dyn optional entry":   {source: "[?object.size] == []", evalError: "non-optional value 2Gi"},
+		"must be able to give a boolean":  {source: "'yes'", compileErr: "it gives string"},
+		"must really give a boolean":      {source: "object.size", evalError: "it gave string"},
+		"names a field that is not there": {source: "object.paused", evalError: "no such key: paused"},
+		"stops at the limit":              {source: "object.items.all(a, object.items.all(b, a == b))", evalError: "limit of 10 million steps"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -3,7 +3,6 @@ package expr
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -20,10 +19,7 @@ var (
 )
 
 // Query is a JSONPath of RFC 9535.
-type Query struct {
-	path *jsonpath.Path
-	text string
-}
+type Query struct{ text string }
 
 // ParseQuery also takes kubectl's spellings: {.a.b}, .a.b and a.b, and names such as example\.com/my-key.
 func ParseQuery(source string) (*Query, error) {
@@ -52,20 +48,14 @@ func ParseQuery(source string) (*Query, error) {
 		}
 		return Child(descent, strings.ReplaceAll(name, `\.`, "."))
 	})
-	path, err := jsonpath.Parse(text)
-	if err != nil {
+	if _, err := jsonpath.Parse(text); err != nil {
 		return nil, fmt.Errorf("%q is not a JSONPath: %w", source, err)
 	}
-	return &Query{path, text}, nil
+	return &Query{text}, nil
 }
 
 // String is the query in the RFC's spelling.
 func (q *Query) String() string { return q.text }
-
-// Select returns the values that the query finds in object. Null counts as absent, as it does in Kubernetes.
-func (q *Query) Select(object map[string]any) []any {
-	return slices.DeleteFunc(q.path.Select(object), func(value any) bool { return value == nil })
-}
 
 // Child returns the JSONPath of a field below path.
 func Child(path, name string) string {

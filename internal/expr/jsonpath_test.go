@@ -38,3 +38,20 @@ func TestFieldsOfAnExpression(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(flux.Fields("")).To(Equal([]string{"$.status.conditions", "$.spec.size"}))
 }
+
+func TestPatternsInQueries(t *testing.T) {
+	object := map[string]any{"l": []any{"a", "ab", "b", "a.b", "a\rb", int64(1)}}
+	for filter, want := range map[string][]any{
+		`match(@, 'a|b')`:    {"a", "b"},
+		`match(@, 'a.b')`:    {"a.b"},
+		`search(@, '[.]')`:   {"a.b"},
+		`search(@, '\\.')`:   {"a.b"},
+		`search(@, '^a.?$')`: {"a", "ab"},
+		`search(@, '(')`:     {},
+		`match(@, $.absent)`: {},
+	} {
+		query, err := ParseQuery("$.l[?" + filter + "]")
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		NewWithT(t).Expect(query.Select(object)).To(HaveExactElements(want...), filter)
+	}
+}

@@ -234,7 +234,7 @@ func TestCatalogueChildren(t *testing.T) {
 	NewWithT(t).Expect(untested).To(BeEmpty())
 }
 
-// CEL's cost limit must leave room for any inventory that people are likely to have.
+// CEL's limits must leave room for any inventory that people are likely to have.
 func TestCatalogueTakesLargeInventories(t *testing.T) {
 	for _, tc := range []struct {
 		kind, status string
@@ -245,7 +245,7 @@ func TestCatalogueTakesLargeInventories(t *testing.T) {
 		{application, "resources", map[string]any{"group": "apps", "kind": "Deployment", "namespace": "prod", "name": "web"}},
 	} {
 		g, object := NewWithT(t), sample(t, tc.kind, "spec: {destination: {name: in-cluster}}")
-		entries := slices.Repeat([]any{tc.entry}, 5000)
+		entries := slices.Repeat([]any{tc.entry}, 20_000)
 		g.Expect(unstructured.SetNestedSlice(object.Object, entries, strings.Split("status."+tc.status, ".")...)).To(Succeed())
 		refs, _, err := NewSet(nil, nil).Children(t.Context(), categoryIsKind{}, object)
 		g.Expect(err).NotTo(HaveOccurred())

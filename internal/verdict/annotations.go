@@ -97,7 +97,8 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 	return r, true
 }
 
-// annotatedCEL leaves even the compiling to runner, since any tenant can write source. With no runner, it is done here.
+// annotatedCEL leaves even the compiling to runner, since any tenant can write source. With no runner, it is done here,
+// within the limits of package expr.
 func annotatedCEL(source string, runner script.Runner) (rule, error) {
 	if source == "" {
 		return rule{}, errors.New("it is empty")

@@ -6,13 +6,22 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"interlock.dev/interlock/internal/expr"
 )
+
+func parseQuantity(text string) (resource.Quantity, error) {
+	if err := expr.CheckQuantity(text); err != nil {
+		return resource.Quantity{}, err
+	}
+	return resource.ParseQuantity(text)
+}
 
 func claim(n node) Verdict {
 	switch phase := n.text("status", "phase"); phase {
 	case "Bound":
-		asked, errAsked := resource.ParseQuantity(n.text("spec", "resources", "requests", "storage"))
-		has, errHas := resource.ParseQuantity(n.text("status", "capacity", "storage"))
+		asked, errAsked := parseQuantity(n.text("spec", "resources", "requests", "storage"))
+		has, errHas := parseQuantity(n.text("status", "capacity", "storage"))
 		if errAsked == nil && errHas == nil && has.AsApproximateFloat64() < asked.AsApproximateFloat64() {
 			return say(Progressing, "is being resized from %s to %s", &has, &asked)
 		}

@@ -37,7 +37,11 @@ func evidence(object *unstructured.Unstructured, fields []string, wanted func(co
 		if err != nil {
 			continue // a path too long to be worth showing
 		}
-		values, name := query.Select(object.Object), strings.TrimPrefix(field, "$.")
+		values, err := query.Select(object.Object)
+		if err != nil {
+			continue // the verdict names the limit
+		}
+		name := strings.TrimPrefix(field, "$.")
 		if len(values) == 1 && field == "$.status.conditions" {
 			values, _ = values[0].([]any)
 		}

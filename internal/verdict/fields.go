@@ -31,7 +31,10 @@ func (m FieldMatch) Field() string { return m.query.String() }
 
 // Count says how many values the query finds in object, and how many of them match.
 func (m FieldMatch) Count(object map[string]any) (matching, found int, err error) {
-	values := m.query.Select(object)
+	values, err := m.query.Select(object)
+	if err != nil {
+		return 0, 0, err
+	}
 	if m.want == nil {
 		return len(values), len(values), nil
 	}

@@ -181,7 +181,6 @@ func TestDescendantsAreNeededOnlyByScriptsThatReadThem(t *testing.T) {
 
 func TestCELInAnAnnotationIsBoundedInTimeAndMemory(t *testing.T) {
 	t.Parallel()
-	j := Judge{Profiles: profile.NewSet(nil, nil), Kinds: Definitions{}, AnnotationScripts: script.Isolated}
 	const limited = "Unknown: ...passed the limit..."
 	for name, tc := range map[string]struct{ source, want string }{
 		"true":                 {"object.spec.size == 3", "Ready: spec.size is 3"},
@@ -195,8 +194,24 @@ func TestCELInAnAnnotationIsBoundedInTimeAndMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			object := annotatedTill("interlock.dev/ready-cel: "+strconv.Quote(tc.source), "spec: {size: 3, text: "+strings.Repeat("x", 40_000)+"}")
-			expectLine(t, j.Verdict(t.Context(), parse(t, object)[0], nil), tc.want)
+			for _, runner := range []script.Runner{nil, script.Isolated} {
+				j := Judge{Profiles: profile.NewSet(nil, nil), Kinds: Definitions{}, AnnotationScripts: runner}
+				expectLine(t, j.Verdict(t.Context(), parse(t, object)[0], nil), tc.want)
+			}
 		})
+	}
+}
+
+func TestAGreedyRuleInAProfileGivesUnknown(t *testing.T) {
+	spec := "spec: {text: " + strings.Repeat("x", 40_000) + ", deep: " + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"
+	for _, rule := range []string{
+		`cel: {ready: 'object.spec.text.replace("x", object.spec.text) != ""'}`,
+		`waitFor: [{fieldQuery: '$..*..*..*..*..*'}]`,
+	} {
+		profiles, err := profile.ReadPath("-", strings.NewReader(tillProfile(rule)))
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		j := Judge{Profiles: profile.NewSet(profiles, nil), Kinds: Definitions{}}
+		expectLine(t, j.Verdict(t.Context(), parse(t, till(spec))[0], nil), "Unknown: ...passed the limit of 64 MiB...")
 	}
 }
 

@@ -69,8 +69,7 @@ type Options struct {
 
 	// AnnotationScripts runs the Starlark in the annotation interlock.dev/ready-starlark; otherwise such an object is
 	// Unknown. All Starlark then runs in a child process with a memory limit. The child is this same program, which
-	// an init function takes over before main. Without it, the scripts of Profiles run here, limited in steps only,
-	// and so does the CEL in interlock.dev/ready-cel, whose cost limit does not bound its time or memory.
+	// an init function takes over before main. Without it, the scripts of Profiles run here, limited in steps only.
 	AnnotationScripts bool
 }
 

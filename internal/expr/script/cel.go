@@ -13,8 +13,7 @@ import (
 // conditions spares many objects with one expression from compiling it each.
 var conditions = lru.New(256)
 
-// runCEL compiles and evaluates a condition on object. CEL's cost limit does not bound either: the checker has none,
-// a call is charged once it has returned, and a comparison for the top level of its values alone.
+// runCEL compiles and evaluates a condition on object.
 func runCEL(ctx context.Context, source string, object any) Result {
 	cached, ok := conditions.Get(source)
 	if !ok {
