@@ -20,6 +20,7 @@ import (
 	machinecontroller "interlock.dev/interlock/internal/machines/controller"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
 )
@@ -128,7 +129,10 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	if err != nil {
 		return err
 	}
-	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects} // a release takes no Profile
+	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects}
+	// Only to save a read for each object. A release reads the Profiles that this lacks, and reports what fails.
+	profiles, _ := a.clusterProfiles(ctx, objects)
+	board.Profiles = profile.NewSet(nil, profiles)
 	// The Hooks' own come first, since their finalizers and records go with them.
 	errHooks := hooks.LetGo(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
 	errHooks = errors.Join(errHooks, hooks.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
@@ -144,6 +148,10 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 		}
 	}
 	for _, item := range board.ReleaseAll(ctx, held, func(c hold.Claim) bool { return !c.ByMove() }) {
+		if item.UnknownSwitch() { // anyone can write such a record, so it must not fail an uninstall
+			a.warnf("%v.", item.Err)
+			continue
+		}
 		switch errs = append(errs, item.Err); {
 		case item.State == pause.Resumed:
 			a.resultf("released %s%s", hold.IDOf(item.Object), dry.suffix())

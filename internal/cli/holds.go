@@ -22,11 +22,7 @@ import (
 	"interlock.dev/interlock/internal/wait"
 )
 
-const (
-	// defaultHolder is not the user's name, so that a colleague can resume.
-	defaultHolder = "cli"
-	maxHolder     = 128
-)
+const maxHolder = 128
 
 // holdOptions are the flags that pause and resume share.
 type holdOptions struct {
@@ -43,7 +39,7 @@ func (o *holdOptions) addFlags(cmd *cobra.Command) {
 	o.rules.addFlag(cmd)
 	o.dryRun.addFlag(cmd)
 	o.output.addFlag(cmd)
-	cmd.Flags().StringVar(&o.holder, "holder", defaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
+	cmd.Flags().StringVar(&o.holder, "holder", hold.DefaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
 }
 
 func (o *holdOptions) validate(args []string) error {
@@ -61,6 +57,7 @@ func (o *holdOptions) validate(args []string) error {
 // holdJob is what pause and resume start from.
 type holdJob struct {
 	*cluster
+	rules []*profile.Profile
 	board pause.Switchboard
 	roots []hold.ID
 }
@@ -69,8 +66,7 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 	if err := o.validate(args); err != nil {
 		return job, err
 	}
-	rules, err := a.readRules(ctx, o.rules, o.selection)
-	if err != nil {
+	if job.rules, err = a.readRules(ctx, o.rules, o.selection); err != nil {
 		return job, err
 	}
 	if job.cluster, err = a.connect(ctx); err != nil {
@@ -79,7 +75,7 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 	if job.roots, err = a.roots(job.cluster, o.selection, args); err != nil {
 		return job, err
 	}
-	job.board, err = a.switchboard(ctx, job.cluster, rules, o.dryRun)
+	job.board, err = a.switchboard(ctx, job.cluster, job.rules, o.dryRun)
 	return job, err
 }
 

@@ -107,7 +107,10 @@ func TestResumeUndoesOnlyItsOwnPause(t *testing.T) {
 	p.Expect(p.objects("valves")).To(Equal(versions), "pausing again must write nothing")
 	p.Expect(p.exits(exitDone, "status valve/main --tree"+p.flags).stdout).To(MatchRegexp(`main +Suspended.*\n├─.*open +Suspended.*\n└─.*shut +Suspended`))
 
-	p.flags = " -n exact" // resume needs no Profile
+	// Anyone who may edit an object can write its record, so the record alone is not believed.
+	p.Expect(p.exits(exitFailed, "resume valve/main -n exact").stderr).To(And(ContainSubstring("put spec.shut back to"), ContainSubstring("--rules FILE")))
+	p.Expect(p.objects("valves")).To(Equal(versions))
+
 	p.Expect(p.states(exitDone, "resume valve/main --dry-run")).To(HaveLen(3))
 	p.Expect(p.states(exitDone, "resume valve/main")).To(Equal(states{"main": pause.Resumed, "open": pause.Resumed, "shut": pause.StillPaused}))
 	p.Expect(p.snapshot("valves")).To(Equal(before))

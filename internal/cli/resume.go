@@ -23,7 +23,9 @@ func (a *app) resumeCommand() *cobra.Command {
 		Long: `Undo a pause: each switch gets back the value that it had, children first.
 
 It finds what was held even if the tree has changed or its root is gone. What was paused before, is held by
-another holder, or was changed by someone else meanwhile, is left so. It is safe to repeat.`,
+another holder, or was changed by someone else meanwhile, is left so. It is safe to repeat.
+
+It writes only a switch that a Profile gives to the object's kind, so give it the same --rules as pause.`,
 		Example:           a.examples("resume cluster/prod", "resume cluster/prod --holder upgrade"),
 		ValidArgsFunction: a.completeTypes,
 		RunE:              action(func(ctx context.Context, args []string) error { return a.resume(ctx, o, args) }),
@@ -39,7 +41,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 	job, err := a.newHoldJob(ctx, o, args)
 	if err != nil && job.cluster != nil && classify(err).code == exitUsage {
 		if job.roots = a.recordedRoots(ctx, job.cluster, args); job.roots != nil {
-			job.board, err = a.switchboard(ctx, job.cluster, nil, o.dryRun)
+			job.board, err = a.switchboard(ctx, job.cluster, job.rules, o.dryRun)
 		}
 	}
 	if err != nil {

@@ -75,7 +75,7 @@ func (e exam) judgeClaim(claim hold.Claim, holders sets.Set[string], deleted boo
 		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: e.cureOperator() + "; `interlock disarm` releases all holds without it"}
 	case claim.ByMove() && age > e.Patience:
 		return &Finding{State: Warning, Message: held, Cure: "repeat the `interlock move` to finish it, or add --rollback"}
-	case strings.Contains(claim.Holder, "/"):
+	case !claim.ByCommand():
 		return nil // it ends with a run, a Pause or a parent's own hold, which are judged apart
 	case deleted:
 		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -51,6 +52,11 @@ func unset(object *unstructured.Unstructured, path []string, parents int) {
 
 // managers names the field managers that own path. It is empty for an object that came without managedFields.
 func managers(object *unstructured.Unstructured, path []string) []string {
+	return managersBy(object, path, metav1.ManagedFieldsOperationApply, metav1.ManagedFieldsOperationUpdate)
+}
+
+// managersBy names the field managers that own path by one of operations.
+func managersBy(object *unstructured.Unstructured, path []string, operations ...metav1.ManagedFieldsOperationType) []string {
 	prefixed := make([]string, len(path))
 	for i, name := range path {
 		prefixed[i] = "f:" + name
@@ -62,7 +68,9 @@ func managers(object *unstructured.Unstructured, path []string) []string {
 		entry, _ := item.(map[string]any)
 		owned, _ := entry["fieldsV1"].(map[string]any)
 		name, _ := entry["manager"].(string)
-		if _, owns, _ := unstructured.NestedFieldNoCopy(owned, prefixed...); owns && !slices.Contains(names, name) {
+		operation, _ := entry["operation"].(string)
+		_, owns, _ := unstructured.NestedFieldNoCopy(owned, prefixed...)
+		if owns && slices.Contains(operations, metav1.ManagedFieldsOperationType(operation)) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

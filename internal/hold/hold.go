@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -60,7 +61,7 @@ func (h *Held) Override(object *unstructured.Unstructured) *Override {
 
 // ownsRecord is false after a restore from a backup, when ownership says nothing of who wants what.
 func ownsRecord(object *unstructured.Unstructured) bool {
-	return slices.Contains(managers(object, []string{"metadata", "annotations", Annotation}), FieldManager)
+	return slices.Contains(managers(object, recordPath), FieldManager)
 }
 
 // readForWrite reads the record, and keeps what a write of ours would hide: that we do not own the switches.
@@ -95,7 +96,8 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 		override = held.Override(object)
 	}
 	held := &record.Switches[i]
-	if len(held.Claims) == 0 || override != nil {
+	if len(held.Claims) == 0 || override != nil || !setting.On(object.Object) {
+		held.Setting = setting // the record's own value may be forged
 		if err := held.turnOn(object); err != nil {
 			return nil, err
 		}
@@ -115,7 +117,10 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 
 // turnOn saves the switch's present value. One that is on already is left as it is.
 func (h *Held) turnOn(object *unstructured.Unstructured) error {
-	h.Before, h.Unowned = h.Read(object.Object), false
+	if !fits(h.Setting, h.Read(object.Object)) {
+		return fmt.Errorf("%s has a map or a list, so it is no switch; correct the Profile", h.Setting)
+	}
+	h.Before, h.Unowned, h.Appliers = h.Read(object.Object), false, append([]string{}, h.appliers(object)...)
 	h.MadeParents = max(h.MadeParents, missingParents(object, h.Path))
 	if h.WasOn() {
 		return nil
@@ -132,11 +137,30 @@ type Released struct {
 	Override *Override
 	// WasOn is set if it stays on, as it was before the first claim.
 	WasOn bool
+	// Refused is set if the switch was not put back, since no Profile has it. It is then held by Remaining.
+	Refused *UnknownSwitchError
+}
+
+// UnknownSwitchError says that a record would have us write a field that no Profile names.
+type UnknownSwitchError struct {
+	Setting profile.Setting
+	Before  any
+	// Claim stays on the object.
+	Claim Claim
+}
+
+func (e *UnknownSwitchError) Error() string {
+	return fmt.Sprintf("its record says to put %s back to %s, but no Profile allows that, so it is left as it is; if the record is right, run `%s --rules FILE` "+
+		"with the Profile that has this switch, and otherwise remove the label %s and the annotation %s",
+		text.Clip(text.Line(e.Setting.String()), 100), text.Clip(spell(e.Before), 100), e.Claim.ResumeCommand(), Label, Annotation)
 }
 
 // Release removes the claims that match. A switch with none left is put back, unless someone else has changed it.
 // It returns nothing if no claim matched.
-func Release(object *unstructured.Unstructured, match func(Claim) bool) ([]Released, error) {
+//
+// A field that is not among switches is never written. It stays held, by a claim that `interlock resume` can release,
+// so that the value to put back is not lost and a Pause or a Hook can still end.
+func Release(object *unstructured.Unstructured, switches Switches, match func(Claim) bool) ([]Released, error) {
 	record, err := readForWrite(object)
 	if err != nil {
 		return nil, err
@@ -144,19 +168,24 @@ func Release(object *unstructured.Unstructured, match func(Claim) bool) ([]Relea
 	var all []Released
 	for i := range record.Switches {
 		held := &record.Switches[i]
-		if !slices.ContainsFunc(held.Claims, match) {
+		first := slices.IndexFunc(held.Claims, match)
+		if first < 0 {
 			continue
 		}
+		leaving := held.Claims[first]
 		held.Claims = slices.DeleteFunc(held.Claims, match)
-		released := Released{Setting: held.Setting, Remaining: held.Claims, Override: held.Override(object), WasOn: held.WasOn()}
-		all = append(all, released)
+		released := Released{Setting: held.Setting, Remaining: held.Claims, Override: cmp.Or(held.Override(object), held.appliedOn(object)), WasOn: held.WasOn()}
 		switch {
-		case len(held.Claims) > 0 || released.Override != nil:
+		case len(held.Claims) > 0 || released.Override != nil || released.WasOn:
+		case !switches.permit(held, leaving):
+			held.Claims = []Claim{handOver(leaving, record.Object)}
+			released.Remaining, released.Refused = held.Claims, &UnknownSwitchError{held.Setting, held.Before, held.Claims[0]}
 		case held.Before == nil:
 			unset(object, held.Path, held.MadeParents)
 		default:
 			err = errors.Join(err, set(object, held.Path, held.Before))
 		}
+		all = append(all, released)
 	}
 	if len(all) == 0 || err != nil {
 		return nil, err
@@ -164,11 +193,22 @@ func Release(object *unstructured.Unstructured, match func(Claim) bool) ([]Relea
 	return all, record.write(object)
 }
 
-// Enforce amends next, which is someone else's update of stored, so that stored's enforced claims stand.
+// handOver turns claim, which is on object, into one of `interlock pause`.
+func handOver(claim Claim, object ID) Claim {
+	if claim.ByCommand() && !claim.Enforced {
+		return claim
+	}
+	reason := text.Clip("left by "+claim.Holder+", since no Profile has this switch", MaxReason)
+	return Claim{Holder: DefaultHolder, Root: object, User: claim.User, Reason: reason, Since: claim.Since}
+}
+
+// Enforce amends next, which is someone else's update of stored, so that stored's enforced claims on switches stand.
 // The value that they wanted becomes the one to put back. It reports whether it changed next.
-func Enforce(stored, next *unstructured.Unstructured) (bool, error) {
+func Enforce(stored, next *unstructured.Unstructured, switches Switches) (bool, error) {
 	record, err := Read(stored)
-	enforced := func(h Held) bool { return slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Enforced }) }
+	enforced := func(h Held) bool {
+		return slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Enforced && switches.permit(&h, c) })
+	}
 	if err != nil || !slices.ContainsFunc(record.Switches, enforced) {
 		return false, err
 	}

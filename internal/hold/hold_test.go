@@ -17,6 +17,8 @@ var (
 	annotation = profile.Setting{Path: []string{"metadata", "annotations", "example.com/policy"}, Value: "skip"}
 	presence   = profile.Setting{Path: []string{"metadata", "labels", "example.com/paused"}, Value: "", AnyValue: true}
 
+	known = Switches{Pause: []profile.Setting{field, annotation, presence}}
+
 	first, second = Claim{Holder: "first"}, Claim{Holder: "second"}
 )
 
@@ -49,10 +51,10 @@ func TestTheLastHolderPutsBackExactlyWhatWas(t *testing.T) {
 			for _, claim := range []Claim{first, second, first} {
 				g.Expect(Take(object, tc.setting, claim)).To(BeNil())
 			}
-			g.Expect(Release(object, first.Same)).To(HaveExactElements(HaveField("Remaining", HaveLen(1))))
+			g.Expect(Release(object, known, first.Same)).To(HaveExactElements(HaveField("Remaining", HaveLen(1))))
 			g.Expect(tc.setting.On(object.Object)).To(BeTrue())
-			g.Expect(Release(object, first.Same)).To(BeEmpty())
-			g.Expect(Release(object, second.Same)).To(HaveExactElements(HaveField("WasOn", tc.wasOn)))
+			g.Expect(Release(object, known, first.Same)).To(BeEmpty())
+			g.Expect(Release(object, known, second.Same)).To(HaveExactElements(HaveField("WasOn", tc.wasOn)))
 			g.Expect(object).To(Equal(original))
 		})
 	}
@@ -63,7 +65,7 @@ func TestOneHolderHasAClaimForEachRoot(t *testing.T) {
 	left, right := Claim{Holder: "cli", Root: ID{Name: "left"}}, Claim{Holder: "cli", Root: ID{Name: "right"}}
 	g.Expect(Take(object, field, left)).To(BeNil())
 	g.Expect(Take(object, field, right)).To(BeNil())
-	g.Expect(Release(object, left.Same)).To(HaveLen(1))
+	g.Expect(Release(object, known, left.Same)).To(HaveLen(1))
 	g.Expect(field.On(object.Object)).To(BeTrue())
 }
 
@@ -82,7 +84,7 @@ func TestFormatVersion1(t *testing.T) {
 	record, err := Read(object)
 	g.Expect(record.write(object), err).To(Succeed())
 	g.Expect(object.GetAnnotations()[Annotation]).To(Equal(recordVersion1))
-	g.Expect(Release(object, Any)).To(HaveLen(2))
+	g.Expect(Release(object, known, Any)).To(HaveLen(2))
 	g.Expect(object).To(Equal(widget(t, "annotations: {example.com/policy: other}", "spec: {}")))
 }
 
@@ -100,7 +102,7 @@ func TestARecordThatCannotBeReadIsNeverOverwritten(t *testing.T) {
 	} {
 		g, object := NewWithT(t), withRecord(t, record)
 		g.Expect(Take(object, field, first)).Error().To(MatchError(ContainSubstring(want)))
-		g.Expect(Release(object, Any)).Error().To(MatchError(ContainSubstring(want)))
+		g.Expect(Release(object, known, Any)).Error().To(MatchError(ContainSubstring(want)))
 		g.Expect(object).To(Equal(withRecord(t, record)))
 	}
 }
@@ -110,7 +112,7 @@ func TestCopiesOfARecordHoldNothing(t *testing.T) {
 	child.SetName("child")
 	rolledBack.SetLabels(nil)
 	for _, object := range []*unstructured.Unstructured{child, rolledBack} {
-		g.Expect(Release(object, Any)).To(BeEmpty())
+		g.Expect(Release(object, known, Any)).To(BeEmpty())
 		g.Expect(field.On(object.Object)).To(BeTrue())
 	}
 }
@@ -137,16 +139,16 @@ func TestEnforce(t *testing.T) {
 		return widget(t, "annotations: {example.com/policy: detach}", "spec: {size: 2}")
 	}
 	g.Expect(Take(stored, annotation, first)).To(BeNil())
-	g.Expect(Enforce(stored, fromGit())).To(BeFalse(), "a plain claim yields")
+	g.Expect(Enforce(stored, fromGit(), known)).To(BeFalse(), "a plain claim yields")
 
 	g.Expect(Take(stored, annotation, Claim{Holder: "pause", Enforced: true})).To(BeNil())
-	g.Expect(Enforce(stored, stored.DeepCopy())).To(BeFalse())
+	g.Expect(Enforce(stored, stored.DeepCopy(), known)).To(BeFalse())
 	once, twice := fromGit(), fromGit()
-	g.Expect(Enforce(stored, once)).To(BeTrue())
+	g.Expect(Enforce(stored, once, known)).To(BeTrue())
 	g.Expect(annotation.On(once.Object)).To(BeTrue())
-	g.Expect(Enforce(once, twice)).To(BeTrue())
+	g.Expect(Enforce(once, twice, known)).To(BeTrue())
 	g.Expect(twice).To(Equal(once), "the same write again must change nothing")
-	g.Expect(Release(twice, Any)).To(HaveExactElements(HaveField("Override", BeNil())))
+	g.Expect(Release(twice, known, Any)).To(HaveExactElements(HaveField("Override", BeNil())))
 	g.Expect(twice).To(Equal(fromGit()))
 }
 
@@ -156,13 +158,13 @@ func TestEnforceKeepsWhatTheWebhookOfHooksDid(t *testing.T) {
 	g.Expect(Take(stored, annotation, pause)).To(BeNil())
 
 	next := widget(t, "annotations: {example.com/policy: detach}", "")
-	g.Expect(Enforce(stored, next)).To(BeTrue())
+	g.Expect(Enforce(stored, next, known)).To(BeTrue())
 	g.Expect(Take(next, annotation, hook)).To(BeNil())
-	g.Expect(Enforce(stored, next)).To(BeFalse(), "both the new claim and the value to put back must stay")
+	g.Expect(Enforce(stored, next, known)).To(BeFalse(), "both the new claim and the value to put back must stay")
 	g.Expect(Hooks(next)).To(Equal([]string{"review"}))
 
 	for name, edit := range map[string]func(*unstructured.Unstructured){
-		"a claim is gone": func(o *unstructured.Unstructured) { g.Expect(Release(o, pause.Same)).To(HaveLen(1)) },
+		"a claim is gone": func(o *unstructured.Unstructured) { g.Expect(Release(o, known, pause.Same)).To(HaveLen(1)) },
 		"a claim is not enforced": func(o *unstructured.Unstructured) {
 			g.Expect(Take(o, annotation, Claim{Holder: pause.Holder})).To(BeNil())
 		},
@@ -170,7 +172,7 @@ func TestEnforceKeepsWhatTheWebhookOfHooksDid(t *testing.T) {
 	} {
 		forged := next.DeepCopy()
 		edit(forged)
-		g.Expect(Enforce(stored, forged)).To(BeTrue(), name)
+		g.Expect(Enforce(stored, forged, known)).To(BeTrue(), name)
 		g.Expect(forged).To(Equal(stored), name)
 	}
 }
@@ -181,7 +183,7 @@ func FuzzRecord(f *testing.F) {
 		object := widget(t, "labels: {"+Label+": 'true'}", "spec: {policy: {paused: true}}")
 		object.SetAnnotations(map[string]string{Annotation: record})
 		if _, err := Take(object, field, first); err == nil {
-			NewWithT(t).Expect(Release(object, Any)).NotTo(BeEmpty())
+			NewWithT(t).Expect(Release(object, known, Any)).NotTo(BeEmpty())
 			NewWithT(t).Expect(object.GetName()).To(Equal("w"))
 		}
 	})

@@ -26,10 +26,14 @@ const (
 	Label = "interlock.dev/held"
 	// FieldManager makes every write. It must not begin with "kubectl", whose fields Flux removes.
 	FieldManager = "interlock-hold"
+	// DefaultHolder is that of `interlock pause`. It is not the user's name, so that a colleague can resume.
+	DefaultHolder = "cli"
 
 	// formatVersion rises with any change that an older release would misread, or lose by writing the record again.
 	formatVersion = 1
 )
+
+var recordPath = []string{"metadata", "annotations", Annotation}
 
 // ID names an object. It has no UID, which a create does not have yet and a restore changes.
 type ID struct {
@@ -70,6 +74,9 @@ type Claim struct {
 // Same reports whether c and other are the same holder's claim for the same root.
 func (c Claim) Same(other Claim) bool { return c.Holder == other.Holder && c.Root == other.Root }
 
+// ByCommand reports whether c is a claim of `interlock pause`. The holders of controllers and moves have a slash.
+func (c Claim) ByCommand() bool { return !strings.Contains(c.Holder, "/") }
+
 // ResumeCommand releases c. Its words are quoted, since whoever may edit an object can write its record, and someone else will paste them.
 func (c Claim) ResumeCommand() string {
 	word := func(s string) string { return text.ShellWord(strings.TrimLeft(s, "-")) } // no name begins as a flag does
@@ -88,7 +95,7 @@ type Record struct {
 	Switches []Held `json:"switches"`
 }
 
-// Held is one switch with its claims. It says all that a release needs, so that takes no Profile.
+// Held is one switch with its claims. It has the value to put back, and [Switches] say whether that may be written.
 type Held struct {
 	profile.Setting
 	// Before is the value to put back. It is nil if there was none.
@@ -96,8 +103,11 @@ type Held struct {
 	// MadeParents counts the maps above the switch that did not exist either.
 	MadeParents int `json:"madeParents,omitempty"`
 	// Unowned is set once another field manager owns the switch for a reason other than wanting it on.
-	Unowned bool    `json:"unowned,omitempty"`
-	Claims  []Claim `json:"holders"`
+	Unowned bool `json:"unowned,omitempty"`
+	// Appliers are the field managers whose applied configuration had the switch when it was turned on, so that a later
+	// one can be told from them. It is nil if an earlier release turned it on.
+	Appliers []string `json:"appliers,omitzero"`
+	Claims   []Claim  `json:"holders"`
 }
 
 // WasOn reports whether the switch is to stay on when the last claim has gone.
@@ -171,7 +181,7 @@ func (r Record) validate() error {
 
 // write stores r in object, or removes all trace of it if nothing is held.
 func (r Record) write(object *unstructured.Unstructured) error {
-	annotation, label := []string{"metadata", "annotations", Annotation}, []string{"metadata", "labels", Label}
+	annotation, label := recordPath, []string{"metadata", "labels", Label}
 	if r.Switches = slices.DeleteFunc(r.Switches, func(h Held) bool { return len(h.Claims) == 0 }); len(r.Switches) == 0 {
 		unset(object, annotation, 1)
 		unset(object, label, 1)

@@ -42,22 +42,33 @@ func (w Writer) Take(ctx context.Context, object *unstructured.Unstructured, set
 	})
 	if err == nil && !setting.On(stored.Object) {
 		// A record of a pause that is not in force would be worse than none.
-		_, _, err = w.Release(ctx, stored, claim.Same)
+		_, _, err = w.release(ctx, stored, claim.Same, func(context.Context, *unstructured.Unstructured) (Switches, error) {
+			return Switches{Pause: []profile.Setting{setting}}, nil
+		})
 		err = errors.Join(fmt.Errorf("the API server did not keep %s; a webhook changed it, or this version of the kind lacks it", setting), err)
 	}
 	return stored, override, err
 }
 
 // Release is the function Release, stored.
-func (w Writer) Release(ctx context.Context, object *unstructured.Unstructured, match func(Claim) bool) (stored *unstructured.Unstructured, released []Released, err error) {
+func (w Writer) Release(ctx context.Context, object *unstructured.Unstructured, finder SwitchFinder, match func(Claim) bool) (*unstructured.Unstructured, []Released, error) {
+	return w.release(ctx, object, match, finder.Find)
+}
+
+type findSwitches = func(context.Context, *unstructured.Unstructured) (Switches, error)
+
+func (w Writer) release(ctx context.Context, object *unstructured.Unstructured, match func(Claim) bool, find findSwitches) (stored *unstructured.Unstructured, released []Released, err error) {
 	record, _ := Read(object) // Release reports its error
 	for held := range record.Claims(match) {
 		if object, err = w.showing(ctx, object, held.Setting); err != nil {
 			return nil, nil, err
 		}
 	}
-	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) (err error) {
-		released, err = Release(object, match)
+	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) error {
+		switches, err := find(ctx, object)
+		if err == nil {
+			released, err = Release(object, switches, match)
+		}
 		return err
 	})
 	return stored, released, err

@@ -13,15 +13,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
 var dataField = profile.Setting{Path: []string{"data", "mode"}, Value: "paused"}
+
+var modeFinder = SwitchFinder{Kinds: noCategories{}, Profiles: profile.NewSet([]*profile.Profile{{Spec: v1alpha1.ProfileSpec{
+	Kinds: []v1alpha1.KindPattern{{Kind: "ConfigMap"}}, Pause: fieldSwitch("data.mode", `"paused"`),
+}}}, nil)}
 
 type stage struct {
 	*WithT
@@ -84,6 +90,7 @@ func TestWriter(t *testing.T) {
 		"a field that the kind lacks is refused":                 unknownField,
 		"a namesake is left alone":                               namesake,
 		"a hold survives a restore from a backup":                restored,
+		"a switch that is applied as on meanwhile stays on":      appliedMeanwhile,
 		"metadata alone is enough":                               metadataAlone,
 	} {
 		t.Run(name, func(t *testing.T) { test(stage{NewWithT(t), t.Context(), c}) })
@@ -104,7 +111,7 @@ func randomOrders(s stage) {
 				if taking {
 					_, _, err = w.Take(s.ctx, object, dataField, claim)
 				} else {
-					_, _, err = w.Release(s.ctx, object, claim.Same)
+					_, _, err = w.Release(s.ctx, object, modeFinder, claim.Same)
 				}
 				return err
 			}
@@ -157,7 +164,7 @@ func concurrentHolders(s stage) {
 	held := s.current(object)
 	s.Expect(Read(held)).To(HaveField("Switches", HaveExactElements(And(HaveField("Claims", HaveLen(12)), HaveField("Before", "running")))))
 	s.Expect(managers(held, dataField.Path)).To(Equal([]string{FieldManager}))
-	each(func(c Claim) error { _, _, err := s.writer().Release(s.ctx, held, c.Same); return err })
+	each(func(c Claim) error { _, _, err := s.writer().Release(s.ctx, held, modeFinder, c.Same); return err })
 	s.Expect(dataField.Read(s.current(object).Object)).To(Equal("running"))
 }
 
@@ -193,7 +200,7 @@ func restored(s stage) {
 
 	object, override, err := s.writer().Take(s.ctx, object, dataField, second)
 	s.Expect(override, err).To(BeNil())
-	object, _, err = s.writer().Release(s.ctx, object, Any)
+	object, _, err = s.writer().Release(s.ctx, object, modeFinder, Any)
 	s.Expect(object.Object, err).NotTo(HaveKey("data"))
 }
 
@@ -206,6 +213,24 @@ func metadataAlone(s stage) {
 		return now
 	}
 	s.Expect(s.writer().Take(s.ctx, trimmed(), dataField, first)).Error().NotTo(HaveOccurred())
-	stored, _, err := s.writer().Release(s.ctx, trimmed(), Any)
+	stored, _, err := s.writer().Release(s.ctx, trimmed(), modeFinder, Any)
 	s.Expect(dataField.Read(stored.Object), err).To(Equal("running"))
+}
+
+func appliedMeanwhile(s stage) {
+	apply := func(object *unstructured.Unstructured, mode string) {
+		applied := corev1apply.ConfigMap(object.GetName(), object.GetNamespace()).WithData(map[string]string{"mode": mode})
+		s.Expect(s.Apply(s.ctx, applied, client.FieldOwner("git"))).To(Succeed())
+	}
+	for meanwhile, want := range map[bool]string{false: "running", true: "paused"} {
+		object := s.create()
+		apply(object, "running")
+		s.Expect(s.writer().Take(s.ctx, s.current(object), dataField, first)).Error().NotTo(HaveOccurred())
+		if meanwhile {
+			apply(object, "paused")
+		}
+		stored, _, err := s.writer().Release(s.ctx, s.current(object), modeFinder, Any)
+		s.Expect(dataField.Read(stored.Object), err).To(Equal(want))
+		s.Expect(Labelled(stored)).To(BeFalse())
+	}
 }

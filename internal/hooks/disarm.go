@@ -52,7 +52,7 @@ func LetGo(ctx context.Context, writer hold.Writer, cluster *objects.Client, don
 		for object, err := range keptObjects(ctx, cluster, kind) {
 			if err != nil {
 				errs = append(errs, fmt.Errorf("listing %s: %w", kind, err))
-			} else if err := letGo(ctx, writer, object); err == nil {
+			} else if err := letGo(ctx, writer, hold.SwitchFinder{Kinds: cluster, Cluster: writer.Live}, object); err == nil {
 				done(hold.IDOf(object))
 			} else if !errors.Is(err, objects.ErrGone) && !apierrors.IsNotFound(err) {
 				errs = append(errs, fmt.Errorf("letting go of %s: %w", hold.IDOf(object), err))
@@ -62,17 +62,21 @@ func LetGo(ctx context.Context, writer hold.Writer, cluster *objects.Client, don
 	return errors.Join(errs...)
 }
 
-func letGo(ctx context.Context, writer hold.Writer, object *unstructured.Unstructured) error {
+func letGo(ctx context.Context, writer hold.Writer, finder hold.SwitchFinder, object *unstructured.Unstructured) error {
 	if err := writer.Live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 		return err
 	}
 	var stillHeld error // which must not keep the finalizers on
 	_, err := writer.Update(ctx, object, func(object *unstructured.Unstructured) error {
+		switches, err := finder.Find(ctx, object)
+		if err != nil {
+			return err
+		}
 		removeFinalizers(object, isHookFinalizer)
 		for key := range pointMarks(object) {
 			objects.Annotate(object, key, "")
 		}
-		stillHeld = pending{}.store(object, nil, time.Time{})
+		stillHeld = pending{}.store(object, nil, switches, time.Time{})
 		return nil
 	})
 	return cmp.Or(err, stillHeld)

@@ -35,7 +35,11 @@ func (r *request) pauseInWrite(ctx context.Context) (webhook.Response, error) {
 	if w.old != nil {
 		// An unreadable record must not refuse the write that removes it. One that stays is found in w.next.
 		p, _ = readPending(w.old)
-		_, _ = hold.Enforce(w.old, w.next)
+		switches, err := r.switchesOf(ctx, w.old)
+		if err != nil {
+			return webhook.Response{}, err
+		}
+		_, _ = hold.Enforce(w.old, w.next, switches)
 	}
 	if _, err := readPending(w.next); err != nil {
 		return webhook.Response{}, unholdable{err}
@@ -51,8 +55,8 @@ func (r *request) pauseInWrite(ctx context.Context) (webhook.Response, error) {
 		// A hold names its object, and the API server would choose the name only after us.
 		w.next.SetName(storagenames.SimpleNameGenerator.GenerateName(w.next.GetGenerateName()))
 	}
-	if err := p.store(w.next, w.pause, r.arrived); err != nil {
-		return webhook.Response{}, unholdable{err}
+	if err := r.storePending(ctx, p, w.next, w.pause, r.arrived); err != nil {
+		return webhook.Response{}, err
 	}
 	// The API server shows it once, however many Hooks say it.
 	if slices.ContainsFunc(p.Events, func(e pendingEvent) bool { return e.landed(w.shape, w.next) }) {
@@ -151,8 +155,8 @@ func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructu
 		return allow(), nil
 	}
 	paused := object.DeepCopy()
-	if err := p.store(paused, sw, r.arrived); err != nil {
-		return webhook.Response{}, unholdable{err}
+	if err := r.storePending(ctx, p, paused, sw, r.arrived); err != nil {
+		return webhook.Response{}, err
 	}
 	// Nothing can release the object between this answer and the write: the API server would ask again.
 	if reflect.DeepEqual(paused, object) {

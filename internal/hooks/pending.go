@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -123,8 +124,27 @@ func (e pendingEvent) landed(s shape, object *unstructured.Unstructured) bool {
 	return e.Event == v1alpha1.BeforeCreate || e.Edited || e.From != nil && *e.From != s.replicas(object)
 }
 
+// switchesOf returns the fields that object's hold record may have us write.
+func (c *cluster) switchesOf(ctx context.Context, object *unstructured.Unstructured) (hold.Switches, error) {
+	profiles, _ := c.profiles.Set(ctx)
+	return hold.SwitchFinder{Kinds: c.objects, Profiles: profiles, Cluster: c.client}.Find(ctx, object)
+}
+
+// storePending is p.store, with the switches that Profiles give to object.
+func (c *cluster) storePending(ctx context.Context, p pending, object *unstructured.Unstructured, sw *profile.Switch, now time.Time) error {
+	switches, err := c.switchesOf(ctx, object)
+	if err != nil {
+		return err
+	}
+	if err := p.store(object, sw, switches, now); err != nil {
+		return unholdable{err}
+	}
+	return nil
+}
+
 // store makes object's record, hold and finalizer say what p does. sw may be nil, and then no hold is taken.
-func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, now time.Time) error {
+// A hold that p no longer needs is released, and its switch put back if it is among switches.
+func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, switches hold.Switches, now time.Time) error {
 	var holders []string
 	for _, e := range p.Events {
 		for _, hook := range e.Hooks {
@@ -138,7 +158,7 @@ func (p pending) store(object *unstructured.Unstructured, sw *profile.Switch, no
 		}
 	}
 	// A damaged hold needs a person, but is no reason to keep our finalizer.
-	_, err := hold.Release(object, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) })
+	_, err := hold.Release(object, switches, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) })
 	// Without a finalizer, a paused object would go at once.
 	if p.find(v1alpha1.BeforeDelete) == nil {
 		removeFinalizers(object, func(name string) bool { return name == pendingKey })

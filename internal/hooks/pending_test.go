@@ -17,7 +17,7 @@ import (
 func pausedFor(g Gomega, events ...pendingEvent) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]any{"name": "web"}}}
 	sw := &profile.Switch{Setting: profile.Setting{Path: []string{"spec", "paused"}, Value: true}}
-	g.Expect(pending{Events: events}.store(object, sw, time.Now())).To(Succeed())
+	g.Expect(pending{Events: events}.store(object, sw, hold.PauseOnly(sw), time.Now())).To(Succeed())
 	return object
 }
 
@@ -43,6 +43,6 @@ func TestPendingFinalizerGoesDespiteADamagedHold(t *testing.T) {
 	object := pausedFor(g, pendingEvent{Event: v1alpha1.BeforeDelete, Hooks: []string{"review"}})
 	g.Expect(object.GetFinalizers()).To(ConsistOf(pendingKey))
 	objects.Annotate(object, hold.Annotation, "damaged")
-	g.Expect(pending{}.store(object, nil, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
+	g.Expect(pending{}.store(object, nil, hold.Switches{}, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
 	g.Expect(object.GetFinalizers()).To(BeEmpty())
 }

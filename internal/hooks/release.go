@@ -57,7 +57,7 @@ func (v *visit) release(ctx context.Context) error {
 			waiting = append(waiting, e)
 		}
 	}
-	return pending{Events: waiting}.store(v.object, s.pause, v.now)
+	return v.storePending(ctx, pending{Events: waiting}, v.object, s.pause, v.now)
 }
 
 // change is what a pass must cover. It is taken from the object as it is now, so a later write needs a later run.

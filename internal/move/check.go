@@ -91,7 +91,7 @@ func (e *Entry) freezes() bool {
 // staysPaused reports whether the object's switch is on for another reason than this move.
 func (j *journal) staysPaused(e *Entry) bool {
 	released := e.source.DeepCopy()
-	_, _ = hold.Release(released, j.made) // a damaged record is refused
+	_, _ = hold.Release(released, hold.PauseOnly(e.pause), j.made) // a damaged record is refused
 	return e.pause != nil && e.pause.On(released.Object)
 }
 

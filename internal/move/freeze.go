@@ -10,6 +10,7 @@ import (
 
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 )
 
 func (j *journal) holder() string { return hold.MovePrefix + j.ID }
@@ -118,7 +119,7 @@ func (m *Mover) await(ctx context.Context, entries []*Entry, what, cure string, 
 
 // release takes the move's hold and mark off entries' objects on one side. Those that stay go first, since others need
 // them, and then the rest from the bottom up. It leaves alone whatever does not have the mark.
-func (s Side) release(ctx context.Context, j *journal, entries []*Entry) error {
+func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, entries []*Entry) error {
 	found, err := s.read(ctx, entries)
 	if err != nil {
 		return err
@@ -131,7 +132,16 @@ func (s Side) release(ctx context.Context, j *journal, entries []*Entry) error {
 		}
 		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
 			objects.Annotate(object, hold.MoveAnnotation, "")
-			_, err := hold.Release(object, j.made)
+			switches, err := hold.SwitchFinder{Kinds: s.Objects, Profiles: profiles, Cluster: s.Client}.Find(ctx, object)
+			if err != nil {
+				return err
+			}
+			released, err := hold.Release(object, switches, j.made)
+			for _, r := range released {
+				if r.Refused != nil {
+					return fmt.Errorf("no Profile has its switch %s; repeat the command with the --rules of the move", r.Setting)
+				}
+			}
 			return err
 		})
 		if err != nil && !errors.Is(err, objects.ErrGone) {

@@ -120,7 +120,7 @@ func (m *Mover) Run(ctx context.Context, p *Plan) error {
 			}
 		}
 		m.Progress("Releasing the objects at the target")
-		return m.Target.release(ctx, j, j.entries)
+		return m.Target.release(ctx, j, m.Profiles, j.entries)
 	})
 	if err != nil {
 		return j.unfinished(err)
@@ -197,7 +197,7 @@ func (m *Mover) commit(ctx context.Context, p *Plan) error {
 	if err := m.undo(ctx, j, where(j.entries, dropped)); err != nil {
 		return err
 	}
-	if err := m.Source.release(ctx, j, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && markOf(e.source).move == j.ID })); err != nil {
+	if err := m.Source.release(ctx, j, m.Profiles, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && markOf(e.source).move == j.ID })); err != nil {
 		return err
 	}
 	j.entries = slices.DeleteFunc(j.entries, dropped)

@@ -109,7 +109,7 @@ func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
 	s.Expect(arrived.GetAnnotations()).To(Equal(main.GetAnnotations()))
 	s.Expect(running(arrived)).To(BeFalse())
 	s.Expect(field(arrived, "status.observedGeneration")).To(BeNumerically("<", arrived.GetGeneration()))
-	arrived, _, err = Side{Client: home.client}.writer().Release(t.Context(), arrived, hold.Any)
+	arrived, _, err = Side{Client: home.client}.writer().Release(t.Context(), arrived, hold.SwitchFinder{Kinds: home.kinds, Profiles: profiles}, hold.Any)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(running(arrived)).To(BeTrue())
 }

@@ -24,6 +24,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/hooks"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -90,6 +91,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err := errors.Join(
 		mgr.Add(certificates),
 		mgr.Add(server),
+		hold.KeepSwitchHistory(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: record.User}),

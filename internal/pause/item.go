@@ -64,6 +64,12 @@ type Item struct {
 // Held reports whether the object's switch is on.
 func (i *Item) Held() bool { return i.State == Confirmed || i.State == Set }
 
+// UnknownSwitch reports whether a release failed because no Profile has the switch. No retry can cure that.
+func (i *Item) UnknownSwitch() bool {
+	_, unknown := errors.AsType[*hold.UnknownSwitchError](i.Err)
+	return unknown
+}
+
 // Orphans reports whether deleting the object now would leave behind what it manages.
 func (i *Item) Orphans() bool { return i.Held() && i.Switch.OnDelete == v1alpha1.OnDeleteOrphans }
 
@@ -86,6 +92,11 @@ type Switchboard struct {
 	// StopWorkloads uses an object's stop switch where it has one. That takes the place of its pause switch,
 	// since a paused controller would stop nothing.
 	StopWorkloads bool
+}
+
+// SwitchFinder checks records against the Profiles, and against the cluster's if those do not have the switch.
+func (s Switchboard) SwitchFinder() hold.SwitchFinder {
+	return hold.SwitchFinder{Kinds: s.Objects, Profiles: s.Profiles, Cluster: s.Writer.Live}
 }
 
 // Hold takes claim on item's object, and fills in the outcome.
@@ -129,7 +140,7 @@ func (s Switchboard) leaveOtherSwitch(ctx context.Context, item *Item, claim hol
 	record, _ := hold.Read(item.Object) // Take reports its error
 	for held := range record.Claims(claim.Same) {
 		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
-			stored, _, err := s.Writer.Release(ctx, item.Object, claim.Same)
+			stored, _, err := s.Writer.Release(ctx, item.Object, s.SwitchFinder(), claim.Same)
 			return stored, err
 		}
 	}
@@ -171,7 +182,7 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 
 // Release removes the claims that match from item's object, and fills in the outcome.
 func (s Switchboard) Release(ctx context.Context, item *Item, match func(hold.Claim) bool) {
-	stored, released, err := s.Writer.Release(ctx, item.Object, match)
+	stored, released, err := s.Writer.Release(ctx, item.Object, s.SwitchFinder(), match)
 	if err != nil {
 		item.fail(err)
 		return
@@ -179,6 +190,9 @@ func (s Switchboard) Release(ctx context.Context, item *Item, match func(hold.Cl
 	item.Object, item.State = stored, Resumed
 	for _, r := range released {
 		switch {
+		case r.Refused != nil:
+			item.fail(r.Refused)
+			return
 		case r.Override != nil:
 			item.State, item.Override, item.Message = Overridden, r.Override, r.Override.String()+", and is left so"
 		case len(r.Remaining) > 0:

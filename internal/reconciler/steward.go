@@ -58,7 +58,7 @@ func (s steward) release(ctx context.Context, parents schema.GroupKind, children
 			if record, _ := hold.Read(held); len(record.Switches) == 0 {
 				return nil
 			}
-			_, _, err := s.writer.Release(ctx, held, ours)
+			_, _, err := s.writer.Release(ctx, held, hold.SwitchFinder{Kinds: s.objects, Cluster: s.client}, ours)
 			return err
 		}); err != nil && !apierrors.IsForbidden(err) { // the rights to a kind often go with it
 			return err

@@ -42,7 +42,7 @@ func causeOf(claim hold.Claim) cause {
 		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", claim.Root, claim.ResumeCommand())
 	case claim.ByHook():
 		c.cure = "let its run pass (see `interlock runs`)"
-	case strings.Contains(claim.Holder, "/"): // an object of the operator's, which would take its hold again
+	case !claim.ByCommand(): // an object of the operator's, which would take its hold again
 		c.cure = "end or delete " + claim.Holder
 	default:
 		c.cure = fmt.Sprintf("run `%s`", claim.ResumeCommand())

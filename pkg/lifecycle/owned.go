@@ -32,7 +32,7 @@ type OwnedOptions struct {
 	// and to get and patch those that have a switch.
 	Kinds []schema.GroupKind
 	// Profiles, if set, gives Profiles that come before the built-in ones. It is called in every pass of a paused
-	// object, so let it return embedded ones, or list the cluster's from a cache.
+	// or resuming object, so let it return embedded ones, or list the cluster's from a cache.
 	Profiles func(context.Context) ([]v1alpha1.Profile, error)
 }
 
@@ -140,6 +140,11 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 	if err != nil {
 		return Progress{}, err
 	}
+	profiles, err := o.profiles(ctx)
+	if err != nil {
+		return Progress{}, err
+	}
+	finder := hold.SwitchFinder{Kinds: o.live, Profiles: profiles, Cluster: o.writer.Live}
 	byDepth := map[int][]*unstructured.Unstructured{}
 	for _, resource := range resources {
 		for child, err := range o.live.List(ctx, resource, root.GetNamespace(), metav1.ListOptions{LabelSelector: hold.Label}) {
@@ -157,8 +162,14 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 	}
 	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(byDepth))) {
 		for _, child := range byDepth[depth] {
-			if _, _, err := o.writer.Release(ctx, child, ours.Same); err != nil && !errors.Is(err, objects.ErrGone) {
+			_, released, err := o.writer.Release(ctx, child, finder, ours.Same)
+			if err != nil && !errors.Is(err, objects.ErrGone) {
 				return Progress{}, fmt.Errorf("releasing %s: %w", hold.IDOf(child), err)
+			}
+			for _, r := range released {
+				if r.Refused != nil {
+					log.FromContext(ctx).Error(r.Refused, "An object stays paused", "held", hold.IDOf(child).String())
+				}
 			}
 		}
 	}

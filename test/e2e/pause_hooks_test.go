@@ -16,6 +16,7 @@ func TestClaimOfAHookIsEnforcedWithNoPause(t *testing.T) {
 	s.applyHook("review", widgets, approval, "hold: Reconcile")
 	// Of a kind that no earlier test has had Hooks for, or the operator would sweep this claim up as one of theirs.
 	data := s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: data, namespace: $NS}}`)
+	s.applyProfile(`kinds: [{kind: ServiceAccount}]`, `pause: {field: {path: automountServiceAccountToken, value: true}}`)
 	claim := hold.Claim{Holder: hold.HookPrefix + "review", Root: hold.IDOf(data), Since: metav1.Now(), Enforced: true}
 	paused := profile.Setting{Path: []string{"automountServiceAccountToken"}, Value: true}
 	s.Expect(hold.Writer{Client: s.client, Live: s.client}.Take(t.Context(), data, paused, claim)).Error().To(Succeed())

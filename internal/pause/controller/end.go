@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/target"
+	"interlock.dev/interlock/internal/text"
 )
 
 // end lets go of all that p holds, and then of p. It asks the API server, so it needs no watch and trusts no cache.
@@ -45,6 +47,7 @@ func (h *holder) end(ctx context.Context, p *v1alpha1.Pause, why *condition.Prob
 
 func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
 	board, name := h.board(), hold.PausePrefix+p.Name
+	board.Profiles, _ = h.profiles.Set(ctx)
 	ours := func(claim hold.Claim) bool { return claim.Holder == name }
 	resources, err := resolve(ctx, h.cluster, heldKinds(p))
 	errs := []error{err}
@@ -59,6 +62,10 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
 		}
 	}
 	for _, item := range board.ReleaseAll(ctx, held, ours) {
+		if item.UnknownSwitch() {
+			h.events.Eventf(item.Object, p, corev1.EventTypeWarning, leftPaused, "Pause", "%s", text.Clip(item.Err.Error(), maxEvent))
+			continue
+		}
 		if apierrors.IsInvalid(item.Err) || apierrors.IsBadRequest(item.Err) {
 			continue // no retry would store what its record says, and a tenant can write that too; `interlock doctor` shows it
 		}

@@ -21,6 +21,7 @@ import (
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -30,13 +31,14 @@ const finalizer = "interlock.dev/release"
 type holder struct {
 	exempt []string
 	// client reads Pauses from the cache.
-	client  client.Client
-	live    client.Reader
-	cluster *objects.Client
-	events  events.EventRecorder
-	plan    *atomic.Pointer[plan]
-	store   *store
-	waker   *waker
+	client   client.Client
+	live     client.Reader
+	cluster  *objects.Client
+	profiles *profile.Cached
+	events   events.EventRecorder
+	plan     *atomic.Pointer[plan]
+	store    *store
+	waker    *waker
 
 	// setbacks has a *setbacks by the Pause's name.
 	setbacks sync.Map
@@ -133,9 +135,9 @@ func (h *holder) newPass(d *decision, p *v1alpha1.Pause) *pass {
 	work := &pass{decision: d, board: h.board(), now: time.Now()}
 	work.board.Profiles = d.view.profiles
 	work.event = func(o object, kind, reason, message string) {
-		h.events.Eventf(o, nil, kind, reason, "Pause", "%s", text.Clip(message, maxNote))
+		h.events.Eventf(o, nil, kind, reason, "Pause", "%s", text.Clip(message, maxEvent))
 		if p.UID != "" {
-			h.events.Eventf(p, o, kind, reason, "Pause", "%s", text.Clip(message, maxNote))
+			h.events.Eventf(p, o, kind, reason, "Pause", "%s", text.Clip(message, maxEvent))
 		}
 	}
 	known, _ := h.setbacks.Load(p.Name)

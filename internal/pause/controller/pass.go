@@ -23,6 +23,8 @@ const (
 	// ackPatience is how long an object's acknowledgement is awaited before the level below is held without it.
 	ackPatience = 30 * time.Second
 	rootsAtOnce = 4
+	// leftPaused is the reason of the Event on an object whose switch no Profile has.
+	leftPaused = "LeftPaused"
 )
 
 // pass carries out a decision. It never waits: what is not due yet is left for another pass.
@@ -189,7 +191,9 @@ func (p *pass) releaseAll(ctx context.Context) {
 			held[j] = item.Object
 		})
 		for _, item := range p.board.ReleaseAll(ctx, held, hold.Claim{Holder: p.holder, Root: roots[i]}.Same) {
-			if p.view.remember(item.Object); item.State == pause.Failed {
+			if p.view.remember(item.Object); item.UnknownSwitch() {
+				p.event(item.Object, corev1.EventTypeWarning, leftPaused, item.Err.Error())
+			} else if item.State == pause.Failed {
 				item.Message = "cannot be let go: " + item.Message
 				p.fail(item)
 			} else if item.State != pause.Gone && p.view.terminating(item.Object) {

@@ -23,6 +23,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -41,17 +42,18 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Setup adds the webhook to every replica, and the planner and the holder to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	config.Handle(enforcePath, &webhook.Webhook{Handler: webhook.HandlerFunc(enforce)})
-
 	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
+	profiles := &profile.Cached{Cache: mgr.GetClient()}
+	config.Handle(enforcePath, &webhook.Webhook{Handler: enforcer{profiles, cluster}})
+
 	w := newWaker()
 	s := &store{engine: config.Engine, changed: w.objectChanged}
 	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster, store: s, waker: w}
 	h := &holder{
-		exempt: config.ExemptNamespaces, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster,
+		exempt: config.ExemptNamespaces, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster, profiles: profiles,
 		events: mgr.GetEventRecorder("interlock"), plan: &p.current, store: s, waker: w,
 	}
 	return errors.Join(setupPlanner(mgr, p), setupHolder(mgr, h, config.Engine))

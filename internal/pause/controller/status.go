@@ -26,6 +26,7 @@ import (
 const (
 	maxItems   = 20
 	maxNote    = 512
+	maxEvent   = 1000
 	maxMessage = 4096
 )
 

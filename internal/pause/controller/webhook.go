@@ -14,6 +14,7 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/profile"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	enforceTimeout = 2 * time.Second
 )
 
-// enforcement needs to know no Pause and no kind: an object's record says all. So any replica can answer.
+// enforcement needs to know no Pause: an object's record and the Profiles say all. So any replica can answer.
 func enforcement(exempt []string, endpoint admission.Endpoint) admissionv1.MutatingWebhook {
 	w := admission.Mutating(admission.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, admission.Rule(admissionv1.Update, "*", "*")))
 	w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
@@ -39,14 +40,24 @@ func enforcement(exempt []string, endpoint admission.Endpoint) admissionv1.Mutat
 	return w
 }
 
-// enforce keeps held switches on through an update, and saves what the writer wanted. It never refuses.
-func enforce(_ context.Context, request webhook.Request) webhook.Response {
+// enforcer keeps held switches on through an update, and saves what the writer wanted. It never refuses.
+type enforcer struct {
+	profiles *profile.Cached
+	kinds    profile.Kinds
+}
+
+func (e enforcer) Handle(ctx context.Context, request webhook.Request) webhook.Response {
 	stored, next := &unstructured.Unstructured{}, &unstructured.Unstructured{}
 	if stored.UnmarshalJSON(request.OldObject.Raw) != nil || next.UnmarshalJSON(request.Object.Raw) != nil {
 		return webhook.Allowed("")
 	}
+	profiles, _ := e.profiles.Set(ctx)
+	switches, err := hold.SwitchFinder{Kinds: e.kinds, Profiles: profiles, Cluster: e.profiles.Cache}.Find(ctx, stored)
+	if err != nil {
+		return webhook.Allowed("")
+	}
 	asked := next.DeepCopy()
-	if changed, err := hold.Enforce(stored, next); err != nil || !changed {
+	if changed, err := hold.Enforce(stored, next, switches); err != nil || !changed {
 		return webhook.Allowed("") // the holder reports a record that is damaged
 	}
 	amended, err := json.Marshal(next)
