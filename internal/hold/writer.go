@@ -32,12 +32,33 @@ type Writer struct {
 }
 
 // Take is the function Take, stored. It writes nothing if the claim stands already.
-func (w Writer) Take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim) (stored *unstructured.Unstructured, override *Override, err error) {
+func (w Writer) Take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim) (*unstructured.Unstructured, *Override, error) {
+	return w.take(ctx, object, setting, claim, func(*unstructured.Unstructured) error { return nil })
+}
+
+// Retake moves claim from the switch that it is on to setting. That is one write, so a refusal leaves the old hold in place.
+func (w Writer) Retake(ctx context.Context, object *unstructured.Unstructured, finder SwitchFinder, setting profile.Setting, claim Claim) (*unstructured.Unstructured, *Override, error) {
+	object, err := w.reread(ctx, object) // the release needs all of it
+	if err != nil {
+		return nil, nil, err
+	}
+	return w.take(ctx, object, setting, claim, func(object *unstructured.Unstructured) error {
+		switches, err := finder.Find(ctx, object)
+		if err == nil {
+			_, err = Release(object, switches, claim.Same)
+		}
+		return err
+	})
+}
+
+func (w Writer) take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim, prepare func(*unstructured.Unstructured) error) (stored *unstructured.Unstructured, override *Override, err error) {
 	if object, err = w.showing(ctx, object, setting); err != nil {
 		return nil, nil, err
 	}
 	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) (err error) {
-		override, err = Take(object, setting, claim)
+		if err = prepare(object); err == nil {
+			override, err = Take(object, setting, claim)
+		}
 		return err
 	})
 	if err == nil && !setting.On(stored.Object) {

@@ -91,6 +91,7 @@ func TestWriter(t *testing.T) {
 		"a namesake is left alone":                               namesake,
 		"a hold survives a restore from a backup":                restored,
 		"a switch that is applied as on meanwhile stays on":      appliedMeanwhile,
+		"a refused change of switch leaves the old hold":         refusedRetake,
 		"metadata alone is enough":                               metadataAlone,
 	} {
 		t.Run(name, func(t *testing.T) { test(stage{NewWithT(t), t.Context(), c}) })
@@ -173,6 +174,17 @@ func unknownField(s stage) {
 	_, _, err := s.writer().Take(s.ctx, object, field, first)
 	s.Expect(err).To(MatchError(ContainSubstring(`unknown field "spec"`)))
 	s.Expect(s.current(object)).To(Equal(object))
+}
+
+func refusedRetake(s stage) {
+	held, _, err := s.writer().Take(s.ctx, s.create(), dataField, first)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(s.writer().Retake(s.ctx, held, modeFinder, field, first)).Error().To(MatchError(ContainSubstring("unknown field")))
+	s.Expect(s.current(held)).To(Equal(held))
+
+	moved, _, err := s.writer().Retake(s.ctx, held, modeFinder, annotation, first)
+	s.Expect(moved.Object, err).NotTo(HaveKey("data"))
+	s.Expect(annotation.On(moved.Object)).To(BeTrue())
 }
 
 func namesake(s stage) {

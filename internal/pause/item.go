@@ -108,14 +108,12 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 		}
 		return
 	}
-	stored, err := s.leaveOtherSwitch(ctx, item, claim)
-	if err == nil {
-		stored, item.Override, err = s.Writer.Take(ctx, stored, item.Switch.Setting, claim)
-	}
+	stored, override, err := s.take(ctx, item, claim)
 	if err != nil {
 		item.fail(err)
 		return
 	}
+	item.Override = override
 	item.observe(ctx, stored)
 }
 
@@ -135,16 +133,15 @@ func (s Switchboard) choose(ctx context.Context, item *Item) error {
 	return err
 }
 
-// leaveOtherSwitch lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
-func (s Switchboard) leaveOtherSwitch(ctx context.Context, item *Item, claim hold.Claim) (*unstructured.Unstructured, error) {
+// take lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
+func (s Switchboard) take(ctx context.Context, item *Item, claim hold.Claim) (*unstructured.Unstructured, *hold.Override, error) {
 	record, _ := hold.Read(item.Object) // Take reports its error
 	for held := range record.Claims(claim.Same) {
 		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
-			stored, _, err := s.Writer.Release(ctx, item.Object, s.SwitchFinder(), claim.Same)
-			return stored, err
+			return s.Writer.Retake(ctx, item.Object, s.SwitchFinder(), item.Switch.Setting, claim)
 		}
 	}
-	return item.Object, nil
+	return s.Writer.Take(ctx, item.Object, item.Switch.Setting, claim)
 }
 
 // observe sets the state of an item that we hold from its object. It never claims a pause that is not in force.
