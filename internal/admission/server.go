@@ -20,80 +20,91 @@ import (
 
 const (
 	sealPrefix = "/as/"
+	// resealAfter bounds the use of a path that an error has shown while the leader stayed the same: after a timeout,
+	// a network fault or the death of another replica. Each time costs one write of each job's webhooks.
+	resealAfter = 10 * time.Minute
 	// retireAfter is time for every API server to learn of new paths, before the old ones are refused.
-	retireAfter = 30 * time.Second
+	retireAfter = 10 * time.Second
 )
 
-// Server answers only callers that can read our webhook configurations. Few clusters let their API server show a
+// Server answers only callers that know a path of our webhook configurations. Few clusters let their API server show a
 // credential to a webhook, so each path has a seal that nobody else can compute, and which is good for that path alone.
 //
-// The error of a failed call quotes its path to the requester. So each leader seals anew, with the time at which it
-// began, and what an outage has given away is soon refused.
+// Under failurePolicy Fail, the error of a failed call quotes the whole URL to the requester, and the call carries
+// nothing else of the configuration. So seals do not last: they have an epoch, which each leader begins anew and renews.
 type Server struct {
 	WebhookURL   string
 	Certificates *Certificates
 
 	register func(pattern string, handler http.Handler)
 	cache    client.Reader
-	epoch    func() int64
-	// floor is the oldest epoch that the configurations had a while ago.
-	floor atomic.Int64
+	// leadsSince is when Endpoint was first called.
+	leadsSince func() time.Time
+	// floor is the oldest epoch that the configurations had a while ago. It is set once started is closed.
+	floor   atomic.Int64
+	started chan struct{}
 }
 
 // NewServer returns a Server for mgr's webhook server. It must be added to mgr, whose cache must have both configurations.
 func NewServer(mgr manager.Manager, address *url.URL, certificates *Certificates) *Server {
-	return &Server{
-		WebhookURL: address.String(), Certificates: certificates, register: mgr.GetWebhookServer().Register, cache: mgr.GetCache(),
-		epoch: sync.OnceValue(func() int64 { return time.Now().Unix() }),
-	}
+	s := newServer(mgr.GetCache(), certificates)
+	s.WebhookURL, s.register = address.String(), mgr.GetWebhookServer().Register
+	return s
 }
 
-// Endpoint is for the leader, which writes the webhooks.
+func newServer(cache client.Reader, certificates *Certificates) *Server {
+	return &Server{Certificates: certificates, cache: cache, leadsSince: sync.OnceValue(time.Now), started: make(chan struct{})}
+}
+
+// Endpoint is for the leader, which writes the webhooks. Its paths change from time to time, so the leader must keep
+// writing them: the oldest in use keeps all later ones valid.
 func (s *Server) Endpoint() Endpoint {
-	return Endpoint{URL: s.WebhookURL, CABundle: s.Certificates.Bundle(), seal: func(path string) string { return s.seal(s.epoch(), path) }}
+	since := s.leadsSince()
+	epoch := since.Add(time.Since(since).Truncate(resealAfter)).Unix()
+	return Endpoint{URL: s.WebhookURL, CABundle: s.Certificates.Bundle(), seal: func(path string) string { return s.seal(epoch, path) }}
 }
 
 func (s *Server) seal(epoch int64, path string) string {
 	return fmt.Sprintf("%s%d-%.16x%s", sealPrefix, epoch, s.Certificates.Fingerprint(fmt.Appendf(nil, "webhook/%d%s", epoch, path)), path)
 }
 
-// unseal returns epoch 0 for a path that has no seal.
+// unseal checks nothing. A path is genuine if seal makes it again from the results.
 func unseal(sealed string) (epoch int64, path string) {
-	rest, found := strings.CutPrefix(sealed, sealPrefix)
-	if !found {
-		return 0, sealed
-	}
-	seal, path, _ := strings.Cut(rest, "/")
+	seal, path, _ := strings.Cut(strings.TrimPrefix(sealed, sealPrefix), "/")
 	number, _, _ := strings.Cut(seal, "-")
-	epoch, _ = strconv.ParseInt(number, 10, 64) // the seal covers it
+	epoch, _ = strconv.ParseInt(number, 10, 64)
 	return epoch, "/" + path
 }
 
 // Handle serves the paths of pattern, as Endpoint seals them.
 func (s *Server) Handle(pattern string, handler http.Handler) {
-	checked := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.register(sealPrefix+"{seal}"+pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.admits(r.Context(), r.URL.Path) {
 			http.Error(w, "only the API server may call this webhook", http.StatusForbidden)
 			return
 		}
 		handler.ServeHTTP(w, r)
-	})
-	s.register(sealPrefix+"{seal}"+pattern, checked)
-	s.register(pattern, checked)
+	}))
 }
 
 func (s *Server) admits(ctx context.Context, sealed string) bool {
 	epoch, path := unseal(sealed)
-	if epoch > 0 && !hmac.Equal([]byte(sealed), []byte(s.seal(epoch, path))) {
+	if !hmac.Equal([]byte(sealed), []byte(s.seal(epoch, path))) {
 		return false
 	}
-	// A path that is in use always works: one of a release that had no seals, or of a leader whose clock is behind.
-	return epoch > 0 && epoch >= s.floor.Load() || slices.Contains(s.paths(ctx), sealed)
+	// The port opens before the cache has synced, when every old seal would still seem valid.
+	select {
+	case <-s.started:
+	case <-ctx.Done():
+		return false
+	}
+	// A path that is in use always works, also that of a leader whose clock is behind.
+	return epoch >= s.floor.Load() || slices.Contains(s.paths(ctx), sealed)
 }
 
 // paths are those in the configurations.
 func (s *Server) paths(ctx context.Context) (paths []string) {
-	webhooks, _ := ReadWebhooks(ctx, s.cache, client.UnsafeDisableDeepCopy) // none is known until the cache has synced
+	webhooks, _ := ReadWebhooks(ctx, s.cache, client.UnsafeDisableDeepCopy) // a synced cache does not fail
 	for _, w := range webhooks {
 		paths = append(paths, pathOf(w.ClientConfig))
 	}
@@ -103,6 +114,7 @@ func (s *Server) paths(ctx context.Context) (paths []string) {
 // Start retires seals until ctx ends.
 func (s *Server) Start(ctx context.Context) error {
 	var oldest int64
+	started := sync.OnceFunc(func() { close(s.started) })
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		before := oldest
 		var epochs []int64
@@ -117,6 +129,7 @@ func (s *Server) Start(ctx context.Context) error {
 			before = oldest
 		}
 		s.floor.Store(min(before, oldest))
+		started()
 	}, retireAfter)
 	return nil
 }

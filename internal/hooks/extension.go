@@ -16,6 +16,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/objects"
@@ -88,9 +89,12 @@ func (g *gate) serveExtension(w http.ResponseWriter, req *http.Request) {
 func handlerName(event v1alpha1.Event) string { return strings.ToLower(string(event)) }
 
 // discover takes no notice of a disarm. Cluster API keeps the answer, and this replica may not know of the rearm yet.
-// A Hook that is gone is no failure, since Cluster API does not start while any discovery fails.
 func (r *request) discover(ctx context.Context, to route) extensionAnswer {
-	if err := r.loadGuards(ctx, to); err != nil {
+	err := r.checkCached(ctx, to)
+	if err == nil {
+		err = r.loadGuards(ctx, to)
+	}
+	if err != nil {
 		return extensionAnswer{Status: callFailed, Message: err.Error()}
 	}
 	answer := goOn
@@ -102,6 +106,18 @@ func (r *request) discover(ctx context.Context, to route) extensionAnswer {
 		}
 	}
 	return answer
+}
+
+// checkCached fails unless the cache has the Hook that to names. Discovery comes with no token, and for any other Hook
+// loadGuards would list all Hooks from the API server. Cluster API repeats a discovery that has failed, until the cache
+// has caught up or the leader has deleted the ExtensionConfig of a Hook that is gone.
+func (r *request) checkCached(ctx context.Context, to route) error {
+	var hook v1alpha1.Hook
+	err := r.client.Get(ctx, client.ObjectKey{Name: to.hook}, &hook, client.UnsafeDisableDeepCopy)
+	if err != nil || hook.UID != to.uid || hook.Generation < to.generation {
+		return errors.New("this replica does not know that Hook, or not yet")
+	}
+	return nil
 }
 
 func (r *request) answerTopology(ctx context.Context, to route, event v1alpha1.Event, call extensionCall) extensionAnswer {

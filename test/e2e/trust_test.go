@@ -30,6 +30,16 @@ func (s *stage) letBobWriteHisKinds() {
 	s.grant(s.ns, `{apiGroups: [$NS.example.com], resources: ["*"], verbs: ["*"]}`, "bob")
 }
 
+// callWebhook posts straight to the operator, and returns the status code.
+func (s *stage) callWebhook(path, body string) int {
+	s.t.Helper()
+	caller := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	response, err := caller.Post(s.operator.WebhookURL+path, "application/json", strings.NewReader(body))
+	s.Expect(err).NotTo(HaveOccurred())
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
 // withRecord is the metadata of a paused object whose record says whatever the arguments do.
 func withRecord(name, about, heldSwitch, holder string) string {
 	return fmt.Sprintf(`metadata: {name: %s, namespace: $NS, labels: {%s: "true"}, annotations: {%s: '{"version":1,"object":%s,
@@ -67,15 +77,32 @@ func TestWhatATenantWritesTakesTheOperatorNowhereElse(t *testing.T) {
 	s.Eventually(s.held).WithArguments(stray).Should(BeFalse())
 
 	// A controlling owner outside the namespace, which the operator would annotate to wake a controller.
-	s.hook("sign-off", configMaps, approval)
+	signOff := s.hook("sign-off", configMaps, approval)
 	owned := s.bob.write(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, namespace: $NS, labels: %s,
 		ownerReferences: [{apiVersion: v1, kind: Namespace, name: victims, uid: %q, controller: true}]}}`, guardedLabel, neighbour.GetUID()))
 	s.Expect(s.robot.delete(owned)).To(beHeld())
 	s.approve(owned)
 	s.awaitRun(owned, woken())
 
+	// Cluster API's discovery, which takes no token, for a Hook that the operator's cache does not have.
+	listsOfHooks := func() (n int) {
+		events, err := s.AuditEvents()
+		s.Expect(err).NotTo(HaveOccurred())
+		for _, e := range events {
+			if e.User.Username == operatorName && e.Verb == "list" && e.ObjectRef.Resource == "hooks" {
+				n++
+			}
+		}
+		return n
+	}
+	before := listsOfHooks()
+	for _, hook := range []string{"none/1/1", s.expand("$NS-sign-off/1/1"), fmt.Sprintf("%s/%s/99", signOff.GetName(), signOff.GetUID())} {
+		s.Expect(s.callWebhook("/extension/"+hook+"/hooks.runtime.cluster.x-k8s.io/v1alpha1/discovery", "{}")).To(Equal(http.StatusOK))
+	}
+
 	s.remove(pause)
 	s.awaitGone(pause)
+	s.Expect(listsOfHooks()).To(Equal(before))
 	for _, victim := range victims {
 		s.Expect(s.live(victim).GetResourceVersion()).To(Equal(victim.GetResourceVersion()), victim.GetKind())
 	}
@@ -167,16 +194,11 @@ func TestOnlyTheAPIServerCanCallTheWebhook(t *testing.T) {
 	review := s.expand(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "DELETE",
 		"kind": {"version": "v1", "kind": "ConfigMap"}, "resource": {"version": "v1", "resource": "configmaps"},
 		"namespace": "$NS", "name": "data", "userInfo": {"username": "alice"}, "oldObject": ` + string(content) + `}}`)
-	caller := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
-	call := func(path string) int {
-		response, err := caller.Post(s.operator.WebhookURL+path, "application/json", strings.NewReader(review))
-		s.Expect(err).NotTo(HaveOccurred())
-		defer response.Body.Close()
-		return response.StatusCode
-	}
+	call := func(path string) int { return s.callWebhook(path, review) }
 
 	parts := strings.SplitN(sealed.Path, "/", 4) // "", "as", the seal, the rest
-	for _, guess := range []string{"/" + parts[3], "/as/9999999999-00/" + parts[3], "/as/" + parts[2] + "/pause"} {
+	s.Expect(call("/" + parts[3])).To(Equal(http.StatusNotFound))
+	for _, guess := range []string{"/as/9999999999-00/" + parts[3], "/as/" + parts[2] + "/pause"} {
 		s.Expect(call(guess)).To(Equal(http.StatusForbidden), guess)
 	}
 	s.Expect(s.runs(data)).To(BeEmpty())

@@ -102,7 +102,10 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		if err != nil {
 			return reconcile.Result{}, err
 		}
-		return reconcile.Result{}, p.arm(ctx, wanted && installation.Disarmed == "")
+		if err := p.arm(ctx, wanted && installation.Disarmed == ""); err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{RequeueAfter: recheckReady}, nil // the webhook's path changes with time
 	}
 
 	recheck := recheckReady
@@ -201,7 +204,7 @@ func (p *planner) arm(ctx context.Context, wanted bool) error {
 		return err
 	}
 	present := slices.ContainsFunc(stored.Webhooks, func(other admissionv1.MutatingWebhook) bool { return other.Name == w.Name })
-	state := fmt.Sprintf("%s %d %s", stored.UID, stored.Generation, endpoint.CABundle)
+	state := fmt.Sprintf("%s %d %s", stored.UID, stored.Generation, w.ClientConfig.String())
 	if present == wanted && (!wanted || state == p.proved) {
 		return nil
 	}
