@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,9 @@ const (
 	FieldManager = "interlock"
 	// The jobs share the mutating configuration, so each writes it under a name of its own.
 	HooksManager, PauseManager, ReportManager = FieldManager + "-hooks", FieldManager + "-pause", FieldManager + "-report"
+
+	// enforcerDisabled keeps AKS from adding to each webhook's namespaceSelector. We would take that out again, without end.
+	enforcerDisabled = "admissions.enforcer/disabled"
 )
 
 // Apply writes one object of admission configuration, server-side, under the installation's name and ownership.
@@ -33,6 +37,9 @@ func (i Installation) Apply(ctx context.Context, c client.Client, manager string
 	applied.SetGroupVersionKind(kind)
 	applied.SetName(ConfigurationName)
 	applied.SetOwnerReferences([]metav1.OwnerReference{i.owner})
+	if strings.HasSuffix(kind.Kind, "WebhookConfiguration") {
+		applied.SetAnnotations(map[string]string{enforcerDisabled: "true"})
+	}
 	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner(manager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("applying %s %s: %w", kind.Kind, ConfigurationName, err)
 	}

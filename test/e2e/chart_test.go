@@ -114,6 +114,8 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r.Expect(r.helm("template " + chart + " --set jobs.hoks=false")).To(failWith("hoks"))
 	r.Expect(r.helm("template " + chart + " --set alerts.enabled=true,serviceMonitor.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=127.0.0.0/8")).
 		To(And(succeed(), mention("kind: PrometheusRule"), mention("kind: ServiceMonitor"), mention("kind: NetworkPolicy")))
+	// kubectl, kustomize and GitOps tools apply what `helm template` prints, and would run the Job that disarms.
+	r.Expect(r.helm("template " + chart)).To(And(succeed(), mention("kind: Deployment"), Not(mention("--uninstalling")), mention(`admissions.enforcer/disabled: "true"`)))
 	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(r.shellExample("operator.md", "helm")[0])
 	r.Expect(r.admin.run(r.Helm, "", strings.Fields(documented+" --dry-run=server"))).To(And(succeed(), mention("interlock doctor")))
 

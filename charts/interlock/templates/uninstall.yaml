@@ -1,5 +1,9 @@
 {{- /* The Job has an account of its own, since it also clears up after jobs that are off. That account is no hook:
-a Hook that fails for the dead operator could refuse to create it. */ -}}
+a Hook that fails for the dead operator could refuse to create it.
+
+Only Helm knows to keep the Job back until the uninstall. Whoever applies the output of `helm template` would run it at once,
+so it is left out there: lookup finds an object that every cluster has only when Helm talks to one. */ -}}
+{{- if lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "cluster-admin" -}}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -20,6 +24,7 @@ spec:
           {{- include "interlock.image" . | nindent 10 }}
           args: [disarm, --yes, --uninstalling]
 ---
+{{ end -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -391,10 +391,13 @@ subjects:
 ---
 # Source: interlock/templates/webhooks.yaml
 # The operator fills these in. They are here so that they go with the rest, even if it is dead.
+# The annotation keeps AKS from adding to the webhooks' selectors, which the operator would undo without end.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: interlock
+  annotations:
+    admissions.enforcer/disabled: "true"
 
 
 ---
@@ -403,4 +406,6 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: interlock
+  annotations:
+    admissions.enforcer/disabled: "true"
 
