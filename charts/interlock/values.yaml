@@ -16,6 +16,7 @@ jobs:
   reconcilers: true
   machines: true
   # Hooks on Cluster API's objects, the Runtime Extension, and InterlockMachines as its infrastructure.
+  # Once a Hook is on a lifecycle hook such as BeforeClusterUpgrade, Cluster API's manager cannot start while the operator is down.
   clusterAPI: true
 
 rights:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -83,5 +84,9 @@ func letGo(ctx context.Context, writer hold.Writer, finder hold.SwitchFinder, ob
 }
 
 func readyCondition(hook *v1alpha1.Hook, p *condition.Problem) metav1.Condition {
-	return condition.Ready(hook.Generation, p, "Armed", "the API server enforces this Hook")
+	message := "the API server enforces this Hook"
+	if slices.ContainsFunc(hook.Spec.Events, ofCluster) {
+		message = "Cluster API calls this Hook; its manager cannot start while the operator is down, until `interlock disarm`"
+	}
+	return condition.Ready(hook.Generation, p, "Armed", message)
 }

@@ -72,6 +72,7 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	steps := []string{"AfterControlPlaneInitialized", "BeforeClusterUpgrade", "BeforeControlPlaneUpgrade", "AfterControlPlaneUpgrade",
 		"BeforeWorkersUpgrade", "AfterWorkersUpgrade", "AfterClusterUpgrade"}
 	logging := s.storedHook("log", strings.Join(steps, ", "), capiClusters, "order: 1", log.spec())
+	s.awaitCurrent(logging, "Ready", telling("cannot start while the operator is down"))
 	heldByApproval := And(telling("Cluster "+s.ns+"/prod is held"), telling("interlock approve"))
 
 	cluster := s.classyCluster()
