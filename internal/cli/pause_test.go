@@ -109,7 +109,8 @@ func TestResumeUndoesOnlyItsOwnPause(t *testing.T) {
 
 	// Anyone who may edit an object can write its record, so the record alone is not believed.
 	p.Expect(p.exits(exitFailed, "resume valve/main -n exact").stderr).To(And(ContainSubstring("put spec.shut back to"), ContainSubstring("--rules FILE")))
-	p.Expect(p.objects("valves")).To(Equal(versions))
+	p.Expect(p.shut()).To(ConsistOf("main", "open", "shut"))
+	p.exits(exitDone, "pause valve/main"+p.flags)
 
 	p.Expect(p.states(exitDone, "resume valve/main --dry-run")).To(HaveLen(3))
 	p.Expect(p.states(exitDone, "resume valve/main")).To(Equal(states{"main": pause.Resumed, "open": pause.Resumed, "shut": pause.StillPaused}))

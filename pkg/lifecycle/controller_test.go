@@ -65,7 +65,7 @@ func TestWhatAChildMaintainsIsNotMadeAgainUntilItsParentResumes(t *testing.T) {
 	s.await(page, bePaused(), Not(blockAMove()))
 	s.Expect(s.see(published)).To(beGone())
 
-	s.interlock("resume", "site/blog")
+	s.interlock("resume", "site/blog", rules)
 	s.await(published, publish("Back soon"))
 	s.await(site, beRunning(), blockAMove())
 	s.await(page, beRunning(), HaveField("Annotations", before.Annotations), HaveField("Labels", before.Labels))
@@ -79,7 +79,7 @@ func TestASitesOwnHoldsComposeWithTheCommandsInEitherOrder(t *testing.T) {
 	s.interlock("pause", "page/blog-home", rules)
 	s.patch(site, on)
 	s.await(site, bePaused())
-	s.Expect(s.interlock("resume", "page/blog-home")).To(ContainSubstring("also held by lifecycle/site"))
+	s.Expect(s.interlock("resume", "page/blog-home", rules)).To(ContainSubstring("also held by lifecycle/site"))
 	s.await(page, bePaused(), Not(say("holder cli")))
 
 	s.interlock("pause", "page/blog-home", rules)
@@ -87,7 +87,7 @@ func TestASitesOwnHoldsComposeWithTheCommandsInEitherOrder(t *testing.T) {
 	s.patch(site, off)
 	s.await(site, beRunning())
 	s.await(page, bePaused(), Not(say("lifecycle/site")))
-	s.interlock("resume", "page/blog-home")
+	s.interlock("resume", "page/blog-home", rules)
 	s.await(page, beRunning(), HaveField("Labels", BeEmpty()))
 }
 
@@ -99,7 +99,7 @@ func TestADeletionThatWaitsSaysWhyAndTheCureWorks(t *testing.T) {
 	s.await(site, stand("True", "DeletionWaits"))
 	s.Eventually(s.warnings).WithArguments(s.name).Should(ConsistOf(ContainSubstring("--holder 'night shift'")))
 
-	s.interlock("resume", "site/blog", "--holder", "night shift")
+	s.interlock("resume", "site/blog", rules, "--holder", "night shift")
 	s.await(site, beGone())
 	s.Expect(s.see(page)).To(beGone())
 }
@@ -116,7 +116,7 @@ func TestDeletingTheNamespaceOfAPausedObjectIsExplained(t *testing.T) {
 	s.Eventually(s.warnings).WithArguments("default").Should(ContainElement("Site " + s.name + "/blog: " + why))
 
 	cure := regexp.MustCompile("`interlock (.*)`").FindStringSubmatch(why)[1]
-	s.interlock(strings.Fields(cure)...)
+	s.interlock(append(strings.Fields(cure), rules)...)
 	s.await(site, beGone())
 	s.await(page, beGone())
 }
