@@ -12,7 +12,6 @@ spec:
       matchLabels: {backup: restic}
   events: [BeforeDelete]
   timeout: 1h
-  failurePolicy: Fail # the default, Ignore, would let the claim go if the Job cannot be made or takes too long
   job:
     namespace: $(OBJECT_NAMESPACE) # a Pod can only mount a claim beside it
     spec:

@@ -10,6 +10,5 @@ spec:
     selector:
       matchLabels: {backup: "true"}
   events: [BeforeDelete]
-  failurePolicy: Fail # the default, Ignore, would let the claim go if the service stays silent
   http:
     url: https://backup.example.com/run

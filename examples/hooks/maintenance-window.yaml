@@ -15,5 +15,4 @@ spec:
   events: [BeforeUpdate]
   hold: Reconcile
   timeout: 120h # longer than from one window to the next
-  failurePolicy: Fail
   until: now.getDayOfWeek() in [1, 2, 3, 4] && now.getHours() >= 2 && now.getHours() < 5

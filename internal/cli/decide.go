@@ -19,17 +19,22 @@ import (
 // maxReason is the API's limit on a Decision's reason.
 const maxReason = 1024
 
+// confirmWithin is how long the operator has to say that a decision came too late, before the command reports it as made.
+const confirmWithin = 3 * time.Second
+
 // verb is all that sets the four deciding commands apart.
 type verb struct {
 	action      v1alpha1.Action
 	past, short string
+	// needs is the RBAC verb that allows it.
+	needs string
 }
 
 var (
-	approve = verb{v1alpha1.ActionApprove, "approved", "Give the approval that a run waits for"}
-	deny    = verb{v1alpha1.ActionDeny, "denied", "Refuse a run that is still running"}
-	skip    = verb{v1alpha1.ActionSkip, "skipped", "Pass a hook that has not finished, or has refused"}
-	retry   = verb{v1alpha1.ActionRetry, "retried", "Start a hook that has refused again"}
+	approve = verb{v1alpha1.ActionApprove, "approved", "Give the approval that a run waits for", "approve"}
+	deny    = verb{v1alpha1.ActionDeny, "denied", "Refuse a run that is still running", "approve"}
+	skip    = verb{v1alpha1.ActionSkip, "skipped", "Pass a hook that has not finished, or has refused", "skip (or approve, for an approval that needs one person)"}
+	retry   = verb{v1alpha1.ActionRetry, "retried", "Start a hook that has refused again", "approve"}
 )
 
 func (v verb) String() string { return strings.ToLower(string(v.action)) }
@@ -51,7 +56,7 @@ func (a *app) decideCommand(v verb) *cobra.Command {
 		Long: v.short + `.
 
 Name the run, or the held object. A namespace or a CRD also stands for the held objects in it.
-You need the verb approve on the Hook, in the object's namespace.`,
+On the Hook, in the object's namespace, you need the verb ` + v.needs + ".",
 		Example: a.examples(name+" pvc/data -n shop", name+` pvc/data --hook sign-off --reason "ticket 4711"`, name+" namespace/shop --dry-run"),
 		ValidArgsFunction: a.completeRuns(func(run *v1alpha1.HookRun) bool {
 			now := time.Now()
@@ -107,13 +112,25 @@ func (a *app) decide(ctx context.Context, o decideOptions, args []string) error 
 	if slices.ContainsFunc(failed, isAmbiguous) {
 		return failed // before any write, so that the corrected command means the same
 	}
-	var decided []v1alpha1.HookRun
+	var written []choice
 	for _, choice := range choices {
-		run := &choice.run
 		decision := v1alpha1.Decision{Hook: choice.hook, Action: o.verb.action, User: user, Reason: o.reason}
-		if err := hooks.Decide(ctx, o.dryRun.client(c), run, decision); err != nil {
-			failed = append(failed, o.cannot(run, explainRefusal(err)))
-			continue
+		if err := hooks.Decide(ctx, o.dryRun.client(c), &choice.run, decision); err != nil {
+			failed = append(failed, o.cannot(&choice.run, explainRefusal(err)))
+		} else {
+			written = append(written, choice)
+		}
+	}
+	confirming, cancel := context.WithTimeout(ctx, confirmWithin)
+	defer cancel()
+	var decided []v1alpha1.HookRun
+	for _, choice := range written {
+		run := &choice.run
+		if !o.dryRun {
+			if err := hooks.AwaitDecision(confirming, c, run); err != nil {
+				failed = append(failed, o.cannot(run, err))
+				continue
+			}
 		}
 		decided = append(decided, *run)
 		if o.output == formatText {
@@ -140,7 +157,7 @@ func explainRefusal(err error) error {
 	switch {
 	case !byPolicy:
 		return withUserRoleHint(err)
-	case strings.Contains(sentence, "needs the verb approve"):
+	case strings.Contains(sentence, " needs the verb "):
 		return exitError{exitCluster, errors.New(sentence)}
 	}
 	return exitError{exitFailed, errors.New(sentence)}
@@ -155,10 +172,18 @@ func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
 		return object + " is still held by " + run.Status.Message
 	case run.Status.Phase == v1alpha1.PhaseRefused:
 		return object + " is refused by " + run.Status.Message
-	case hooks.Stored(&run.Spec) || run.Status.ValidUntil == nil, // there is no request to repeat
-		strings.HasPrefix(run.Spec.Requester, "system:") || run.Spec.Waiter != nil: // a controller asks again by itself
-		return object + " may go on."
+	case run.Spec.DeletedWith == nil && len(hooks.Lapsed(run, now)) > 0:
+		return fmt.Sprintf("%s may go on once these hooks, whose pass has lapsed, have run again: %s.%s",
+			object, strings.Join(hooks.Lapsed(run, now), ", "), howToRepeat(run))
 	}
-	return fmt.Sprintf("%s may go on. Interlock never replays a request: if %s's command has given up, it must be repeated before %s.",
-		object, run.Spec.Requester, timestamp(run.Status.ValidUntil.Time))
+	return object + " may go on." + howToRepeat(run)
+}
+
+func howToRepeat(run *v1alpha1.HookRun) string {
+	// What is stored has no request to repeat, and a controller asks again by itself.
+	if hooks.Stored(&run.Spec) || hooks.IsController(run.Spec.Requester) || run.Spec.Waiter != nil {
+		return ""
+	}
+	return fmt.Sprintf(" Interlock never replays a request: if %s's command has given up, it must be repeated before %s.",
+		run.Spec.Requester, timestamp(hooks.RepeatBefore(run)))
 }

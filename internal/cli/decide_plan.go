@@ -30,7 +30,7 @@ func (a *app) plan(ctx context.Context, c *cluster, o decideOptions, subjects []
 		found := subject.Find(runs, time.Now())
 		if !subject.IsRun() {
 			found = slices.DeleteFunc(found, func(run v1alpha1.HookRun) bool {
-				return run.Spec.Mode == v1alpha1.ModeAudit || c.objectGone(ctx, run.Spec.Object)
+				return run.Spec.Mode == v1alpha1.ModeAudit || run.Spec.Bypass != "" || c.objectGone(ctx, run.Spec.Object)
 			})
 		}
 		chosen, reasons := o.choose(found)

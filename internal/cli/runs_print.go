@@ -92,14 +92,20 @@ func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 	if run.Spec.Mode == v1alpha1.ModeAudit {
 		return summary{phase: "Audited"} // it is stored as Passed, but nobody was asked
 	}
+	if run.Spec.Bypass != "" {
+		return summary{phase: "Bypassed"}
+	}
 	if run.Spec.Hold == v1alpha1.HoldReconcile && s.heldBy != "" {
 		s.heldBy += " (paused)"
 	}
 	return s
 }
 
-// eventOf gives "BeforeDelete", or "BeforeScaleDown (3 → 2)".
+// eventOf gives "BeforeDelete", "BeforeUpdate (selection)" or "BeforeScaleDown (3 → 2)".
 func eventOf(run *v1alpha1.HookRun) string {
+	if change := run.Spec.Change; change != nil && change.Selection || run.Spec.Bypass == v1alpha1.BypassSelection {
+		return string(run.Spec.Event) + " (selection)"
+	}
 	if change := run.Spec.Change; change != nil && change.Replicas != nil {
 		return fmt.Sprintf("%s (%d → %d)", run.Spec.Event, change.Replicas.From, change.Replicas.To)
 	}

@@ -25,11 +25,7 @@ func (e *Expression) Fields(root string) []string {
 		} else if name != root {
 			continue
 		}
-		for parent, ok := node.Parent(); ok; parent, ok = parent.Parent() {
-			name, selects := selected(parent)
-			if !selects {
-				break
-			}
+		for _, name := range selectedFrom(node) {
 			path = Child(path, name)
 		}
 		if path != "$" && !slices.Contains(fields, path) {
@@ -37,6 +33,29 @@ func (e *Expression) Fields(root string) []string {
 		}
 	}
 	return fields
+}
+
+// Paths lists what the expression reads of a variable, each as the field names that lead there.
+// An empty path stands for the whole variable.
+func (e *Expression) Paths(variable string) (paths [][]string) {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(e.ast.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
+		if node.AsIdent() == variable {
+			paths = append(paths, selectedFrom(node))
+		}
+	}
+	return paths
+}
+
+// selectedFrom returns the constant field names that are selected from node, one after the other.
+func selectedFrom(node ast.NavigableExpr) (names []string) {
+	for parent, ok := node.Parent(); ok; parent, ok = parent.Parent() {
+		name, selects := selected(parent)
+		if !selects {
+			break
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // selected returns the constant name that e selects from its operand.

@@ -33,6 +33,19 @@ func (q *Query) Select(object map[string]any) (values []any, err error) {
 	return values, nil
 }
 
+// Locate returns where in object the query finds values. It fails only past a limit.
+func (q *Query) Locate(object map[string]any) ([]spec.NormalizedPath, error) {
+	// Select is within limits, and does the same work.
+	if _, err := q.Select(object); err != nil {
+		return nil, err
+	}
+	path, err := jsonpath.Parse(q.text)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Collect(path.SelectLocated(object).Paths()), nil
+}
+
 // parseQuery returns a path that pays from b. The library has no limits and passes no state along,
 // so each evaluation gets a path of its own, with its functions and segments wrapped.
 func (b *budget) parseQuery(source string) (*jsonpath.Path, error) {

@@ -12,8 +12,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -75,7 +73,7 @@ func (r *request) holding(run *v1alpha1.HookRun, held int) string {
 	if r.door != extensionDoor {
 		message += " Repeat the request once the run has passed."
 	}
-	return message
+	return strings.TrimSpace(message + " " + text.Clip(r.nearMiss, maxNote+maxNote/2))
 }
 
 func (r *request) refusal(run *v1alpha1.HookRun) string {
@@ -105,6 +103,8 @@ func describeEvent(spec *v1alpha1.HookRunSpec) string {
 	switch object, replicas := Describe(spec.Object), changeIn(spec).Replicas; {
 	case spec.Event == v1alpha1.BeforeDelete, ofCluster(spec.Event):
 		return object
+	case changeIn(spec).Selection:
+		return fmt.Sprintf("changing whether hook %s selects %s", spec.Hooks[0].Name, object)
 	case spec.Event == v1alpha1.BeforeCreate:
 		return "creating " + object
 	case scales(spec.Event):
@@ -126,13 +126,8 @@ func (r *request) wouldHold(subjects []subject) webhook.Response {
 	return allow()
 }
 
-func (r *request) mustBypass(guarded *unstructured.Unstructured, selector labels.Selector) webhook.Response {
-	return refuse(fmt.Sprintf("hook %s guards %s by the labels %s. Changing them lifts the guard, which needs the verb bypass on hooks.interlock.dev/%s.",
-		r.guard.Name, Describe(objects.Reference(guarded, "")), selector, r.guard.Name))
-}
-
-// troubled answers when the gate itself fails. What will pass asks the client to come back. What will not,
-// such as a missing right, is an outage of the operator, and falls under the Hook's failure policy.
+// troubled answers when the gate itself fails. That is an outage of the operator, so the Hook's failure policy applies,
+// except to a limit, and to what is sure to pass in a moment.
 func (r *request) troubled(ctx context.Context, hook string, err error) webhook.Response {
 	message := fmt.Sprintf("hook %s cannot check this request: %v", hook, err)
 	_, busy := errors.AsType[busyError](err)
@@ -141,7 +136,9 @@ func (r *request) troubled(ctx context.Context, hook string, err error) webhook.
 	if !busy && !tooMuch && !errors.Is(err, context.Canceled) {
 		log.FromContext(ctx).Error(err, "Cannot check a request", "hook", hook)
 	}
-	lasting := cannotHold || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || errors.Is(err, objects.ErrNoSuchKind)
+	lostRace := apierrors.IsConflict(err) || errors.Is(err, objects.ErrGone)
+	lasting := cannotHold || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		errors.Is(err, objects.ErrNoSuchKind)
 	switch {
 	case r.guard != nil && r.guard.audit, r.door == finalizerDoor:
 		return allow()
@@ -149,13 +146,13 @@ func (r *request) troubled(ctx context.Context, hook string, err error) webhook.
 		return refuse(message)
 	case busy:
 		return holdFor(r.retryAfter(pace/2), err.Error()+". Repeat the request.")
-	case !lasting || r.guard == nil:
-		return holdFor(r.retryAfter(time.Second), message+". Repeat the request.")
-	case r.guard.FailurePolicy == v1alpha1.FailurePolicyIgnore:
+	case r.guard != nil && !lostRace && r.guard.policyAt(r.door) == v1alpha1.FailurePolicyIgnore:
 		r.warn(message + "; its failurePolicy lets the request go on")
 		return allow()
+	case r.guard != nil && lasting:
+		return refuse(fmt.Sprintf("%s. See `kubectl describe hook %s`.", message, hook))
 	}
-	return refuse(fmt.Sprintf("%s. See `kubectl describe hook %s`.", message, hook))
+	return holdFor(r.retryAfter(time.Second), message+". Repeat the request.")
 }
 
 // retryAfter is zero for a controller, whose client would sleep on it and tie up a worker.

@@ -112,7 +112,7 @@ func (a armer) planAll(ctx context.Context) ([]plan, error) {
 		} else if p.resource == nil {
 			continue
 		}
-		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, p.kept, a.ExemptNamespaces, endpoint)
+		p.webhooks = webhooksFor(guardOf(p.hook), *p.resource, p.kept, a.Config, endpoint)
 		if room -= p.storedSize(endpoint); room < 0 {
 			*p = plan{hook: p.hook}
 			p.problem = condition.Problemf("TooManyHooks", "the webhooks of older Hooks fill the %d KiB of the webhook configuration, so this one holds nothing; merge or delete some Hooks", configurationBudget>>10)

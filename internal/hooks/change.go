@@ -16,10 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	storagenames "k8s.io/apiserver/pkg/storage/names"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/verdict"
 )
 
@@ -49,13 +51,12 @@ func (s shape) occurrences(old, next *unstructured.Unstructured) []occurrence {
 	}
 	held := s.heldSwitches(old, next)
 	update := occurrence{event: v1alpha1.BeforeUpdate, object: next, old: old, edited: !reflect.DeepEqual(s.content(old, held), s.content(next, held))}
-	if from, to := s.replicas(old), s.replicas(next); from != to {
-		update.replicas = &v1alpha1.Replicas{From: from, To: to}
+	if update.replicas = s.scaling(old, next); update.replicas != nil {
 		scale := update
-		scale.event = direction(from, to)
+		scale.event = direction(update.replicas.From, update.replicas.To)
 		return []occurrence{update, scale}
 	}
-	if update.edited = update.edited || s.counted(old) != s.counted(next); update.edited {
+	if update.edited {
 		return []occurrence{update}
 	}
 	return nil
@@ -96,19 +97,55 @@ func (s shape) identify(o occurrence, resource string) (v1alpha1.ObjectReference
 		withoutAllocated(o, s.content(o.object, s.heldSwitches(o.object))), s.replicas(o.object),
 		withoutOurs(o.object.GetLabels()), withoutOurs(o.object.GetAnnotations()), o.object.GetOwnerReferences(),
 	})
-	// The API server makes these up anew for each try, and copies them into the content: a Job's selector, for one.
-	madeUp := []byte{0}
-	if ref.UID != "" {
-		content = bytes.ReplaceAll(content, []byte(ref.UID), madeUp)
-	}
 	if change.Generated {
-		content, ref.Name = bytes.ReplaceAll(content, []byte(ref.Name), madeUp), o.object.GetGenerateName()
+		ref.Name = o.object.GetGenerateName()
 	}
-	if o.object.GroupVersionKind().GroupKind() == podKind {
-		content = tokenVolume.ReplaceAll(content, madeUp)
-	}
-	ref.UID, ref.Generation, change.Digest = "", 0, s.digest(content)
+	ref.UID, ref.Generation, change.Digest = "", 0, s.digest(withoutMadeUp(o.object, content, []byte{0}, []byte{0}))
 	return ref, change
+}
+
+// withoutMadeUp replaces, in the JSON of a new object, what the API server makes up anew for each try and copies
+// into the content: a Job's selector, for one. inString goes into a string, and forString takes the place of a whole one.
+func withoutMadeUp(object *unstructured.Unstructured, content, inString, forString []byte) []byte {
+	if uid := object.GetUID(); uid != "" {
+		content = bytes.ReplaceAll(content, []byte(uid), inString)
+	}
+	if hasGeneratedName(object) {
+		content = bytes.ReplaceAll(content, []byte(object.GetName()), inString)
+	}
+	if object.GroupVersionKind().GroupKind() == podKind {
+		content = tokenVolume.ReplaceAll(content, forString)
+	}
+	return content
+}
+
+// compared returns what identify fingerprints, in the layout of the objects, so that it can be compared field by field.
+func (s shape) compared(o occurrence) (old, next map[string]any) {
+	view := func(object *unstructured.Unstructured, held []*profile.Switch) map[string]any {
+		view := &unstructured.Unstructured{Object: withoutAllocated(o, s.content(object, held))}
+		if s.counted(object) {
+			view = s.scaled(view, s.replicas(object))
+		}
+		return view.Object
+	}
+	if o.old != nil {
+		held := s.heldSwitches(o.old, o.object)
+		return view(o.old, held), view(o.object, held)
+	}
+	created := &unstructured.Unstructured{Object: view(o.object, s.heldSwitches(o.object))}
+	created.SetName(o.object.GetName())
+	created.SetLabels(withoutOurs(o.object.GetLabels()))
+	created.SetAnnotations(withoutOurs(o.object.GetAnnotations()))
+	created.SetOwnerReferences(o.object.GetOwnerReferences())
+	content, _ := json.Marshal(created.Object) // it came from JSON
+	if utiljson.Unmarshal(withoutMadeUp(o.object, content, []byte("*"), []byte(`"*"`)), &next) != nil {
+		return nil, nil
+	}
+	return nil, next
+}
+
+func (s shape) digestsOf(object v1alpha1.ObjectReference) fieldDigests {
+	return fieldDigests{s.fingerprint, object}
 }
 
 var (

@@ -28,7 +28,8 @@ func TestEventsOfAWrite(t *testing.T) {
 		"so is a field that goes":           {"spec: {a: 1}, data: {}", "spec: {a: 1}", "BeforeUpdate"},
 		"scaling is an update too":          {"spec: {size: 3}", "spec: {size: 2}", "BeforeUpdate BeforeScaleDown"},
 		"an absent count is zero":           {"metadata: {}", "spec: {size: 1}", "BeforeUpdate BeforeScaleUp"},
-		"but may stand for a default":       {"metadata: {}", "spec: {size: 0}", "BeforeUpdate"},
+		"but one beside an explicit zero":   {"metadata: {}", "spec: {size: 0}", "BeforeUpdate BeforeScaleDown"},
+		"also when that zero is removed":    {"spec: {size: 0}", "metadata: {}", "BeforeUpdate BeforeScaleUp"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var events []string

@@ -73,6 +73,9 @@ func (c checks) run(ctx context.Context, p *plan) error {
 	if g.whenErr != nil {
 		p.problem = cmp.Or(p.problem, condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", g.whenErr))
 	}
+	if g.ignoreErr != nil {
+		p.problem = cmp.Or(p.problem, condition.Problemf("InvalidExpression", "an entry of ignore has no effect until it is fixed: %v", g.ignoreErr))
+	}
 	if p.problem == nil {
 		p.problem = c.subscriberProblem(ctx, p.hook)
 	}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
@@ -26,6 +29,17 @@ type subject struct {
 	others []v1alpha1.RunHook
 	// byController is set if the requester is a controller, which will ask again whatever it is told.
 	byController bool
+
+	// object is what an until sees, as it came with the request. It is nil where there is no request.
+	object *unstructured.Unstructured
+	// ignored has the paths of those changed fields whose value may differ from a run's.
+	ignored sets.Set[string]
+	// unmet names the Hooks whose pass would rest on something that is not true at this moment.
+	unmet []string
+	// together has the steps of all runs in the same delete of a namespace or CRD, if the request is part of one.
+	together []period
+	// acceptedAt is when that delete was accepted, and zero until then.
+	acceptedAt time.Time
 }
 
 // busyError is why no run can start just now. It passes by itself.
@@ -45,7 +59,9 @@ func choose(runs []v1alpha1.HookRun, s subject, now time.Time) (*v1alpha1.HookRu
 	switch {
 	case chosen != nil:
 		return chosen.DeepCopy(), nil
-	case s.Change == nil || len(runs) == 0:
+	case s.Change == nil || s.Bypass != "" || len(runs) == 0:
+		return nil, nil
+	case passed(&runs[len(runs)-1]) && s.asksAs(&runs[len(runs)-1]): // the request is the same, and only a pass has lapsed
 		return nil, nil
 	case s.Change.Generated:
 		return nil, crowded(runs, now)
@@ -53,12 +69,12 @@ func choose(runs []v1alpha1.HookRun, s subject, now time.Time) (*v1alpha1.HookRu
 	return nil, restless(runs, s, now)
 }
 
-// outlivesSuccessors keeps the verdict on one change while another is being asked for.
+// outlivesSuccessors keeps the verdict on one request while another is being asked for.
 func outlivesSuccessors(run *v1alpha1.HookRun) bool {
-	if run.Spec.Change == nil || run.Spec.Event == v1alpha1.AfterReady {
+	if run.Spec.Event == v1alpha1.AfterReady {
 		return false
 	}
-	return run.Spec.Change.Generated || passed(run) || refusing(run) && !Stored(&run.Spec)
+	return changeIn(&run.Spec).Generated || passed(run) || refusing(run) && !Stored(&run.Spec)
 }
 
 // weight lets a refusal of this very change beat the pass of a larger one.
@@ -75,28 +91,66 @@ func weight(run *v1alpha1.HookRun) int {
 // serves reports whether run answers a request for s made now.
 func serves(run *v1alpha1.HookRun, s subject, now time.Time) bool {
 	in := func(hooks []v1alpha1.RunHook) func(v1alpha1.RunHook) bool {
-		return func(h v1alpha1.RunHook) bool {
-			return slices.ContainsFunc(hooks, func(other v1alpha1.RunHook) bool { return sameHook(h, other) })
-		}
+		return func(hook v1alpha1.RunHook) bool { return slices.ContainsFunc(hooks, sameAs(hook)) }
 	}
-	had, want := changeIn(&run.Spec), changeIn(&s.HookRunSpec)
-	if had.Digest != want.Digest || run.Status.Cancelled != "" {
+	if run.Status.Cancelled != "" {
 		return false
 	}
-	if run = Preview(run, now); !Stands(run, now) && !Stored(&run.Spec) {
-		return false
+	if run.Status.Phase == "" || undecided(run) {
+		run = Preview(run, now)
 	}
-	if run.Status.Phase == v1alpha1.PhaseRefused {
-		// Editing the object does not lift a refusal. Only asking for something else does, or the Hook's letting go.
-		return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !Stored(&run.Spec)) &&
-			slices.ContainsFunc(hooksIn(run, state.refuses), in(s.Hooks))
+	switch {
+	case run.Status.Phase == v1alpha1.PhaseRefused:
+		return (Stands(run, now) || Stored(&run.Spec)) && s.isRefusedBy(run) && slices.ContainsFunc(hooksIn(run, state.refuses), in(s.Hooks))
+	case !s.asksAs(run), passed(run) && s.hasLapsed(run, now):
+		return false
+	case Running(run) && mustBeUnused(&run.Spec) && !mustBeUnused(&s.HookRunSpec):
+		return false // it may be waiting for a Pod that only this delete of the namespace would stop
 	}
 	asked := in(hooksIn(run, func(s state) bool { return s != withdrawn }))
-	// Our own hold raises the generation of what is stored.
-	return (Stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation) &&
-		had.Base == want.Base && covers(had.Replicas, want.Replicas, s.byController) &&
-		!slices.ContainsFunc(s.Hooks, func(h v1alpha1.RunHook) bool { return !asked(h) }) &&
+	return !slices.ContainsFunc(s.Hooks, func(h v1alpha1.RunHook) bool { return !asked(h) }) &&
 		!slices.ContainsFunc(hooksIn(run, state.open), in(s.others))
+}
+
+// asksAs reports whether s is the request that run is for, perhaps after a change elsewhere in the object.
+func (s subject) asksAs(run *v1alpha1.HookRun) bool {
+	had, want := changeIn(&run.Spec), changeIn(&s.HookRunSpec)
+	// Our own hold raises the generation of what is stored.
+	sameGeneration := Stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation
+	switch {
+	case !covers(had.Replicas, want.Replicas, s.byController):
+		return false
+	case sameGeneration && had.Base == want.Base && had.Digest == want.Digest:
+		return true
+	case s.ContentDigest != "":
+		return s.ContentDigest == run.Spec.ContentDigest
+	case run.Status.AdmittedGeneration != nil && s.Object.Generation > *run.Status.AdmittedGeneration+1:
+		// It takes two generations to make a change and undo it. After one, the admitted write has only lost a race.
+		return false
+	}
+	d := compareFields(had.Fields, want.Fields, s.ignored)
+	return d.asksTheSame() && !d.overwritten
+}
+
+// isRefusedBy reports whether s asks for what run has refused. Editing the object does not lift a refusal.
+func (s subject) isRefusedBy(run *v1alpha1.HookRun) bool {
+	had, want := changeIn(&run.Spec), changeIn(&s.HookRunSpec)
+	return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !Stored(&run.Spec)) &&
+		(had.Digest == want.Digest || compareFields(had.Fields, want.Fields, s.ignored).asksTheSame())
+}
+
+// nearMiss explains how s differs from the latest unused pass that it seems to repeat, if there is one.
+func nearMiss(runs []v1alpha1.HookRun, s subject, now time.Time) string {
+	for i := range slices.Backward(runs) {
+		run := &runs[i]
+		if !passed(run) || run.Status.AdmittedGeneration != nil || !inForce(run, nil, now) {
+			continue
+		}
+		if d := compareFields(changeIn(&run.Spec).Fields, changeIn(&s.HookRunSpec).Fields, s.ignored); d.shared > 0 && !d.overwritten && !d.asksTheSame() {
+			return d.explain(run.Name)
+		}
+	}
+	return ""
 }
 
 func changeIn(spec *v1alpha1.HookRunSpec) v1alpha1.RunChange {

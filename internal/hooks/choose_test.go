@@ -53,8 +53,8 @@ func TestRunNames(t *testing.T) {
 		s := subject{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Object: v1alpha1.ObjectReference{Kind: "ClusterRole", Name: name, UID: "1"}}}
 		first := runName(s, 1, epoch)
 		g.Expect(validation.IsDNS1123Label(first)).To(BeEmpty(), first)
-		g.Expect(runName(s, 1, epoch.Add(time.Hour))).To(Equal(first), "replicas must agree")
+		g.Expect(runName(s, 1, epoch.Add(time.Minute))).To(Equal(first), "replicas must agree")
 		g.Expect(runName(s, 2, epoch)).NotTo(Equal(first))
-		g.Expect(runName(s, 1, epoch.Add(keepFinishedFor))).NotTo(Equal(first), "a collected run's name must not return")
+		g.Expect(runName(s, 1, epoch.Add(nameInterval))).NotTo(Equal(first), "a collected run's name must not return")
 	}
 }

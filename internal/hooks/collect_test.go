@@ -1,44 +1,72 @@
 package hooks
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-func TestExpired(t *testing.T) {
-	const day = 24 * time.Hour
-	ended := func(ago time.Duration, how state) story {
-		s := begin(backup)
-		s.now = s.now.Add(2*day - ago)
-		return s.hear(backup, how)
+const day = 24 * time.Hour
+
+// endedAgo is a run that ended so long before epoch + 2 days.
+func endedAgo(ago time.Duration, how state) story {
+	s := begin(backup)
+	s.now = s.now.Add(2*day - ago)
+	return s.hear(backup, how)
+}
+
+func expiredNames(stories map[string]story, limit int) (got []string) {
+	var runs []v1alpha1.HookRun
+	for name, s := range stories {
+		s.run.Name = name
+		runs = append(runs, *s.run)
 	}
+	for _, run := range expired(runs, epoch.Add(2*day), limit) {
+		got = append(got, run.Name)
+	}
+	return got
+}
+
+func TestWhatIsInForceIsNeverCollected(t *testing.T) {
+	lasting := signOff
+	lasting.ValidFor.Duration, lasting.Timeout.Duration = day, 3*day
+	thisHour := endedAgo(0, refused)
+	thisHour.run.CreationTimestamp, thisHour.run.Status.ValidUntil = metav1.NewTime(thisHour.now), new(metav1.NewTime(epoch))
 	stories := map[string]story{
-		"running":  begin(backup),
-		"old":      ended(day, done),
-		"reopened": ended(day, refused).unseen(v1alpha1.ActionRetry, backup),
-		"lapsed":   ended(time.Hour, done),
-		"standing": ended(20*time.Minute, done),
-		"refused":  ended(2*time.Minute, refused),
+		"running":                       begin(backup),
+		"old":                           endedAgo(day, done),
+		"reopened":                      endedAgo(day, refused).unseen(v1alpha1.ActionRetry, backup),
+		"lapsed":                        endedAgo(time.Hour, done),
+		"standing":                      endedAgo(20*time.Minute, done),
+		"refused":                       endedAgo(2*time.Minute, refused),
+		"denied":                        begin(lasting).wait(day+time.Hour).decide(v1alpha1.ActionDeny, lasting),
+		"approved, with a lapsed pass":  begin(backup, lasting).hear(backup, done).wait(day+time.Hour).decide(v1alpha1.ActionApprove, lasting),
+		"its name could be given again": thisHour,
 	}
 	for limit, want := range map[int][]string{
 		9: {"old"},
-		3: {"old"},
-		1: {"old", "lapsed", "refused"},
-		0: {"old", "lapsed", "refused", "standing"},
+		1: {"old", "lapsed"},
+		0: {"old", "lapsed", "refused"},
 	} {
-		var runs []v1alpha1.HookRun
-		for name, s := range stories {
-			s.run.Name = name
-			runs = append(runs, *s.run)
-		}
-		var got []string
-		for _, run := range expired(runs, epoch.Add(2*day), limit) {
-			got = append(got, run.Name)
-		}
-		NewWithT(t).Expect(got).To(Equal(want), "with room for %d", limit)
+		NewWithT(t).Expect(expiredNames(stories, limit)).To(ConsistOf(want), "with room for %d", limit)
 	}
+}
+
+func TestABusyNamespaceCostsOthersNoRecord(t *testing.T) {
+	in := func(namespace string, s story) story {
+		s.run.Spec.Object.Namespace = namespace
+		return s
+	}
+	bypass := in("busy", endedAgo(20*time.Hour, done))
+	bypass.run.Spec.Bypass = v1alpha1.BypassMove
+	stories := map[string]story{"quiet": in("quiet", endedAgo(20*time.Hour, done)), "bypass": bypass}
+	for i := range 100 {
+		stories[fmt.Sprint("busy-", i)] = in("busy", endedAgo(time.Hour, done))
+	}
+	NewWithT(t).Expect(expiredNames(stories, 10)).To(And(HaveLen(92), HaveEach(HavePrefix("busy-"))))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,9 @@ func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decisio
 		if err := Decidable(Preview(&live, time.Now()), decision.Hook, decision.Action); err != nil {
 			return err
 		}
+		if supports(decision.Action) && stateOf(&live, decision.Hook).open() && slices.Contains(supporters(live.Spec.Decisions, decision.Hook), decision.User) {
+			return fmt.Errorf("you have agreed to hook %s already; it needs another person", decision.Hook)
+		}
 		patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		live.Spec.Decisions = append(live.Spec.Decisions, decision)
 		if err := c.Patch(ctx, &live, patch); err != nil {
@@ -61,4 +65,23 @@ func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decisio
 		*run = live
 		return nil
 	})
+}
+
+// AwaitDecision updates run until the operator has taken in its decisions, or ctx ends. It fails if the operator
+// has cancelled the run instead, as it does when the object has changed so that a pass would admit nothing.
+func AwaitDecision(ctx context.Context, c client.Reader, run *v1alpha1.HookRun) error {
+	made := len(run.Spec.Decisions)
+	// An operator that is down or slow will take them in later.
+	_ = wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		var live v1alpha1.HookRun
+		if err := c.Get(ctx, client.ObjectKeyFromObject(run), &live); err != nil {
+			return false, err
+		}
+		*run = live
+		return final(run) || run.Status.ObservedDecisions >= made, nil
+	})
+	if run.Status.Cancelled != "" && run.Status.ObservedDecisions < made {
+		return errCancelled(run)
+	}
+	return nil
 }

@@ -27,7 +27,7 @@ func Decidable(run *v1alpha1.HookRun, hookName string, action v1alpha1.Action) e
 	s := stateOf(run, hookName)
 	switch {
 	case run.Status.Cancelled != "":
-		return fmt.Errorf("it was %s; repeat the request to start a new run", run.Status.Message)
+		return errCancelled(run)
 	case run.Status.Phase == v1alpha1.PhasePassed:
 		return errors.New("it has already passed")
 	case i < 0:
@@ -42,6 +42,10 @@ func Decidable(run *v1alpha1.HookRun, hookName string, action v1alpha1.Action) e
 		return fmt.Errorf("hook %s has not refused, so there is nothing to retry", hookName)
 	}
 	return nil
+}
+
+func errCancelled(run *v1alpha1.HookRun) error {
+	return fmt.Errorf("it was %s; repeat the request to start a new run", run.Status.Message)
 }
 
 // Candidates names the Hooks that action can be meant for when the user names none:
@@ -66,11 +70,23 @@ func isApproval(hook v1alpha1.RunHook) bool { return hook.Subscriber == v1alpha1
 
 // applyDecisions takes in the new decisions. The admission policy has checked who made them.
 func (p progress) applyDecisions() {
-	for _, d := range p.Spec.Decisions[min(p.Status.ObservedDecisions, len(p.Spec.Decisions)):] {
+	for i := p.Status.ObservedDecisions; i < len(p.Spec.Decisions); i++ {
+		d := p.Spec.Decisions[i]
 		if Decidable(p.HookRun, d.Hook, d.Action) != nil {
 			continue
 		}
-		by := " by " + text.Line(d.User)
+		hook := p.Spec.Hooks[slices.Index(names(p.Spec.Hooks), d.Hook)]
+		users := []string{d.User}
+		if supports(d.Action) && hook.Approvers > 1 && !(d.Action == v1alpha1.ActionSkip && hook.AllowSelfSkip) {
+			users = supporters(p.Spec.Decisions[:i+1], d.Hook)
+			if s := stateOf(p.HookRun, d.Hook); len(users) < int(hook.Approvers) {
+				if s.open() {
+					p.set(d.Hook, s, approvalsNeeded(hook, users))
+				}
+				continue
+			}
+		}
+		by := " by " + text.Line(strings.Join(users, " and "))
 		if reason := text.Line(d.Reason); reason != "" {
 			by += ": " + reason
 		}
@@ -88,4 +104,33 @@ func (p progress) applyDecisions() {
 		p.Status.Phase = v1alpha1.PhaseRunning
 	}
 	p.Status.ObservedDecisions = len(p.Spec.Decisions)
+}
+
+func supports(action v1alpha1.Action) bool {
+	return action == v1alpha1.ActionApprove || action == v1alpha1.ActionSkip
+}
+
+// supporters returns the different users who have approved or skipped hook since it was last denied or retried.
+func supporters(decisions []v1alpha1.Decision, hook string) (users []string) {
+	for _, d := range decisions {
+		switch {
+		case d.Hook != hook:
+		case !supports(d.Action):
+			users = nil
+		case !slices.Contains(users, d.User):
+			users = append(users, d.User)
+		}
+	}
+	return users
+}
+
+// approvalsNeeded is the message of an approval that users alone cannot give.
+func approvalsNeeded(hook v1alpha1.RunHook, users []string) string {
+	switch {
+	case hook.Approvers <= 1:
+		return "needs approval"
+	case len(users) == 0:
+		return fmt.Sprintf("needs approval from %d people, since Kubernetes does not say who asked", hook.Approvers)
+	}
+	return fmt.Sprintf("needs approval from %d people, and has that of %s", hook.Approvers, text.Line(strings.Join(users, " and ")))
 }

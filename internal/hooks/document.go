@@ -111,11 +111,17 @@ func (c *cluster) changeOf(ctx context.Context, run *v1alpha1.HookRun) (*v1alpha
 	return whole.Spec.Change, nil
 }
 
+// maxCachedFields is enough for the fields of most updates, which then need not be read again for each request.
+const maxCachedFields = 1 << 10
+
 // TrimRun is the cache's transform for HookRuns. Tenants choose how large a patch is, so none is kept in memory.
 func TrimRun(object any) (any, error) {
 	if run, ok := object.(*v1alpha1.HookRun); ok {
 		if run.ManagedFields = nil; run.Spec.Change != nil {
 			run.Spec.Change.Patch, run.Spec.Change.Revert = nil, nil
+			if sizeOfFields(run.Spec.Change.Fields) > maxCachedFields {
+				run.Spec.Change.Fields = nil
+			}
 		}
 	}
 	return object, nil

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +29,13 @@ const maxContained = maxRunningInNamespace
 
 var errTooManyContained = fmt.Errorf("it contains more than %d guarded objects; delete some of them first", maxContained)
 
+// deletion is the delete of a namespace or CRD.
+type deletion struct {
+	of v1alpha1.ObjectReference
+	// acceptedAt is zero while that delete is held.
+	acceptedAt time.Time
+}
+
 // admitDelete answers at the doors through which a guarded object can be lost.
 func (r *request) admitDelete(ctx context.Context) (webhook.Response, error) {
 	if r.ofContainer() {
@@ -41,6 +48,14 @@ func (r *request) admitDelete(ctx context.Context) (webhook.Response, error) {
 	object, err := r.doomed(ctx)
 	if object == nil {
 		return allow(), err
+	}
+	// The namespace controller deletes by collection, and the garbage collector joins in.
+	if name := object.GetNamespace(); name != "" && (r.review.Name == "" || r.components().has(r.review.UserInfo.Username)) {
+		ns, err := r.namespace(ctx, name)
+		if err != nil {
+			return webhook.Response{}, err
+		}
+		r.deletion = ns.deletion
 	}
 	subjects, err := r.deleting(ctx, object)
 	if err != nil || len(subjects) == 0 {
@@ -77,6 +92,7 @@ func (r *request) contents(ctx context.Context) ([]subject, error) {
 		return nil, err
 	}
 	r.review.Name = container.GetName() // a collection delete leaves it empty
+	r.deletion = &deletion{of: objects.Reference(container, r.review.Resource.Resource)}
 	if r.door == crdDoor {
 		return r.contained(ctx, r.guard.target.Namespace)
 	}
@@ -109,9 +125,16 @@ func (r *request) deleting(ctx context.Context, object *unstructured.Unstructure
 		if err != nil {
 			return nil, err
 		}
-		if r.speaksFor(s) {
-			subjects = append(subjects, s)
+		if !r.speaksFor(s) {
+			continue
 		}
+		if r.deletion != nil {
+			s.DeletedWith, s.acceptedAt = &r.deletion.of, r.deletion.acceptedAt
+		}
+		if s.ContentDigest, err = r.contentDigest(ctx, object); err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, s)
 	}
 	return subjects, nil
 }
@@ -166,45 +189,6 @@ func (r *request) labelled(ctx context.Context, resource objects.Resource, names
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	}
 	return r.objects.List(ctx, resource, namespace, options)
-}
-
-// keepSelected answers at the label doors. The API server calls only for users who may not bypass the Hook.
-// `when` plays no part, since it may be false now and true at the delete.
-func (r *request) keepSelected(ctx context.Context) (webhook.Response, error) {
-	before, errBefore := decode(r.review.OldObject)
-	after, errAfter := decode(r.review.Object)
-	if err := errors.Join(errBefore, errAfter); err != nil {
-		return webhook.Response{}, err
-	}
-	selector, guarded := r.guard.target.Labels, before
-	if r.door == namespaceLabelDoor {
-		selector = r.guard.target.NamespaceLabels
-	}
-	if r.guard.policyAt(r.door) != v1alpha1.FailurePolicyFail || !selector.Matches(labels.Set(before.GetLabels())) || selector.Matches(labels.Set(after.GetLabels())) {
-		return allow(), nil
-	}
-	if r.door == namespaceLabelDoor {
-		var err error
-		if guarded, err = r.anyIn(ctx, before.GetName()); err != nil || guarded == nil {
-			return allow(), err
-		}
-	}
-	return r.mustBypass(guarded, selector), nil
-}
-
-func (r *request) anyIn(ctx context.Context, namespace string) (*unstructured.Unstructured, error) {
-	resource, err := r.objects.Resolve(ctx, r.guard.kind)
-	if errors.Is(err, objects.ErrNoSuchKind) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	for object, err := range r.labelled(ctx, resource, namespace) {
-		if err != nil || object.GetDeletionTimestamp() == nil {
-			return object, client.IgnoreNotFound(err)
-		}
-	}
-	return nil, nil
 }
 
 // deleteOptions are in the review's options for a delete, and in the body for an eviction.

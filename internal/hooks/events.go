@@ -30,6 +30,8 @@ func (c *cluster) announce(before, run *v1alpha1.HookRun) {
 		c.event(run, corev1.EventTypeNormal, "Cancelled", "", now.Message)
 	case run.Spec.Mode == v1alpha1.ModeAudit:
 		c.event(run, corev1.EventTypeNormal, "Audited", "", now.Message)
+	case run.Spec.Bypass != "":
+		c.event(run, corev1.EventTypeWarning, "Bypassed", "", now.Message)
 	case now.Phase == v1alpha1.PhaseRunning && run.Spec.Event == v1alpha1.AfterReady:
 		c.event(run, corev1.EventTypeNormal, "Started", "", now.Message)
 	case now.Phase == v1alpha1.PhaseRunning:

@@ -121,7 +121,7 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 	part := partOf(hook)
 	e := Explanation{
 		Event: event, Hook: hook.Name, State: Applies, Order: part.Order, Mode: cmp.Or(hook.Spec.Mode, v1alpha1.ModeEnforce),
-		Subscriber: part.Subscriber, Timeout: text.Duration(part.Timeout.Duration), FailurePolicy: part.FailurePolicy, When: hook.Spec.Target.When,
+		Subscriber: part.Subscriber, Timeout: text.Duration(part.Timeout.Duration), FailurePolicy: hook.Spec.FailurePolicyFor(event), When: hook.Spec.Target.When,
 	}
 	if precedes(event) {
 		e.Hold = cmp.Or(hook.Spec.Hold, v1alpha1.HoldRequest)
@@ -134,6 +134,8 @@ func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alp
 	switch exempt := x.whyExempt(e, object); {
 	case exempt != "":
 		e.State, e.Message = Exempt, exempt
+	case !compile(hook).names(object):
+		e.State, e.Message = Exempt, "Helm's release records are left out, unless a Hook selects them by name or by the label owner=helm"
 	case !e.Ready:
 		e.State, e.Message = NotReady, unready
 	case e.Mode == v1alpha1.ModeAudit:

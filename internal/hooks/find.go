@@ -72,9 +72,10 @@ func Latest(runs []v1alpha1.HookRun) []v1alpha1.HookRun {
 		mode  v1alpha1.Mode
 		// generated sets apart the creates that go side by side.
 		generated string
+		purpose   string
 	}
 	keyOf := func(run *v1alpha1.HookRun) key {
-		k := key{Subject: SubjectOf(run), event: run.Spec.Event, hold: run.Spec.Hold, mode: run.Spec.Mode}
+		k := key{Subject: SubjectOf(run), event: run.Spec.Event, hold: run.Spec.Hold, mode: run.Spec.Mode, purpose: purposeOf(&run.Spec)}
 		if change := changeIn(&run.Spec); change.Generated {
 			k.generated = subjectKey(&run.Spec) + change.Digest
 		}

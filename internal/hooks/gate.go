@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -91,11 +90,6 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})}).ServeHTTP(w, r)
 }
 
-// patient reports whether user can be kept waiting. A controller cannot: its few workers serve the whole cluster.
-func (c *cluster) patient(user string) bool {
-	return !strings.HasPrefix(user, "system:") || slices.Contains(c.PipelineUsers, user)
-}
-
 // request is one call from the API server.
 type request struct {
 	*gate
@@ -110,8 +104,13 @@ type request struct {
 	guard  *guard
 	guards []*guard
 
+	// deletion is the delete of a namespace or CRD that the request is part of, if any.
+	deletion *deletion
+
 	namespaces map[string]namespace
 	warnings   []string
+	// nearMiss is added to the message for a held request.
+	nearMiss string
 }
 
 // load reads the Hooks, and reports whether the one that was called is still in effect.
@@ -137,8 +136,10 @@ func (r *request) admit(ctx context.Context, to route) (webhook.Response, error)
 		return r.admitWrite(ctx)
 	case deleteDoor, evictionDoor, namespaceDoor, crdDoor:
 		return r.admitDelete(ctx)
-	case labelDoor, namespaceLabelDoor:
-		return r.keepSelected(ctx)
+	case selectionDoor, scaleSelectionDoor:
+		return r.admitSelection(ctx)
+	case namespaceSelectionDoor:
+		return r.admitNamespaceSelection(ctx)
 	case pauseDoor:
 		return r.pauseInWrite(ctx)
 	case finalizerDoor:
@@ -173,6 +174,7 @@ func (r *request) loadGuards(ctx context.Context, to route) error {
 		problem := g.unusable
 		if problem == nil && g.pauses {
 			if _, problem, err = r.switchFor(ctx, g); err != nil {
+				r.guard = called // whose failure policy applies to this error
 				return err
 			}
 		}

@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
 	"interlock.dev/interlock/internal/text"
@@ -16,6 +19,8 @@ import (
 const (
 	maxAnswer = 4 << 10
 	maxReason = 1 << 10
+	// maxCallsAtOnce is for one URL. A namespace's delete can start thousands of runs together.
+	maxCallsAtOnce = 32
 )
 
 func (c *cluster) httpSubscriber(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step) subscriber {
@@ -53,12 +58,20 @@ func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1
 	if err != nil {
 		return callout.Answer{}, err
 	}
+	address, _, _ := endpoint.Parts()
+	known, _ := c.callSlots.LoadOrStore(address, semaphore.NewWeighted(maxCallsAtOnce))
+	slots := known.(*semaphore.Weighted)
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return callout.Answer{}, err
+	}
+	defer slots.Release(1)
 	body, err := c.documentOf(ctx, run, step, math.MaxInt)
 	if err != nil {
 		return callout.Answer{}, err
 	}
-	// Standard Webhooks forbids dots in an id, and a Hook's name may have them.
-	return endpoint.Post(ctx, fmt.Sprintf("%s_%s_%d", run.UID, part.UID, step.Attempt), body, maxAnswer)
+	// A receiver may answer an id that it has seen with 200, unread, and that would count as done. We cannot know
+	// whether it saw a call that failed, so no id is ever used again.
+	return endpoint.Post(ctx, string(uuid.NewUUID()), body, maxAnswer)
 }
 
 func (c *cluster) endpointOf(ctx context.Context, spec *v1alpha1.HTTPSubscriber) (*callout.Endpoint, error) {

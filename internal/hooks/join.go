@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,17 +23,21 @@ import (
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// runName is the same on every replica, so the API server lets only one of them create a run. It takes in the day
+// nameInterval is how long a run's name depends on the same time.
+const nameInterval = time.Hour
+
+// runName is the same on every replica, so the API server lets only one of them create a run. It takes in the hour
 // and the change, because sequences restart once runs are collected, and subscribers tell runs apart by name.
 func runName(s subject, sequence int64, now time.Time) string {
 	change := changeIn(&s.HookRunSpec)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%s%s%s", subjectKey(&s.HookRunSpec), sequence, now.UTC().Format(time.DateOnly), change.Base, change.Digest))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%s%s", subjectKey(&s.HookRunSpec), sequence, now.Truncate(nameInterval).Unix(), change.Base, change.Digest))
 	readable := notInName.ReplaceAllString(strings.ToLower(s.Object.Kind+"-"+s.Object.Name), "-")
 	return strings.Trim(fmt.Sprintf("%.52s", readable), "-") + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:10])
 }
 
 func (r *request) joinAll(ctx context.Context, subjects []subject) ([]*v1alpha1.HookRun, error) {
 	runs := make([]*v1alpha1.HookRun, len(subjects))
+	r.ageTogether(ctx, subjects)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i, s := range subjects {
@@ -48,20 +53,43 @@ func (r *request) joinAll(ctx context.Context, subjects []subject) ([]*v1alpha1.
 			return nil
 		})
 	}
-	return runs, group.Wait()
+	err := group.Wait()
+	if errors.Is(err, context.DeadlineExceeded) && slices.ContainsFunc(runs, func(run *v1alpha1.HookRun) bool { return run != nil }) {
+		err = busyf("the request is held while the runs of its %d objects are started", len(subjects)) // each try gets further
+	}
+	return runs, err
+}
+
+// ageTogether tells the subjects of a namespace's or CRD's delete how far all its runs are.
+func (r *request) ageTogether(ctx context.Context, subjects []subject) {
+	if r.deletion == nil {
+		return
+	}
+	runs, _ := r.runs.list(ctx, client.MatchingFields{byDeletion: string(r.deletion.of.UID)}) // a synced cache does not fail
+	periods := periodsOf(runs...)
+	for i := range subjects {
+		subjects[i].together = periods
+	}
 }
 
 // join returns the run that answers s, and starts it if there is none.
 func (c *cluster) join(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
-	for runs := c.runs.of(ctx, &s.HookRunSpec); ; {
+	runs, err := c.runsFor(ctx, s, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	for s = c.withUnmet(ctx, s, runs...); ; {
 		run, err := choose(runs, s, time.Now())
 		if run != nil || err != nil {
 			return run, err
 		}
-		if s.Sequence = 1; len(runs) > 0 {
-			s.Sequence += runs[len(runs)-1].Spec.Sequence
+		next := s
+		next.Sequence, next.Hooks = 1, withCarriedPasses(runs, s, time.Now())
+		if len(runs) > 0 {
+			next.Sequence += runs[len(runs)-1].Spec.Sequence
 		}
-		if run, err = c.start(ctx, s); err != nil {
+		c.setApprovers(&next.HookRunSpec)
+		if run, err = c.start(ctx, next); err != nil {
 			return nil, err
 		}
 		runs = append(runs, *run)
@@ -71,7 +99,7 @@ func (c *cluster) join(ctx context.Context, s subject) (*v1alpha1.HookRun, error
 // start creates the run of s, or returns the one that someone else has put in that place. It must not be changed.
 func (c *cluster) start(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
 	if change := s.Change; change != nil {
-		change.Size = int64(len(ptr.Deref(change.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(change.Revert, runtime.RawExtension{}).Raw))
+		change.Size = int64(sizeOfFields(change.Fields) + len(ptr.Deref(change.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(change.Revert, runtime.RawExtension{}).Raw))
 	}
 	if err := c.runs.room(&s.HookRunSpec); err != nil {
 		return nil, err
@@ -100,9 +128,9 @@ func (c *cluster) start(ctx context.Context, s subject) (*v1alpha1.HookRun, erro
 	return run, nil
 }
 
-// enlist has waiter woken when run passes. The collector replaces another waiter, since it alone needs more than a nudge.
+// enlist has waiter woken when run passes. One whose delete we must finish ourselves replaces another.
 func (c *cluster) enlist(ctx context.Context, run *v1alpha1.HookRun, waiter *v1alpha1.Waiter) error {
-	if waiter == nil || final(run) || run.Spec.Waiter != nil && (!isCollector(waiter.User) || isCollector(run.Spec.Waiter.User)) {
+	if waiter == nil || final(run) || run.Spec.Waiter != nil && (!cannotBeWoken(waiter.User) || cannotBeWoken(run.Spec.Waiter.User)) {
 		return nil
 	}
 	patch := client.MergeFrom(run.DeepCopy())

@@ -1,10 +1,12 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,22 +23,28 @@ const (
 	byKind       = "kind"       // Hooks, by their target's group and kind
 	bySubject    = "subject"    // runs, by subjectKey
 	byOpenHook   = "openHook"   // open runs, by the names of their Hooks
+	byDeletion   = "deletion"   // runs, by the UID of the namespace or CRD that their object is deleted with
 	byOpenObject = "openObject" // open runs of stored events, by their object's UID
 )
 
-// The limit for one namespace keeps a tenant from using up the cluster's.
+// The limits for all namespaces together bound the operator's memory. They apply only to a namespace that has more than
+// its reserve, so that busy ones cannot stop the others. Cluster-scoped objects count as one namespace.
 const (
 	maxRunning            = 10_000
 	maxRunningInNamespace = 2_000
+	reservedRunning       = 20
+	// What is in force is never collected, so it is bounded where it starts.
+	maxStoredInNamespace = 25_000
 
 	// Runs are outside any quota, so those with a large change have a budget of bytes, finished or not.
 	largeChange        = 16 << 10
 	maxBulk            = 512 << 20
 	maxBulkInNamespace = 64 << 20
+	reservedBulk       = 2 << 20
 )
 
 // load is what some runs take up.
-type load struct{ running, bulk int64 }
+type load struct{ stored, running, bulk int64 }
 
 func bulkOf(spec *v1alpha1.HookRunSpec) int64 {
 	if size := changeIn(spec).Size; size > largeChange {
@@ -76,6 +84,12 @@ func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
 			}
 			return nil
 		}),
+		c.IndexField(ctx, &v1alpha1.HookRun{}, byDeletion, func(o client.Object) []string {
+			if uid := deletedWith(&o.(*v1alpha1.HookRun).Spec); uid != "" {
+				return []string{string(uid)}
+			}
+			return nil
+		}),
 		c.IndexField(ctx, &v1alpha1.HookRun{}, byOpenObject, func(o client.Object) []string {
 			if run := o.(*v1alpha1.HookRun); isOpen(run) && Stored(&run.Spec) {
 				return []string{string(run.Spec.Object.UID)}
@@ -87,7 +101,7 @@ func newLedger(ctx context.Context, c cache.Cache) (*ledger, error) {
 // subjectKey is the same for the runs that follow each other: those of one event on one object, held in one way.
 func subjectKey(spec *v1alpha1.HookRunSpec) string {
 	object, change := spec.Object, changeIn(spec)
-	key := string(spec.Event) + "/" + string(object.UID) + string(spec.Hold) + string(spec.Mode)
+	key := string(spec.Event) + "/" + string(object.UID) + string(spec.Hold) + string(spec.Mode) + purposeOf(spec)
 	if object.UID != "" {
 		return key
 	}
@@ -96,6 +110,14 @@ func subjectKey(spec *v1alpha1.HookRunSpec) string {
 		key += "/" + string(change.Owner.UID)
 	}
 	return key
+}
+
+// purposeOf sets bypass records, and each Hook's runs for a change of selection, apart from the event's own runs.
+func purposeOf(spec *v1alpha1.HookRunSpec) string {
+	if changeIn(spec).Selection {
+		return "/selection/" + strings.Join(names(spec.Hooks), ",")
+	}
+	return string(spec.Bypass)
 }
 
 func (l *ledger) record(before, after any) {
@@ -116,7 +138,9 @@ func (l *ledger) count(object any, sign int64) {
 		return
 	}
 	add := func(to load) load {
-		if to.bulk += sign * bulkOf(&run.Spec); Running(run) {
+		to.stored += sign
+		to.bulk += sign * bulkOf(&run.Spec)
+		if Running(run) {
 			to.running += sign
 		}
 		return to
@@ -139,12 +163,14 @@ func (l *ledger) room(spec *v1alpha1.HookRunSpec) error {
 	namespace, bulk := spec.Object.Namespace, bulkOf(spec)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.total.running >= maxRunning:
+	switch own := l.inNamespace[namespace]; {
+	case own.running >= maxRunningInNamespace:
+		return busyf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, cmp.Or(namespace, "default"))
+	case own.running >= reservedRunning && l.total.running >= maxRunning:
 		return busyf("%d runs are open, which is the limit; see `interlock runs -A`", maxRunning)
-	case namespace != "" && l.inNamespace[namespace].running >= maxRunningInNamespace:
-		return busyf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningInNamespace, namespace)
-	case bulk > 0 && (l.total.bulk+bulk > maxBulk || namespace != "" && l.inNamespace[namespace].bulk+bulk > maxBulkInNamespace):
+	case own.stored >= maxStoredInNamespace:
+		return busyf("this namespace has %d runs, which is the limit, until some have lapsed", maxStoredInNamespace)
+	case bulk > 0 && (own.bulk+bulk > maxBulkInNamespace || own.bulk+bulk > reservedBulk && l.total.bulk+bulk > maxBulk):
 		return busyf("the runs of large changes fill their %d MiB in this namespace, or their %d MiB in all, until some have lapsed", maxBulkInNamespace>>20, maxBulk>>20)
 	}
 	return nil

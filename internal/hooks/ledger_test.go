@@ -33,9 +33,15 @@ func TestOneNamespaceCannotUseUpTheRuns(t *testing.T) {
 	for i := range maxRunning - maxRunningInNamespace + 1 {
 		l.record(nil, in(fmt.Sprint(i), v1alpha1.PhaseRunning))
 	}
-	g.Expect(l.room(&in("quiet", "").Spec)).To(MatchError(ContainSubstring("interlock runs -A")))
+	g.Expect(l.room(&in("busy", "").Spec)).To(MatchError(ContainSubstring("interlock runs -A")))
+	g.Expect(l.room(&in("quiet", "").Spec)).To(Succeed(), "others cannot take a namespace's reserve")
 	l.record(toolscache.DeletedFinalStateUnknown{Obj: in("0", v1alpha1.PhaseRunning)}, nil)
-	g.Expect(l.room(&in("quiet", "").Spec)).To(Succeed())
+	g.Expect(l.room(&in("busy", "").Spec)).To(Succeed())
+
+	for range maxStoredInNamespace {
+		l.record(nil, in("churning", v1alpha1.PhasePassed))
+	}
+	g.Expect(l.room(&in("churning", "").Spec)).To(MatchError(ContainSubstring("until some have lapsed")))
 }
 
 // lagging is a cache that has every run from a certain moment on.
@@ -82,6 +88,6 @@ func TestOneNamespaceCannotFillEtcd(t *testing.T) {
 	both := func() []v1alpha1.HookRun {
 		return []v1alpha1.HookRun{*sized("busy", 1<<20), *sized("busy", largeChange)}
 	}
-	g.Expect(expired(both(), epoch, maxFinished)).To(BeEmpty())
-	g.Expect(expired(both(), epoch.Add(time.Hour), maxFinished)).To(ConsistOf(HaveField("Spec.Change.Size", int64(1<<20))))
+	g.Expect(expired(both(), epoch, maxLapsed)).To(BeEmpty())
+	g.Expect(expired(both(), epoch.Add(time.Hour), maxLapsed)).To(ConsistOf(HaveField("Spec.Change.Size", int64(1<<20))))
 }

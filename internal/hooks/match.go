@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,13 +33,17 @@ type matcher struct {
 	request func(occurrence) (map[string]any, error)
 	// creator is the requester of a create, and else empty.
 	creator string
+	// bookkeeping is set for a request by one of Kubernetes' own components.
+	bookkeeping bool
+	// bypassed returns those of hooks that the requester goes past. It is nil where there is no request.
+	bypassed func(ctx context.Context, o occurrence, hooks []v1alpha1.RunHook) ([]v1alpha1.RunHook, error)
 	// failed hears of a `when` that fails, and says whether to tell the Hook too.
 	failed func(message string) bool
 }
 
 // match sorts the eligible Hooks of o's event into those that select it, and the others.
 func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) bool) (selecting, others []v1alpha1.RunHook, err error) {
-	if m.exempt(o.object) {
+	if m.exempt(o.object) || m.bookkeeping && o.event == v1alpha1.BeforeUpdate && o.replicas == nil {
 		return nil, nil, nil
 	}
 	for _, g := range m.guards {
@@ -53,11 +58,19 @@ func (m matcher) match(ctx context.Context, o occurrence, eligible func(*guard) 
 		}
 		// As in the API server, a write cannot slip out by changing its labels as well.
 		selects := g.target.Selects(o.object, namespace) || o.old != nil && g.target.Selects(o.old, namespace)
-		if g.on(o.event) && selects && m.when(ctx, g, o) {
-			selecting = append(selecting, g.RunHook)
+		if g.on(o.event) && selects && g.names(o.object) && m.when(ctx, g, o) {
+			selecting = append(selecting, g.partIn(o.event))
 		} else {
 			others = append(others, g.RunHook)
 		}
+	}
+	if len(selecting) > 0 && m.bypassed != nil {
+		bypassed, err := m.bypassed(ctx, o, selecting)
+		if err != nil {
+			return nil, nil, err
+		}
+		others = append(others, bypassed...)
+		selecting = slices.DeleteFunc(selecting, func(hook v1alpha1.RunHook) bool { return slices.ContainsFunc(bypassed, sameAs(hook)) })
 	}
 	// An expression that was cut short has said nothing about the object.
 	return selecting, others, ctx.Err()
@@ -126,8 +139,9 @@ func (m matcher) evaluate(ctx context.Context, when *expr.Condition, o occurrenc
 }
 
 type namespace struct {
-	labels      labels.Set
-	terminating bool
+	labels labels.Set
+	// deletion is nil unless the namespace is terminating.
+	deletion *deletion
 }
 
 // namespace reads live, once for each request: a label must guard from the moment that it is set.
@@ -147,7 +161,12 @@ func (c *cluster) readNamespace(ctx context.Context, name string) (namespace, er
 	if err := c.live.Get(ctx, client.ObjectKey{Name: name}, &live); client.IgnoreNotFound(err) != nil {
 		return namespace{}, fmt.Errorf("reading namespace %s: %w", name, err)
 	}
-	return namespace{live.Labels, live.DeletionTimestamp != nil}, nil
+	ns := namespace{labels: live.Labels}
+	if live.DeletionTimestamp != nil {
+		ref := v1alpha1.ObjectReference{APIVersion: "v1", Kind: namespaceKind.Kind, Resource: "namespaces", Name: name, UID: live.UID}
+		ns.deletion = &deletion{of: ref, acceptedAt: live.DeletionTimestamp.Time}
+	}
+	return ns, nil
 }
 
 func (r *request) matcher() matcher {
@@ -157,6 +176,7 @@ func (r *request) matcher() matcher {
 	}
 	return matcher{
 		cluster: r.cluster, guards: r.guards, creator: creator, request: r.asSeenByWhen,
+		bookkeeping: r.components().has(r.review.UserInfo.Username), bypassed: r.bypassedByMove,
 		failed: func(message string) bool { return r.warn(message) && !r.dryRun() },
 		namespaceLabels: func(ctx context.Context, name string) (labels.Set, error) {
 			ns, err := r.namespace(ctx, name)
@@ -185,7 +205,7 @@ func (r *request) asSeenByWhen(o occurrence) (map[string]any, error) {
 
 // subjectOf returns the run that o needs in the mode of the Hook that was called. It has no Hooks if it needs none.
 func (r *request) subjectOf(ctx context.Context, o occurrence, eligible func(*guard) bool) (s subject, err error) {
-	s = subject{byController: !r.patient, HookRunSpec: v1alpha1.HookRunSpec{
+	s = subject{byController: !r.patient, object: cmp.Or(o.old, o.object), HookRunSpec: v1alpha1.HookRunSpec{
 		Event: o.event, Object: objects.Reference(o.object, r.resource), Requester: r.review.UserInfo.Username, Waiter: r.waiter(o),
 	}}
 	if r.guard.audit {

@@ -77,7 +77,7 @@ func (c *cluster) measure(ctx context.Context, before, run *v1alpha1.HookRun) {
 	defer hookSeries.Unlock()
 	for _, hook := range run.Spec.Hooks {
 		outcome, ended := hookOutcome(before, run, hook.Name)
-		if !ended || apierrors.IsNotFound(c.client.Get(ctx, client.ObjectKey{Name: hook.Name}, &v1alpha1.Hook{})) {
+		if !ended || isCarriedOver(run, hook) || apierrors.IsNotFound(c.client.Get(ctx, client.ObjectKey{Name: hook.Name}, &v1alpha1.Hook{})) {
 			continue
 		}
 		runsTotal.WithLabelValues(hook.Name, event, outcome).Inc()
@@ -109,7 +109,7 @@ func isSubscribersAnswer(hook v1alpha1.RunHook, s state) bool {
 
 // keepsWaiting is false of the runs that nothing waits for.
 func keepsWaiting(run *v1alpha1.HookRun) bool {
-	return run.Spec.Mode != v1alpha1.ModeAudit && run.Spec.Event != v1alpha1.AfterReady
+	return !onlyRecords(&run.Spec) && run.Spec.Event != v1alpha1.AfterReady
 }
 
 // wholeSecondsSince cuts the present as the stored time was cut, or every sample would be half a second too long.

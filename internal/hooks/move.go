@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 )
@@ -21,12 +20,6 @@ func leavesByMove(object *unstructured.Unstructured) bool {
 	_, leaving := object.GetAnnotations()[hold.LeavingAnnotation]
 	_, moving := object.GetAnnotations()[hold.MoveAnnotation]
 	return leaving || moving && object.GetDeletionTimestamp() != nil
-}
-
-// notMoved is false for a move's write by a user who may bypass the Hook. The API server evaluates it.
-func notMoved(variable, hook string) string {
-	return fmt.Sprintf("!(%s.exists(key, %s.metadata.?annotations[?key].hasValue()) && %s)",
-		admission.QuoteList([]string{hold.MoveAnnotation, hold.LeavingAnnotation}), variable, mayBypass(hook))
 }
 
 // awaitsHooks is true of a run as a move has created it. Its creator is not trusted to say which Hooks apply.
@@ -66,7 +59,13 @@ func (r *runner) assignHooks(ctx context.Context, run *v1alpha1.HookRun) error {
 	if len(hooks) == 0 || err != nil {
 		return err
 	}
+	// Passes are carried over only within one generation, and the run's creator is not trusted to state that.
+	s, runs := subject{HookRunSpec: run.Spec, object: object}, r.runs.of(ctx, &run.Spec)
+	if s.Hooks = hooks; object.GetGeneration() != run.Spec.Object.Generation {
+		runs = nil
+	}
 	patch := client.MergeFromWithOptions(run.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	run.Spec.Hooks = hooks
+	run.Spec.Hooks = withCarriedPasses(runs, r.withUnmet(ctx, s, runs...), time.Now())
+	r.setApprovers(&run.Spec)
 	return r.client.Patch(ctx, run, patch)
 }

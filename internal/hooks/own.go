@@ -18,7 +18,7 @@ import (
 var (
 	jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 	// jobControllers are the names under which Kubernetes makes a Job's Pods.
-	jobControllers = []string{"system:serviceaccount:kube-system:job-controller", "system:kube-controller-manager"}
+	jobControllers = []string{kubeSystemAccounts + "job-controller", controllerManager}
 )
 
 // ownWork reports whether object is a hook's Job, or its Pod or document. These are never held, or a Hook could

@@ -47,11 +47,12 @@ func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
 		Expression: `variables.unchanged || size(variables.hooks) == 1`,
 		Message:    "a decision's hook must be one of spec.hooks",
 	}, {
-		Expression: `variables.unchanged || authorizer.group('interlock.dev').resource('hooks').name(variables.decision.hook).
-			namespace(variables.objectNamespace).check('approve').allowed()`,
-		Message: "a decision needs the verb approve on the Hook",
-		MessageExpression: `request.userInfo.username + ' needs the verb approve on hooks.interlock.dev/' + variables.decision.hook +
-			(variables.objectNamespace == '' ? ', cluster-wide' : ' in namespace ' + variables.objectNamespace) + '; ClusterRole interlock-approver grants it'`,
+		Expression: `variables.unchanged || variables.verbs.exists(verb, authorizer.group('interlock.dev').resource('hooks').
+			name(variables.decision.hook).namespace(variables.objectNamespace).check(verb).allowed())`,
+		Message: "a decision needs the verb approve or skip on the Hook",
+		MessageExpression: `request.userInfo.username + ' needs the verb ' + variables.verbs[0] + ' on hooks.interlock.dev/' + variables.decision.hook +
+			(variables.objectNamespace == '' ? ', cluster-wide' : ' in namespace ' + variables.objectNamespace) +
+			'; ClusterRole ' + (variables.verbs[0] == 'skip' ? 'interlock-skipper' : 'interlock-approver') + ' grants it'`,
 	}, {
 		Expression: `variables.unchanged || variables.decision.action != 'Approve' || variables.hooks[0].subscriber == 'approval'`,
 		Message:    "only an approval can be approved; use Skip to pass another Hook",
@@ -86,6 +87,9 @@ func runPolicy(operator string) *admissionv1.ValidatingAdmissionPolicy {
 			{Name: "unchanged", Expression: `variables.created || variables.decisions == variables.oldDecisions`},
 			{Name: "decision", Expression: `variables.decisions[size(variables.decisions) - 1]`},
 			{Name: "hooks", Expression: `variables.spec.?hooks.orValue([]).filter(hook, hook.name == variables.decision.hook)`},
+			// Any of these allows the decision. Whoever could give an approval alone may as well skip it.
+			{Name: "verbs", Expression: `variables.decision.action != 'Skip' ? ['approve'] :
+				variables.hooks[0].subscriber == 'approval' && variables.hooks[0].?approvers.orValue(1) <= 1 ? ['approve', 'skip'] : ['skip']`},
 			{Name: "objectNamespace", Expression: `string(variables.spec.object[?'namespace'].orValue(''))`},
 			{Name: "objectGroup", Expression: `variables.spec.object.apiVersion.contains('/') ? string(variables.spec.object.apiVersion).split('/')[0] : ''`},
 			{Name: "own", Expression: `variables.spec.?requester.orValue('') == request.userInfo.username`},

@@ -3,7 +3,6 @@ package hooks
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +31,7 @@ const (
 	excused   state = "FailureIgnored"
 	withdrawn state = "HookDeleted"
 	audited   state = "Audited"
+	bypassed  state = "Bypassed"
 
 	refused  state = "Refused"
 	denied   state = "Denied"
@@ -41,8 +41,11 @@ const (
 )
 
 func (s state) passes() bool {
-	return s == done || s == approved || s == skipped || s.overlooked() || s == withdrawn || s == audited
+	return s == done || s == approved || s == skipped || s.overlooked() || s == withdrawn || s == audited || s == bypassed
 }
+
+// counts reports whether a Hook has passed in a way that can let a request through.
+func (s state) counts() bool  { return s.passes() && s != withdrawn }
 func (s state) refuses() bool { return s == refused || s == denied || s == timedOut || s == unable }
 
 // overlooked reports whether a Hook passes only by its failure policy.
@@ -83,9 +86,17 @@ func advance(run *v1alpha1.HookRun, reports map[string]report, now time.Time) {
 	}
 	p := progress{run, now}
 	for _, hook := range run.Spec.Hooks {
-		if run.Spec.Mode == v1alpha1.ModeAudit {
+		switch carried := hook.CarriedOver; {
+		case meta.FindStatusCondition(run.Status.Conditions, hook.Name) != nil:
+		case run.Spec.Mode == v1alpha1.ModeAudit:
 			p.set(hook.Name, audited, "would have run, but is in mode Audit")
-		} else if meta.FindStatusCondition(run.Status.Conditions, hook.Name) == nil {
+		case run.Spec.Bypass == v1alpha1.BypassMove:
+			p.set(hook.Name, bypassed, "bypassed by "+text.Line(run.Spec.Requester)+", for a move")
+		case run.Spec.Bypass != "":
+			p.set(hook.Name, bypassed, "bypassed by "+text.Line(run.Spec.Requester)+", to change what it selects")
+		case carried != nil:
+			p.set(hook.Name, state(carried.Reason), fmt.Sprintf("%s (in run %s)", carried.Message, carried.Run))
+		default:
 			p.set(hook.Name, queued, "waits for its turn")
 		}
 	}
@@ -154,17 +165,16 @@ func (p progress) settle() {
 		for _, hook := range refusers {
 			stands = max(stands, p.standingTime(hook))
 		}
-		p.finish(v1alpha1.PhaseRefused, stands, refusers)
+		if p.finish(v1alpha1.PhaseRefused, refusers) && !Lasting(p.HookRun) {
+			p.Status.ValidUntil = new(roundUp(p.now.Add(stands)))
+		}
 		return
 	}
 	open := hooksIn(p.HookRun, state.open)
 	if len(open) == 0 {
-		valid := time.Duration(math.MaxInt32) * time.Second
-		for _, hook := range p.Spec.Hooks {
-			valid = min(valid, hook.ValidFor.Duration)
-		}
-		p.finish(v1alpha1.PhasePassed, valid, p.Spec.Hooks)
-		p.Status.HeldBy = ""
+		p.finish(v1alpha1.PhasePassed, p.Spec.Hooks)
+		first, _ := lapses(p.HookRun, nil)
+		p.Status.HeldBy, p.Status.ValidUntil = "", new(roundUp(first))
 		return
 	}
 	turn := slices.MinFunc(open, byOrder).Order
@@ -184,15 +194,14 @@ func (p progress) standingTime(refuser v1alpha1.RunHook) time.Duration {
 	return refusalStands
 }
 
-func (p progress) finish(phase v1alpha1.Phase, stands time.Duration, by []v1alpha1.RunHook) {
-	if p.Status.Phase != phase {
-		p.Status.Phase = phase
-		p.Status.CompletedAt = new(metav1.NewTime(p.now).Rfc3339Copy())
-		if p.Status.ValidUntil = nil; !Lasting(p.HookRun) {
-			p.Status.ValidUntil = new(p.after(stands))
-		}
-	}
+// finish reports whether the run has only now come to phase.
+func (p progress) finish(phase v1alpha1.Phase, by []v1alpha1.RunHook) bool {
 	p.summarize(by)
+	if p.Status.Phase == phase {
+		return false
+	}
+	p.Status.Phase, p.Status.CompletedAt, p.Status.ValidUntil = phase, new(metav1.NewTime(p.now).Rfc3339Copy()), nil
+	return true
 }
 
 func (p progress) summarize(hooks []v1alpha1.RunHook) {
@@ -210,9 +219,9 @@ func (p progress) start(hook v1alpha1.RunHook) {
 		step = &p.Status.Steps[len(p.Status.Steps)-1]
 	}
 	*step = v1alpha1.Step{Hook: hook.Name, Attempt: step.Attempt + 1}
-	step.StartedAt, step.Deadline = metav1.NewTime(p.now).Rfc3339Copy(), p.after(hook.Timeout.Duration)
+	step.StartedAt, step.Deadline = metav1.NewTime(p.now).Rfc3339Copy(), roundUp(p.now.Add(hook.Timeout.Duration))
 	if hook.Subscriber == v1alpha1.SubscriberApproval {
-		p.set(hook.Name, waiting, "needs approval")
+		p.set(hook.Name, waiting, approvalsNeeded(hook, supporters(p.Spec.Decisions[:p.Status.ObservedDecisions], hook.Name)))
 	} else {
 		p.set(hook.Name, waiting, "no answer yet")
 	}
@@ -225,14 +234,10 @@ func (p progress) stopWaiting() {
 	}
 }
 
-// after rounds up, because stored times have whole seconds and nobody should get less time than promised.
-func (p progress) after(d time.Duration) metav1.Time {
-	return metav1.NewTime(p.now.Add(d + time.Second - 1)).Rfc3339Copy()
-}
-
 func (p progress) set(hook string, s state, message string) {
-	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
-		Type: hook, Status: s.status(), Reason: string(s), Message: message,
-		LastTransitionTime: metav1.NewTime(p.now).Rfc3339Copy(),
-	})
+	at := metav1.NewTime(p.now).Rfc3339Copy()
+	if s.passes() {
+		at = roundUp(p.now) // the pass ages from it
+	}
+	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{Type: hook, Status: s.status(), Reason: string(s), Message: message, LastTransitionTime: at})
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,12 +25,16 @@ import (
 const (
 	minObjectCheck = 3 * time.Second
 	maxObjectCheck = 5 * time.Minute
+	// objectChecksPerSecond is for all held requests together, after a burst.
+	objectChecksPerSecond, objectCheckBurst = 5, 100
 )
 
 // runner moves HookRuns to their end.
 type runner struct {
 	*cluster
 	calls *calls
+	// objectChecks limits the reads that only find out whether a held request still matters.
+	objectChecks *rate.Limiter
 	// replaced has, by run name, the resourceVersion that our last write replaced, until the cache moves on.
 	replaced sync.Map
 }
@@ -86,7 +91,7 @@ func (r *runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 
 // drive gathers the facts about an open run, and applies them to its status.
 func (r *runner) drive(ctx context.Context, run *v1alpha1.HookRun, now time.Time) error {
-	if run.Spec.Mode == v1alpha1.ModeAudit {
+	if onlyRecords(&run.Spec) {
 		advance(run, nil, now)
 		return nil
 	}
@@ -128,10 +133,10 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 		return v1alpha1.CancelledDisarmed, "Interlock was disarmed " + text.Clip(installation.Disarmed, maxNote), nil
 	}
 	// An earlier change's refusal still answers requests, so a skip must still be able to overrule it.
-	if successor := r.successor(ctx, run); successor != "" && (Running(run) || run.Spec.Change == nil || Stored(&run.Spec)) {
+	if successor := r.successor(ctx, run); successor != "" && (Running(run) || Stored(&run.Spec)) {
 		return v1alpha1.CancelledSuperseded, "the object, the request or its Hooks changed, and run " + successor + " took over", nil
 	}
-	if now.Sub(run.CreationTimestamp.Time) < minObjectCheck || run.Spec.Object.UID == "" {
+	if run.Spec.Object.UID == "" || !r.mustCheckObject(run, now) {
 		return "", "", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -140,8 +145,46 @@ func (r *runner) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.T
 	if err != nil && !errors.Is(err, objects.ErrGone) {
 		return "", "", nil // which leaves the run to its deadline
 	}
-	why, message := overtaken(&run.Spec, object)
-	return why, message, nil
+	if why, message := overtaken(&run.Spec, object); why != "" {
+		return why, message, nil
+	}
+	if message := r.voided(ctx, run, object); message != "" {
+		return v1alpha1.CancelledSuperseded, message, nil
+	}
+	return "", "", nil
+}
+
+// mustCheckObject is always true before a decision, so that nobody approves what can no longer happen.
+// Otherwise the check only tidies up after a request, and many open runs must not load the API server with it.
+func (r *runner) mustCheckObject(run *v1alpha1.HookRun, now time.Time) bool {
+	return undecided(run) || now.Sub(run.CreationTimestamp.Time) >= minObjectCheck && (Stored(&run.Spec) || r.objectChecks.Allow())
+}
+
+// voided says why a pass of run could no longer admit its request, if so. An error leaves the run to its deadline.
+func (r *runner) voided(ctx context.Context, run *v1alpha1.HookRun, object *unstructured.Unstructured) string {
+	const changed = "the object has changed since the request"
+	spec := &run.Spec
+	newer := object.GetGeneration() != spec.Object.Generation
+	if Stored(spec) || !precedes(spec.Event) || !newer && spec.Object.Generation != 0 && !changeIn(spec).Selection {
+		return ""
+	}
+	if spec.Change == nil {
+		if digest, err := r.contentDigest(ctx, object); err == nil && newer && digest != spec.ContentDigest {
+			return changed
+		}
+		return ""
+	}
+	change, err := r.changeOf(ctx, run)
+	if err != nil {
+		return ""
+	}
+	if path, found := (fieldDigests{r.Certificates.Fingerprint, spec.Object}).overwritten(change.Fields, object.Object); found {
+		return changed + ", in " + text.Clip(path, maxNote)
+	}
+	if newer && len(change.Fields) == 0 {
+		return changed
+	}
+	return ""
 }
 
 // overtaken says why object, which is nil if it is gone, no longer waits for a run, if so.
@@ -158,8 +201,6 @@ func overtaken(spec *v1alpha1.HookRunSpec, object *unstructured.Unstructured) (v
 		if p, err := readPending(object); err == nil && p.find(spec.Event) == nil {
 			return v1alpha1.CancelledReleased, "the change was undone, or the hold removed"
 		}
-	case !Stored(spec) && precedes(spec.Event) && spec.Change != nil && object.GetGeneration() != spec.Object.Generation:
-		return v1alpha1.CancelledSuperseded, "the object has changed since the request"
 	}
 	return "", ""
 }
@@ -181,12 +222,12 @@ func (r *runner) withdrawals(ctx context.Context, run *v1alpha1.HookRun) (map[st
 			reports[part.Name] = report{state: withdrawn, message: err.Error()}
 		} else if err != nil {
 			return nil, err
-		} else if g := guardOf(hook); g.audit || !g.on(run.Spec.Event) {
+		} else if !guardOf(hook).takesPart(&run.Spec) {
 			// A cache that is behind must not let an object go.
 			if err := r.live.Get(ctx, client.ObjectKeyFromObject(hook), hook); err != nil {
 				return nil, fmt.Errorf("reading Hook %s: %w", part.Name, err)
 			}
-			if g = guardOf(hook); g.audit || !g.on(run.Spec.Event) {
+			if !guardOf(hook).takesPart(&run.Spec) {
 				reports[part.Name] = report{state: withdrawn, message: "the Hook no longer holds this event"}
 			}
 		}

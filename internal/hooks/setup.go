@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -57,6 +59,8 @@ type cluster struct {
 	runner bell
 
 	creating singleflight.Group
+	// callSlots has a *semaphore.Weighted for each subscriber's address.
+	callSlots sync.Map
 	// pods is for logs, which client cannot read.
 	pods corev1client.PodsGetter
 }
@@ -137,7 +141,7 @@ func setupArmer(ctx context.Context, mgr manager.Manager, c *cluster) error {
 }
 
 func setupRunner(mgr manager.Manager, c *cluster) error {
-	r := &runner{cluster: c, calls: &calls{cluster: c}}
+	r := &runner{cluster: c, calls: &calls{cluster: c}, objectChecks: rate.NewLimiter(objectChecksPerSecond, objectCheckBurst)}
 	return builder.ControllerManagedBy(mgr).Named("hookruns").
 		Watches(&v1alpha1.HookRun{}, handler.EnqueueRequestsFromMapFunc(r.withPredecessors)).
 		Watches(&v1alpha1.Hook{}, handler.EnqueueRequestsFromMapFunc(r.runsOfHook), builder.WithPredicates(predicate.GenerationChangedPredicate{})).

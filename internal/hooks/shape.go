@@ -56,6 +56,22 @@ func (s shape) counted(object *unstructured.Unstructured) bool {
 	return found
 }
 
+// scaling returns the change of count from old to next, or nil. An absent count usually stands for one, so writing
+// a zero in its place is a scale-down, and removing a zero is a scale-up.
+func (s shape) scaling(old, next *unstructured.Unstructured) *v1alpha1.Replicas {
+	change := &v1alpha1.Replicas{From: s.replicas(old), To: s.replicas(next)}
+	switch {
+	case change.From != change.To:
+	case s.counted(old) == s.counted(next):
+		return nil
+	case s.counted(old):
+		change.To = 1
+	default:
+		change.From = 1
+	}
+	return change
+}
+
 func (s shape) scaled(object *unstructured.Unstructured, replicas int64) *unstructured.Unstructured {
 	object = object.DeepCopy()
 	if s.replicasPath != nil {
@@ -68,10 +84,18 @@ func (s shape) switches() []*profile.Switch {
 	return slices.DeleteFunc([]*profile.Switch{s.pause, s.stop}, func(sw *profile.Switch) bool { return sw == nil })
 }
 
-// heldSwitches are those that a hold has claimed in any of the objects. Anyone can write a hold's record,
-// so it is believed only about the Profile's own switches.
+func (s shape) pauseSwitch() []*profile.Switch {
+	if s.pause == nil {
+		return nil
+	}
+	return []*profile.Switch{s.pause}
+}
+
+// heldSwitches has the pause switch, if a hold has claimed it in any of the objects. Such a change is no update.
+// A stop switch takes a workload down, so setting it is one. Anyone can write a hold's record, so the record is
+// believed only about the Profile's own switch.
 func (s shape) heldSwitches(objects ...*unstructured.Unstructured) []*profile.Switch {
-	return slices.DeleteFunc(s.switches(), func(sw *profile.Switch) bool {
+	return slices.DeleteFunc(s.pauseSwitch(), func(sw *profile.Switch) bool {
 		return !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
 			record, _ := hold.Read(object)
 			return slices.ContainsFunc(record.Switches, func(held hold.Held) bool { return slices.Equal(held.Path, sw.Path) })
@@ -153,4 +177,17 @@ func (c *cluster) switchFor(ctx context.Context, g *guard) (*profile.Switch, *co
 		}
 	}
 	return sw, nil, nil
+}
+
+// contentDigest is what a delete's pass covers in later generations: neither scaling, a pause nor an annotation voids it.
+// It is empty for a kind that counts no generations.
+func (c *cluster) contentDigest(ctx context.Context, object *unstructured.Unstructured) (string, error) {
+	if object.GetGeneration() == 0 {
+		return "", nil
+	}
+	s, err := c.shapeOf(ctx, object)
+	if err != nil {
+		return "", err
+	}
+	return s.digest([]any{object.GetUID(), s.content(object, s.pauseSwitch())}), nil
 }

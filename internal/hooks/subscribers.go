@@ -18,14 +18,41 @@ type subscriber struct {
 	firstPause, lastPause time.Duration
 }
 
-func (c *cluster) subscriberOf(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step) subscriber {
+const (
+	// maxPause bounds the wait that a subscriber can ask for.
+	maxPause = 5 * time.Minute
+	// lastCallLead is how long before the deadline a subscriber gets its last chance.
+	lastCallLead = 3 * time.Second
+)
+
+func (c *cluster) subscriberOf(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step) (s subscriber) {
 	switch hook.Subscriber {
-	case v1alpha1.SubscriberJob:
-		return c.jobSubscriber(run, hook, step)
 	case v1alpha1.SubscriberUntil:
 		return c.untilSubscriber(run, hook)
+	case v1alpha1.SubscriberJob:
+		s = c.jobSubscriber(run, hook, step)
+	default:
+		s = c.httpSubscriber(run, hook, step)
 	}
-	return c.httpSubscriber(run, hook, step)
+	if mustBeUnused(&run.Spec) && step.Job.UID == "" {
+		return s.after(func(ctx context.Context) error { return c.checkUnused(ctx, run.Spec.Object) })
+	}
+	return s
+}
+
+// after returns a subscriber that is first asked once ready has succeeded. Until then, it reports ready's error.
+func (s subscriber) after(ready func(context.Context) error) subscriber {
+	ask, began := s.ask, false
+	s.ask = func(ctx context.Context) (report, time.Duration) {
+		if !began {
+			if err := ready(ctx); err != nil {
+				return reportf(waiting, "%v", err), 0
+			}
+			began = true
+		}
+		return ask(ctx)
+	}
+	return s
 }
 
 // poll asks until the subscriber has finished or ctx ends, and passes on each thing that it says.
@@ -41,7 +68,10 @@ func (s subscriber) poll(ctx context.Context, heard func(report)) {
 		}
 		next := wait.Jitter(pause, 0.1)
 		if asked > 0 {
-			next = max(asked, s.firstPause)
+			next = min(max(asked, s.firstPause), maxPause)
+		}
+		if deadline, ok := ctx.Deadline(); ok {
+			next = min(next, max(time.Until(deadline)-lastCallLead, s.firstPause))
 		}
 		select {
 		case <-time.After(next):

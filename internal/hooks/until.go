@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/lru"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -16,7 +17,7 @@ import (
 // untilSubscriber polls: a watch would cache a whole kind for the sake of a few objects, and could not see time pass.
 func (c *cluster) untilSubscriber(run *v1alpha1.HookRun, hook v1alpha1.RunHook) subscriber {
 	return subscriber{firstPause: time.Second, lastPause: 5 * time.Second, ask: func(ctx context.Context) (report, time.Duration) {
-		if err := c.untilMet(ctx, run, hook); err != nil {
+		if err := c.untilMet(ctx, hook, func() (*unstructured.Unstructured, error) { return c.objectOf(ctx, run) }); err != nil {
 			return report{state: waiting, message: text.Clip(err.Error(), maxReason)}, 0
 		}
 		return report{state: done, message: "the condition is met"}, 0
@@ -24,7 +25,8 @@ func (c *cluster) untilSubscriber(run *v1alpha1.HookRun, hook v1alpha1.RunHook) 
 }
 
 // untilMet says why the condition is not met, if so. It reads the Hook anew, so that a correction rescues a run under way.
-func (c *cluster) untilMet(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1.RunHook) error {
+// read is called only if the condition needs the object.
+func (c *cluster) untilMet(ctx context.Context, part v1alpha1.RunHook, read func() (*unstructured.Unstructured, error)) error {
 	hook, err := c.hookOf(ctx, part)
 	if err != nil {
 		return err
@@ -33,13 +35,17 @@ func (c *cluster) untilMet(ctx context.Context, run *v1alpha1.HookRun, part v1al
 	if err != nil {
 		return err
 	}
-	object, err := c.objectOf(ctx, run)
-	if err != nil {
-		return err
+	variables := expr.Variables{"now": time.Now().UTC()}
+	if until.Reads("object") {
+		object, err := read()
+		if err != nil {
+			return err
+		}
+		objects.Redact(object) // an error may quote it
+		variables["object"] = object.Object
 	}
-	objects.Redact(object) // an error may quote it
 	source := text.Clip(hook.Spec.Until, maxReason/2)
-	switch met, err := until.Eval(ctx, expr.Variables{"object": object.Object, "now": time.Now().UTC()}); {
+	switch met, err := until.Eval(ctx, variables); {
 	case err != nil:
 		return fmt.Errorf("waits until %s: %w", source, err)
 	case !met:

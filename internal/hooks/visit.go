@@ -96,7 +96,8 @@ func (k *keeper) read(ctx context.Context, key client.ObjectKey, resource object
 // run returns the run that answers s, and starts it if there is none. It is nil if none can start just now.
 func (v *visit) run(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
 	s.Object = objects.Reference(v.object, v.resource.Resource)
-	run, err := choose(v.runs.of(ctx, &s.HookRunSpec), s, v.now)
+	runs := v.runs.of(ctx, &s.HookRunSpec)
+	run, err := choose(runs, v.withUnmet(ctx, s, runs...), v.now)
 	if run == nil && err == nil && v.upToDate(ctx) {
 		run, err = v.join(ctx, s)
 	}
@@ -132,7 +133,7 @@ func (v *visit) through(ctx context.Context, s subject) (bool, error) {
 // select the object by all that a tenant cannot choose.
 func (v *visit) named(ctx context.Context, event v1alpha1.Event, names []string) (hooks []v1alpha1.RunHook, err error) {
 	for _, g := range v.guards {
-		if !slices.Contains(names, g.Name) || !g.on(event) || g.audit || precedes(event) && !g.pauses || !g.target.Names(v.object) || v.exempt(v.object) {
+		if !slices.Contains(names, g.Name) || !g.on(event) || g.audit || precedes(event) && !g.pauses || !g.names(v.object) || v.exempt(v.object) {
 			continue
 		}
 		var namespace labels.Set
@@ -142,7 +143,7 @@ func (v *visit) named(ctx context.Context, event v1alpha1.Event, names []string)
 			}
 		}
 		if g.target.NamespaceLabels.Matches(namespace) {
-			hooks = append(hooks, g.RunHook)
+			hooks = append(hooks, g.partIn(event))
 		}
 	}
 	return hooks, nil

@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
@@ -29,19 +31,19 @@ const (
 
 var errImpossibleOwner = errors.New("a cluster-scoped object names a namespaced owner")
 
-// isCollector knows the garbage collector by either name that the controller manager gives it.
-func isCollector(user string) bool {
-	return user == "system:serviceaccount:kube-system:generic-garbage-collector" || user == "system:kube-controller-manager"
-}
+// cannotBeWoken reports whether we must finish a controller's delete ourselves. No annotation brings back the garbage
+// collector, and the taint controller gives up after five quick tries.
+func cannotBeWoken(user string) bool { return isCollector(user) || isTaintController(user) }
 
 func needsWaking(run *v1alpha1.HookRun, now time.Time) bool {
 	if run.Spec.Waiter == nil || run.Status.Woken {
 		return false
 	}
-	if run.Status.Cancelled == v1alpha1.CancelledDisarmed {
+	// After a change to the object, or once one step's pass has lapsed, the controller's next try starts a new run.
+	if why := run.Status.Cancelled; why == v1alpha1.CancelledDisarmed || why == v1alpha1.CancelledSuperseded {
 		return now.Sub(run.Status.CompletedAt.Time) < time.Minute
 	}
-	return passed(run) && Stands(run, now)
+	return passed(run) && now.Sub(run.Status.CompletedAt.Time) < keepFinishedFor
 }
 
 // wake brings back the controller that was turned away. Left alone, it would back off for up to 17 minutes.
@@ -86,6 +88,13 @@ func (r *runner) nudge(ctx context.Context, run *v1alpha1.HookRun) error {
 		}
 	}
 	// We are the waiter if the object changed before we could finish the collector's delete, and was held anew.
+	if ref.Kind == podKind.Kind && (isTaintController(waiter.User) || waiter.User == r.Username) {
+		if evicted, err := r.isEvictedByTaint(ctx, object); err != nil {
+			return err
+		} else if evicted {
+			return r.objects.For(ref).Delete(ctx, ref.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &ref.UID}})
+		}
+	}
 	if isCollector(waiter.User) || waiter.User == r.Username {
 		if garbage, err := r.isGarbage(ctx, object); err != nil {
 			return err
@@ -114,6 +123,23 @@ func (r *runner) annotateOwner(ctx context.Context, namespace string, controller
 	}
 	_, err = r.objects.For(owner).Patch(ctx, owner.Name, types.MergePatchType, annotation, metav1.PatchOptions{FieldManager: admission.FieldManager})
 	return err
+}
+
+// isEvictedByTaint reports whether a Pod's Node has a NoExecute taint that the Pod does not tolerate for ever.
+func (r *runner) isEvictedByTaint(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &pod); err != nil || pod.Spec.NodeName == "" {
+		return false, err
+	}
+	var node corev1.Node
+	if err := r.live.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		// As for the taint controller, the first toleration that matches counts.
+		i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(log.FromContext(ctx), &taint, true) })
+		return taint.Effect == corev1.TaintEffectNoExecute && (i < 0 || pod.Spec.Tolerations[i].TolerationSeconds != nil)
+	}), nil
 }
 
 // isGarbage judges as the collector does: the object has owners, and each is gone or only waits for its dependents.

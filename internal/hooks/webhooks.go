@@ -8,7 +8,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
@@ -31,9 +30,10 @@ const (
 	evictionDoor  door = "evict"
 	namespaceDoor door = "delete-namespace"
 	crdDoor       door = "delete-crd"
-	// The label doors refuse a change that would take an object out of a Fail hook's selection.
-	labelDoor          door = "unlabel"
-	namespaceLabelDoor door = "unlabel-namespace"
+	// These get the writes that could change whether the Hook selects an object.
+	selectionDoor          door = "select"
+	scaleSelectionDoor     door = "select-scale"
+	namespaceSelectionDoor door = "select-namespace"
 	// These two amend the object.
 	pauseDoor     door = "pause"
 	finalizerDoor door = "finalizer"
@@ -57,6 +57,7 @@ type doorway struct {
 	*guard
 	resource v1alpha1.TargetResource
 	endpoint admission.Endpoint
+	config   Config
 	// named selects namespaces by name, and namespaces by their labels as well.
 	named, namespaces *metav1.LabelSelector
 }
@@ -64,8 +65,8 @@ type doorway struct {
 var everything = &metav1.LabelSelector{}
 
 // webhooksFor derives the webhooks that enforce one Hook. Without a keeper, nothing is paused or given a finalizer.
-func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, exempt []string, endpoint admission.Endpoint) webhooks {
-	d := &doorway{guard: g, resource: r, endpoint: endpoint, named: admission.Namespaces(g.target.Namespace, exempt)}
+func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, config Config, endpoint admission.Endpoint) webhooks {
+	d := &doorway{guard: g, resource: r, endpoint: endpoint, config: config, named: admission.Namespaces(g.target.Namespace, config.ExemptNamespaces)}
 	d.namespaces = target.Both(d.named, g.target.NamespaceSelector)
 	switch {
 	case g.audit && g.marksInAdvance() && !g.on(v1alpha1.BeforeDelete):
@@ -81,6 +82,7 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, exempt []string
 	if g.on(v1alpha1.BeforeDelete) {
 		d.addDeletes()
 	}
+	d.addSelection()
 	return d.webhooks
 }
 
@@ -96,10 +98,14 @@ func (d *doorway) add(to door, rule admissionv1.RuleWithOperations, namespaces, 
 	}
 }
 
-// policyAt is Ignore for an audit, and for a finalizer, which the keeper can add later.
+// policyAt is what an outage or an internal error means for the requests at a door.
 func (g *guard) policyAt(d door) v1alpha1.FailurePolicy {
-	if g.audit || d == finalizerDoor {
+	changes := slices.ContainsFunc(g.events, func(event v1alpha1.Event) bool { return event == v1alpha1.BeforeCreate || judgesChange(event) })
+	switch {
+	case g.audit, d == finalizerDoor: // the keeper can add a finalizer later
 		return v1alpha1.FailurePolicyIgnore
+	case d == createDoor, d == updateDoor, d == scaleDoor, d == extensionDoor, d == pauseDoor && changes:
+		return g.spec.FailurePolicyFor(v1alpha1.BeforeUpdate) // all events but BeforeDelete have the same
 	}
 	return g.FailurePolicy
 }
@@ -112,7 +118,7 @@ func (d *doorway) rule(operation admissionv1.OperationType, subresources ...stri
 	return rule
 }
 
-// is narrows a door to the object that the Hook names, and keeps our own CRDs out.
+// is narrows a door to the object that the Hook names, and keeps out our own CRDs and Helm's records.
 func (d *doorway) is(variable string) string {
 	conditions := []string{"true"}
 	if d.target.Name != "" {
@@ -120,6 +126,10 @@ func (d *doorway) is(variable string) string {
 	}
 	if d.kind == crdKind {
 		conditions = append(conditions, variable+".spec.group != "+admission.Quote(v1alpha1.GroupVersion.Group))
+	}
+	if d.leavesOutHelmRecords() {
+		conditions = append(conditions, fmt.Sprintf("!(%s.metadata.?name.orValue('').startsWith(%s) && %[1]s[?'type'].orValue(%[3]s) == %[3]s)",
+			variable, admission.Quote(helmRecordPrefix), admission.Quote(helmRecordType)))
 	}
 	return strings.Join(conditions, " && ")
 }
@@ -138,8 +148,10 @@ func (d *doorway) byName() string {
 func (d *doorway) addWrites() {
 	var changes []string
 	if d.on(v1alpha1.BeforeUpdate) {
-		changes = append(changes, admission.ContentChanged)
-	} else if d.on(v1alpha1.BeforeScaleUp) || d.on(v1alpha1.BeforeScaleDown) {
+		// Of what Kubernetes' own components write, only scaling is held.
+		changes = append(changes, fmt.Sprintf("!%s && (%s)", d.config.components().cel(), admission.ContentChanged))
+	}
+	if slices.ContainsFunc(d.events, judgesChange) {
 		for _, path := range d.resource.ReplicasPaths {
 			changes = append(changes, d.scaling(path))
 		}
@@ -150,7 +162,7 @@ func (d *doorway) addWrites() {
 	}
 	if !d.pauses || d.audit {
 		if d.on(v1alpha1.BeforeCreate) {
-			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"), notMoved("object", d.Name))
+			d.add(createDoor, d.rule(admissionv1.Create), d.namespaces, d.target.Selector, d.is("object"))
 		}
 		if len(changes) > 0 {
 			d.add(updateDoor, update, d.namespaces, d.target.Selector, d.is("oldObject"), strings.Join(changes, " || "))
@@ -165,22 +177,23 @@ func (d *doorway) addWrites() {
 	changes = append(changes, fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue() && (%s || %s)", admission.Quote(pendingKey), marksChanged, admission.ContentChanged))
 	d.add(pauseDoor, update, d.namespaces, d.target.Selector, d.is("object"),
 		"request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager),
-		"oldObject == null ? "+notMoved("object", d.Name)+" : "+strings.Join(changes, " || "))
+		"oldObject == null || "+strings.Join(changes, " || "))
 }
 
 func (d *doorway) addScale() {
-	if len(d.resource.ReplicasPaths) > 0 && (d.on(v1alpha1.BeforeUpdate) || d.on(v1alpha1.BeforeScaleUp) || d.on(v1alpha1.BeforeScaleDown)) {
-		d.add(scaleDoor, admission.Rule(admissionv1.Update, d.resource.Group, d.resource.Name+"/scale"), d.namespaces, everything, d.byName(), d.scaling("spec.replicas"))
+	if len(d.resource.ReplicasPaths) == 0 || !slices.ContainsFunc(d.events, judgesChange) {
+		return
 	}
+	scaling := d.scaling("spec.replicas")
+	if strings.Contains(d.resource.Group, ".") && (d.on(v1alpha1.BeforeScaleDown) || d.on(v1alpha1.BeforeUpdate)) {
+		scaling += " || !object.?spec.replicas.hasValue()" // a Scale shows a custom kind's absent count as zero too
+	}
+	d.add(scaleDoor, admission.Rule(admissionv1.Update, d.resource.Group, d.resource.Name+"/scale"), d.namespaces, everything, d.byName(), scaling)
 }
 
 // scaling is true of an update that changes the count at path in a way that concerns the Hook. One that pauses
 // counts from what the controller last acted on, so either way may.
 func (d *doorway) scaling(path string) string {
-	var count strings.Builder
-	for name := range strings.SplitSeq(path, ".") {
-		fmt.Fprintf(&count, "[?%s]", admission.Quote(name))
-	}
 	comparison := "!="
 	switch up, down := d.on(v1alpha1.BeforeScaleUp), d.on(v1alpha1.BeforeScaleDown); {
 	case d.on(v1alpha1.BeforeUpdate) || d.pauses || up == down:
@@ -189,12 +202,13 @@ func (d *doorway) scaling(path string) string {
 	default:
 		comparison = "<"
 	}
-	return fmt.Sprintf("object%s.orValue(0) %s oldObject%[1]s.orValue(0)", count.String(), comparison)
+	// An absent count is one beside an explicit zero, and else zero: see [shape.scaling].
+	return fmt.Sprintf("[0, 1].exists(absent, object%s.orValue(absent) %s oldObject%[1]s.orValue(absent))", indexes(strings.Split(path, ".")), comparison)
 }
 
 func (d *doorway) addDeletes() {
 	t, r := &d.target, d.resource
-	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live(), notMoved("oldObject", d.Name))
+	d.add(deleteDoor, d.rule(admissionv1.Delete), d.namespaces, t.Selector, d.live())
 	if d.kind == podKind {
 		d.add(evictionDoor, admission.Rule(admissionv1.Create, "", "pods/eviction"), d.namespaces, everything, d.byName())
 	}
@@ -205,29 +219,4 @@ func (d *doorway) addDeletes() {
 		d.add(crdDoor, admission.Rule(admissionv1.Delete, crdKind.Group, "customresourcedefinitions"), everything, everything,
 			notTerminating+" && oldObject.metadata.name == "+admission.Quote(r.Name+"."+r.Group))
 	}
-	if d.policyAt(labelDoor) != v1alpha1.FailurePolicyFail {
-		return
-	}
-	if !t.Labels.Empty() {
-		d.add(labelDoor, labelRule(r.Group, r.Name), d.namespaces, t.Selector, d.live()+" && "+unselects(t.Labels, d.Name))
-	}
-	if !t.NamespaceLabels.Empty() {
-		d.add(namespaceLabelDoor, labelRule("", "namespaces"), d.named, t.NamespaceSelector, unselects(t.NamespaceLabels, d.Name))
-	}
-}
-
-// labelRule includes the subresources through which some built-in kinds accept label changes.
-func labelRule(group, resource string) admissionv1.RuleWithOperations {
-	return admission.Rule(admissionv1.Update, group, resource, resource+"/status", resource+"/finalize", resource+"/approval")
-}
-
-// unselects is true for an update that takes an object out of selector, by a user who may not bypass the Hook.
-// The API server evaluates it, so other updates never reach the operator.
-func unselects(selector labels.Selector, hook string) string {
-	return fmt.Sprintf("%s && !%s && !%s", admission.SelectorCEL("oldObject", selector), admission.SelectorCEL("object", selector), mayBypass(hook))
-}
-
-func mayBypass(hook string) string {
-	return fmt.Sprintf("authorizer.group(%s).resource('hooks').name(%s).namespace(request.?namespace.orValue('')).check('bypass').allowed()",
-		admission.Quote(v1alpha1.GroupVersion.Group), admission.Quote(hook))
 }

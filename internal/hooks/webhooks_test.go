@@ -24,15 +24,15 @@ func TestOnlyTheDoorsThatAKindHasGetWebhooks(t *testing.T) {
 		"a cluster-scoped kind": {resource: v1alpha1.TargetResource{Kind: "Node"}, want: []door{deleteDoor}},
 		"a namespaced kind":     {resource: v1alpha1.TargetResource{Group: "apps", Kind: "Deployment", Namespaced: true}, want: []door{deleteDoor, namespaceDoor}, fit: 160},
 		"Pods":                  {resource: v1alpha1.TargetResource{Kind: "Pod", Namespaced: true}, want: []door{deleteDoor, evictionDoor, namespaceDoor}},
-		"labels under Ignore":   {resource: v1alpha1.TargetResource{Kind: "Node"}, target: v1alpha1.Target{Selector: labelled}, want: []door{deleteDoor}},
+		"labels under Ignore":   {resource: v1alpha1.TargetResource{Kind: "Node"}, target: v1alpha1.Target{Selector: labelled}, policy: v1alpha1.FailurePolicyIgnore, want: []door{deleteDoor}},
 		"a Namespace is in itself": {
 			resource: v1alpha1.TargetResource{Kind: "Namespace"}, target: v1alpha1.Target{NamespaceSelector: labelled},
-			policy: v1alpha1.FailurePolicyFail, want: []door{deleteDoor, labelDoor},
+			policy: v1alpha1.FailurePolicyFail, want: []door{deleteDoor, selectionDoor},
 		},
 		"a custom kind, by labels, under Fail": {
 			resource: v1alpha1.TargetResource{Group: "example.com", Kind: "Database", Namespaced: true},
 			target:   v1alpha1.Target{Selector: labelled, NamespaceSelector: labelled}, policy: v1alpha1.FailurePolicyFail,
-			want: []door{deleteDoor, namespaceDoor, crdDoor, labelDoor, namespaceLabelDoor}, fit: 60,
+			want: []door{deleteDoor, namespaceDoor, crdDoor, selectionDoor, namespaceSelectionDoor}, fit: 60,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -43,7 +43,7 @@ func TestOnlyTheDoorsThatAKindHasGetWebhooks(t *testing.T) {
 				Spec:       v1alpha1.HookSpec{Target: tc.target, FailurePolicy: tc.policy, Events: []v1alpha1.Event{v1alpha1.BeforeDelete}},
 			}
 			endpoint := admission.Endpoint{URL: "https://localhost:9443"}
-			webhooks := webhooksFor(compile(hook), tc.resource, true, []string{"interlock-system", "kube-node-lease", "kube-system"}, endpoint)
+			webhooks := webhooksFor(compile(hook), tc.resource, true, Config{ExemptNamespaces: []string{"interlock-system", "kube-node-lease", "kube-system"}}, endpoint)
 			var got []door
 			for _, w := range webhooks.validating {
 				got = append(got, door(strings.TrimSuffix(w.Name, ".backup.interlock.dev")))

@@ -17,6 +17,7 @@ import (
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 )
 
 // write is a create or an update of a guarded object, by whichever door.
@@ -48,6 +49,7 @@ func (r *request) admitWrite(ctx context.Context) (webhook.Response, error) {
 			if s.Change.Patch, err = o.asked(); err != nil {
 				return webhook.Response{}, err
 			}
+			r.addFields(&s, w.shape, o)
 		}
 		subjects = append(subjects, s)
 	}
@@ -66,6 +68,21 @@ func (r *request) admitWrite(ctx context.Context) (webhook.Response, error) {
 	return r.hold(ctx, subjects)
 }
 
+// addFields gives s the fields that o changes, and those among them whose value may differ from a run's.
+func (r *request) addFields(s *subject, shape shape, o occurrence) {
+	old, next := shape.compared(o)
+	s.Change.Fields = shape.digestsOf(s.Object).changed(old, next)
+	guards := slices.DeleteFunc(slices.Clone(r.guards), func(g *guard) bool { return !slices.ContainsFunc(s.Hooks, sameAs(g.RunHook)) })
+	s.ignored = ignoredFields(s.Change.Fields, next, guards)
+	if o.replicas != nil { // the counts are compared as numbers
+		path := "$"
+		for _, name := range shape.replicasPath {
+			path = expr.Child(path, name)
+		}
+		s.ignored.Insert(path)
+	}
+}
+
 // taken reports whether a create is bound to fail. Many clients create what exists, and count on being told so.
 func (r *request) taken(ctx context.Context, s subject) bool {
 	if s.Change.Generated {
@@ -82,14 +99,15 @@ func (s shape) canFreeze(o occurrence) bool {
 
 // write returns nil if the request is none of our business.
 func (r *request) write(ctx context.Context) (*write, error) {
+	isScale := r.review.SubResource == "scale"
 	// Just after a Hook's kind is edited, its old webhook may still call.
-	if r.door != scaleDoor && (schema.GroupKind{Group: r.review.Kind.Group, Kind: r.review.Kind.Kind}) != r.guard.kind {
+	if !isScale && (schema.GroupKind{Group: r.review.Kind.Group, Kind: r.review.Kind.Kind}) != r.guard.kind {
 		return nil, nil
 	}
 	var w write
 	var err error
 	switch {
-	case r.door == scaleDoor:
+	case isScale:
 		return r.scaling(ctx)
 	case r.review.OldObject.Raw != nil:
 		if w.old, err = decode(r.review.OldObject); err != nil {

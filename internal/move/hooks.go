@@ -6,12 +6,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -62,8 +64,13 @@ func (m *Mover) noteHooks(ctx context.Context, p *Plan) error {
 				var bypass bool
 				if bypass, err = m.may(ctx, collection{atTarget, hooksResource, "", e.Namespace}, "bypass", hook.Name); err != nil {
 					return err
-				} else if !bypass && hook.Spec.Mode != v1alpha1.ModeAudit {
+				}
+				switch {
+				case hook.Spec.Mode == v1alpha1.ModeAudit:
+				case !bypass:
 					e.note("%s hook %s may run, since you lack the verb bypass on it", event, hook.Name)
+				case strings.HasPrefix(m.User, serviceaccount.ServiceAccountUsernamePrefix):
+					e.note("%s hook %s may run, unless you are among the operator's --pipeline-users", event, hook.Name)
 				}
 			}
 			return nil
@@ -91,17 +98,32 @@ func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 		return err
 	}
 	m.Progress("Running the BeforeMove hooks of " + some(entries))
+	// While one Hook is waited for, another's pass may lapse, or a new Hook may come to select the object. Only the
+	// operator can tell, so each object gets runs until one finds that all its Hooks have passed already.
+	for len(entries) > 0 {
+		runs, err := m.awaitRuns(ctx, entries, hooks)
+		if err != nil {
+			return err
+		}
+		entries = where(entries, func(e *Entry) bool {
+			run := runs[e.source.GetUID()]
+			return run.Status.Phase == v1alpha1.PhasePassed && slices.ContainsFunc(run.Spec.Hooks, func(h v1alpha1.RunHook) bool { return h.CarriedOver == nil })
+		})
+	}
+	return nil
+}
+
+// awaitRuns starts or takes up a run for each of entries, and returns the runs once none holds the move back.
+func (m *Mover) awaitRuns(ctx context.Context, entries []*Entry, hooks []v1alpha1.Hook) (map[types.UID]v1alpha1.HookRun, error) {
 	runs, err := m.latestRuns(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := each(ctx, entries, func(ctx context.Context, e *Entry) error {
-		return m.startRun(ctx, e, runs[e.source.GetUID()], mayRun(hooks, v1alpha1.BeforeMove, e))
-	}); err != nil {
-		return err
+	if err := each(ctx, entries, func(ctx context.Context, e *Entry) error { return m.startRun(ctx, e, runs[e.source.GetUID()]) }); err != nil {
+		return nil, err
 	}
 	began := time.Now()
-	return m.patiently(ctx, func() (awaited string, err error) {
+	err = m.patiently(ctx, func() (awaited string, err error) {
 		if runs, err = m.latestRuns(ctx); err != nil {
 			return "", err
 		}
@@ -112,18 +134,18 @@ func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 				return "", fmt.Errorf("the move of %s is refused: %s; see `interlock runs %s`", e.ID, run.Status.Message, run.Name)
 			case run.Status.Phase != "":
 				awaited = cmp.Or(awaited, fmt.Sprintf("the hooks of %s: %s; see `interlock runs %s`", e.ID, run.Status.Message, run.Name))
-			case time.Since(began) < operatorSilence || slices.ContainsFunc(mayRun(hooks, v1alpha1.BeforeMove, e), insists):
+			case time.Since(began) < operatorSilence || slices.ContainsFunc(mayRun(hooks, v1alpha1.BeforeMove, e), failsClosed):
 				awaited = cmp.Or(awaited, fmt.Sprintf("the source's operator to take up the run of %s; check that it runs", e.ID))
 			}
 		}
 		return awaited, nil
 	})
+	return runs, err
 }
 
-// insists reports whether silence refuses.
-func insists(hook v1alpha1.Hook) bool {
-	policy := hook.Spec.FailurePolicy
-	return hook.Spec.Mode != v1alpha1.ModeAudit && (policy == v1alpha1.FailurePolicyFail || policy == "" && hook.Spec.Approval != nil)
+// failsClosed reports whether an outage of the operator stops the move.
+func failsClosed(hook v1alpha1.Hook) bool {
+	return hook.Spec.Mode != v1alpha1.ModeAudit && hook.Spec.FailurePolicyFor(v1alpha1.BeforeMove) == v1alpha1.FailurePolicyFail
 }
 
 func (m *Mover) latestRuns(ctx context.Context) (map[types.UID]v1alpha1.HookRun, error) {
@@ -140,16 +162,15 @@ func (m *Mover) latestRuns(ctx context.Context) (map[types.UID]v1alpha1.HookRun,
 	return latest, nil
 }
 
-// answers reports whether an earlier try's run is still the word of hooks.
-func answers(run v1alpha1.HookRun, hooks []v1alpha1.Hook, now time.Time) bool {
+// stillHolds reports whether an earlier try's run is open, or its refusal stands. A pass is never taken up as it is:
+// the operator carries what is still good of it into the next run.
+func stillHolds(run v1alpha1.HookRun, now time.Time) bool {
 	lapsed := run.Status.ValidUntil != nil && now.After(run.Status.ValidUntil.Time) && run.Status.ObservedDecisions >= len(run.Spec.Decisions)
-	passedUnasked := run.Status.Phase == v1alpha1.PhasePassed && len(run.Spec.Hooks) == 0
-	return run.Name != "" && run.Status.Cancelled == "" && !lapsed && !passedUnasked &&
-		!slices.ContainsFunc(hooks, func(hook v1alpha1.Hook) bool { return run.CreationTimestamp.Before(&hook.CreationTimestamp) })
+	return run.Name != "" && run.Status.Cancelled == "" && run.Status.Phase != v1alpha1.PhasePassed && !lapsed
 }
 
-func (m *Mover) startRun(ctx context.Context, e *Entry, latest v1alpha1.HookRun, hooks []v1alpha1.Hook) error {
-	if answers(latest, hooks, time.Now()) {
+func (m *Mover) startRun(ctx context.Context, e *Entry, latest v1alpha1.HookRun) error {
+	if stillHolds(latest, time.Now()) {
 		return nil
 	}
 	resource, err := m.Source.Objects.Resolve(ctx, e.GroupKind())
@@ -157,8 +178,8 @@ func (m *Mover) startRun(ctx context.Context, e *Entry, latest v1alpha1.HookRun,
 		return err
 	}
 	spec := v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Object: objects.Reference(e.source, resource.Resource), Requester: m.User, Sequence: latest.Spec.Sequence + 1}
-	// Moves that race compute the same name. The day is in it, since sequences restart once runs are collected.
-	sum := sha256.Sum256(fmt.Append(nil, spec.Object.UID, spec.Sequence, time.Now().UTC().Format(time.DateOnly)))
+	// Moves that race compute the same name. The hour is in it, since sequences restart once runs are collected.
+	sum := sha256.Sum256(fmt.Append(nil, spec.Object.UID, spec.Sequence, time.Now().Truncate(time.Hour).Unix()))
 	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("move-%.30s-%.5x", resource.Resource, sum)}, Spec: spec}
 	if err := m.Source.Client.Create(ctx, run); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("starting the hooks of %s, which ClusterRole interlock-mover allows: %w", e.ID, err)
