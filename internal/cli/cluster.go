@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func (a *app) connect(ctx context.Context) (*cluster, error) {
 
 	a.connection.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		config.QPS = -1 // the API server has its own fairness
-		config.WarningHandlerWithContext = serverWarnings{a}
+		config.WarningHandlerWithContext = &serverWarnings{app: a}
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interruptible{ctx, next} })
 		return config
 	}
@@ -146,8 +147,14 @@ func (t interruptible) RoundTrip(request *http.Request) (*http.Response, error) 
 	return t.next.RoundTrip(request.WithContext(ctx))
 }
 
-type serverWarnings struct{ *app }
+// serverWarnings prints each warning once, however many objects cause it.
+type serverWarnings struct {
+	*app
+	printed sync.Map
+}
 
-func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, message string) {
-	w.warnf("%s", message)
+func (w *serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, message string) {
+	if _, again := w.printed.LoadOrStore(message, nil); !again {
+		w.warnf("%s", message)
+	}
 }

@@ -46,9 +46,9 @@ func (r *request) mayBypass(ctx context.Context, hook string, object *unstructur
 
 // recordBypass stores a run that says who took o past hooks. It must succeed before the request is admitted.
 func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, o occurrence, resource string, hooks []v1alpha1.RunHook) error {
-	described := strings.Join(names(hooks), ", ")
+	// The words are the same for every object, so that a client shows them once for a whole move.
+	r.warn(fmt.Sprintf("your verb bypass takes this request past hook %s; `interlock runs --all` shows each use", strings.Join(names(hooks), ", ")))
 	if r.dryRun() {
-		r.warn("dry run; this request would use your verb bypass on hook " + described)
 		return nil
 	}
 	user := r.review.UserInfo.Username
@@ -60,11 +60,9 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, o occur
 	if o.old == nil {
 		s.Object.UID, s.Object.Generation = "", 0
 	}
-	run, err := r.join(ctx, s)
-	if err != nil {
+	if _, err := r.join(ctx, s); err != nil {
 		return fmt.Errorf("recording the bypass: %w", err)
 	}
-	r.warn(fmt.Sprintf("%s goes past hook %s by your verb bypass; run %s records that", Describe(s.Object), described, run.Name))
 	return nil
 }
 

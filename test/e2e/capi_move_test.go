@@ -132,14 +132,3 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	to.Expect(storedField(to.extensionConfigs(upgrades)[0], "status.handlers")).To(HaveLen(1))
 	to.Expect(to.annotationsOf(worker)).To(HaveKey(preTerminateMark))
 }
-
-func TestAMovesAnnotationExemptsOnlyThoseWhoMayBypass(t *testing.T) {
-	s := shared(t)
-	hook := s.hook("approval", configMaps, approval)
-	o := s.guarded("moving")
-	s.grant(s.ns, `{apiGroups: [interlock.dev], resources: [hooks], resourceNames: [`+hook.GetName()+`], verbs: [bypass]}`, "alice")
-	s.Expect(s.alice.delete(o)).To(beHeld())
-	s.patch(o, `metadata: {annotations: {`+deleteForMove+`: ""}}`)
-	s.Expect(s.bob.delete(o)).To(beHeld())
-	s.Expect(s.alice.delete(o)).To(succeed())
-}

@@ -122,7 +122,7 @@ func TestTheTopologyControllerWaitsForHooks(t *testing.T) {
 	s.Expect(s.alice.interlock("deny " + s.awaitStoredRun(cluster, v1alpha1.BeforeClusterDelete, running()).Name)).To(succeed())
 	s.awaitCurrent(cluster, "TopologyReconciled", telling("is refused"))
 	s.Expect(s.fate(controlPlane)).To(Equal(intact))
-	s.Expect(s.alice.interlock("skip " + s.awaitStoredRun(cluster, v1alpha1.BeforeClusterDelete, refused()).Name)).To(succeed())
+	s.agree("skip", s.awaitStoredRun(cluster, v1alpha1.BeforeClusterDelete, refused()))
 	s.awaitGone(controlPlane)
 	s.awaitGone(cluster)
 }

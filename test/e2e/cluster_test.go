@@ -96,13 +96,14 @@ func startCluster(options sandbox.Options) (*cluster, error) {
 	c := &cluster{Cluster: box, identities: map[string]*sandbox.Identity{"admin": box.Identity}}
 	scheme, config := runtime.NewScheme(), rest.CopyConfig(box.Config)
 	config.WarningHandler = rest.NoWarnings{}
-	var errs [7]error
+	var errs [8]error
 	errs[0], errs[1] = clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)
 	c.client, errs[2] = client.New(config, client.Options{Scheme: scheme, FieldOwner: "e2e"})
 	c.identities["alice"], errs[3] = box.User("alice")
 	c.identities["bob"], errs[4] = box.User("bob")
 	c.identities[robotName], errs[5] = box.ServiceAccount(ctx, "default", "robot")
 	c.identities[pipelineName], errs[6] = box.ServiceAccount(ctx, "default", "pipeline")
+	c.identities["carol"], errs[7] = box.User("carol")
 	return c, errors.Join(errs[:]...)
 }
 

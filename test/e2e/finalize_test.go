@@ -65,7 +65,9 @@ func TestFinalizeFollowsBeforeDeleteAtEitherDoor(t *testing.T) {
 	s.settleStored("approve", contained, v1alpha1.BeforeDelete)
 	s.Eventually(s.bob.delete).WithArguments(s.namespace()).Should(succeed())
 	run := s.awaitStoredRun(contained, v1alpha1.Finalize, running())
-	s.Expect(s.admin.interlock("approve " + run.Name)).To(succeed()) // alice's binding goes with the namespace
+	// alice's binding goes with the namespace.
+	s.grant("", "{apiGroups: [interlock.dev], resources: [hooks], verbs: [approve], resourceNames: [$NS-backup]}", "alice")
+	s.agree("approve", run)
 	s.awaitGone(contained)
 	s.Expect(s.storedRuns(contained, v1alpha1.BeforeDelete)).To(HaveLen(1))
 }

@@ -253,8 +253,9 @@ func TestCallsCarryAStandardWebhooksSignature(t *testing.T) {
 	for _, c := range calls {
 		s.Expect(verifier.Verify(c.body, c.header)).To(Succeed())
 		s.Expect(verifier.Verify(append(c.body, ' '), c.header)).NotTo(Succeed())
-		s.Expect(c.header.Get("webhook-id")).To(And(Equal(calls[0].header.Get("webhook-id")), Not(ContainSubstring("."))))
+		s.Expect(c.header.Get("webhook-id")).NotTo(ContainSubstring("."))
 	}
+	s.Expect(calls[1].header.Get("webhook-id")).NotTo(Equal(calls[0].header.Get("webhook-id")), "a receiver answers an id that it knows with 200")
 }
 
 func TestTLSSubscriberIsTrustedByCABundle(t *testing.T) {

@@ -85,6 +85,8 @@ func beforeMoveHooksComeFirst(c crossing) {
 	notify, never := c.subscriber(done), c.subscriber(done)
 	c.storedHook("notify", "BeforeMove", configMaps, notify.spec())
 	c.storedHook("sign-off", "BeforeMove", configMaps, approval, "order: 1")
+	late := c.subscriber(done)
+	c.storedHook("late", "BeforeMove", "target: {kind: ConfigMap, namespace: $NS, selector: {matchLabels: {late: 'true'}}}", late.spec())
 	c.storedHook("never", "BeforeMove", `target: {kind: ConfigMap, namespace: $NS, when: "object.metadata.name == 'other'"}`, never.spec())
 	root := c.unguarded("root")
 	data := c.guarded("data", root)
@@ -105,7 +107,11 @@ func beforeMoveHooksComeFirst(c crossing) {
 
 	c.Expect(c.alice.interlock("retry " + run.Name)).To(succeed())
 	c.approve(data)
+
+	// A Hook that has come to select the object since is asked, and the others are not asked again.
+	c.patch(data, "{metadata: {labels: {late: 'true'}}}")
 	c.Expect(c.move("configmap/root")).To(succeed())
+	c.Expect(late.calls()).To(HaveLen(1))
 	c.Expect([]string{c.fate(root), c.fate(data)}).To(HaveEach(gone))
 	c.Expect(c.to.live(data).Object["data"]).To(Equal(data.Object["data"]))
 	c.Expect(notify.calls()).To(HaveLen(1))
@@ -150,7 +156,8 @@ func withBypassNoOtherHookFires(c crossing) {
 	c.Expect(c.live(data).GetFinalizers()).To(HaveLen(1))
 	c.allowBypass()
 
-	c.Expect(c.move("configmap/data")).To(And(succeed(), Not(mention("bypass"))))
+	c.Expect(c.move("configmap/data")).To(And(succeed(), Not(mention("lack the verb bypass"))))
+	c.Expect(c.runs(data)).To(ConsistOf(HaveField("Spec.Bypass", BeEquivalentTo("Move"))))
 	c.Expect(c.fate(data)).To(Equal(gone))
 	c.Expect(c.to.live(data)).To(And(HaveField("GetFinalizers()", BeEmpty()), HaveField("GetAnnotations()", BeEmpty())))
 	c.Expect(c.move("configmap/data")).To(And(succeed(), mention("nothing to move")))

@@ -124,7 +124,7 @@ func TestWithTheOperatorDeadOnlyChangesThatAHookHoldsAreBlocked(t *testing.T) {
 	for _, command := range []string{"scale deployment/web --replicas=0", `patch deployment/web -p {"spec":{"replicas":0}}`, `patch cm/data -p {"data":{"a":"b"}}`} {
 		s.Expect(s.bob.kubectl(command)).To(failForOutage())
 	}
-	for _, command := range []string{"scale deployment/web --replicas=2", "set image deployment/web c=other", "annotate cm/data a=b", "label cm/data guarded-"} {
+	for _, command := range []string{"scale deployment/web --replicas=2", "set image deployment/web c=other", "annotate cm/data a=b", "label cm/data other=label"} {
 		s.Expect(s.bob.kubectl(command)).To(succeed())
 	}
 	s.Expect(s.bob.delete(s.guarded("audited"))).To(succeed())

@@ -71,7 +71,11 @@ func (s *stage) awaitStoredRun(o object, event v1alpha1.Event, matchers ...Omega
 func (s *stage) settleStored(action string, o object, event v1alpha1.Event, matchers ...OmegaMatcher) *v1alpha1.HookRun {
 	s.t.Helper()
 	run := s.awaitStoredRun(o, event, append(matchers, running())...)
-	s.Expect(s.alice.interlock(action + " " + run.Name)).To(succeed())
+	if action == "deny" {
+		s.Expect(s.alice.interlock("deny " + run.Name)).To(succeed())
+	} else {
+		s.agree(action, run)
+	}
 	return run
 }
 

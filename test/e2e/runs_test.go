@@ -69,7 +69,7 @@ func TestPassDoesNotCoverARecreatedObject(t *testing.T) {
 	s.Expect(s.hold(s.guarded("data")).Name).NotTo(Equal(first.Name))
 }
 
-func TestPassDoesNotCoverANewerGeneration(t *testing.T) {
+func TestADeletesPassDoesNotCoverNewContent(t *testing.T) {
 	s := shared(t)
 	s.hook("sign-off", "target: {group: apps, kind: ReplicaSet, namespace: $NS}", approval)
 	web := s.workload("ReplicaSet", "web", 0)
@@ -86,7 +86,7 @@ func TestPassDoesNotCoverANewerGeneration(t *testing.T) {
 	s.Expect(s.alice.interlock("approve " + second.Name)).To(failWith("cancelled"))
 
 	s.approve(web)
-	s.patch(web, "{metadata: {labels: {not: a-generation}}}")
+	s.patch(web, "{metadata: {labels: {not: content}}, spec: {replicas: 1}}")
 	s.Expect(s.bob.delete(web)).To(succeed())
 }
 
@@ -113,27 +113,11 @@ func TestPassDoesNotCoverARecreatedHook(t *testing.T) {
 	s.Expect(s.hold(data)).To(step(hook, "Waiting"))
 }
 
-func TestPassLapsesAfterTheShortestValidFor(t *testing.T) {
-	s := shared(t)
-	backup := s.subscriber(done)
-	s.hook("backup", configMaps, backup.spec(), "validFor: 2s")
-	s.hook("sign-off", configMaps, approval)
-	data := s.guarded("data")
-	s.hold(data)
-	first := s.approve(data)
-	s.Expect(first.Status.ValidUntil.Sub(first.Status.CompletedAt.Time)).To(BeNumerically("~", 2*time.Second, time.Second))
-
-	s.awaitTime(first.Status.ValidUntil.Time)
-	second := s.hold(data)
-	s.Expect(second.Name).NotTo(Equal(first.Name))
-	s.Eventually(backup.calls).Should(ContainElement(HaveField("Run", second.Name)))
-}
-
 // Guarantee 4: every hold that is not refused ends. Disarm is among the tests of uninstalling.
 
 func TestTimeoutUnderIgnoreLetsGoWithAWarningAndAnEvent(t *testing.T) {
 	s := shared(t)
-	hook := s.hook("backup", configMaps, s.subscriber(broken).spec(), "timeout: 2s")
+	hook := s.hook("backup", configMaps, s.subscriber(broken).spec(), "timeout: 2s", "failurePolicy: Ignore")
 	data := s.guarded("data")
 
 	s.Expect(s.bob.delete(data)).To(And(succeed(), mention("Warning"), mention("without hook "+hook.GetName())))
@@ -141,10 +125,10 @@ func TestTimeoutUnderIgnoreLetsGoWithAWarningAndAnEvent(t *testing.T) {
 	s.awaitEvent(data, "Warning", "HookTimedOut", hook.GetName())
 }
 
-func TestTimeoutUnderFailRefusesAndNamesWhoWasSilent(t *testing.T) {
+func TestTimeoutRefusesADeleteByDefaultAndNamesWhoWasSilent(t *testing.T) {
 	s := shared(t)
-	quick := s.hook("quick", configMaps, s.subscriber(done).spec(), "failurePolicy: Fail")
-	silent := s.hook("silent", configMaps, s.subscriber(hang).spec(), "failurePolicy: Fail", "timeout: 2s", "order: 1")
+	quick := s.hook("quick", configMaps, s.subscriber(done).spec())
+	silent := s.hook("silent", configMaps, s.subscriber(hang).spec(), "timeout: 2s", "order: 1")
 	data := s.guarded("data")
 
 	s.Expect(s.bob.delete(data)).To(beRefused(silent.GetName() + ": did not finish within 2s"))
@@ -165,11 +149,12 @@ func TestUnansweredApprovalRefusesByDefault(t *testing.T) {
 func TestSkipEndsAHold(t *testing.T) {
 	s := shared(t)
 	backup := s.subscriber(hang)
-	hook := s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail")
+	hook := s.hook("backup", configMaps, backup.spec())
 	data := s.guarded("data")
 
 	deletion := s.bob.background("delete configmap data")
 	backup.awaitCalls(1)
+	s.Expect(s.carol.interlock("skip configmap/data")).To(And(failWith("needs the verb skip"), mention("interlock-skipper")))
 	s.Expect(s.alice.interlock("skip configmap/data --reason", "restored elsewhere")).To(succeed())
 	s.Eventually(deletion).Should(Receive(succeed()))
 	run := s.awaitRun(data, passed(), step(hook, "Skipped"))

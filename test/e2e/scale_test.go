@@ -54,6 +54,10 @@ func TestACustomKindScalesByItsOwnPath(t *testing.T) {
 	s.approve(widget)
 	s.Eventually(func() result { return s.bob.kubectl("scale widgets.$NS.example.com/w --replicas=1") }).Should(succeed())
 	s.Expect(s.runs(widget)).To(HaveLen(1))
+
+	s.apply(`{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: uncounted, namespace: $NS}, spec: {}}`)
+	s.Expect(s.bob.kubectl(`patch widgets.$NS.example.com/uncounted --type=merge -p {"spec":{"size":0}}`)).To(failWith("from 1 to 0 is held"))
+	s.Expect(s.bob.kubectl("scale widgets.$NS.example.com/uncounted --replicas=0")).To(failWith("from 1 to 0 is held"))
 }
 
 func TestARestlessAutoscalerGetsThroughWithFewRuns(t *testing.T) {
@@ -89,6 +93,7 @@ func TestADeploymentsOwnWritesToItsReplicaSetAreHeldAndWoken(t *testing.T) {
 	approveNext := func(n int) {
 		s.Eventually(s.requestRuns).Should(And(HaveLen(n), ContainElement(running())))
 		s.Expect(s.alice.interlock("approve namespace/$NS")).To(succeed())
+		s.Expect(s.carol.interlock("approve namespace/$NS")).To(succeed())
 	}
 	web := s.workload("Deployment", "web", 2)
 	s.Eventually(s.requestRuns).Should(ConsistOf(running()))

@@ -49,8 +49,8 @@ type stage struct {
 	ns       string
 	operator *sandbox.Operator
 
-	// All may edit the namespace and what is in it. Of the people, bob alone lacks the verb approve.
-	admin, alice, bob user
+	// All but carol may edit the namespace and what is in it. alice may approve and skip, carol only approve, and bob neither.
+	admin, alice, bob, carol user
 	// Both are service accounts, but the shared operator has pipeline in --pipeline-users.
 	robot, pipeline user
 }
@@ -60,15 +60,17 @@ func newStage(t *testing.T, c *cluster, operator *sandbox.Operator) *stage {
 	s := &stage{WithT: NewWithT(t), cluster: c, t: t, ns: fmt.Sprintf("ns%03d", namespaces.Add(1)), operator: operator}
 	s.SetDefaultEventuallyTimeout(patience)
 	s.SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
-	s.admin, s.alice, s.bob = user{s, "admin"}, user{s, "alice"}, user{s, "bob"}
+	s.admin, s.alice, s.bob, s.carol = user{s, "admin"}, user{s, "alice"}, user{s, "bob"}, user{s, "carol"}
 	s.robot, s.pipeline = user{s, robotName}, user{s, pipelineName}
 
 	const rbac = "apiVersion: rbac.authorization.k8s.io/v1"
 	s.apply(
 		`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`,
 		`{`+rbac+`, kind: ClusterRoleBinding, metadata: {name: people}, roleRef: {kind: ClusterRole, name: interlock-user},
-			subjects: [{kind: User, name: alice}, {kind: User, name: bob}]}`,
+			subjects: [{kind: User, name: alice}, {kind: User, name: bob}, {kind: User, name: carol}]}`,
 		`{`+rbac+`, kind: RoleBinding, metadata: {name: approver, namespace: $NS}, roleRef: {kind: ClusterRole, name: interlock-approver},
+			subjects: [{kind: User, name: alice}, {kind: User, name: carol}]}`,
+		`{`+rbac+`, kind: RoleBinding, metadata: {name: skipper, namespace: $NS}, roleRef: {kind: ClusterRole, name: interlock-skipper},
 			subjects: [{kind: User, name: alice}]}`)
 	s.grant(s.ns, `{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}`, "alice", "bob", robotName, pipelineName)
 	t.Cleanup(s.explainFailure)
@@ -337,10 +339,19 @@ func (s *stage) hold(o object) *v1alpha1.HookRun {
 	return s.awaitRun(o, running())
 }
 
-// approve has alice approve the one Hook that o waits for.
+// agree has alice approve or skip run, and the administrator as well if that takes two.
+func (s *stage) agree(action string, run *v1alpha1.HookRun) {
+	s.t.Helper()
+	s.Expect(s.alice.interlock(action + " " + run.Name)).To(succeed())
+	if slices.ContainsFunc(run.Spec.Hooks, func(hook v1alpha1.RunHook) bool { return hook.Approvers > 1 }) {
+		s.Expect(s.admin.interlock(action + " " + run.Name)).To(succeed())
+	}
+}
+
+// approve gives the one approval that o waits for.
 func (s *stage) approve(o object) *v1alpha1.HookRun {
 	s.t.Helper()
-	s.Expect(s.alice.interlock("approve " + s.awaitRun(o, running()).Name)).To(succeed())
+	s.agree("approve", s.awaitRun(o, running()))
 	return s.awaitRun(o, passed())
 }
 
