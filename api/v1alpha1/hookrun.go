@@ -254,6 +254,10 @@ type CarriedPass struct {
 	// message is that of the Hook's condition there.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// by are the users who approved or skipped the Hook there.
+	// +optional
+	// +listType=atomic
+	By []string `json:"by,omitempty"`
 	// validUntil is when the pass lapses, not counting the time that this run's http and job steps take.
 	// +required
 	ValidUntil metav1.Time `json:"validUntil"`

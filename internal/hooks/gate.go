@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -155,8 +156,10 @@ func (r *request) loadGuards(ctx context.Context, to route) error {
 	err := r.client.Get(ctx, client.ObjectKey{Name: to.hook}, &hook)
 	if err == nil && hook.UID == to.uid && hook.Generation >= to.generation {
 		err = r.client.List(ctx, &list, client.MatchingFields{byKind: kindOf(&hook).String()}, client.UnsafeDisableDeepCopy)
-	} else {
-		err = r.live.List(ctx, &list)
+	} else if err = r.live.Get(ctx, client.ObjectKey{Name: to.hook}, &hook); apierrors.IsNotFound(err) {
+		return nil
+	} else if err == nil {
+		err = r.live.List(ctx, &list) // the cache is behind, perhaps on other Hooks too
 	}
 	if err != nil {
 		return fmt.Errorf("reading Hooks: %w", err)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -19,8 +18,6 @@ import (
 const (
 	maxAnswer = 4 << 10
 	maxReason = 1 << 10
-	// maxCallsAtOnce is for one URL. A namespace's delete can start thousands of runs together.
-	maxCallsAtOnce = 32
 )
 
 func (c *cluster) httpSubscriber(run *v1alpha1.HookRun, hook v1alpha1.RunHook, step v1alpha1.Step) subscriber {
@@ -59,12 +56,11 @@ func (c *cluster) post(ctx context.Context, run *v1alpha1.HookRun, part v1alpha1
 		return callout.Answer{}, err
 	}
 	address, _, _ := endpoint.Parts()
-	known, _ := c.callSlots.LoadOrStore(address, semaphore.NewWeighted(maxCallsAtOnce))
-	slots := known.(*semaphore.Weighted)
-	if err := slots.Acquire(ctx, 1); err != nil {
+	release, err := c.callSlots.acquire(ctx, address, run.Spec.Object.Namespace)
+	if err != nil {
 		return callout.Answer{}, err
 	}
-	defer slots.Release(1)
+	defer release()
 	body, err := c.documentOf(ctx, run, step, math.MaxInt)
 	if err != nil {
 		return callout.Answer{}, err

@@ -127,6 +127,8 @@ func (s subject) passHolds(run *v1alpha1.HookRun, hook v1alpha1.RunHook, now tim
 		return false
 	case s.Event == v1alpha1.AfterReady: // nothing is let through by it
 		return true
+	case passedOnlyBy(run, hook, s.Requester):
+		return false
 	case !s.acceptedAt.IsZero() && !run.Status.CompletedAt.After(s.acceptedAt):
 		// The namespace's delete was admitted on this pass, and its controller only carries that out.
 		return s.acceptedAt.Before(lapsesAt(run, hook, s.together))
@@ -134,6 +136,24 @@ func (s subject) passHolds(run *v1alpha1.HookRun, hook v1alpha1.RunHook, now tim
 		return false
 	}
 	return now.Before(lapsesAt(run, hook, s.together))
+}
+
+// passedBy returns the users whose decisions passed hook.
+func passedBy(run *v1alpha1.HookRun, hook v1alpha1.RunHook) []string {
+	switch s := stateOf(run, hook.Name); {
+	case s != approved && s != skipped:
+		return nil
+	case isCarriedOver(run, hook):
+		return hook.CarriedOver.By
+	}
+	return supporters(run.Spec.Decisions, hook.Name)
+}
+
+// passedOnlyBy reports whether the pass would be user's approval of their own request. The admission policy refuses
+// that to whoever started the run, but anyone can repeat a request that someone else has started.
+func passedOnlyBy(run *v1alpha1.HookRun, hook v1alpha1.RunHook, user string) bool {
+	allowed := hook.AllowSelfApprove || hook.AllowSelfSkip && stateOf(run, hook.Name) == skipped
+	return !allowed && slices.Equal(passedBy(run, hook), []string{user})
 }
 
 // hasLapsed reports whether any pass in a passed run, of the Hooks that s needs, is no longer good.
@@ -155,7 +175,7 @@ func withCarriedPasses(runs []v1alpha1.HookRun, s subject, now time.Time) []v1al
 		if i < 0 || !s.passHolds(run, had, now) {
 			continue
 		}
-		carried := v1alpha1.CarriedPass{Run: run.Name, Reason: string(stateOf(run, had.Name)), Message: messageOf(run, had.Name)}
+		carried := v1alpha1.CarriedPass{Run: run.Name, Reason: string(stateOf(run, had.Name)), Message: messageOf(run, had.Name), By: passedBy(run, had)}
 		if isCarriedOver(run, had) {
 			carried = *had.CarriedOver
 		}

@@ -37,6 +37,8 @@ func TestEachPassAgesFromItsOwnEnd(t *testing.T) {
 	}
 	closed := asking(0, window, signOff)
 	closed.unmet = []string{window.Name}
+	byReviewer := asking(0, window, signOff)
+	byReviewer.Requester = "reviewer"
 	inWindow := func() story { return begin(window, signOff).hear(window, done).decide(approve, signOff) }
 
 	for name, tc := range map[string]struct {
@@ -61,6 +63,8 @@ func TestEachPassAgesFromItsOwnEnd(t *testing.T) {
 			begin(window, signOff).decide(v1alpha1.ActionSkip, window).decide(approve, signOff), closed, "Passed: Skipped Approved until 30m0s", true,
 		},
 		"a Hook that no longer selects it cannot lapse": {lateApproval(), asking(0, signOff), "Passed: Done Approved until 10s", true},
+		"a pass is not for the one who gave it":         {inWindow(), byReviewer, "Passed: Done Approved until 30m0s", false},
+		"also once it is carried over":                  {inWindow().repeat(closed).hear(window, done), byReviewer, "Passed: Done Approved until 30m0s", false},
 		"what is stored waits for a fresh backup too":   {lateApproval().paused(), request, "Passed: Done Approved until 10s", false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -130,7 +130,7 @@ func (w *world) decide(run *v1alpha1.HookRun, hook v1alpha1.RunHook, action v1al
 	if action == v1alpha1.ActionSkip || action == v1alpha1.ActionApprove && isApproval(hook) {
 		w.cause[[2]string{run.Name, hook.Name}] = true
 	}
-	run.Spec.Decisions = append(run.Spec.Decisions, v1alpha1.Decision{Hook: hook.Name, Action: action})
+	run.Spec.Decisions = append(run.Spec.Decisions, v1alpha1.Decision{Hook: hook.Name, Action: action, User: "reviewer"})
 }
 
 func (w *world) reconcileAll() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,9 +57,8 @@ type cluster struct {
 	// runner is silent on a replica that does not lead.
 	runner bell
 
-	creating singleflight.Group
-	// callSlots has a *semaphore.Weighted for each subscriber's address.
-	callSlots sync.Map
+	creating  singleflight.Group
+	callSlots callSlots
 	// pods is for logs, which client cannot read.
 	pods corev1client.PodsGetter
 }

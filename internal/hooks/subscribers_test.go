@@ -30,3 +30,25 @@ func TestASubscriberIsAskedAgainBeforeItsDeadline(t *testing.T) {
 		})
 	}
 }
+
+func TestCallsToOneSubscriberAreCappedForEachNamespaceAndInAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, slots := NewWithT(t), &callSlots{}
+		var releases []func()
+		take := func(url, namespace string) (n int) {
+			for ; ; n++ {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				release, err := slots.acquire(ctx, url, namespace)
+				if cancel(); err != nil {
+					return n
+				}
+				releases = append(releases, release)
+			}
+		}
+		g.Expect([]int{take("a", "one"), take("a", "two"), take("a", "three"), take("b", "one")}).To(Equal([]int{16, 16, 0, 16}))
+		for _, release := range releases {
+			release()
+		}
+		g.Expect(slots.inUse).To(BeEmpty())
+	})
+}

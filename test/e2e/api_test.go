@@ -58,7 +58,7 @@ func TestKubectlGetShowsHooksAndRuns(t *testing.T) {
 	// One slow probe makes every Hook not Ready until the next.
 	s.Eventually(s.bob.kubectl).WithArguments("get hooks $NS-backup $NS-sign-off").Should(rows(
 		"NAME TARGET EVENTS ORDER SUBSCRIBER TIMEOUT POLICY MODE READY REASON",
-		"$NS-backup ConfigMap BeforeDelete 1 http 10m Ignore Enforce True",
+		"$NS-backup ConfigMap BeforeDelete 1 http 10m Fail Enforce True",
 		"$NS-sign-off ConfigMap BeforeDelete 0 approval 24h Fail Enforce True"))
 	s.Expect(s.bob.kubectl("get hookruns -o wide --field-selector spec.object.namespace=$NS,status.phase=Running")).To(rows(
 		"NAME EVENT KIND NAMESPACE OBJECT PHASE HELD BY AGE REQUESTER",

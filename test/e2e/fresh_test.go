@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,32 +112,4 @@ func TestTheBackupsOfANamespaceLastUntilItIsGone(t *testing.T) {
 	s.Expect(s.bob.delete(namespace)).To(succeed())
 	s.awaitGone(namespace)
 	s.Expect(backup.calls()).To(HaveLen(objects))
-}
-
-func TestASubscriberGetsFewCallsAtOnce(t *testing.T) {
-	s := shared(t)
-	const objects, atOnce = 40, 32
-	var open, most atomic.Int32
-	release := make(chan struct{})
-	backup := s.subscriber(func(_ http.ResponseWriter, r *http.Request) {
-		if n := open.Add(1); n > atOnce {
-			most.Store(n)
-		}
-		defer open.Add(-1)
-		select {
-		case <-release:
-		case <-r.Context().Done():
-		}
-	})
-	s.hook("backup", configMaps, backup.spec())
-	for i := range objects {
-		s.guarded(fmt.Sprint("data-", i))
-	}
-
-	s.ask(s.namespace())
-	s.Eventually(s.requestRuns).Should(And(HaveLen(objects), HaveEach(running())))
-	backup.awaitCalls(atOnce)
-	close(release)
-	s.Eventually(s.requestRuns).Should(HaveEach(passed()))
-	s.Expect(most.Load()).To(BeZero())
 }

@@ -206,7 +206,7 @@ func TestRefusalCountsEvenIfItsBodyNeverEnds(t *testing.T) {
 	s.Expect(run.Status.CompletedAt.Time).To(BeTemporally("<", run.Status.Steps[0].Deadline.Time))
 }
 
-func TestHangingSubscriberDelaysNoOtherRun(t *testing.T) {
+func TestANamespaceGetsFewCallsAtOnceAndDelaysNoOther(t *testing.T) {
 	s := shared(t)
 	var hanging atomic.Int32
 	backup := s.subscriber(func(w http.ResponseWriter, r *http.Request) {
@@ -214,9 +214,11 @@ func TestHangingSubscriberDelaysNoOtherRun(t *testing.T) {
 		defer hanging.Add(-1)
 		hang(w, r)
 	})
-	s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail")
-	const stuck = 40 // more than the operator has workers
-	data, objects, answers := s.guarded("data"), make([]object, stuck), make([]answer, stuck)
+	s.hook("backup", configMaps, backup.spec())
+	s.hook("elsewhere", "target: {kind: ConfigMap, namespace: default, name: $NS}", backup.spec())
+	const stuck, atOnce = 40, 16 // more than the operator has workers
+	data := s.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: $NS, namespace: default}}`)
+	objects, answers := make([]object, stuck), make([]answer, stuck)
 	for i := range objects {
 		objects[i] = s.guarded(fmt.Sprint("stuck-", i))
 	}
@@ -227,10 +229,12 @@ func TestHangingSubscriberDelaysNoOtherRun(t *testing.T) {
 		deletes.Go(func() error { answers[i] = s.robot.deleteOnce(o, ""); return nil })
 	}
 	s.Expect(answers, deletes.Wait()).To(HaveEach(HaveField("Code", http.StatusTooManyRequests)))
-	s.Eventually(hanging.Load).Should(BeEquivalentTo(stuck), "calls that hang at the same time")
+	s.Eventually(hanging.Load).Should(BeEquivalentTo(atOnce), "calls that hang at the same time")
+	s.Eventually(s.requestRuns).Should(HaveEach(running()))
+	s.Expect(hanging.Load()).To(BeNumerically("<=", atOnce))
 
 	backup.answer(done)
-	s.Expect(s.bob.delete(data)).To(succeed())
+	s.Expect(s.admin.delete(data)).To(succeed())
 	s.Expect(hanging.Load()).To(BeNumerically(">", 0), "the delete did not wait for them to end")
 }
 

@@ -120,7 +120,8 @@ func TestTerminatingNamespaceEndsAJobHookAtOnce(t *testing.T) {
 	s := shared(t)
 	s.allowJobs()
 	// The delete of the namespace passes, and that by its controller is held.
-	hook := s.hook("job", `target: {kind: ConfigMap, namespace: $NS, name: data, when: "request.userInfo.username.endsWith('namespace-controller')"}`, jobBeside("", ""))
+	hook := s.hook("job", `target: {kind: ConfigMap, namespace: $NS, name: data, when: "request.userInfo.username.endsWith('namespace-controller')"}`,
+		jobBeside("", ""), "failurePolicy: Ignore")
 	cm, ns := s.guarded("data"), s.namespace()
 
 	s.remove(ns)

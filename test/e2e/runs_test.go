@@ -200,7 +200,7 @@ func TestRunEndsWhenItsObjectIsGone(t *testing.T) {
 
 	s.Expect(s.admin.kubectl("label configmap data guarded-")).To(succeed())
 	s.Expect(s.admin.delete(data)).To(succeed())
-	s.awaitRun(data, cancelled(v1alpha1.CancelledObjectGone))
+	s.Eventually(s.runs).WithArguments(data).Should(ContainElement(cancelled(v1alpha1.CancelledObjectGone)))
 }
 
 func TestAdmittedDeleteIsNotHeldAgainWhileFinalizersRun(t *testing.T) {

@@ -119,6 +119,17 @@ func TestAMovesAnnotationCountsOnlyForPeopleAndPipelinesWhoMayBypass(t *testing.
 	}
 }
 
+func TestAnApproverCannotUseTheirOwnApprovalOfAnothersRequest(t *testing.T) {
+	s := shared(t)
+	s.hook("sign-off", configMaps, approval)
+	data := s.guarded("data")
+	s.hold(data)
+	s.approve(data)
+
+	s.Expect(s.alice.delete(data)).To(beHeld())
+	s.Expect(s.bob.delete(data)).To(succeed())
+}
+
 func TestAHiddenRequesterTakesTwoApprovers(t *testing.T) {
 	s := shared(t)
 	s.hook("sign-off", configMaps, approval)

@@ -323,6 +323,13 @@ spec:
                       description: carriedOver is set if the Hook has passed for the
                         same request in an earlier run, and is not asked again.
                       properties:
+                        by:
+                          description: by are the users who approved or skipped the
+                            Hook there.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
                         message:
                           description: message is that of the Hook's condition there.
                           type: string
