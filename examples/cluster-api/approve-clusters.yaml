@@ -1,4 +1,5 @@
-# A Cluster that is built from a ClusterClass is neither created, upgraded nor torn down until someone approves.
+# A Cluster that is built from a ClusterClass is neither created, upgraded nor torn down until two people approve.
+# It takes two because Cluster API does not say who asked. With approval.allowSelf, one is enough.
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
 metadata:
