@@ -106,7 +106,7 @@ func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	s.awaitGone(source)
 	for _, machine := range machines {
 		s.awaitGone(machine)
-		s.Expect(s.runs(machine)).To(BeEmpty())
+		s.Expect(s.runs(machine)).To(And(Not(BeEmpty()), HaveEach(HaveField("Spec.Bypass", BeEquivalentTo("Move")))))
 		arrived := to.capiObject("Machine", machine.GetName())
 		s.Expect(s.nodeOf(arrived).Spec.ProviderID).To(Equal(storedField(machine, "spec.providerID")))
 		s.Expect(s.hasInstance(machine)).To(BeTrue())

@@ -247,7 +247,7 @@ func TestJobsEndDuringAnOutageAndCountAfterTheirDeadline(t *testing.T) {
 	s.startOperator()
 
 	s.awaitRun(good, passed(), step(hook, "Done"))
-	s.awaitRun(slow, passed(), step(hook, "TimeoutIgnored"))
+	s.awaitRun(slow, refused(), step(hook, "TimedOut"))
 	s.awaitRun(bad, refused(), step(hook, "Refused"), logging("copying\n[31mno space left"))
 	s.Expect(s.bob.interlock("runs configmap/bad")).To(mention(":\n  copying\n  [31mno space left\n"))
 	s.Eventually(s.jobs).Should(BeEmpty())

@@ -11,8 +11,8 @@ import (
 func TestRunGoesOnAfterTheOperatorIsKilled(t *testing.T) {
 	s := exclusive(t)
 	snapshot, backup := s.subscriber(done), s.subscriber(hang)
-	s.hook("snapshot", configMaps, snapshot.spec(), "failurePolicy: Fail")
-	s.hook("backup", configMaps, backup.spec(), "failurePolicy: Fail", "order: 1")
+	s.hook("snapshot", configMaps, snapshot.spec())
+	s.hook("backup", configMaps, backup.spec(), "order: 1")
 	signOff := s.hook("sign-off", configMaps, approval, "order: 2")
 	owner := s.unguarded("owner")
 	data, denied := s.guarded("data", owner), s.guarded("denied")
@@ -23,7 +23,7 @@ func TestRunGoesOnAfterTheOperatorIsKilled(t *testing.T) {
 
 	s.operator.Kill()
 	s.Expect(s.bob.decide(before, signOff, "Approve")).To(failWith("needs the verb approve"), "runs are protected with no operator")
-	s.Expect(s.alice.interlock("approve configmap/data")).To(succeed())
+	s.agree("approve", before)
 	s.Expect(s.alice.interlock("deny configmap/denied")).To(succeed())
 	s.Expect(s.bob.delete(data)).To(failForOutage())
 	s.Expect(s.fate(data)).To(Equal(intact))
