@@ -248,6 +248,13 @@ type TargetResource struct {
 	// +optional
 	// +listType=set
 	ReplicasPaths []string `json:"replicasPaths,omitempty"`
+	// version is the one in which writes are judged, if the kind has several.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// stopSwitch is the path of the kind's stop switch, if that is a label or an annotation.
+	// +optional
+	// +listType=atomic
+	StopSwitch []string `json:"stopSwitch,omitempty"`
 }
 
 // HookList is a list of Hooks.

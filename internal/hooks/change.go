@@ -138,7 +138,8 @@ func (s shape) compared(o occurrence) (old, next map[string]any) {
 	created.SetAnnotations(withoutOurs(o.object.GetAnnotations()))
 	created.SetOwnerReferences(o.object.GetOwnerReferences())
 	content, _ := json.Marshal(created.Object) // it came from JSON
-	if utiljson.Unmarshal(withoutMadeUp(o.object, content, []byte("*"), []byte(`"*"`)), &next) != nil {
+	// The placeholder must mean nothing in any field, or a repeat could have it in place of the name.
+	if utiljson.Unmarshal(withoutMadeUp(o.object, content, []byte(`\u0000`), []byte(`"\u0000"`)), &next) != nil {
 		return nil, nil
 	}
 	return nil, next

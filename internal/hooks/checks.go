@@ -108,10 +108,14 @@ func (c checks) resolve(ctx context.Context, hook *v1alpha1.Hook) (*v1alpha1.Tar
 	if err == nil && !slices.Contains(r.Verbs, "list") {
 		return nil, condition.Problemf("NeverHeld", "the cluster stores no objects of %s; choose another target", kind)
 	} else if err == nil {
-		return &v1alpha1.TargetResource{
+		resource := &v1alpha1.TargetResource{
 			Group: r.Group, Kind: r.Kind, Name: r.Resource, Namespaced: r.Namespaced,
-			ReplicasPaths: slices.Compact(slices.Sorted(maps.Values(paths))),
-		}, nil
+			ReplicasPaths: slices.Compact(slices.Sorted(maps.Values(paths))), StopSwitch: c.stopSwitchInMetadata(ctx, kind),
+		}
+		if len(r.Versions) > 1 {
+			resource.Version = r.Version
+		}
+		return resource, nil
 	}
 	last := hook.Status.Resource.DeepCopy()
 	if last != nil && (last.Group != kind.Group || last.Kind != kind.Kind) {

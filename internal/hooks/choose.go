@@ -52,7 +52,7 @@ func choose(runs []v1alpha1.HookRun, s subject, now time.Time) (*v1alpha1.HookRu
 	var chosen *v1alpha1.HookRun
 	for i := range runs {
 		run := &runs[i]
-		if (i == len(runs)-1 || outlivesSuccessors(run)) && serves(run, s, now) && (chosen == nil || weight(run) >= weight(chosen)) {
+		if (i == len(runs)-1 || outlivesSuccessors(run)) && serves(run, s, now) && !s.isOutdated(runs, i) && (chosen == nil || weight(run) >= weight(chosen)) {
 			chosen = run
 		}
 	}
@@ -67,6 +67,19 @@ func choose(runs []v1alpha1.HookRun, s subject, now time.Time) (*v1alpha1.HookRu
 		return nil, crowded(runs, now)
 	}
 	return nil, restless(runs, s, now)
+}
+
+// askedAgain reports whether a run after runs[i] has asked hook to work again for the request of s. That run was started
+// because the earlier work no longer held, as when a Pod has written to a claim since its backup.
+func (s subject) askedAgain(runs []v1alpha1.HookRun, i int, hook v1alpha1.RunHook) bool {
+	return works(hook) && slices.ContainsFunc(runs[i+1:], func(later v1alpha1.HookRun) bool {
+		j := slices.IndexFunc(later.Spec.Hooks, sameAs(hook))
+		return j >= 0 && later.Spec.Hooks[j].CarriedOver == nil && s.asksAs(&later)
+	})
+}
+
+func (s subject) isOutdated(runs []v1alpha1.HookRun, i int) bool {
+	return passed(&runs[i]) && slices.ContainsFunc(s.Hooks, func(hook v1alpha1.RunHook) bool { return s.askedAgain(runs, i, hook) })
 }
 
 // outlivesSuccessors keeps the verdict on one request while another is being asked for.
@@ -104,6 +117,8 @@ func serves(run *v1alpha1.HookRun, s subject, now time.Time) bool {
 		return (Stands(run, now) || Stored(&run.Spec)) && s.isRefusedBy(run) && slices.ContainsFunc(hooksIn(run, state.refuses), in(s.Hooks))
 	case !s.asksAs(run), passed(run) && s.hasLapsed(run, now):
 		return false
+	case Running(run) && slices.ContainsFunc(run.Spec.Hooks, func(hook v1alpha1.RunHook) bool { return hook.Approvers < s.approversOf(hook) }):
+		return false
 	case Running(run) && mustBeUnused(&run.Spec) && !mustBeUnused(&s.HookRunSpec):
 		return false // it may be waiting for a Pod that only this delete of the namespace would stop
 	}
@@ -115,8 +130,8 @@ func serves(run *v1alpha1.HookRun, s subject, now time.Time) bool {
 // asksAs reports whether s is the request that run is for, perhaps after a change elsewhere in the object.
 func (s subject) asksAs(run *v1alpha1.HookRun) bool {
 	had, want := changeIn(&run.Spec), changeIn(&s.HookRunSpec)
-	// Our own hold raises the generation of what is stored.
-	sameGeneration := Stored(&run.Spec) || run.Spec.Object.Generation == s.Object.Generation
+	// Our own hold raises the generation of what is stored, and a move takes the object as it is by then.
+	sameGeneration := Stored(&run.Spec) || s.Event == v1alpha1.BeforeMove || run.Spec.Object.Generation == s.Object.Generation
 	switch {
 	case !covers(had.Replicas, want.Replicas, s.byController):
 		return false
@@ -130,6 +145,14 @@ func (s subject) asksAs(run *v1alpha1.HookRun) bool {
 	}
 	d := compareFields(had.Fields, want.Fields, s.ignored)
 	return d.asksTheSame() && !d.overwritten
+}
+
+// approversOf is how many people s needs for hook, if that is more than one.
+func (s subject) approversOf(hook v1alpha1.RunHook) int32 {
+	if i := slices.IndexFunc(s.Hooks, sameAs(hook)); i >= 0 {
+		return s.Hooks[i].Approvers
+	}
+	return 0
 }
 
 // isRefusedBy reports whether s asks for what run has refused. Editing the object does not lift a refusal.

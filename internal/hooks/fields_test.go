@@ -78,6 +78,9 @@ func TestWhichWritesRepeatARequest(t *testing.T) {
 			write{"", "metadata: {name: p, uid: uid-2, annotations: {kubectl.kubernetes.io/last-applied-configuration: b}}, id: uid-2, data: {key: b}"},
 			ignores{{"$.data.key"}}, true, "",
 		},
+		"not a wildcard for a generated name": {
+			write{"", "metadata: {generateName: a-, name: a-bcdfg}, resources: [a-bcdfg]"}, write{"", "metadata: {generateName: a-, name: a-bcdfg}, resources: ['*']"}, nil, false, "of the run.",
+		},
 		"not a create with other labels": {write{"", "metadata: {name: p}, data: {key: a}"}, write{"", "metadata: {name: p, labels: {a: b}}, data: {key: a}"}, ignores{{"$.data"}}, false, "$.metadata.labels.a."},
 	} {
 		t.Run(name, func(t *testing.T) {

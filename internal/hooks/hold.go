@@ -31,13 +31,13 @@ func (r *request) hold(ctx context.Context, subjects []subject) (webhook.Respons
 				continue // one step's pass lapsed while we waited for another
 			}
 		}
-		if i := slices.IndexFunc(runs, func(run *v1alpha1.HookRun) bool { return stalled(run, time.Now()) }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(run *v1alpha1.HookRun) bool { return stalled(run, time.Now()) }); i >= 0 && !slices.ContainsFunc(runs, refusing) {
 			return webhook.Response{}, fmt.Errorf("the operator has not moved run %s on, although its deadline has passed; see its log", runs[i].Name)
 		}
 		if allPassed(runs) {
 			err = r.recordAdmission(ctx, subjects, runs)
 		} else {
-			r.nearMiss, err = r.findNearMiss(ctx, subjects, runs)
+			r.nearMiss = r.findNearMiss(ctx, subjects, runs)
 		}
 		return r.answer(runs, time.Now()), err
 	}
@@ -105,13 +105,13 @@ func (r *request) recordAdmission(ctx context.Context, subjects []subject, runs 
 }
 
 // findNearMiss says how a held write differs from one that has passed, if it seems to be a repeat of that.
-func (r *request) findNearMiss(ctx context.Context, subjects []subject, runs []*v1alpha1.HookRun) (string, error) {
+func (r *request) findNearMiss(ctx context.Context, subjects []subject, runs []*v1alpha1.HookRun) string {
 	i := slices.IndexFunc(runs, Running)
 	if i < 0 || subjects[i].Change == nil || subjects[i].Change.Generated {
-		return "", nil
+		return ""
 	}
-	earlier, err := r.runsFor(ctx, subjects[i], time.Now())
-	return nearMiss(earlier, subjects[i], time.Now()), err
+	earlier, _ := r.runsFor(ctx, subjects[i], time.Now()) // it only adds to a message
+	return nearMiss(earlier, subjects[i], time.Now())
 }
 
 // startSiblings spares a terminating namespace from running its hooks one by one: its controller deletes

@@ -74,6 +74,7 @@ func (r *request) ageTogether(ctx context.Context, subjects []subject) {
 
 // join returns the run that answers s, and starts it if there is none.
 func (c *cluster) join(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
+	s.Hooks = c.withApprovers(&s.HookRunSpec)
 	runs, err := c.runsFor(ctx, s, time.Now())
 	if err != nil {
 		return nil, err
@@ -88,7 +89,6 @@ func (c *cluster) join(ctx context.Context, s subject) (*v1alpha1.HookRun, error
 		if len(runs) > 0 {
 			next.Sequence += runs[len(runs)-1].Spec.Sequence
 		}
-		c.setApprovers(&next.HookRunSpec)
 		if run, err = c.start(ctx, next); err != nil {
 			return nil, err
 		}

@@ -21,6 +21,8 @@ import (
 type period struct {
 	start, end time.Time
 	works      bool
+	// lastEnd is the latest end of this period and all that start before it. lastWork counts only those that work.
+	lastEnd, lastWork time.Time
 }
 
 // works reports whether hook does something, such as a backup, rather than wait for a person or a condition.
@@ -39,13 +41,21 @@ func periodsOf(runs ...v1alpha1.HookRun) (periods []period) {
 			switch step, s := stepOf(run, hook.Name), stateOf(run, hook.Name); {
 			case step == nil || run.Status.Cancelled != "":
 			case s == waiting:
-				periods = append(periods, period{step.StartedAt.Time, step.Deadline.Time, works(hook)})
+				periods = append(periods, period{start: step.StartedAt.Time, end: step.Deadline.Time, works: works(hook)})
 			case s.passes():
-				periods = append(periods, period{step.StartedAt.Time, passedAt(run, hook.Name), works(hook)})
+				periods = append(periods, period{start: step.StartedAt.Time, end: passedAt(run, hook.Name), works: works(hook)})
 			}
 		}
 	}
 	slices.SortFunc(periods, func(a, b period) int { return a.start.Compare(b.start) })
+	var lastEnd, lastWork time.Time
+	for i, p := range periods {
+		lastEnd = later(lastEnd, p.end)
+		if p.works {
+			lastWork = later(lastWork, p.end)
+		}
+		periods[i].lastEnd, periods[i].lastWork = lastEnd, lastWork
+	}
 	return periods
 }
 
@@ -76,15 +86,21 @@ func lapsesAt(run *v1alpha1.HookRun, hook v1alpha1.RunHook, together []period) t
 		// A second approval may have let backups lapse, and must not itself lapse while they are made again.
 		lapses = lapses.Add(timeAtWork(run, passedAt(run, hook.Name)))
 	}
-	for _, p := range together {
-		if !p.start.Before(lapses) { // a step that began later must not revive an old pass
-			break
+	for {
+		// Only the steps that began before the pass lapsed count, or a later one would revive an old pass.
+		begun, _ := slices.BinarySearchFunc(together, lapses, func(p period, t time.Time) int { return p.start.Compare(t) })
+		if begun == 0 {
+			return lapses
 		}
-		if p.works || isApproval(hook) {
-			lapses = later(lapses, p.end.Add(hook.ValidFor.Duration))
+		last := together[begun-1].lastWork
+		if isApproval(hook) {
+			last = together[begun-1].lastEnd
 		}
+		if !last.Add(hook.ValidFor.Duration).After(lapses) {
+			return lapses
+		}
+		lapses = last.Add(hook.ValidFor.Duration)
 	}
-	return lapses
 }
 
 // isCarriedOver is false again once a denial and a retry have had the Hook asked in this run.
@@ -132,6 +148,8 @@ func (s subject) passHolds(run *v1alpha1.HookRun, hook v1alpha1.RunHook, now tim
 	case !s.acceptedAt.IsZero() && !run.Status.CompletedAt.After(s.acceptedAt):
 		// The namespace's delete was admitted on this pass, and its controller only carries that out.
 		return s.acceptedAt.Before(lapsesAt(run, hook, s.together))
+	case tooFewPassed(run, hook, s.approversOf(hook)):
+		return false
 	case state == done && slices.Contains(s.unmet, hook.Name):
 		return false
 	}
@@ -146,7 +164,18 @@ func passedBy(run *v1alpha1.HookRun, hook v1alpha1.RunHook) []string {
 	case isCarriedOver(run, hook):
 		return hook.CarriedOver.By
 	}
-	return supporters(run.Spec.Decisions, hook.Name)
+	// The Hook has passed, so a denial or retry after the last approval has had no effect.
+	decisions := run.Spec.Decisions
+	for len(decisions) > 0 && (decisions[len(decisions)-1].Hook != hook.Name || !supports(decisions[len(decisions)-1].Action)) {
+		decisions = decisions[:len(decisions)-1]
+	}
+	return supporters(decisions, hook.Name)
+}
+
+// tooFewPassed reports whether people passed hook, but fewer than a request with a hidden requester needs.
+func tooFewPassed(run *v1alpha1.HookRun, hook v1alpha1.RunHook, approvers int32) bool {
+	by := passedBy(run, hook)
+	return len(by) > 0 && len(by) < int(approvers) && (!hook.AllowSelfSkip || stateOf(run, hook.Name) != skipped)
 }
 
 // passedOnlyBy reports whether the pass would be user's approval of their own request. The admission policy refuses
@@ -166,13 +195,14 @@ func (s subject) hasLapsed(run *v1alpha1.HookRun, now time.Time) bool {
 // withCarriedPasses returns the Hooks for the next run of s. Those whose pass for the same request is still good
 // bring it along. runs are oldest first.
 func withCarriedPasses(runs []v1alpha1.HookRun, s subject, now time.Time) []v1alpha1.RunHook {
-	hooks, run := slices.Clone(s.Hooks), lastPass(runs, s)
-	if run == nil || onlyRecords(&s.HookRunSpec) || s.Event == v1alpha1.AfterReady {
+	hooks, last := slices.Clone(s.Hooks), lastPass(runs, s)
+	if last < 0 || onlyRecords(&s.HookRunSpec) || s.Event == v1alpha1.AfterReady {
 		return hooks
 	}
+	run := &runs[last]
 	for _, had := range run.Spec.Hooks {
 		i := slices.IndexFunc(hooks, sameAs(had))
-		if i < 0 || !s.passHolds(run, had, now) {
+		if i < 0 || !s.passHolds(run, had, now) || s.askedAgain(runs, last, had) {
 			continue
 		}
 		carried := v1alpha1.CarriedPass{Run: run.Name, Reason: string(stateOf(run, had.Name)), Message: messageOf(run, had.Name), By: passedBy(run, had)}
@@ -187,18 +217,19 @@ func withCarriedPasses(runs []v1alpha1.HookRun, s subject, now time.Time) []v1al
 	return hooks
 }
 
-// lastPass returns the latest run that passed for the request of s, unless someone has denied that request since.
-func lastPass(runs []v1alpha1.HookRun, s subject) *v1alpha1.HookRun {
+// lastPass returns the index of the latest run that passed for the request of s. It is -1 if there is none, or if
+// someone has denied that request since.
+func lastPass(runs []v1alpha1.HookRun, s subject) int {
 	for i := range slices.Backward(runs) {
 		switch run := &runs[i]; {
 		case !s.asksAs(run):
 		case len(hooksIn(run, is(denied))) > 0:
-			return nil
+			return -1
 		case passed(run):
-			return run
+			return i
 		}
 	}
-	return nil
+	return -1
 }
 
 // roundUp is for stored times, which have whole seconds. Nobody should get less time than promised.

@@ -39,6 +39,8 @@ func TestEachPassAgesFromItsOwnEnd(t *testing.T) {
 	closed.unmet = []string{window.Name}
 	byReviewer := asking(0, window, signOff)
 	byReviewer.Requester = "reviewer"
+	hidden := asking(0, window, signOff)
+	hidden.Hooks[1].Approvers = 2
 	inWindow := func() story { return begin(window, signOff).hear(window, done).decide(approve, signOff) }
 
 	for name, tc := range map[string]struct {
@@ -62,10 +64,13 @@ func TestEachPassAgesFromItsOwnEnd(t *testing.T) {
 		"a skipped condition need not hold": {
 			begin(window, signOff).decide(v1alpha1.ActionSkip, window).decide(approve, signOff), closed, "Passed: Skipped Approved until 30m0s", true,
 		},
-		"a Hook that no longer selects it cannot lapse": {lateApproval(), asking(0, signOff), "Passed: Done Approved until 10s", true},
-		"a pass is not for the one who gave it":         {inWindow(), byReviewer, "Passed: Done Approved until 30m0s", false},
-		"also once it is carried over":                  {inWindow().repeat(closed).hear(window, done), byReviewer, "Passed: Done Approved until 30m0s", false},
-		"what is stored waits for a fresh backup too":   {lateApproval().paused(), request, "Passed: Done Approved until 10s", false},
+		"a Hook that no longer selects it cannot lapse":   {lateApproval(), asking(0, signOff), "Passed: Done Approved until 10s", true},
+		"a pass is not for the one who gave it":           {inWindow(), byReviewer, "Passed: Done Approved until 30m0s", false},
+		"also once it is carried over":                    {inWindow().repeat(closed).hear(window, done), byReviewer, "Passed: Done Approved until 30m0s", false},
+		"whatever they append afterwards":                 {inWindow().unseen(v1alpha1.ActionRetry, signOff), byReviewer, "Passed: Done Approved until 30m0s", false},
+		"one person's pass is not for a hidden requester": {inWindow(), hidden, "Passed: Done Approved until 30m0s", false},
+		"nor is a run that one person could pass":         {begin(window, signOff), hidden, "Running: Waiting Queued until 720h0m0s", false},
+		"what is stored waits for a fresh backup too":     {lateApproval().paused(), request, "Passed: Done Approved until 10s", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -79,8 +84,16 @@ func TestADenialEndsWhatCouldBeCarriedOver(t *testing.T) {
 	g, request := NewWithT(t), asking(0, backup, signOff)
 	pass := begin(backup, signOff).hear(backup, done).decide(v1alpha1.ActionApprove, signOff)
 	failure, denial := begin(backup, signOff).hear(backup, refused), begin(backup, signOff).decide(v1alpha1.ActionDeny, signOff)
-	g.Expect(withCarriedPasses([]v1alpha1.HookRun{*pass.run, *failure.run}, request, epoch)).To(HaveEach(HaveField("CarriedOver", Not(BeNil()))))
+	g.Expect(withCarriedPasses([]v1alpha1.HookRun{*pass.run, *failure.run}, request, epoch)).To(
+		HaveExactElements(HaveField("CarriedOver", BeNil()), HaveField("CarriedOver", Not(BeNil()))), "a backup that was asked again is not carried over")
 	g.Expect(withCarriedPasses([]v1alpha1.HookRun{*pass.run, *denial.run}, request, epoch)).To(HaveEach(HaveField("CarriedOver", BeNil())))
+}
+
+func TestABackupThatWasAskedAgainAdmitsNothing(t *testing.T) {
+	g, request := NewWithT(t), asking(0, backup)
+	pass := *begin(backup).hear(backup, done).run
+	g.Expect(choose([]v1alpha1.HookRun{pass, *begin(backup).run}, request, epoch)).To(Satisfy(Running))
+	g.Expect(choose([]v1alpha1.HookRun{pass, *begin(backup).hear(backup, refused).run}, request, epoch.Add(2*time.Minute))).To(BeNil())
 }
 
 func TestThePassesOfOneDeleteAgeFromTheLast(t *testing.T) {

@@ -59,13 +59,10 @@ func (r *runner) assignHooks(ctx context.Context, run *v1alpha1.HookRun) error {
 	if len(hooks) == 0 || err != nil {
 		return err
 	}
-	// Passes are carried over only within one generation, and the run's creator is not trusted to state that.
 	s, runs := subject{HookRunSpec: run.Spec, object: object}, r.runs.of(ctx, &run.Spec)
-	if s.Hooks = hooks; object.GetGeneration() != run.Spec.Object.Generation {
-		runs = nil
-	}
+	s.Hooks = hooks
+	s.Hooks = r.withApprovers(&s.HookRunSpec)
 	patch := client.MergeFromWithOptions(run.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	run.Spec.Hooks = withCarriedPasses(runs, r.withUnmet(ctx, s, runs...), time.Now())
-	r.setApprovers(&run.Spec)
 	return r.client.Patch(ctx, run, patch)
 }

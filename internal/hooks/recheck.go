@@ -46,21 +46,19 @@ func (c *cluster) withUnmet(ctx context.Context, s subject, runs ...v1alpha1.Hoo
 	}
 	inUse := mustBeUnused(&s.HookRunSpec) && slices.ContainsFunc(s.Hooks, works) && c.checkUnused(ctx, s.Object) != nil
 	for _, hook := range s.Hooks {
-		if works(hook) && inUse || hook.Subscriber == v1alpha1.SubscriberUntil && !c.untilMetNow(ctx, s, hook) {
+		if works(hook) && inUse || hook.Subscriber == v1alpha1.SubscriberUntil && !c.untilMetNow(ctx, s, hook, runs) {
 			s.unmet = append(s.unmet, hook.Name)
 		}
 	}
 	return s
 }
 
-// untilMetNow tries the object that came with the request first. A call that was kept open has an old copy of it,
-// so only the live object can say no.
-func (c *cluster) untilMetNow(ctx context.Context, s subject, hook v1alpha1.RunHook) bool {
-	if s.object != nil {
-		err := c.untilMet(ctx, hook, func() (*unstructured.Unstructured, error) { return s.object.DeepCopy(), nil })
-		if err == nil || s.Object.UID == "" {
-			return err == nil
-		}
+// untilMetNow tries the object that came with the request first. If that says no, it asks the object that the run would
+// see: a call that was kept open has an old copy, and each try of a create has a new creationTimestamp.
+func (c *cluster) untilMetNow(ctx context.Context, s subject, hook v1alpha1.RunHook, runs []v1alpha1.HookRun) bool {
+	if s.object != nil && c.untilMet(ctx, hook, func() (*unstructured.Unstructured, error) { return s.object.DeepCopy(), nil }) == nil {
+		return true
 	}
-	return c.untilMet(ctx, hook, func() (*unstructured.Unstructured, error) { return c.objects.Get(ctx, s.Object) }) == nil
+	last := lastPass(runs, s)
+	return last >= 0 && c.untilMet(ctx, hook, func() (*unstructured.Unstructured, error) { return c.objectOf(ctx, &runs[last]) }) == nil
 }

@@ -67,7 +67,7 @@ func (g *guard) changesSelection(ctx context.Context, s shape, old, next *unstru
 			return g.guardsEntering() && !selected(event, old) && selected(event, next)
 		case event == v1alpha1.AfterReady, !g.guardsLeaving(), old.GetDeletionTimestamp() != nil && !outlastsDeletion(event, g.pauses):
 			return false
-		case judgesChange(event) && s.replicas(old) != s.replicas(next):
+		case scales(event) && s.replicas(old) != s.replicas(next):
 			// Scaling is the event itself, which `when` is there to judge.
 			return unlabelled || selected(event, old) && !selected(event, s.scaled(next, s.replicas(old)))
 		}
@@ -146,8 +146,10 @@ func (r *request) anyIn(ctx context.Context, namespace string) (*unstructured.Un
 	} else if err != nil {
 		return nil, err
 	}
+	// An object that is being deleted is past a held create or delete, but not past the other events.
+	holdsLater := r.guard.pauses || slices.ContainsFunc(r.guard.events, func(e v1alpha1.Event) bool { return e != v1alpha1.BeforeCreate && e != v1alpha1.BeforeDelete })
 	for object, err := range r.labelled(ctx, resource, namespace) {
-		if err != nil || object.GetDeletionTimestamp() == nil || slices.ContainsFunc(r.guard.events, judgesChange) {
+		if err != nil || object.GetDeletionTimestamp() == nil || holdsLater {
 			return object, client.IgnoreNotFound(err)
 		}
 	}

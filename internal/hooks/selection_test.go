@@ -43,6 +43,7 @@ func TestWhichWritesChangeASelection(t *testing.T) {
 		"also where it reads the old object":      {"events: [BeforeUpdate], " + when("oldObject.metadata.annotations.tier == 'prod'"), prod, dev, true},
 		"a when that only compares":               {"events: [BeforeUpdate], " + when("object.spec != oldObject.spec"), prod, "spec: {a: 2}", false},
 		"scaling out of a scale Hook's when":      {"events: [BeforeScaleDown], " + when("object.spec.size < 2"), "spec: {size: 1}", "spec: {size: 5}", false},
+		"scaling out of an update's when":         {"events: [BeforeUpdate], " + when("object.spec.size > 2 && object.spec.a != oldObject.spec.a"), "spec: {size: 3}", "spec: {size: 2}", true},
 		"scaling out of a delete's when":          {"events: [BeforeDelete], " + when("object.spec.size > 0"), "spec: {size: 1}", "spec: {size: 0}", true},
 		"becoming what a create would be held as": {"events: [BeforeCreate], " + when("object.spec.a == 2"), prod, "spec: {a: 2}", true},
 	} {

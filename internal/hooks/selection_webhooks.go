@@ -55,7 +55,8 @@ func (d *doorway) fieldsOfWhen() (changes []string, readsReplicas bool) {
 	if d.when == nil {
 		return nil, false
 	}
-	judgesState := slices.ContainsFunc(d.events, func(event v1alpha1.Event) bool { return !judgesChange(event) && event != v1alpha1.AfterReady })
+	// Under a scale event, scaling is what `when` is there to judge.
+	judgesState := slices.ContainsFunc(d.events, func(event v1alpha1.Event) bool { return !scales(event) && event != v1alpha1.AfterReady })
 	for _, path := range slices.Concat(d.when.Paths("object"), d.when.Paths("oldObject")) {
 		dotted := strings.Join(path, ".")
 		isReplicas := slices.Contains(d.resource.ReplicasPaths, dotted)

@@ -103,12 +103,18 @@ func (s shape) heldSwitches(objects ...*unstructured.Unstructured) []*profile.Sw
 	})
 }
 
-// content is a copy of object without metadata, status, replicas and those switches.
+// content is a copy of object without metadata, status, replicas and those switches. A stop switch is content even
+// if it is an annotation or a label.
 func (s shape) content(object *unstructured.Unstructured, without []*profile.Switch) map[string]any {
 	content := map[string]any{}
 	for name, value := range object.Object {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "status"}, name) {
 			content[name] = runtime.DeepCopyJSONValue(value)
+		}
+	}
+	if s.stop != nil && s.stop.Path[0] == "metadata" {
+		if value := s.stop.Read(object.Object); value != nil {
+			_ = unstructured.SetNestedField(content, value, s.stop.Path...) // content has no metadata yet
 		}
 	}
 	prune(content, s.replicasPath)
@@ -148,6 +154,19 @@ func sampleOf(kind schema.GroupKind) *unstructured.Unstructured {
 	sample := &unstructured.Unstructured{}
 	sample.SetGroupVersionKind(kind.WithVersion("any"))
 	return sample
+}
+
+// stopSwitchInMetadata returns the path of kind's stop switch, if that is an annotation or a label.
+func (c *cluster) stopSwitchInMetadata(ctx context.Context, kind schema.GroupKind) []string {
+	profiles, _ := c.profiles.Set(ctx)
+	p, _ := profiles.Lookup(ctx, c.objects, profile.Stop, sampleOf(kind))
+	if p == nil {
+		return nil
+	}
+	if sw, err := p.StopSwitch(); err == nil && sw.Path[0] == "metadata" {
+		return sw.Path
+	}
+	return nil
 }
 
 // switchFor returns the switch by which g pauses objects, or why there is none that would do.

@@ -64,13 +64,16 @@ func (c Config) hidesRequester(spec *v1alpha1.HookRunSpec) bool {
 	}
 }
 
-// setApprovers has two people approve where the requester is hidden, since one of them could be the requester.
-func (c Config) setApprovers(spec *v1alpha1.HookRunSpec) {
-	for i, hook := range spec.Hooks {
+// withApprovers returns the Hooks of spec. Where the requester is hidden, an approval takes two people, since one of
+// them could be the requester.
+func (c Config) withApprovers(spec *v1alpha1.HookRunSpec) []v1alpha1.RunHook {
+	hooks := slices.Clone(spec.Hooks)
+	for i, hook := range hooks {
 		if isApproval(hook) && !hook.AllowSelfApprove && c.hidesRequester(spec) {
-			spec.Hooks[i].Approvers = 2
+			hooks[i].Approvers = 2
 		}
 	}
+	return hooks
 }
 
 // isCollector knows the garbage collector by either name that the controller manager gives it.

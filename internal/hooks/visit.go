@@ -96,6 +96,7 @@ func (k *keeper) read(ctx context.Context, key client.ObjectKey, resource object
 // run returns the run that answers s, and starts it if there is none. It is nil if none can start just now.
 func (v *visit) run(ctx context.Context, s subject) (*v1alpha1.HookRun, error) {
 	s.Object = objects.Reference(v.object, v.resource.Resource)
+	s.Hooks = v.withApprovers(&s.HookRunSpec)
 	runs := v.runs.of(ctx, &s.HookRunSpec)
 	run, err := choose(runs, v.withUnmet(ctx, s, runs...), v.now)
 	if run == nil && err == nil && v.upToDate(ctx) {

@@ -87,6 +87,10 @@ func webhooksFor(g *guard, r v1alpha1.TargetResource, kept bool, config Config, 
 }
 
 func (d *doorway) add(to door, rule admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector, conditions ...string) {
+	if version := d.resource.Version; version != "" && (to == createDoor || to == updateDoor || to == selectionDoor) {
+		// The API server converts the request. In another version a field may be absent, or hide in an annotation.
+		rule.APIVersions = []string{version}
+	}
 	w := admission.NewWebhook(fmt.Sprintf("%s.%s", to, d.Name), d.endpoint.At(fmt.Sprintf("/hooks/%s/%s/%s/%d", to, d.Name, d.UID, d.generation)), webhookTimeout, rule)
 	w.FailurePolicy = new(admissionv1.FailurePolicyType(d.policyAt(to)))
 	w.NamespaceSelector, w.ObjectSelector = namespaces, objects
@@ -149,7 +153,11 @@ func (d *doorway) addWrites() {
 	var changes []string
 	if d.on(v1alpha1.BeforeUpdate) {
 		// Of what Kubernetes' own components write, only scaling is held.
-		changes = append(changes, fmt.Sprintf("!%s && (%s)", d.config.components().cel(), admission.ContentChanged))
+		changed := admission.ContentChanged
+		if path := d.resource.StopSwitch; path != nil {
+			changed += fmt.Sprintf(" || object%s != oldObject%[1]s", indexes(path))
+		}
+		changes = append(changes, fmt.Sprintf("!%s && (%s)", d.config.components().cel(), changed))
 	}
 	if slices.ContainsFunc(d.events, judgesChange) {
 		for _, path := range d.resource.ReplicasPaths {

@@ -24,6 +24,9 @@ import (
 // operatorSilence is how long a new run may go unnoticed before the operator counts as down.
 const operatorSilence = 30 * time.Second
 
+// maxHookRounds is how many runs one object may get in one try.
+const maxHookRounds = 10
+
 // hooks returns none where Interlock is not installed.
 func (s Side) hooks(ctx context.Context) ([]v1alpha1.Hook, error) {
 	var list v1alpha1.HookList
@@ -100,7 +103,10 @@ func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 	m.Progress("Running the BeforeMove hooks of " + some(entries))
 	// While one Hook is waited for, another's pass may lapse, or a new Hook may come to select the object. Only the
 	// operator can tell, so each object gets runs until one finds that all its Hooks have passed already.
-	for len(entries) > 0 {
+	for round := 0; len(entries) > 0; round++ {
+		if round == maxHookRounds {
+			return fmt.Errorf("the passes of %s keep lapsing before all have passed; give their Hooks a longer validFor, and run the same command again", some(entries))
+		}
 		runs, err := m.awaitRuns(ctx, entries, hooks)
 		if err != nil {
 			return err

@@ -67,12 +67,13 @@ func TestChangingWhatAnApprovalSelectsNeedsThatApproval(t *testing.T) {
 	}
 	const unmarked = "!has(object.metadata.annotations)"
 	for name, tc := range map[string]struct{ events, target, write string }{
-		"removing a label":            {"BeforeUpdate", selector("{matchLabels: " + guardedLabel + "}"), "label rs/web guarded-"},
-		"adding one that excludes":    {"BeforeDelete", selector("{matchExpressions: [{key: scratch, operator: DoesNotExist}]}"), "label rs/web scratch=yes"},
-		"adding one after the create": {"BeforeCreate", selector("{matchLabels: {exposed: 'yes'}}"), "label rs/web exposed=yes"},
-		"when, by an annotation":      {"BeforeUpdate", when(unmarked + " && object.spec != oldObject.spec"), "annotate rs/web a=b"},
-		"when, by the content":        {"BeforeDelete", when("!has(object.spec.minReadySeconds)"), `patch rs/web -p {"spec":{"minReadySeconds":1}}`},
-		"when, by scaling":            {"BeforeDelete", when("object.spec.replicas == 0"), "scale rs/web --replicas=1"},
+		"removing a label":             {"BeforeUpdate", selector("{matchLabels: " + guardedLabel + "}"), "label rs/web guarded-"},
+		"adding one that excludes":     {"BeforeDelete", selector("{matchExpressions: [{key: scratch, operator: DoesNotExist}]}"), "label rs/web scratch=yes"},
+		"adding one after the create":  {"BeforeCreate", selector("{matchLabels: {exposed: 'yes'}}"), "label rs/web exposed=yes"},
+		"when, by an annotation":       {"BeforeUpdate", when(unmarked + " && object.spec != oldObject.spec"), "annotate rs/web a=b"},
+		"when, by the content":         {"BeforeDelete", when("!has(object.spec.minReadySeconds)"), `patch rs/web -p {"spec":{"minReadySeconds":1}}`},
+		"an update's when, by scaling": {"BeforeUpdate", when("object.spec.replicas == 0 && object.spec.template != oldObject.spec.template"), "scale rs/web --replicas=1"},
+		"when, by scaling":             {"BeforeDelete", when("object.spec.replicas == 0"), "scale rs/web --replicas=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := shared(t)
@@ -160,4 +161,33 @@ func TestStoppingAWorkloadIsAnUpdate(t *testing.T) {
 	s.approve(job)
 	s.Eventually(s.bob.interlock).WithArguments(stop).Should(succeed())
 	s.Expect(storedField(s.live(job), "spec.suspend")).To(BeTrue())
+}
+
+func TestAStopSwitchIsAnUpdateEvenIfItIsAnAnnotation(t *testing.T) {
+	s := shared(t)
+	s.widgetCRD("Namespaced")
+	s.grant(s.ns, `{apiGroups: [$NS.example.com], resources: [widgets], verbs: [get, list, patch]}`, operatorName, "bob")
+	profile := s.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: $NS},
+		spec: {kinds: [{group: $NS.example.com, kind: Widget}], stop: {annotation: {key: example.com/hibernate, value: "on"}}}}`)
+	t.Cleanup(func() { s.remove(profile) })
+	widget := s.widget("db")
+	hook := s.storedHook("review", "BeforeUpdate", widgets, approval)
+	s.Eventually(func() any { return storedField(s.live(hook), "status.resource.stopSwitch") }).ShouldNot(BeNil())
+
+	const annotate = "annotate widgets.$NS.example.com/db example.com/"
+	s.Expect(s.bob.kubectl(annotate + "other=on")).To(succeed())
+	s.Expect(s.bob.kubectl(annotate + "hibernate=on")).To(beHeld())
+	s.approve(widget)
+	s.Eventually(s.bob.kubectl).WithArguments(annotate + "hibernate=on").Should(succeed())
+}
+
+// In autoscaling/v1, all metrics but the processor's are an annotation.
+func TestAnOlderAPIVersionHidesNoChange(t *testing.T) {
+	s := shared(t)
+	s.apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: $NS},
+		spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
+	s.requestHook("autoscaling", "HorizontalPodAutoscaler", "events: [BeforeUpdate], "+approval)
+
+	s.Expect(s.admin.kubectl("annotate hpa.v1.autoscaling/web",
+		`autoscaling.alpha.kubernetes.io/metrics=[{"type":"Resource","resource":{"name":"memory","targetAverageUtilization":1}}]`)).To(beHeld())
 }

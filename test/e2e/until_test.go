@@ -37,6 +37,14 @@ func TestUntilIsCorrectedInMidRunAndSeesTimePass(t *testing.T) {
 	s.Expect(s.awaitRun(cm, passed()).Status.CompletedAt.Time).To(BeTemporally(">=", opens))
 }
 
+func TestACreateCanWaitForItsOwnAge(t *testing.T) {
+	s := shared(t)
+	s.storedHook("cool-off", "BeforeCreate", "target: {kind: ConfigMap, namespace: $NS, name: data}",
+		`until: "now - timestamp(object.metadata.creationTimestamp) > duration('2s')"`)
+	s.Expect(s.bob.kubectl("create configmap data")).To(succeed())
+	s.Expect(s.requestRuns()).To(HaveLen(1))
+}
+
 func TestUntilSeesNoValuesOfASecret(t *testing.T) {
 	s := shared(t)
 	s.grant(s.ns, `{apiGroups: [""], resources: [secrets], verbs: [get, list]}`, operatorName)

@@ -440,6 +440,17 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: set
+                  stopSwitch:
+                    description: stopSwitch is the path of the kind's stop switch,
+                      if that is a label or an annotation.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: version is the one in which writes are judged, if
+                      the kind has several.
+                    type: string
                 required:
                 - kind
                 - name
