@@ -37,7 +37,7 @@ type PauseSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.kind != 'Secret' || has(self.group) && self.group != ''",message="Secrets are never watched, so they cannot be a target"
 	Target Target `json:"target"`
 
-	// scope says whether the targets themselves are held.
+	// scope says what is paused: the targets and their descendants, the targets alone, or the descendants alone.
 	// +optional
 	// +kubebuilder:default=Tree
 	Scope PauseScope `json:"scope,omitempty"`
@@ -71,15 +71,25 @@ type PauseSpec struct {
 }
 
 // PauseScope is the part of each tree that is held.
-// +kubebuilder:validation:Enum=Tree;Descendants
+// +kubebuilder:validation:Enum=Tree;Self;Descendants
 type PauseScope string
 
 const (
 	// ScopeTree is the targets and all that hangs from them.
 	ScopeTree PauseScope = "Tree"
+	// ScopeSelf is the targets, without their descendants.
+	ScopeSelf PauseScope = "Self"
 	// ScopeDescendants leaves the targets themselves alone.
 	ScopeDescendants PauseScope = "Descendants"
 )
+
+// Includes reports whether the scope has the objects at depth, where a target is at 0. The empty scope is Tree.
+func (s PauseScope) Includes(depth int) bool {
+	if depth == 0 {
+		return s != ScopeDescendants
+	}
+	return s != ScopeSelf
+}
 
 // PauseStatus is what the operator last saw.
 type PauseStatus struct {
@@ -117,6 +127,11 @@ type PauseStatus struct {
 	// and objects whose children it did not follow.
 	// +optional
 	Unsearched Tally `json:"unsearched"`
+
+	// resumeWarnings are the objects whose controller may not have gone back to work when the Pause resumed them,
+	// each with what to do. They stay until a later resume has warnings of its own.
+	// +optional
+	ResumeWarnings Tally `json:"resumeWarnings,omitzero"`
 
 	// heldKinds are the kinds of the held objects and of those above them, as Kind.group. Each is recorded before
 	// the first write to it, so that the Pause knows where to let go.

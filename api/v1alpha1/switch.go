@@ -42,6 +42,30 @@ type Switch struct {
 	// onDelete is what happens to an object that is deleted while the switch is on. Omitted, it is Unknown.
 	// +optional
 	OnDelete OnDelete `json:"onDelete,omitempty"`
+
+	// onResume is for a controller that does not go back to work when the switch is put back. Omit it if it does.
+	// +optional
+	OnResume *ResumeWarning `json:"onResume,omitempty"`
+
+	// setByOwner is a CEL condition on `object` that is true if its owner's controller sets this switch, and puts it back.
+	// A pause of a tree then leaves the switch to that controller, unless the object is the root.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	SetByOwner string `json:"setByOwner,omitempty"`
+}
+
+// ResumeWarning tells people that putting a switch back is not enough.
+type ResumeWarning struct {
+	// when is a CEL condition on `object`, as it is with the switch put back. Omit it for all objects.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	When string `json:"when,omitempty"`
+
+	// message says what does not happen after a resume, and what to do about it.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Message string `json:"message"`
 }
 
 // FieldSwitch is a field, and the value that turns it on.

@@ -153,7 +153,7 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 			continue
 		}
 		switch errs = append(errs, item.Err); {
-		case item.State == pause.Resumed:
+		case item.State == pause.Resumed && item.Message == "":
 			a.resultf("released %s%s", hold.IDOf(item.Object), dry.suffix())
 		case item.Err == nil:
 			a.resultf("released %s: %s%s", hold.IDOf(item.Object), item.Message, dry.suffix())

@@ -28,6 +28,7 @@ const maxHolder = 128
 type holdOptions struct {
 	selection
 	holder string
+	scope  scopeFlag
 	rules  ruleFiles
 	dryRun dryRun
 	output format
@@ -39,6 +40,7 @@ func (o *holdOptions) addFlags(cmd *cobra.Command) {
 	o.rules.addFlag(cmd)
 	o.dryRun.addFlag(cmd)
 	o.output.addFlag(cmd)
+	o.scope.addFlag(cmd)
 	cmd.Flags().StringVar(&o.holder, "holder", hold.DefaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
 }
 
@@ -120,6 +122,8 @@ type holdItem struct {
 	Depth      int               `json:"depth"`
 	Switch     string            `json:"switch,omitempty"`
 	OnDelete   v1alpha1.OnDelete `json:"onDelete,omitempty"`
+
+	ResumeWarning string `json:"resumeWarning,omitempty"`
 }
 
 // printHolds draws items as trees if they know their children, and otherwise as a list.
@@ -128,7 +132,7 @@ func (a *app) printHolds(f format, items []*pause.Item) error {
 		flat := make([]holdItem, len(items))
 		for i, item := range items {
 			o := item.Object
-			flat[i] = holdItem{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName(), item.State, item.Message, item.Root, item.Depth, "", ""}
+			flat[i] = holdItem{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName(), item.State, item.Message, item.Root, item.Depth, "", "", item.ResumeWarning}
 			if item.Switch != nil {
 				flat[i].Switch, flat[i].OnDelete = item.Switch.String(), item.Switch.OnDelete
 			}
@@ -158,6 +162,17 @@ func rowsOf(items []*pause.Item) (rows []wait.Item) {
 func (a *app) reportGaps(gaps []graph.Gap) {
 	if len(gaps) > 0 {
 		a.warnf("objects may have been missed: %s", graph.Summarize(gaps))
+	}
+}
+
+// warnOfResume gives each warning once, with the objects that it is about.
+func (a *app) warnOfResume(items []*pause.Item) {
+	said := sets.New("")
+	for _, item := range items {
+		if warning := item.ResumeWarning; !said.Has(warning) {
+			said.Insert(warning)
+			a.warnf("%s: %s.", someOf(items, func(i *pause.Item) bool { return i.ResumeWarning == warning }), text.Line(warning))
+		}
 	}
 }
 

@@ -31,8 +31,11 @@ func (a *app) pauseCommand() *cobra.Command {
 		Long: `Freeze an object and all that hangs from it, each through its own controller's switch. Nothing need be installed.
 
 Each object ends as Confirmed (its controller has acknowledged), Set (the switch is on) or Unsupported
-(it has no known switch). It is safe to repeat, also after an interruption.`,
-		Example:           a.examples("pause cluster/prod --reason 'etcd upgrade'", "pause kustomization/apps -n flux-system --dry-run"),
+(it has no known switch). It is safe to repeat, also after an interruption.
+
+Paused descendants, such as the Deployments under a Flux Kustomization, roll out no change. To stop GitOps
+and still apply a hotfix, use --scope Self.`,
+		Example:           a.examples("pause cluster/prod --reason 'etcd upgrade'", "pause kustomization/apps -n flux-system --scope Self", "pause helmrelease/shop --dry-run"),
 		ValidArgsFunction: a.completeTypes,
 		RunE:              action(func(ctx context.Context, args []string) error { return a.pause(ctx, o, args) }),
 	}
@@ -70,7 +73,7 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 
 	job.board.StopWorkloads = o.stopWorkloads
 	pauser := pause.Pauser{
-		Switchboard: job.board, Patience: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
+		Switchboard: job.board, Scope: o.scope.PauseScope, Patience: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
 		Claim: hold.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
 	}
 	result, err := pauser.Pause(ctx, roots)
@@ -87,11 +90,17 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 	}
 	a.reportGaps(result.Gaps)
 	a.advise(o, items)
+	a.adviseOnHotfix(ctx, job, o, roots, items)
 	if idle := someOf(items, func(i *pause.Item) bool { return job.board.StoppedInVain(ctx, i) }); idle != "" {
 		a.warnf("%s is paused as well, so its controller may stop nothing until that is resumed.", idle)
 	}
-	a.notef("%s%s.", countStates(items), o.dryRun.suffix())
+	if len(items) > 0 {
+		a.notef("%s%s.", countStates(items), o.dryRun.suffix())
+	}
 
+	if !o.scope.Includes(0) && len(failed) == 0 && !slices.ContainsFunc(items, (*pause.Item).Held) {
+		failed = append(failed, errors.New("nothing is paused, since no descendant has a switch that may be used; --scope Tree includes the object itself"))
+	}
 	if roots := someOf(items, func(i *pause.Item) bool { return i.Depth == 0 && !i.Held() && i.Err == nil }); roots != "" {
 		failed = append(failed, fmt.Errorf("%s is not paused; a Profile can name its switch, and --stop-workloads allows one that stops it", roots))
 	}
@@ -123,6 +132,7 @@ func (a *app) advise(o pauseOptions, items []*pause.Item) {
 			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", hold.IDOf(item.Object), item.Override)
 		}
 	}
+	a.warnOfResume(items)
 	if silent := someOf(items, (*pause.Item).Awaited); silent != "" && !o.dryRun {
 		a.warnf("no acknowledgement came within %s for %s; check that the controller runs.", o.timeout, silent)
 	}

@@ -79,6 +79,7 @@ type switchItem struct {
 	Freezes      []v1alpha1.Change `json:"freezes,omitempty"`
 	Effect       string            `json:"effect,omitempty"`
 	OnDelete     v1alpha1.OnDelete `json:"onDelete,omitempty"`
+	OnResume     string            `json:"onResume,omitempty"`
 }
 
 type reportItem struct {
@@ -197,7 +198,7 @@ func switchItemOf(ctx context.Context, p *profile.Profile, compile func(*profile
 	case !applies:
 		return switchItem{}
 	}
-	return switchItem{sectionItemOf(p, nil), sw.String(), sw.Value, sw.Varies(), sw.Acknowledges(), sw.Freezes, sw.Effect, sw.OnDelete}
+	return switchItem{sectionItemOf(p, nil), sw.String(), sw.Value, sw.Varies(), sw.Acknowledges(), sw.Freezes, sw.Effect, sw.OnDelete, sw.OnResume}
 }
 
 func (s switchItem) detail() string {
@@ -211,6 +212,9 @@ func (s switchItem) detail() string {
 	}
 	if s.Effect != "" {
 		parts = append(parts, s.Effect)
+	}
+	if s.OnResume != "" {
+		parts = append(parts, s.OnResume)
 	}
 	return strings.Join(parts, "; ")
 }

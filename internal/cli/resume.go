@@ -26,7 +26,7 @@ It finds what was held even if the tree has changed or its root is gone. What wa
 another holder, or was changed by someone else meanwhile, is left so. It is safe to repeat.
 
 It writes only a switch that a Profile gives to the object's kind, so give it the same --rules as pause.`,
-		Example:           a.examples("resume cluster/prod", "resume cluster/prod --holder upgrade"),
+		Example:           a.examples("resume cluster/prod", "resume cluster/prod --holder upgrade", "resume kustomization/apps -n flux-system --scope Descendants"),
 		ValidArgsFunction: a.completeTypes,
 		RunE:              action(func(ctx context.Context, args []string) error { return a.resume(ctx, o, args) }),
 	}
@@ -47,7 +47,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, roots, err := job.board.Resume(ctx, o.holder, job.roots)
+	result, roots, err := job.board.Resume(ctx, o.holder, job.roots, o.scope.PauseScope)
 	if err != nil {
 		if len(result.Items) > 0 {
 			a.notef("Some objects are still paused. Repeat the command to finish.")
@@ -63,6 +63,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 			a.warnf("%s: %s.", hold.IDOf(item.Object), item.Message)
 		}
 	}
+	a.warnOfResume(result.Items)
 	if len(result.Items) > 0 {
 		a.notef("%s%s.", countStates(result.Items), o.dryRun.suffix())
 	}
@@ -73,7 +74,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 			continue
 		}
 		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return hold.IDOf(root) == id }); i >= 0 {
-			a.notef("%s", nothingToResume(ctx, job.board, roots[i], o.holder))
+			a.notef("%s", nothingToResume(ctx, job.board, roots[i], o))
 		} else {
 			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.name))
 		}
@@ -130,8 +131,14 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 	return roots
 }
 
-func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, holder string) string {
-	line := fmt.Sprintf("Holder %s has paused nothing for %s.", holder, hold.IDOf(root))
+func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, o holdOptions) string {
+	if !o.scope.Includes(0) {
+		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, hold.IDOf(root))
+	}
+	line := fmt.Sprintf("Holder %s has paused nothing for %s.", o.holder, hold.IDOf(root))
+	if !o.scope.Includes(1) {
+		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, hold.IDOf(root))
+	}
 	record, _ := hold.Read(root) // a damaged one has been reported
 	var others []hold.Claim
 	for _, claim := range record.Claims(hold.Any) {

@@ -180,10 +180,8 @@ func Release(object *unstructured.Unstructured, switches Switches, match func(Cl
 		case !switches.permit(held, leaving):
 			held.Claims = []Claim{handOver(leaving, record.Object)}
 			released.Remaining, released.Refused = held.Claims, &UnknownSwitchError{held.Setting, held.Before, held.Claims[0]}
-		case held.Before == nil:
-			unset(object, held.Path, held.MadeParents)
 		default:
-			err = errors.Join(err, set(object, held.Path, held.Before))
+			err = errors.Join(err, held.restore(object))
 		}
 		all = append(all, released)
 	}

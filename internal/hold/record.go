@@ -113,6 +113,21 @@ type Held struct {
 // WasOn reports whether the switch is to stay on when the last claim has gone.
 func (h *Held) WasOn() bool { return h.Accepts(h.Before) }
 
+// PutBack returns a copy of object as it will be when the last claim has gone.
+func (h *Held) PutBack(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	_ = h.restore(object) // a release reports the error
+	return object
+}
+
+func (h *Held) restore(object *unstructured.Unstructured) error {
+	if h.Before == nil {
+		unset(object, h.Path, h.MadeParents)
+		return nil
+	}
+	return set(object, h.Path, h.Before)
+}
+
 // Read returns object's record, which has no switches if nothing holds it.
 func Read(object *unstructured.Unstructured) (Record, error) {
 	none := Record{Version: formatVersion, Object: IDOf(object)}

@@ -57,8 +57,13 @@ type Item struct {
 	Message string
 	// Override is someone else's change to the switch that this found.
 	Override *hold.Override
+	// ResumeWarning is set if putting the switch back is not enough for its controller. Message has it too.
+	ResumeWarning string
 	// Err is the cause of Failed.
 	Err error
+
+	// wasPaused is set if the switch was on before any claim, and byOwner if it is left to the owner's controller.
+	wasPaused, byOwner bool
 }
 
 // Held reports whether the object's switch is on.
@@ -72,6 +77,11 @@ func (i *Item) UnknownSwitch() bool {
 
 // Orphans reports whether deleting the object now would leave behind what it manages.
 func (i *Item) Orphans() bool { return i.Held() && i.Switch.OnDelete == v1alpha1.OnDeleteOrphans }
+
+// BlocksChanges reports whether this pause is why a change to the object would not take effect.
+func (i *Item) BlocksChanges() bool {
+	return i.Held() && !i.wasPaused && slices.Contains(i.Switch.Freezes, v1alpha1.ChangeUpdate)
+}
 
 // Awaited reports whether an acknowledgement may still come.
 func (i *Item) Awaited() bool { return i.State == Set && i.Switch.Acknowledges() }
@@ -108,6 +118,19 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 		}
 		return
 	}
+	var err error
+	if item.byOwner, err = leftToOwner(ctx, item, claim); err != nil {
+		item.fail(err)
+		return
+	}
+	if item.byOwner {
+		if item.Switch.On(item.Object.Object) {
+			item.observe(ctx, item.Object)
+		} else {
+			item.State, item.Message, item.Switch = Unsupported, "is left to its owner's controller, which has not paused it", nil
+		}
+		return
+	}
 	stored, override, err := s.take(ctx, item, claim)
 	if err != nil {
 		item.fail(err)
@@ -115,6 +138,24 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 	}
 	item.Override = override
 	item.observe(ctx, stored)
+}
+
+// leftToOwner reports whether claim must not be taken. If both we and the owner's controller save the switch's value,
+// whoever comes second saves "on", and may put that back for good. A claim that stands already is kept.
+func leftToOwner(ctx context.Context, item *Item, claim hold.Claim) (bool, error) {
+	if item.Depth == 0 || HasClaim(item.Object, claim.Same) {
+		return false, nil
+	}
+	return item.Switch.SetByOwner(ctx, item.Object)
+}
+
+// HasClaim reports whether object has a claim that matches. A damaged record has none.
+func HasClaim(object *unstructured.Unstructured, match func(hold.Claim) bool) bool {
+	record, _ := hold.Read(object)
+	for range record.Claims(match) {
+		return true
+	}
+	return false
 }
 
 // choose sets item.Switch, or makes the item Unsupported.
@@ -154,9 +195,16 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 		if held.String() != i.Switch.String() {
 			continue
 		}
-		if override = held.Override(object); held.WasOn() {
+		override, i.wasPaused = held.Override(object), held.WasOn()
+		if i.wasPaused {
 			notes = append(notes, "was paused before")
+		} else if i.Switch.OnResume != "" {
+			i.ResumeWarning = i.Switch.ResumeWarning(ctx, held.PutBack(object))
+			notes = append(notes, i.ResumeWarning)
 		}
+	}
+	if i.byOwner {
+		notes = append(notes, "was paused by its owner's controller, which also resumes it")
 	}
 	if !i.Switch.On(object.Object) {
 		i.fail(fmt.Errorf("the pause was undone: %s", cmp.Or(override, &hold.Override{Setting: i.Switch.Setting})))
@@ -196,8 +244,28 @@ func (s Switchboard) Release(ctx context.Context, item *Item, match func(hold.Cl
 			item.State, item.Message = StillPaused, "is also held by "+Holders(r.Remaining)
 		case r.WasOn:
 			item.State, item.Message = StillPaused, "was paused before"
+		default:
+			item.ResumeWarning = cmp.Or(s.resumeWarning(ctx, stored, r.Setting), item.ResumeWarning)
+			item.Message = cmp.Or(item.Message, item.ResumeWarning)
 		}
 	}
+}
+
+// resumeWarning is that of the switch which was put back at setting.
+func (s Switchboard) resumeWarning(ctx context.Context, resumed *unstructured.Unstructured, setting profile.Setting) string {
+	profiles := s.Profiles
+	if profiles == nil {
+		profiles = profile.NewSet(nil, nil)
+	}
+	// A broken switch is reported on its Profile.
+	pause, _ := profiles.PauseSwitch(ctx, s.Objects, resumed)
+	stop, _ := profiles.StopSwitch(ctx, s.Objects, resumed)
+	for _, sw := range []*profile.Switch{pause, stop} {
+		if sw != nil && slices.Equal(sw.Path, setting.Path) && sw.Accepts(setting.Value) {
+			return sw.ResumeWarning(ctx, resumed)
+		}
+	}
+	return ""
 }
 
 // Holders names claims for a message.

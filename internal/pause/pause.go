@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
 )
@@ -34,6 +35,8 @@ type Pauser struct {
 	Switchboard
 	// Claim is taken on each object, with its root and depth.
 	Claim hold.Claim
+	// Scope is the part of each tree to pause. A root outside it has an item with no State.
+	Scope v1alpha1.PauseScope
 	// Patience is the time to wait for acknowledgements, in all. After it, the rest is paused without waiting.
 	Patience time.Duration
 	// DryRun says that the Writer stores nothing, so that there is nothing to wait for or to look at again.
@@ -60,7 +63,12 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 			result.Items = append(result.Items, item)
 		}
 	}
-	p.holdLevel(ctx, result.Items)
+	if p.Scope.Includes(0) {
+		p.holdLevel(ctx, result.Items)
+	}
+	if p.Scope == v1alpha1.ScopeSelf {
+		return result, ctx.Err()
+	}
 	// Under a root that refused, nothing is touched.
 	tops := slices.DeleteFunc(slices.Clone(result.Items), func(i *Item) bool { return i.State == Failed || i.State == Gone })
 

@@ -11,13 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 )
 
-// Resume releases holder's claims for roots, which need not exist any more. It also returns the roots that do, as they were.
-func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID) (Result, []*unstructured.Unstructured, error) {
+// Resume releases holder's claims in scope for roots, which need not exist any more.
+// It also returns the roots that do, as they were.
+func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID, scope v1alpha1.PauseScope) (Result, []*unstructured.Unstructured, error) {
 	var existing []*unstructured.Unstructured
 	for _, id := range roots {
 		if root, err := s.Get(ctx, id); err == nil {
@@ -42,8 +44,24 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID)
 		}
 		return false
 	})
-	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) })
+	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && scope.Includes(c.Depth) })
 	return Result{items, gaps}, existing, ctx.Err()
+}
+
+// PausedBelow returns the descendants that holder keeps paused for roots.
+func (s Switchboard) PausedBelow(ctx context.Context, holder string, roots []*unstructured.Unstructured) (items []*Item, _ error) {
+	ids := make([]hold.ID, len(roots))
+	for i, root := range roots {
+		ids[i] = hold.IDOf(root)
+	}
+	held, _, err := s.FindHeld(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
+	asked := sets.New(ids...)
+	for _, object := range held {
+		if HasClaim(object, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && c.Depth > 0 }) {
+			items = append(items, &Item{Object: object})
+		}
+	}
+	return items, err
 }
 
 // Get reads the object that id names.

@@ -92,8 +92,10 @@ type Switch struct {
 	Freezes  []v1alpha1.Change
 	// Effect is empty if the switch simply stops the controller.
 	Effect string
+	// OnResume is empty if the controller always goes back to work when the switch is put back.
+	OnResume string
 
-	when, confirmed *expr.Condition
+	when, confirmed, onResumeWhen, setByOwner *expr.Condition
 }
 
 // PauseSwitch returns nil if the Profile has no pause section.
@@ -134,6 +136,17 @@ func (p *Profile) compileSwitch(field string, spec *v1alpha1.Switch) (s *Switch,
 	if s.confirmed, err = optionalCondition(spec.Confirmed); err != nil {
 		return nil, fmt.Errorf("%s.confirmed: %w", field, err)
 	}
+	if s.setByOwner, err = optionalCondition(spec.SetByOwner); err != nil {
+		return nil, fmt.Errorf("%s.setByOwner: %w", field, err)
+	}
+	if spec.OnResume != nil {
+		if s.OnResume = spec.OnResume.Message; s.OnResume == "" {
+			return nil, fmt.Errorf("%s.onResume needs a message", field)
+		}
+		if s.onResumeWhen, err = optionalCondition(spec.OnResume.When); err != nil {
+			return nil, fmt.Errorf("%s.onResume.when: %w", field, err)
+		}
+	}
 	return s, nil
 }
 
@@ -168,6 +181,25 @@ func (s *Switch) Confirmed(ctx context.Context, object *unstructured.Unstructure
 	return s.holds(ctx, "confirmed", s.confirmed, object)
 }
 
+// SetByOwner reports whether the controller of object's owner sets the switch, and puts it back.
+func (s *Switch) SetByOwner(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	if s.setByOwner == nil {
+		return false, nil
+	}
+	return s.holds(ctx, "setByOwner", s.setByOwner, object)
+}
+
+// ResumeWarning returns what people must know of resumed, whose switch has been put back. It is empty if there is nothing.
+func (s *Switch) ResumeWarning(ctx context.Context, resumed *unstructured.Unstructured) string {
+	if s.onResumeWhen != nil {
+		// If the condition fails, a needless warning is better than a missing one.
+		if applies, err := s.holds(ctx, "onResume.when", s.onResumeWhen, resumed); !applies && err == nil {
+			return ""
+		}
+	}
+	return s.OnResume
+}
+
 // holds takes an absent field for false.
 func (s *Switch) holds(ctx context.Context, field string, c *expr.Condition, object *unstructured.Unstructured) (bool, error) {
 	holds, err := c.Eval(ctx, expr.Variables{"object": object.Object})
@@ -187,7 +219,9 @@ func (p *Profile) evalError(field string, object *unstructured.Unstructured, err
 
 // NeedsWhole reports whether the switch cannot be worked with an object's metadata alone.
 func (s *Switch) NeedsWhole() bool {
-	return !s.InMetadata() || s.confirmed != nil && beyondMetadata(&s.confirmed.Expression) || s.when != nil && beyondMetadata(&s.when.Expression)
+	return !s.InMetadata() || slices.ContainsFunc([]*expr.Condition{s.when, s.confirmed, s.onResumeWhen, s.setByOwner}, func(c *expr.Condition) bool {
+		return c != nil && beyondMetadata(&c.Expression)
+	})
 }
 
 func beyondMetadata(e *expr.Expression) bool {

@@ -140,9 +140,11 @@ spec:
                 type: string
               scope:
                 default: Tree
-                description: scope says whether the targets themselves are held.
+                description: 'scope says what is paused: the targets and their descendants,
+                  the targets alone, or the descendants alone.'
                 enum:
                 - Tree
+                - Self
                 - Descendants
                 type: string
               target:
@@ -418,6 +420,35 @@ spec:
                   is about.
                 format: int64
                 type: integer
+              resumeWarnings:
+                description: |-
+                  resumeWarnings are the objects whose controller may not have gone back to work when the Pause resumed them,
+                  each with what to do. They stay until a later resume has warnings of its own.
+                properties:
+                  count:
+                    description: count includes those that items leaves out.
+                    format: int32
+                    type: integer
+                  items:
+                    description: items are the first 20.
+                    items:
+                      description: TallyItem is one thing in a Tally.
+                      properties:
+                        message:
+                          description: message is what else there is to know of it.
+                          type: string
+                        name:
+                          description: name is for people, such as "Deployment shop/web".
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - count
+                type: object
               set:
                 description: set are the objects whose switch is on, with no acknowledgement.
                 properties:

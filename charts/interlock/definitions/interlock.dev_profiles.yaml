@@ -261,6 +261,30 @@ spec:
                     - Proceeds
                     - Unknown
                     type: string
+                  onResume:
+                    description: onResume is for a controller that does not go back
+                      to work when the switch is put back. Omit it if it does.
+                    properties:
+                      message:
+                        description: message says what does not happen after a resume,
+                          and what to do about it.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      when:
+                        description: when is a CEL condition on `object`, as it is
+                          with the switch put back. Omit it for all objects.
+                        maxLength: 4096
+                        type: string
+                    required:
+                    - message
+                    type: object
+                  setByOwner:
+                    description: |-
+                      setByOwner is a CEL condition on `object` that is true if its owner's controller sets this switch, and puts it back.
+                      A pause of a tree then leaves the switch to that controller, unless the object is the root.
+                    maxLength: 4096
+                    type: string
                   when:
                     description: when is a CEL condition on `object`. Where it is
                       false, the object has no such switch. Omit it for all objects.
@@ -584,6 +608,30 @@ spec:
                     - Orphans
                     - Proceeds
                     - Unknown
+                    type: string
+                  onResume:
+                    description: onResume is for a controller that does not go back
+                      to work when the switch is put back. Omit it if it does.
+                    properties:
+                      message:
+                        description: message says what does not happen after a resume,
+                          and what to do about it.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      when:
+                        description: when is a CEL condition on `object`, as it is
+                          with the switch put back. Omit it for all objects.
+                        maxLength: 4096
+                        type: string
+                    required:
+                    - message
+                    type: object
+                  setByOwner:
+                    description: |-
+                      setByOwner is a CEL condition on `object` that is true if its owner's controller sets this switch, and puts it back.
+                      A pause of a tree then leaves the switch to that controller, unless the object is the root.
+                    maxLength: 4096
                     type: string
                   when:
                     description: when is a CEL condition on `object`. Where it is

@@ -161,6 +161,12 @@ func (d *decision) wants(kind schema.GroupKind) bool {
 
 // walk adds a step for each object of the roots' trees that is to be held.
 func (d *decision) walk(ctx context.Context) {
+	if d.spec.Scope == v1alpha1.ScopeSelf {
+		for _, o := range d.roots {
+			d.add(ctx, hold.IDOf(o), &graph.Node{Object: o})
+		}
+		return
+	}
 	walker := &graph.Walker{Source: d.view, Profiles: d.view.profiles, Kinds: d.view.kinds, Confined: !d.spec.CrossNamespace}
 	trees := map[hold.ID][]*graph.Node{}
 	for _, o := range d.roots {
@@ -193,7 +199,7 @@ func (d *decision) walk(ctx context.Context) {
 func (d *decision) add(ctx context.Context, root hold.ID, node *graph.Node) {
 	o := node.Object
 	d.members.Insert(o.GetUID())
-	if node.Depth == 0 && d.spec.Scope == v1alpha1.ScopeDescendants || !d.wants(kindOf(o)) || d.isExempt(o) || d.view.terminating(o) {
+	if !d.spec.Scope.Includes(node.Depth) || !d.wants(kindOf(o)) || d.isExempt(o) || d.view.terminating(o) {
 		return
 	}
 	d.holds = append(d.holds, step{o, root, node.Depth})
@@ -206,7 +212,7 @@ func (d *decision) add(ctx context.Context, root hold.ID, node *graph.Node) {
 
 // checkNamedKinds minds only what spec.kinds asks for. Without it, the operator's rights say what is meant.
 func (d *decision) checkNamedKinds(ctx context.Context) {
-	if len(d.spec.Kinds) == 0 {
+	if len(d.spec.Kinds) == 0 || d.spec.Scope == v1alpha1.ScopeSelf {
 		return
 	}
 	var forbidden []objects.Resource

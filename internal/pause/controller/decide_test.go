@@ -97,12 +97,17 @@ func TestDecide(t *testing.T) {
 		holds, releases, reason string
 		blocks                  bool
 	}{
-		"a steady state":        {func(*world) {}, "app disk link part", "", "", false},
-		"when turns false":      {when("false"), "", all, "", true},
-		"when fails":            {when("object.spec.absent"), all, "", "ExpressionFailed", false},
-		"when does not compile": {when("1 +"), all, "", "InvalidExpression", false},
-		"scope narrows":         {func(w *world) { w.pause.Spec.Scope = v1alpha1.ScopeDescendants }, "disk link part", "app", "", false},
-		"kinds narrow":          {func(w *world) { w.pause.Spec.Kinds = []v1alpha1.KindPattern{{Group: "*.com", Kind: "Disk"}} }, "disk", "app part", "", false},
+		"a steady state":               {func(*world) {}, "app disk link part", "", "", false},
+		"when turns false":             {when("false"), "", all, "", true},
+		"when fails":                   {when("object.spec.absent"), all, "", "ExpressionFailed", false},
+		"when does not compile":        {when("1 +"), all, "", "InvalidExpression", false},
+		"scope narrows":                {func(w *world) { w.pause.Spec.Scope = v1alpha1.ScopeDescendants }, "disk link part", "app", "", false},
+		"scope narrows to the targets": {func(w *world) { w.pause.Spec.Scope = v1alpha1.ScopeSelf }, "app", "disk part", "", false},
+		"scope narrows to the targets while a kind is not watched": {func(w *world) {
+			w.pause.Spec.Scope = v1alpha1.ScopeSelf
+			stall(exampleKind("Link"), engine.Forbidden)(w)
+		}, "app", "disk part", "MissingRights", true},
+		"kinds narrow": {func(w *world) { w.pause.Spec.Kinds = []v1alpha1.KindPattern{{Group: "*.com", Kind: "Disk"}} }, "disk", "app part", "", false},
 		"another kind of target, which is missing": {func(w *world) {
 			w.pause.Spec.Target.Kind = "Other"
 			stall(exampleKind("Other"), engine.KindMissing)(w)

@@ -27,6 +27,7 @@ import (
 // end lets go of all that p holds, and then of p. It asks the API server, so it needs no watch and trusts no cache.
 func (h *holder) end(ctx context.Context, p *v1alpha1.Pause, why *condition.Problem) (time.Time, error) {
 	h.waker.follow(p.Name, &interest{})
+	var released []*pause.Item
 	if len(p.Status.HeldKinds) > 0 {
 		// From the first release on, the counts would be untrue.
 		if ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); ready == nil || ready.Reason != "ReleaseFailed" {
@@ -34,18 +35,19 @@ func (h *holder) end(ctx context.Context, p *v1alpha1.Pause, why *condition.Prob
 				return time.Time{}, err
 			}
 		}
-		if err := h.letGo(ctx, p); err != nil {
+		var err error
+		if released, err = h.letGo(ctx, p); err != nil {
 			stuck := condition.Problemf("ReleaseFailed", "%s, but it cannot let go yet: %v", why.Message, err)
-			return time.Now().Add(recheckNotReady), h.updateStatus(ctx, p, endStatus(p, stuck, p.Status.HeldKinds))
+			return time.Now().Add(recheckNotReady), h.updateStatus(ctx, p, endStatus(p, stuck, p.Status.HeldKinds, released...))
 		}
 	}
-	if err := h.updateStatus(ctx, p, endStatus(p, why, nil)); err != nil {
+	if err := h.updateStatus(ctx, p, endStatus(p, why, nil, released...)); err != nil {
 		return time.Time{}, err
 	}
 	return time.Time{}, client.IgnoreNotFound(setFinalizer(ctx, h.client, p, false))
 }
 
-func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
+func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) ([]*pause.Item, error) {
 	board, name := h.board(), hold.PausePrefix+p.Name
 	board.Profiles, _ = h.profiles.Set(ctx)
 	ours := func(claim hold.Claim) bool { return claim.Holder == name }
@@ -61,7 +63,11 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
 			}
 		}
 	}
-	for _, item := range board.ReleaseAll(ctx, held, ours) {
+	released := board.ReleaseAll(ctx, held, ours)
+	for _, item := range released {
+		if item.ResumeWarning != "" {
+			h.events.Eventf(item.Object, p, corev1.EventTypeWarning, resumeWarning, "Pause", "%s", text.Clip(item.ResumeWarning, maxEvent))
+		}
 		if item.UnknownSwitch() {
 			h.events.Eventf(item.Object, p, corev1.EventTypeWarning, leftPaused, "Pause", "%s", text.Clip(item.Err.Error(), maxEvent))
 			continue
@@ -73,7 +79,7 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) error {
 		errs = append(errs, explain(item.Err, resources[i]))
 	}
 	errs = append(errs, unblock(ctx, board, resources, name, func(object) {}), ctx.Err())
-	return firstOf(errs)
+	return released, firstOf(errs)
 }
 
 // unblock removes holder's blocks on moves. They have no label, so it reads all the metadata of resources.

@@ -36,7 +36,7 @@ func (d *decision) reviewMarks(ctx context.Context, kindsUnseen bool) (withheld 
 			}
 			wanted.Insert(s.key()) // it may be on two switches
 			unknown := d.undecided.Has(s.root) || d.blind && s.root.GroupKind() == target.KindOf(d.spec.Target)
-			outOfSight := roots.Has(s.root) && (kindsUnseen || d.partial.Has(s.root)) && s.depth > 0 && d.wants(kindOf(o))
+			outOfSight := roots.Has(s.root) && (kindsUnseen || d.partial.Has(s.root)) && s.depth > 0 && d.spec.Scope.Includes(s.depth) && d.wants(kindOf(o))
 			switch {
 			case d.isExempt(o), d.view.terminating(o) && (!roots.Has(s.root) || !d.orphans(ctx, o)):
 				d.releases = append(d.releases, s)

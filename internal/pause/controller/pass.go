@@ -25,6 +25,8 @@ const (
 	rootsAtOnce = 4
 	// leftPaused is the reason of the Event on an object whose switch no Profile has.
 	leftPaused = "LeftPaused"
+	// resumeWarning is the reason of the Event on an object whose controller may not go back to work.
+	resumeWarning = "ResumeWarning"
 )
 
 // pass carries out a decision. It never waits: what is not due yet is left for another pass.
@@ -42,6 +44,8 @@ type pass struct {
 
 	mu    sync.Mutex
 	items []*pause.Item
+	// resumed are the objects that were resumed with a warning.
+	resumed []*pause.Item
 	// due is when time alone calls for another pass.
 	due time.Time
 }
@@ -198,9 +202,18 @@ func (p *pass) releaseAll(ctx context.Context) {
 				p.fail(item)
 			} else if item.State != pause.Gone && p.view.terminating(item.Object) {
 				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, hold.IDOf(item.Object)))
+			} else if item.ResumeWarning != "" {
+				p.warnOfResume(item)
 			}
 		}
 	})
+}
+
+func (p *pass) warnOfResume(item *pause.Item) {
+	p.event(item.Object, corev1.EventTypeWarning, resumeWarning, fmt.Sprintf("%s: %s", hold.IDOf(item.Object), item.ResumeWarning))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resumed = append(p.resumed, item)
 }
 
 func (p *pass) fail(item *pause.Item) {

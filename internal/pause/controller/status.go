@@ -32,7 +32,7 @@ const (
 
 // status is what the pass has left in force.
 func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseStatus {
-	status := v1alpha1.PauseStatus{Unsearched: p.unsearched(ctx), HeldKinds: kindNames(p.kinds)}
+	status := v1alpha1.PauseStatus{Unsearched: p.unsearched(ctx), HeldKinds: kindNames(p.kinds), ResumeWarnings: resumeWarnings(of, p.resumed)}
 	if p.blind || len(p.undecided)+len(p.partial) > 0 || p.incomplete {
 		// No tree has shown what is above the claims that are only kept.
 		status.HeldKinds = kindNames(p.kinds.Clone().Insert(heldKinds(of)...))
@@ -44,7 +44,8 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 		pause.Confirmed: &status.Confirmed, pause.Set: &status.Set, pause.Unsupported: &status.Unsupported, pause.Failed: &status.Failed,
 	}
 	var failure *condition.Problem
-	for _, item := range distinct(p.items) {
+	items := distinct(p.items)
+	for _, item := range items {
 		if tally := tallies[item.State]; tally != nil {
 			count(tally, hold.IDOf(item.Object).String(), item.Message)
 		}
@@ -63,7 +64,24 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 	} else if status.Unsearched.Count > 0 && len(p.roots) > 0 {
 		message += "; some kinds were not looked into: see status.unsearched"
 	}
+	if i := slices.IndexFunc(items, func(item *pause.Item) bool { return item.ResumeWarning != "" }); i >= 0 {
+		message += fmt.Sprintf("; %s: %s", hold.IDOf(items[i].Object), items[i].ResumeWarning)
+	}
 	return withReady(status, of, cmp.Or(p.problem, failure, p.waiting(), p.view.webhook), reason, message)
+}
+
+// resumeWarnings lists the warnings of released. With none, it keeps those in p's status, since nothing shows when
+// a controller has gone back to work.
+func resumeWarnings(p *v1alpha1.Pause, released []*pause.Item) (tally v1alpha1.Tally) {
+	for _, item := range distinct(released) {
+		if item.ResumeWarning != "" {
+			count(&tally, hold.IDOf(item.Object).String(), item.ResumeWarning)
+		}
+	}
+	if tally.Count == 0 {
+		return p.Status.ResumeWarnings
+	}
+	return tally
 }
 
 // distinct gives each object once, in a fixed order. A failure under any root counts.
@@ -101,6 +119,9 @@ func (p *pass) waiting() *condition.Problem {
 
 // unsearched puts first what is most likely to hide something with a switch.
 func (d *decision) unsearched(ctx context.Context) (tally v1alpha1.Tally) {
+	if d.spec.Scope == v1alpha1.ScopeSelf {
+		return tally
+	}
 	for _, gap := range d.gaps {
 		message := gap.Cause.Error()
 		if errors.Is(gap.Cause, graph.ErrElsewhere) {
@@ -134,8 +155,8 @@ func count(tally *v1alpha1.Tally, name, message string) {
 }
 
 // endStatus is that of a Pause that claims to hold nothing.
-func endStatus(p *v1alpha1.Pause, why *condition.Problem, kinds []string) v1alpha1.PauseStatus {
-	return withReady(v1alpha1.PauseStatus{HeldKinds: kinds}, p, why, "", "")
+func endStatus(p *v1alpha1.Pause, why *condition.Problem, kinds []string, released ...*pause.Item) v1alpha1.PauseStatus {
+	return withReady(v1alpha1.PauseStatus{HeldKinds: kinds, ResumeWarnings: resumeWarnings(p, released)}, p, why, "", "")
 }
 
 func withReady(status v1alpha1.PauseStatus, of *v1alpha1.Pause, problem *condition.Problem, reason, message string) v1alpha1.PauseStatus {
