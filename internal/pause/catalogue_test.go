@@ -150,6 +150,59 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 		}
 	}
 
+	t.Run("a resume that is not enough says so", func(t *testing.T) {
+		machine := schema.GroupVersionKind{Group: "kubevirt.io", Version: "v1", Kind: "VirtualMachine"}
+		queue := schema.GroupVersionKind{Group: "some.services.k8s.aws", Version: "v1", Kind: "Thing"}
+		for _, tc := range []struct {
+			kind     schema.GroupVersionKind
+			strategy any
+			want     OmegaMatcher
+		}{
+			{machine, "Manual", ContainSubstring("virtctl start")},
+			{machine, "Always", BeEmpty()},
+			{queue, nil, ContainSubstring("10 hours")},
+		} {
+			g, ctx, board := NewWithT(t), t.Context(), s.board
+			board.StopWorkloads = true
+			object := s.create(ctx, g, tc.kind, profile.Setting{Path: []string{"spec", "runStrategy"}}, tc.strategy)
+			paused := &Item{Object: object, Root: hold.IDOf(object)}
+			board.Hold(ctx, paused, hold.Claim{Holder: "test"})
+			g.Expect(paused.ResumeWarning).To(tc.want)
+			g.Expect(paused.Message).To(ContainSubstring(paused.ResumeWarning))
+
+			resumed := &Item{Object: paused.Object}
+			board.Release(ctx, resumed, hold.Any)
+			g.Expect(resumed).To(And(HaveField("State", Resumed), HaveField("ResumeWarning", tc.want), HaveField("Message", tc.want)))
+		}
+	})
+
+	t.Run("a switch that the owner's controller sets is left to it", func(t *testing.T) {
+		const policy = "serviceoperator.azure.com/reconcile-policy"
+		for _, tc := range []struct {
+			owner, policy string
+			depth         int
+			want          State
+			claimed       bool
+		}{
+			{"AzureCluster", "manage", 2, Unsupported, false},
+			{"AzureCluster", "skip", 2, Set, false},
+			{"AzureCluster", "manage", 0, Set, true},
+			{"OtherCluster", "manage", 2, Set, true},
+		} {
+			g, ctx := NewWithT(t), t.Context()
+			object := fromYAML(g, `{apiVersion: some.azure.com/v1, kind: Thing, spec: {size: 1}, metadata: {namespace: default, generateName: it-, annotations: {%s: %s},
+  ownerReferences: [{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: %s, name: prod, uid: u1}]}}`, policy, tc.policy, tc.owner)
+			g.Expect(s.Create(ctx, object)).To(Succeed())
+			item := &Item{Object: object, Root: hold.ID{Kind: "Cluster", Name: "prod"}, Depth: tc.depth}
+			s.board.Hold(ctx, item, hold.Claim{Holder: "test"})
+			g.Expect(item.State).To(Equal(tc.want), "%+v: %s", tc, item.Message)
+			g.Expect(hold.Labelled(item.Object)).To(Equal(tc.claimed), "%+v", tc)
+			if !tc.claimed {
+				s.expectRestored(ctx, g, object)
+			}
+		}
+	})
+
 	t.Run("a stop follows a pause in the same field", func(t *testing.T) {
 		g, ctx, board := NewWithT(t), t.Context(), s.board
 		policy := profile.Setting{Path: []string{"spec", "stopPolicy"}}

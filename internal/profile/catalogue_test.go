@@ -113,6 +113,7 @@ func TestCatalogueAcknowledgements(t *testing.T) {
 		"stop openshift-hive":        {status("powerState: Hibernating"), status("powerState: Stopping")},
 		"pause openshift-hypershift": because("ReconciliationActive", "False", "ReconciliationPaused"),
 		"stop percona-mongodb":       field("state", "paused", "stopping"),
+		"stop percona-xtradb":        field("state", "paused", "stopping"),
 		"stop percona-postgresql":    field("state", "paused", "ready"),
 		"pause prometheus-servers": {
 			status("paused: true, " + condition("Available", "True", "Up", 2)),
@@ -150,12 +151,18 @@ func TestCatalogueLeavesOutWhatASwitchWouldNotStop(t *testing.T) {
 		{"kro.run/v1alpha1 ResourceGraphDefinition", ""},
 		{"s3.aws.upbound.io/v1 ProviderConfig", ""},
 		{"argoproj.io/v1alpha1 Workflow", "status: {phase: Succeeded}"},
+		{"argoproj.io/v1alpha1 Rollout", "spec: {strategy: {blueGreen: {activeService: web}}}"},
 		{"kubevirt.io/v1 VirtualMachine", "spec: {running: true}"},
 	} {
 		g, object := NewWithT(t), sample(t, tc.kind, tc.fields)
 		g.Expect(set.PauseSwitch(t.Context(), categoryIsKind{}, object)).To(BeNil(), tc.kind)
 		g.Expect(set.StopSwitch(t.Context(), categoryIsKind{}, object)).To(BeNil(), tc.kind)
 	}
+}
+
+func TestCatalogueClaimsNoFreezeThatABackupBreaks(t *testing.T) {
+	sw, err := NewSet(nil, nil).PauseSwitch(t.Context(), categoryIsKind{}, sample(t, "pgv2.percona.com/v2 PerconaPGCluster", ""))
+	NewWithT(t).Expect(sw, err).To(And(HaveField("Freezes", ConsistOf(v1alpha1.ChangeCreate)), HaveField("Effect", ContainSubstring("backup"))))
 }
 
 const (
@@ -269,7 +276,8 @@ func TestDocsListTheCataloguesSwitches(t *testing.T) {
 		if sw.when != nil {
 			kinds += " †"
 		}
-		table += fmt.Sprintf("| %s | %s | %s | %s | %s | %s |\n", kinds, section, setting, map[bool]string{true: "yes", false: "no"}[sw.Acknowledges()], sw.OnDelete, sw.Effect)
+		effect := strings.Trim(sw.Effect+"; "+sw.OnResume, "; ")
+		table += fmt.Sprintf("| %s | %s | %s | %s | %s | %s |\n", kinds, section, setting, map[bool]string{true: "yes", false: "no"}[sw.Acknowledges()], sw.OnDelete, effect)
 	})
 	page, err := os.ReadFile("../../docs/switches.md")
 	if err != nil || !strings.Contains(string(page), "\n\n"+table+"\n") {

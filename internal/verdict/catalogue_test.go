@@ -35,6 +35,18 @@ func catalogueCases() map[string][]catalogueCase {
 		healthy      = "spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2, conditions: [{type: Ready, status: 'True'}]}"
 		synced       = "health: {status: Healthy}, sync: {status: Synced}"
 	)
+	compared := func(spec, comparedTo string) string {
+		return "spec: {" + spec + "}, " + status("health: {status: Healthy}, sync: {status: Synced, comparedTo: {"+comparedTo+"}}")
+	}
+	source := func(fields string) string {
+		return "destination: {server: s, namespace: a}, source: {repoURL: r, " + fields + "}"
+	}
+	sources := func(revision string) string {
+		return "destination: {name: prod}, sources: [{repoURL: r}, {repoURL: q, targetRevision: " + revision + "}]"
+	}
+	image := func(spec, status string) string {
+		return strings.NewReplacer("spec: {", "spec: {"+spec+", ", "status: {", "status: {"+status+", ").Replace(healthy)
+	}
 	return map[string][]catalogueCase{
 		"interlock-machines": {
 			{"interlock.dev/v1alpha1 InterlockMachine", status(c("Ready=True@2", "Paused=False@2")), "Ready: ..."},
@@ -88,10 +100,27 @@ func catalogueCases() map[string][]catalogueCase {
 			{argo + "Application", status(synced, "operationState: {phase: Failed}"), "Ready: ..."},
 			{argo + "Application", status("health: {status: Healthy}, sync: {status: OutOfSync}, operationState: {phase: Failed}"), "Failed?: ..."},
 			{argo + "Application", "spec: {}", "Progressing: ..."},
+			{argo + "Application", compared(source("targetRevision: v2"), source("targetRevision: v2")), "Ready: ..."},
+			{argo + "Application", compared(source("targetRevision: v2"), source("targetRevision: v1")), `Progressing: spec.source is ..."v2"}; status.sync.comparedTo.source is ..."v1"}...`},
+			{argo + "Application", compared(source("path: p"), source("path: p, kustomize: {namePrefix: x}")), "Progressing: ..."},
+			{argo + "Application", compared(source("helm: {parameters: [{name: a, value: b}]}"), source("helm: {parameters: [{name: a, value: c}]}")), "Progressing: ..."},
+			{argo + "Application", compared(source("helm: {valuesObject: {tls: false}}"), source("helm: {valuesObject: {}}")), "Progressing: ..."},
+			{argo + "Application", compared(source("path: p"), strings.Replace(source("path: p"), "namespace: a", "namespace: b", 1)), "Progressing: ..."},
+			{argo + "Application", compared(source("path: p"), strings.Replace(source("path: p"), "server: s", "server: t", 1)), "Progressing: ..."},
+			{argo + "Application", compared(sources("v2"), sources("v1")+", source: {repoURL: ''}"), "Progressing: ..."},
+			{argo + "Application", compared(sources("v2"), sources("v2")+", source: {repoURL: ''}"), "Ready: ..."},
+			// Empty values that only one side has must not make a wait hang.
+			{argo + "Application", compared(source("directory: {recurse: true}"), source("directory: {recurse: true, jsonnet: {}}")), "Ready: ..."},
+			{argo + "Application", compared(source("path: '', directory: {recurse: false}"), source("")), "Ready: ..."},
+			{argo + "Application", compared(source("helm: {valueFiles: [], parameters: [{name: a, forceString: false}]}"), source("helm: {parameters: [{name: a}]}")), "Ready: ..."},
+			{argo + "Application", compared(source("directory: {jsonnet: {libs: [], tlas: [{name: a, code: false}]}}"), source("directory: {jsonnet: {tlas: [{name: a}]}}")), "Ready: ..."},
+			{argo + "Application", compared("destination: {name: prod}, sourceHydrator: {}", "destination: {name: prod, server: s}, source: {repoURL: r}"), "Ready: ..."},
+			{argo + "Application", "spec: {" + source("") + "}, " + status("sync: {status: Unknown, comparedTo: {}}, conditions: [{type: InvalidSpecError}]"), "Failed?: ..."},
 		},
 		"argo-configuration": {{argo + "AppProject", "spec: {}", "Ready: exists"}},
 		"argo-rollouts": {
 			{argo + "Rollout", "spec: {}, " + status("phase: Healthy, observedGeneration: '2'"), "Ready: ..."},
+			{argo + "Rollout", "spec: {paused: true, strategy: {blueGreen: {}}}, " + status("phase: Healthy"), "Suspended: ..."},
 			{argo + "Rollout", "spec: {}, " + status("phase: Degraded, abort: true"), "Failed: ..."},
 			{argo + "Rollout", "spec: {}, " + status("phase: Paused, pauseConditions: [{reason: CanaryPauseStep}]"), "Suspended: ..."},
 			{argo + "Rollout rollout.argoproj.io/workload-generation: '5'", "spec: {workloadRef: {}}, " + status("phase: Healthy, workloadObservedGeneration: '4'"), "Progressing: ..."},
@@ -116,6 +145,8 @@ func catalogueCases() map[string][]catalogueCase {
 			{bucket + " crossplane.io/paused: 'true'", status(c("Synced=True@1", "Ready=True")), "Suspended: ..."},
 		},
 		"crossplane-packages": {
+			{"pkg.crossplane.io/v1 Provider", "spec: {package: p2}, " + status("currentIdentifier: p1", c("Installed=True", "Healthy=True")), "Progressing: ...p1..."},
+			{"pkg.crossplane.io/v1 Provider", "spec: {package: p2}, " + status("currentIdentifier: p2", c("Installed=True", "Healthy=True")), "Ready: ..."},
 			{"pkg.crossplane.io/v1 Provider", status(c("Installed=True")), "Progressing: ..."},
 			{"pkg.crossplane.io/v1 Provider", status(c("Installed=True", "Healthy=True")), "Ready: ..."},
 		},
@@ -173,6 +204,9 @@ func catalogueCases() map[string][]catalogueCase {
 		},
 		"cloudnative-pg-clusters": {
 			{postgres, healthy, "Ready: ..."},
+			{postgres, image("imageName: pg17", "image: pg17"), "Ready: ..."},
+			{postgres, image("imageName: pg17", "image: pg16"), "Progressing: status is about the image pg16, and the spec has pg17"},
+			{postgres, image("imageCatalogRef: {major: 17}", "image: pg17"), "Ready: ..."},
 			{postgres, strings.Replace(healthy, "instances: 2", "instances: 3", 1), "Progressing: ..."},
 			{postgres + " cnpg.io/hibernation: 'on'", healthy, "Suspended: ..."},
 		},
@@ -189,14 +223,18 @@ func catalogueCases() map[string][]catalogueCase {
 			{"gloo.solo.io/v1 Upstream", status("statuses: {a: {state: Warning, reason: no endpoints}}"), "Failed?: no endpoints"},
 		},
 		"openshift-routes": {
+			{"route.openshift.io/v1 Route", "spec: {host: new}, " + status("ingress: [{host: old, "+c("Admitted=True")+"}]"), "Progressing: ..."},
+			{"route.openshift.io/v1 Route", "spec: {host: new}, " + status("ingress: [{host: new, "+c("Admitted=True")+"}]"), "Ready: ..."},
 			{"route.openshift.io/v1 Route", status("ingress: [{" + c("Admitted=True") + "}]"), "Ready: ..."},
 			{"route.openshift.io/v1 Route", status("ingress: []"), "Progressing: ..."},
 		},
 		"openshift-deployment-configs": {
+			{"apps.openshift.io/v1 DeploymentConfig", "spec: {replicas: 0}, " + status(c("Progressing=True/NewReplicationControllerAvailable")), "Ready: ..."},
 			{"apps.openshift.io/v1 DeploymentConfig", "spec: {replicas: 1}, " + status("availableReplicas: 1", c("Progressing=Unknown")), "Progressing: ..."},
 			{"apps.openshift.io/v1 DeploymentConfig", "spec: {replicas: 1}, " + status("availableReplicas: 1", c("Progressing=True/NewReplicationControllerAvailable")), "Ready: ..."},
 		},
 		"olm-subscriptions": {
+			{"operators.coreos.com/v1alpha1 Subscription", status("state: AtLatestKnown, installedCSV: a, currentCSV: b"), "Progressing: ..."},
 			{"operators.coreos.com/v1alpha1 Subscription", status("state: AtLatestKnown, installedCSV: a"), "Ready: ..."},
 			{"operators.coreos.com/v1alpha1 Subscription", status(c("ResolutionFailed=True")), "Failed?: ..."},
 		},
@@ -204,7 +242,16 @@ func catalogueCases() map[string][]catalogueCase {
 			{"elasticsearch.k8s.elastic.co/v1 Elasticsearch", "spec: {nodeSets: [{count: 1}, {count: 2}]}, " + status("phase: Ready, health: green, availableNodes: 3"), "Ready: ..."},
 			{"elasticsearch.k8s.elastic.co/v1 Elasticsearch", "spec: {nodeSets: [{count: 1}, {count: 2}]}, " + status("phase: Ready, health: green, availableNodes: 2"), "Progressing: ..."},
 		},
+		"kubevirt-instances": {
+			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Running, phaseTransitionTimestamps: [{phase: Pending}]", c("Ready=True")), "Ready: ..."},
+			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Running", c("Ready=True", "Paused=True")), "Suspended: ..."},
+			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Scheduled", c("Ready=False")), "Progressing: ..."},
+			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Failed"), "Failed?: ..."},
+		},
 		"karmada-bindings": {
+			{"work.karmada.io/v1alpha2 ResourceBinding", status("schedulerObservedGeneration: 1", c("FullyApplied=True"), "aggregatedStatus: [{applied: true}]"), "Progressing: ..."},
+			{"work.karmada.io/v1alpha2 ResourceBinding", "spec: {clusters: [{name: a}, {name: b}]}, " + status(c("FullyApplied=True"), "aggregatedStatus: [{clusterName: a, applied: true}]"), "Progressing: ..."},
+			{"work.karmada.io/v1alpha2 ResourceBinding", "spec: {clusters: [{name: a}]}, " + status("schedulerObservedGeneration: 2", c("FullyApplied=True"), "aggregatedStatus: [{clusterName: a, applied: true}]"), "Ready: ..."},
 			{"work.karmada.io/v1alpha2 ResourceBinding", status(c("FullyApplied=True"), "aggregatedStatus: [{applied: true, health: Unknown}]"), "Ready: ..."},
 			{"work.karmada.io/v1alpha2 ResourceBinding", status(c("FullyApplied=True"), "aggregatedStatus: [{health: Unknown}]"), "Progressing: ..."},
 		},

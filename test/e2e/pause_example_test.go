@@ -29,6 +29,10 @@ func TestPauseExampleFollowsTheCluster(t *testing.T) {
 	}
 	detached := group("name: detached, annotations: {" + reconcilePolicy + ": detach-on-delete}, ownerReferences: " + references(infrastructure))
 	plain, unrelated := group("name: plain, labels: {cluster.x-k8s.io/cluster-name: prod}"), group("name: unrelated")
+	// Cluster API's Azure provider pauses what it owns.
+	s.installKind("infrastructure.cluster.x-k8s.io", "AzureCluster")
+	azure := s.apply(`{apiVersion: infrastructure.cluster.x-k8s.io/v1, kind: AzureCluster, metadata: {name: prod, namespace: $NS, ownerReferences: ` + references(cluster) + `}}`)
+	provided := group("name: provided, ownerReferences: " + references(azure))
 
 	s.Expect(s.admin.kubectl("apply -f ../../examples/pauses/follow-cluster-rights.yaml")).To(succeed())
 	s.Expect(s.AwaitAggregatedRoles(t.Context())).To(Succeed())
@@ -44,7 +48,8 @@ func TestPauseExampleFollowsTheCluster(t *testing.T) {
 	s.Expect(s.annotationsOf(plain)).To(HaveKeyWithValue(reconcilePolicy, "skip"))
 	s.Expect(s.annotationsOf(unrelated)).To(BeEmpty())
 	s.Expect(s.annotationsOf(infrastructure)).To(BeEmpty())
-	s.awaitPause(p, "Paused", s.tally("Set", detached, plain))
+	s.awaitPause(p, "Paused", s.tally("Set", detached, plain), s.tally("Unsupported", provided))
+	s.Expect(s.annotationsOf(provided)).To(BeEmpty())
 	s.Expect(s.openWatches()).To(And(ContainElements("clusters", "resourcegroups"), Not(ContainElement("secrets"))))
 
 	// Each pass reads the Pause, and the CRD that says whether Interlock is disarmed. Here it has nothing else to ask or to write.

@@ -1,5 +1,9 @@
 # Health and sync are reported apart, and an operation may be under way while both look good. No failure is sure, since
 # status does not say which generation it is about.
+#
+# status.sync.comparedTo is the spec that status describes. Argo CD writes it from Go types, which drop some empty values
+# and add others, so empty values do not count: in a source, in its tool's options, and in the lists and maps of those.
+# An invalid spec is never compared, and has the sync status Unknown.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: argo-applications}
@@ -10,7 +14,27 @@ spec:
     cel:
       suspended: object.status.health.status == 'Suspended'
       progressing: |-
-        has(object.operation) || object.status.?operationState.phase.orValue('') in ['Running', 'Terminating']
+        has(object.operation) || object.status.?operationState.phase.orValue('') in ['Running', 'Terminating'] ||
+        (
+          [[dyn(false), dyn(''), dyn([]), dyn({}), dyn(null)]].exists(empty,
+            [[
+              object.spec.?sources.orValue([]) != [] ? object.spec.sources : [object.spec.?source.orValue({})],
+              object.status.sync.comparedTo.?sources.orValue([]) != [] ? object.status.sync.comparedTo.sources :
+                [object.status.sync.comparedTo.?source.orValue({})]
+            ].map(sources, sources.map(source,
+              source.transformMap(field, tool, type(tool) != map ? tool : dyn(
+                tool.transformMap(name, option,
+                  name == 'valuesObject' ? option :
+                  type(option) == list ? dyn(option.map(item, type(item) != map ? item : dyn(item.transformMap(k, v, !(v in empty), v)))) :
+                  type(option) == map ? dyn(option.transformMap(key, value, !(value in empty), type(value) != list ? value :
+                    dyn(value.map(item, type(item) != map ? item : dyn(item.transformMap(k, v, !(v in empty), v)))))) :
+                  option
+                ).transformMap(k, v, !(v in empty), v))
+              ).transformMap(k, v, !(v in empty), v)))
+            ].exists(sides, sides[0] != sides[1])) && !has(object.spec.sourceHydrator) ||
+          ['server', 'name', 'namespace'].exists(k, (k == 'namespace' || object.spec.destination[?k].orValue('') != '') &&
+            object.spec.destination[?k].orValue('') != object.status.sync.comparedTo.destination[?k].orValue(''))
+        ) && object.status.?sync.comparedTo.hasValue() && object.status.sync.status != 'Unknown'
       failing: |-
         object.status.health.status == 'Degraded' ||
         object.status.conditions.exists(c, c.type.endsWith('Error')) ||
@@ -18,7 +42,7 @@ spec:
       ready: object.status.health.status == 'Healthy' && object.status.sync.status == 'Synced'
   pause:
     annotation: {key: argocd.argoproj.io/skip-reconcile, value: "true"}
-    effect: its status freezes too; an ApplicationSet may remove the annotation
+    effect: needs Argo CD 2.7; its status freezes too; an ApplicationSet may remove the annotation
     onDelete: Waits
   children:
     # Objects of the same names here are not its own if it deploys to another cluster.
@@ -52,7 +76,7 @@ spec:
     - {group: argoproj.io, kind: Rollout}
   ready:
     cel:
-      suspended: size(object.status.pauseConditions) > 0
+      suspended: object.spec.paused || size(object.status.pauseConditions) > 0
       progressing: |-
         object.metadata.?annotations['rollout.argoproj.io/workload-generation'].orValue('') !=
           object.status.?workloadObservedGeneration.orValue('') && has(object.spec.workloadRef)
@@ -67,6 +91,9 @@ spec:
           n == object.spec.?replicas.orValue(1))
   pause:
     field: {path: spec.paused, value: true}
+    # A blue-green Rollout starts the new Pods even while it is paused.
+    when: |-
+      !object.?spec.strategy.blueGreen.hasValue()
     freezes: [Create, Update]
     effect: stops rollouts only; it still scales
     confirmed: |-

@@ -10,3 +10,6 @@ spec:
       !object.apiVersion.matches('(^|[.])(acn|arc|clusterconfig|iotoperations|karpenter|kubernetes)[.]azure[.]com/')
     effect: stops writes to Azure; it still reads
     onDelete: Orphans
+    # Cluster API's Azure provider saves the policy and sets skip when the owner is paused. It would save our skip, or we its.
+    setByOwner: |-
+      object.metadata.ownerReferences.exists(o, o.apiVersion.startsWith('infrastructure.cluster.x-k8s.io/') && o.kind.startsWith('Azure'))

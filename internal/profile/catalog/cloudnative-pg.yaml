@@ -1,4 +1,5 @@
-# Phases are sentences, and Ready stays true while a cluster hibernates.
+# Phases are sentences, and Ready stays true while a cluster hibernates. There is no observedGeneration, so only the
+# image and the count of instances show that status is about an older spec.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: cloudnative-pg-clusters}
@@ -8,13 +9,16 @@ spec:
   ready:
     cel:
       suspended: object.metadata.annotations['cnpg.io/hibernation'] == 'on'
+      progressing: has(object.spec.imageName) && object.status.?image.orValue(object.spec.imageName) != object.spec.imageName
       failing: object.status.phase.matches('(?i)failing|unrecoverable|unable|cannot|invalid')
       ready: |-
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True') &&
         object.status.phase == 'Cluster in healthy state' &&
         object.status.readyInstances == object.spec.instances
       message: |-
-        object.status.phase + ': ' + object.status.phaseReason
+        has(object.spec.imageName) && has(object.status.image) && object.status.image != object.spec.imageName ?
+          'status is about the image ' + object.status.image + ', and the spec has ' + object.spec.imageName :
+          object.status.phase + ': ' + object.status.phaseReason
   pause:
     annotation: {key: cnpg.io/reconciliationLoop, value: disabled}
     effect: stops self-healing too

@@ -26,7 +26,8 @@ spec:
         object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True') &&
         object.status.conditions.exists(c, c.type == 'Synced' && c.status == 'True')
 ---
-# Installed is written before Healthy is, and Healthy may still be about the revision before.
+# Installed is written before Healthy is, and Healthy may still be about the revision before. Older releases have no
+# observedGeneration, but currentIdentifier is the package that status describes.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: crossplane-packages}
@@ -37,6 +38,7 @@ spec:
     - {group: pkg.crossplane.io, kind: Provider}
   ready:
     cel:
+      progressing: has(object.status.currentIdentifier) && object.status.currentIdentifier != object.spec.package
       failing: object.status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False')
       ready: |-
         object.status.conditions.exists(c, c.type == 'Installed' && c.status == 'True') &&

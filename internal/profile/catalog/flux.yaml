@@ -94,3 +94,14 @@ spec:
     - {group: notification.toolkit.fluxcd.io, kind: Receiver}
   pause:
     field: {path: spec.suspend, value: true}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: flux-operator}
+spec:
+  kinds:
+    - {group: fluxcd.controlplane.io, kind: FluxInstance}
+    - {group: fluxcd.controlplane.io, kind: ResourceSet}
+    - {group: fluxcd.controlplane.io, kind: ResourceSetInputProvider}
+  pause:
+    annotation: {key: fluxcd.controlplane.io/reconcile, value: disabled}

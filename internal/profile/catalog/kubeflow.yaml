@@ -5,7 +5,7 @@ spec:
   kinds: [{group: trainer.kubeflow.org, kind: TrainJob}]
   stop:
     field: {path: spec.suspend, value: true}
-    effect: deletes its running Pods
+    effect: deletes its running Pods; Kueue undoes it while its Workload is admitted
     confirmed: |-
       object.status.conditions.exists(c, c.type == 'Suspended' && c.status == 'True' &&
         (!has(c.observedGeneration) || c.observedGeneration >= object.metadata.generation))
@@ -23,4 +23,4 @@ spec:
     - {group: kubeflow.org, kind: XGBoostJob}
   stop:
     field: {path: spec.runPolicy.suspend, value: true}
-    effect: deletes its running Pods
+    effect: deletes its running Pods; Kueue undoes it while its Workload is admitted

@@ -10,6 +10,9 @@ spec:
       !object.?spec.running.hasValue()
     effect: shuts the machine down
     confirmed: object.status.printableStatus == 'Stopped'
+    onResume:
+      when: object.spec.runStrategy == 'Manual'
+      message: a resume does not start a machine whose runStrategy is Manual; start it with virtctl start
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
@@ -21,3 +24,16 @@ spec:
   pause:
     field: {path: spec.paused, value: true}
     confirmed: object.status.conditions.exists(c, c.type == 'ReplicaPaused' && c.status == 'True')
+---
+# Its status lists every phase that it has been through, and Ready stays true while the guest is paused.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: kubevirt-instances}
+spec:
+  kinds: [{group: kubevirt.io, kind: VirtualMachineInstance}]
+  ready:
+    cel:
+      suspended: |-
+        object.status.phase == 'Succeeded' || object.status.conditions.exists(c, c.type == 'Paused' && c.status == 'True')
+      failing: object.status.phase == 'Failed'
+      ready: object.status.phase == 'Running' && object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')

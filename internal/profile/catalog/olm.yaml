@@ -11,4 +11,4 @@ spec:
         object.status.conditions.exists(c, c.type == 'ResolutionFailed' && c.status == 'True') ||
         object.status.conditions.exists(c, c.type == 'InstallPlanFailed' && c.status == 'True') ||
         object.status.conditions.exists(c, c.type == 'CatalogSourcesUnhealthy' && c.status == 'True')
-      ready: object.status.state == 'AtLatestKnown' && has(object.status.installedCSV)
+      ready: object.status.state == 'AtLatestKnown' && object.status.installedCSV == object.status.?currentCSV.orValue(object.status.installedCSV)

@@ -1,4 +1,4 @@
-# Admitted is all that a router says.
+# Admitted is all that a router says, and it names the host that it says it of.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: openshift-routes}
@@ -7,6 +7,8 @@ spec:
     - {group: route.openshift.io, kind: Route}
   ready:
     cel:
+      progressing: |-
+        object.?spec.host.orValue('') != '' && !object.status.ingress.exists(i, i.?host.orValue(object.spec.host) == object.spec.host)
       failing: object.status.ingress.exists(i, i.conditions.exists(c, c.type == 'Admitted' && c.status == 'False'))
       ready: |-
         size(object.status.ingress) > 0 &&
@@ -26,7 +28,11 @@ spec:
         object.status.conditions.exists(c, c.type == 'Progressing' && c.status == 'False' && c.reason == 'ProgressDeadlineExceeded')
       ready: |-
         object.status.conditions.exists(c, c.type == 'Progressing' && c.status == 'True' && c.reason == 'NewReplicationControllerAvailable') &&
-        object.status.availableReplicas == object.spec.replicas
+        object.status.?availableReplicas.orValue(0) == object.spec.replicas
+  pause:
+    field: {path: spec.paused, value: true}
+    freezes: [Create, Update]
+    effect: stops rollouts only; it still scales, and replaces Pods
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
