@@ -49,7 +49,7 @@ linters:
             - interlock.dev/interlock/internal/verdict
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,doctor,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,demo,doctor,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
           deny: *module
           allow:
             - interlock.dev/interlock/api
@@ -67,6 +67,27 @@ linters:
             - interlock.dev/interlock/internal/profile
             - interlock.dev/interlock/internal/manifest
             - interlock.dev/interlock/internal/verdict
+        demo:
+          list-mode: lax
+          files: ["${base-path}/internal/{demo,sandbox}/**", "!$test"]
+          deny:
+            - pkg: interlock.dev/interlock
+              desc: the demo and the sandbox use Interlock as its users do
+            - pkg: sigs.k8s.io/controller-runtime/pkg/envtest
+              desc: importing it panics on a read-only file system, such as the operator's
+            - pkg: testing
+              desc: this code is linked into interlock
+            - pkg: net/http/httptest
+              desc: this code is linked into interlock; use internal/sandbox/loopback
+            - pkg: text/template
+              desc: it makes the linker keep every method in interlock
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/examples
+            - interlock.dev/interlock/internal/manifest
+            - interlock.dev/interlock/internal/sandbox
+            - interlock.dev/interlock/internal/text
         chaos-checker:
           list-mode: lax
           files: ["${base-path}/test/chaos/check/**"]

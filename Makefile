@@ -7,7 +7,7 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image test test-oldest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image test test-newest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,13 +26,8 @@ image: ## Build bin/interlock-image.tar with no container engine: make image IMA
 test: controlplane ## Run all tests, end-to-end ones included
 	GOGC=$${GOGC:-400} go test -count=1 -timeout 30m ./test/... ./...
 
-# The oldest Kubernetes that the chart accepts.
-OLDEST := 1.34
-
-test-oldest: ## Run all tests against the oldest supported Kubernetes, which micromamba gets from conda-forge
-	test -x bin/kubernetes-$(OLDEST)/bin/kube-apiserver || micromamba create -qy -p '$(CURDIR)/bin/kubernetes-$(OLDEST)' -c conda-forge \
-		kubernetes-server=$(OLDEST) kubernetes-client=$(OLDEST)
-	KUBEBUILDER_ASSETS='$(CURDIR)/bin/kubernetes-$(OLDEST)/bin' $(MAKE) test
+test-newest: ## Run all tests against the newest Kubernetes, which is built once: about 10 minutes on two cores
+	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/libvirt
@@ -60,23 +55,21 @@ generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from t
 		printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: interlock-system\n'; \
 		$(call tool,helm,helm) template interlock charts/interlock --namespace interlock-system --set crdsInstalledBy=Operator \
 		-s templates/operator-rights.yaml -s templates/people-rights.yaml -s templates/webhooks.yaml; } > internal/operator/manifests/rbac.yaml
+	@cp internal/operator/manifests/rbac.yaml internal/sandbox/
 	@go run ./docs/reference
 
-controlplane: ## Build the sandbox's programs (once: about 15 minutes on two cores)
-	@go run ./internal/sandbox/cmd/sandbox -build
+controlplane: ## Fetch or build the programs that the tests run, once
+	@go run ./internal/sandbox/cmd/programs
 
 # Not `go run`, which does not pass on SIGTERM and reports Ctrl-C as a failure.
-sandbox: ## Run a local control plane with the operator, until Ctrl-C
-	@go build -o bin/sandbox ./internal/sandbox/cmd/sandbox
-	@bin/sandbox
+sandbox: build ## Run a local control plane with the operator, until Ctrl-C
+	@bin/interlock sandbox
 
-demo: ## Watch a wait for a release, and a delete held for a backup and an approval
-	@go build -o bin/demo ./examples/demo
-	@bin/demo
+demo: build ## Watch a wait for a release, and a delete held for a backup and an approval
+	@bin/interlock demo
 
-demo-capi: ## Watch Cluster API wait for Hooks as it makes and deletes Machines
-	@go build -o bin/demo ./examples/demo
-	@bin/demo -cluster-api
+demo-capi: build ## Watch Cluster API wait for Hooks as it makes and deletes Machines
+	@bin/interlock demo --cluster-api
 
 bench: controlplane ## Measure each job against its targets
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 60m

@@ -33,7 +33,7 @@ const (
 var guarded = map[string]string{"guarded": "true"}
 
 func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard()) // envtest complains if there is none
+	log.SetLogger(logr.Discard()) // a client complains if there is none
 	os.Exit(m.Run())
 }
 

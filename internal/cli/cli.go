@@ -79,6 +79,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 			root.AddCommand(cmd)
 		}
 	}
+	group("Trying it out:", a.demoCommand(), a.sandboxCommand())
 	group("Readiness:", a.statusCommand(), a.waitCommand())
 	group("Pausing:", a.pauseCommand(), a.resumeCommand(), a.pausedCommand())
 	group("Hooks:", a.hooksCommand(), a.runsCommand(), a.decideCommand(approve), a.decideCommand(deny), a.decideCommand(skip), a.decideCommand(retry))

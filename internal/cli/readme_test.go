@@ -16,7 +16,7 @@ import (
 func TestExamplesInReadme(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
-	cluster, err := sandbox.Start(t.Context(), sandbox.Options{Pods: true}) // as `make sandbox` does
+	cluster, err := sandbox.Start(t.Context(), sandbox.Options{SimulatedPods: true}) // as `interlock sandbox` does
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(cluster.Stop)
 	g.Expect(cluster.StartOperator(t.Context())).Error().NotTo(HaveOccurred())

@@ -2,117 +2,139 @@ package sandbox
 
 import (
 	"context"
-	"errors"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
-	"io"
 	"net"
-	"net/url"
 	"os"
+	"syscall"
 
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"k8s.io/client-go/util/keyutil"
 )
 
+// server is etcd or kube-apiserver, which can be started again with the same arguments.
+//
+// controller-runtime's envtest would start them too, but cannot be linked into interlock: importing it creates a
+// directory, and panics on a read-only file system such as the operator's Pod has.
+type server struct {
+	name      string
+	args, env []string
+	ready     func(context.Context) error
+	process   *process
+}
+
 func (c *Cluster) startAPIServer(ctx context.Context) error {
-	etcd := &envtest.Etcd{DataDir: c.path("etcd")}
-	api := &envtest.APIServer{CertDir: c.path("certs")}
-	if err := os.Mkdir(api.CertDir, 0o700); err != nil {
-		return err
-	}
-	etcdAddress, errEtcd := c.ReserveAddress()
-	apiAddress, err := c.ReserveAddress()
-	if err = errors.Join(errEtcd, err); err != nil {
-		return err
-	}
-	etcd.URL = &url.URL{Scheme: "http", Host: etcdAddress}
-	api.Address, api.Port, _ = net.SplitHostPort(apiAddress)
-	if etcd.Path, err = c.tethered(ctx, "etcd"); err != nil {
-		return err
-	}
-	if api.Path, err = c.tethered(ctx, "kube-apiserver"); err != nil {
-		return err
-	}
-	etcdLog, err := c.openLog("etcd")
+	address, err := c.ReserveAddress()
 	if err != nil {
 		return err
 	}
-	defer etcdLog.Close()
-	etcd.Out, etcd.Err = etcdLog, etcdLog
-	apiLog, err := c.openLog("kube-apiserver")
-	if err != nil {
-		return err
+	c.url = "https://" + address
+	if err := c.writeCredentials(); err != nil {
+		return fmt.Errorf("making the API server's certificates: %w", err)
 	}
-	defer apiLog.Close()
-	api.Out, api.Err = apiLog, apiLog
-
-	api.Configure().
-		// By default it advertises the address of the default route, and fails if there is none.
-		Set("advertise-address", "127.0.0.1").
-		Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/16").
-		// By default open watches delay a restart by a minute.
-		Set("shutdown-watch-termination-grace-period", "1s")
-	if c.opts.Audit {
-		if err := c.enableAudit(api); err != nil {
-			return err
-		}
-	}
-
-	c.env = &envtest.Environment{
-		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: api},
-		UseExistingCluster:       new(false), // if nil, USE_EXISTING_CLUSTER would select the user's own
-		ControlPlaneStartTimeout: startTimeout,
-		ControlPlaneStopTimeout:  startTimeout,
-	}
-	config, err := c.env.Start()
-	if err != nil {
-		return fmt.Errorf("%w\n%s\n%s", err, logTail(etcdLog.Name()), logTail(apiLog.Name()))
-	}
-	if c.Identity, err = c.newIdentity(config); err != nil {
+	if c.Identity, err = c.User("admin", "system:masters"); err != nil {
 		return err
 	}
 	if c.client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	return c.awaitAPIServer(ctx)
+	args, err := c.startEtcd(ctx)
+	if err != nil {
+		return err
+	}
+
+	host, port, _ := net.SplitHostPort(address)
+	args = append(args,
+		"--bind-address="+host,
+		"--secure-port="+port,
+		// By default it advertises the address of the default route, and fails if there is none.
+		"--advertise-address="+host,
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--tls-cert-file="+c.path("apiserver.crt"),
+		"--tls-private-key-file="+c.path("apiserver.key"),
+		"--client-ca-file="+c.path("ca.crt"),
+		"--service-account-issuer="+c.url+"/",
+		"--service-account-key-file="+c.path("tokens.key"),
+		"--service-account-signing-key-file="+c.path("tokens.key"),
+		"--authorization-mode=RBAC",
+		"--allow-privileged",
+		// It would refuse Pods until a controller, which may not be running, has made their service account.
+		"--disable-admission-plugins=ServiceAccount",
+		// By default open watches delay a restart by a minute.
+		"--shutdown-watch-termination-grace-period=1s",
+	)
+	if c.opts.Audit {
+		audit, err := c.auditFlags()
+		if err != nil {
+			return err
+		}
+		args = append(args, audit...)
+	}
+	c.apiServer = &server{name: "kube-apiserver", args: args, env: c.Env(), ready: func(ctx context.Context) error {
+		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	}}
+	return c.startServer(ctx, c.apiServer)
+}
+
+func (c *Cluster) writeCredentials() (err error) {
+	if c.authority, err = newAuthority(); err != nil {
+		return err
+	}
+	certificate, key, err := c.authority.issue(x509.Certificate{
+		Subject:     pkix.Name{CommonName: "kube-apiserver"},
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}, x509.ExtKeyUsageServerAuth)
+	if err != nil {
+		return err
+	}
+	tokenKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	for name, data := range map[string][]byte{"ca.crt": c.authority.pem(), "apiserver.crt": certificate, "apiserver.key": key, "tokens.key": tokenKey} {
+		if err := os.WriteFile(c.path(name), data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) startServer(ctx context.Context, s *server) error {
+	path, err := c.tethered(ctx, s.name)
+	if err != nil {
+		return err
+	}
+	p, err := c.run(s.name, path, s.env, s.args...)
+	if err != nil {
+		return err
+	}
+	s.process = p
+	return p.await(ctx, s.ready)
 }
 
 // RestartAPIServer stops kube-apiserver and starts it again, with the same address, data and credentials.
 func (c *Cluster) RestartAPIServer(ctx context.Context) error {
-	api := c.env.ControlPlane.APIServer
-	return c.restart(ctx, "kube-apiserver", api, &api.Out, &api.Err)
+	return c.restart(ctx, c.apiServer)
 }
 
 // RestartEtcd stops etcd and starts it again, with the same address and data. The API server runs on.
 func (c *Cluster) RestartEtcd(ctx context.Context) error {
-	etcd := c.env.ControlPlane.Etcd
-	return c.restart(ctx, "etcd", etcd, &etcd.Out, &etcd.Err)
-}
-
-type restartable interface {
-	Start() error
-	Stop() error
-}
-
-func (c *Cluster) restart(ctx context.Context, name string, program restartable, stdout, stderr *io.Writer) error {
-	if err := program.Stop(); err != nil {
-		return fmt.Errorf("stopping %s: %w", name, err)
-	}
-	log, err := c.openLog(name)
-	if err != nil {
+	if err := c.restart(ctx, c.etcd); err != nil {
 		return err
 	}
-	defer log.Close()
-	*stdout, *stderr = log, log
-	if err := program.Start(); err != nil {
-		return fmt.Errorf("%w\n%s", err, logTail(log.Name()))
-	}
-	return c.awaitAPIServer(ctx)
+	return await(ctx, c.apiServer.name, c.apiServer.ready)
 }
 
-// awaitAPIServer waits for /readyz, as envtest only waits for /healthz.
-func (c *Cluster) awaitAPIServer(ctx context.Context) error {
-	return await(ctx, "kube-apiserver", func(ctx context.Context) error {
-		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	})
+func (c *Cluster) restart(ctx context.Context, s *server) error {
+	stopping, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	defer context.AfterFunc(stopping, s.process.kill)()
+	s.process.end(syscall.SIGTERM)
+	if err := context.Cause(stopping); err != nil {
+		return fmt.Errorf("stopping %s: %w\n%s", s.name, err, logTail(s.process.log))
+	}
+	return c.startServer(ctx, s)
 }

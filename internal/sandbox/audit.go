@@ -8,7 +8,6 @@ import (
 	"os"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -20,17 +19,17 @@ rules:
   - {level: Metadata}
 `
 
-func (c *Cluster) enableAudit(api *envtest.APIServer) error {
+func (c *Cluster) auditFlags() ([]string, error) {
 	policy := c.path("audit-policy.yaml")
-	api.Configure().
-		Set("audit-policy-file", policy).
-		Set("audit-log-path", c.path("audit.log")).
-		Set("audit-log-maxsize", "10000") // megabytes: rotation would hide events
 	writes := auditv1.LevelMetadata
 	if c.opts.AuditWrites {
 		writes = auditv1.LevelRequestResponse
 	}
-	return os.WriteFile(policy, fmt.Appendf(nil, auditPolicy, writes), 0o600)
+	return []string{
+		"--audit-policy-file=" + policy,
+		"--audit-log-path=" + c.path("audit.log"),
+		"--audit-log-maxsize=10000", // megabytes: rotation would hide events
+	}, os.WriteFile(policy, fmt.Appendf(nil, auditPolicy, writes), 0o600)
 }
 
 // AuditEvents returns the requests answered so far, oldest first. A watch appears when it starts

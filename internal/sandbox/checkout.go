@@ -12,8 +12,12 @@ import (
 	"sync"
 )
 
-// controlPlaneModule pins the programs. It also marks the root of the checkout.
-const controlPlaneModule = "tools/controlplane"
+const (
+	// kubernetesModule pins the default Kubernetes and its etcd.
+	kubernetesModule = "tools/kubernetes"
+	// controlPlaneModule pins the newest Kubernetes, its etcd, and kwok. It also marks the root of the checkout.
+	controlPlaneModule = "tools/controlplane"
+)
 
 // The checkout is found at start-up, before any test can change directory.
 var checkout, errCheckout = findCheckout()
@@ -28,7 +32,7 @@ func findCheckout() (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fmt.Errorf("no %s in or above %s: run from a clone of Interlock", controlPlaneModule, start)
+	return "", fmt.Errorf("this needs Go and a clone of Interlock, and %s is not in one", start)
 }
 
 // goCommand runs go in a directory of the checkout and returns its standard output.
@@ -78,6 +82,13 @@ func (c *Cluster) operatorBinary(ctx context.Context) (string, error) {
 	}
 	if c.opts.Operator != "" {
 		return c.opts.Operator, nil
+	}
+	return c.interlockBinary(ctx)
+}
+
+func (c *Cluster) interlockBinary(ctx context.Context) (string, error) {
+	if c.opts.Interlock != "" {
+		return c.opts.Interlock, nil
 	}
 	return Interlock(ctx)
 }

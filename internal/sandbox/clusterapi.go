@@ -13,7 +13,6 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 const (
@@ -39,16 +38,16 @@ func (c *Cluster) installClusterAPI(ctx context.Context) error {
 		return err
 	}
 	config := filepath.Join(dir, "core", "config")
-	files := envtest.CRDInstallOptions{Paths: []string{filepath.Join(config, "crd", "bases")}, ErrorIfPathMissing: true}
-	if err := envtest.ReadCRDFiles(&files); err != nil {
+	crds, err := readCRDs(filepath.Join(config, "crd", "bases"))
+	if err != nil {
 		return fmt.Errorf("reading Cluster API's CRDs: %w", err)
 	}
-	for _, crd := range files.CRDs {
+	for _, crd := range crds {
 		// The older versions would need the conversion webhook.
 		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
 		metav1.SetMetaDataLabel(&crd.ObjectMeta, "clusterctl.cluster.x-k8s.io", "") // as by clusterctl init
 	}
-	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{CRDs: files.CRDs, MaxTime: startTimeout}); err != nil {
+	if err := c.installCRDs(ctx, crds); err != nil {
 		return fmt.Errorf("installing Cluster API's CRDs: %w", err)
 	}
 	apply := c.Kubectl(ctx, "apply", "--server-side", "--validate=false", "-f", "-",
@@ -88,7 +87,7 @@ func (c *Cluster) startClusterAPI(ctx context.Context) error {
 // Clusterctl prepares a clusterctl command, which neither reads the user's configuration nor looks for a newer version.
 // If clusterctl cannot be built, running the command says why.
 func (id *Identity) Clusterctl(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := binary(ctx, id.cluster.opts.Log, "clusterctl")
+	path, err := Program(ctx, id.cluster.opts.Log, "clusterctl")
 	cmd, home := id.command(ctx, path, err, args), id.cluster.path("clusterctl")
 	cmd.Env = append(cmd.Env, "CLUSTERCTL_DISABLE_VERSIONCHECK=true", "HOME="+home, "XDG_CONFIG_HOME="+home, "XDG_CONFIG_DIRS="+home)
 	return cmd

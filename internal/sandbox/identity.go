@@ -17,11 +17,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
-// tokenLifetime outlasts a sandbox that is left running.
-const tokenLifetime = 30 * 24 * time.Hour
+// credentialLifetime outlasts a sandbox that is left running.
+const credentialLifetime = 30 * 24 * time.Hour
 
 // Identity is a client of the cluster, with real credentials rather than impersonation.
 type Identity struct {
@@ -35,13 +34,11 @@ type Identity struct {
 
 // User issues a client certificate. The user has only the rights that RBAC gives the name and groups.
 func (c *Cluster) User(name string, groups ...string) (*Identity, error) {
-	c.mu.Lock() // envtest's certificate authority is not safe for concurrent use
-	defer c.mu.Unlock()
-	user, err := c.env.AddUser(envtest.User{Name: name, Groups: groups}, nil)
+	certificate, key, err := c.authority.issueClient(name, groups)
 	if err != nil {
 		return nil, fmt.Errorf("issuing a certificate for user %s: %w", name, err)
 	}
-	return c.newIdentity(user.Config())
+	return c.newIdentity(&rest.Config{Host: c.url, TLSClientConfig: rest.TLSClientConfig{CAData: c.authority.pem(), CertData: certificate, KeyData: key}})
 }
 
 // ServiceAccount issues a token, and first creates the account if need be. The namespace must exist.
@@ -52,7 +49,7 @@ func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string) (*
 		return nil, fmt.Errorf("creating ServiceAccount %s/%s: %w", namespace, name, err)
 	}
 	token, err := accounts.CreateToken(ctx, name, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))},
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(credentialLifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("issuing a token for ServiceAccount %s/%s: %w", namespace, name, err)
@@ -63,8 +60,6 @@ func (c *Cluster) ServiceAccount(ctx context.Context, namespace, name string) (*
 }
 
 func (c *Cluster) newIdentity(config *rest.Config) (*Identity, error) {
-	config = rest.CopyConfig(config)
-	config.Host = strings.TrimSuffix(config.Host, "/")
 	config.QPS = -1
 
 	dir, err := os.MkdirTemp(c.Dir, "user-")
@@ -93,19 +88,22 @@ func (c *Cluster) newIdentity(config *rest.Config) (*Identity, error) {
 // Env is this process's environment, changed so that a Kubernetes client acts as the identity
 // and stays away from the user's kubeconfig, kuberc and discovery cache.
 func (id *Identity) Env() []string {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KUBE") })
-	return append(env, "KUBECONFIG="+id.Kubeconfig, "KUBECACHEDIR="+id.cluster.path("cache"), "KUBERC=off")
+	return append(environWithout("KUBE"), "KUBECONFIG="+id.Kubeconfig, "KUBECACHEDIR="+id.cluster.path("cache"), "KUBERC=off")
 }
 
-// Kubectl prepares a kubectl command. If kubectl cannot be built, running the command says why.
+func environWithout(prefix string) []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, prefix) })
+}
+
+// Kubectl prepares a kubectl command. If kubectl cannot be had, running the command says why.
 func (id *Identity) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := binary(ctx, id.cluster.opts.Log, "kubectl")
+	path, err := Program(ctx, id.cluster.opts.Log, "kubectl")
 	return id.command(ctx, path, err, args)
 }
 
 // Helm prepares a helm command, which has a home of its own.
 func (id *Identity) Helm(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := binary(ctx, id.cluster.opts.Log, "helm")
+	path, err := Program(ctx, id.cluster.opts.Log, "helm")
 	cmd, home := id.command(ctx, path, err, args), id.cluster.path("helm")
 	cmd.Env = append(cmd.Env, "HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home)
 	return cmd
@@ -113,7 +111,7 @@ func (id *Identity) Helm(ctx context.Context, args ...string) *exec.Cmd {
 
 // Interlock prepares an interlock command. If interlock cannot be built, running the command says why.
 func (id *Identity) Interlock(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := Interlock(ctx)
+	path, err := id.cluster.interlockBinary(ctx)
 	return id.command(ctx, path, err, args)
 }
 
@@ -128,11 +126,11 @@ func (id *Identity) command(ctx context.Context, path string, buildErr error, ar
 
 // BinDir returns a directory for PATH, with kubectl, interlock and the plugin kubectl-interlock.
 func (c *Cluster) BinDir(ctx context.Context) (string, error) {
-	kubectl, err := binary(ctx, c.opts.Log, "kubectl")
+	kubectl, err := Program(ctx, c.opts.Log, "kubectl")
 	if err != nil {
 		return "", err
 	}
-	interlock, err := Interlock(ctx)
+	interlock, err := c.interlockBinary(ctx)
 	if err != nil {
 		return "", err
 	}

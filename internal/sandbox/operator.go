@@ -3,9 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"syscall"
@@ -86,7 +84,7 @@ func (o *Operator) Start(ctx context.Context) error {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(o.WebhookAddress)
-	p, err := c.run("operator-"+port, path, o.Identity, slices.Concat([]string{
+	p, err := c.run("operator-"+port, path, o.Identity.Env(), slices.Concat([]string{
 		"operator",
 		"--kubeconfig", o.Identity.Kubeconfig,
 		"--webhook-url", o.WebhookURL,
@@ -106,21 +104,7 @@ func (o *Operator) Start(ctx context.Context) error {
 }
 
 func (o *Operator) ready(ctx context.Context) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+o.HealthAddress+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(resp.Body)
-		return fmt.Errorf("/readyz answers %s: %s", resp.Status, body)
-	}
-	return nil
+	return probe(ctx, "http://"+o.HealthAddress+"/readyz")
 }
 
 // Kill sends SIGKILL and waits until the process is gone.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +15,7 @@ import (
 	"time"
 )
 
-// process is a program that the sandbox runs itself, rather than through envtest.
+// process is a program that the sandbox runs.
 type process struct {
 	name string
 	log  string
@@ -26,7 +28,7 @@ type process struct {
 
 // tethered returns a command that runs the named control plane program no longer than the cluster.
 func (c *Cluster) tethered(ctx context.Context, name string) (string, error) {
-	path, err := binary(ctx, c.opts.Log, name)
+	path, err := Program(ctx, c.opts.Log, name)
 	if err != nil {
 		return "", err
 	}
@@ -39,10 +41,10 @@ func (c *Cluster) runComponent(ctx context.Context, name string, as *Identity, a
 	if err != nil {
 		return nil, err
 	}
-	return c.run(name, path, as, append(args, "--kubeconfig", as.Kubeconfig)...)
+	return c.run(name, path, as.Env(), append(args, "--kubeconfig", as.Kubeconfig)...)
 }
 
-func (c *Cluster) run(name, path string, as *Identity, args ...string) (*process, error) {
+func (c *Cluster) run(name, path string, env []string, args ...string) (*process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stopped {
@@ -55,7 +57,7 @@ func (c *Cluster) run(name, path string, as *Identity, args ...string) (*process
 	defer log.Close()
 
 	p := &process{name: name, log: log.Name(), cmd: exec.Command(path, args...), done: make(chan struct{})}
-	p.cmd.Env = append(as.Env(), "HOME="+c.Dir) // kwok would read ~/.kwok
+	p.cmd.Env = append(env, "HOME="+c.Dir) // kwok would read ~/.kwok
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.cmd.Start(); err != nil {
@@ -87,7 +89,7 @@ func (p *process) end(signal os.Signal) {
 
 func (p *process) kill() { p.end(os.Kill) }
 
-// Crashes tells of the controllers and operators that have exited though nobody stopped them.
+// Crashes tells of the programs that have exited though nobody stopped them.
 func (c *Cluster) Crashes() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,6 +134,25 @@ func await(ctx context.Context, what string, ready func(context.Context) error) 
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+}
+
+// probe fails unless url answers 200.
+func probe(ctx context.Context, url string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(resp.Body)
+		return fmt.Errorf("%s answers %s: %s", req.URL.Path, resp.Status, body)
+	}
+	return nil
 }
 
 func (c *Cluster) openLog(name string) (*os.File, error) {

@@ -1,28 +1,38 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"interlock.dev/interlock/examples"
 )
+
+// operatorRBAC is a copy of the operator's rbac.yaml, which `make generate` makes.
+//
+//go:embed rbac.yaml
+var operatorRBAC []byte
 
 // installOperatorRBAC does what an administrator would, and returns the operator's service account.
 func (c *Cluster) installOperatorRBAC(ctx context.Context) (*Identity, error) {
 	if !c.opts.Controllers {
 		return nil, errors.New("the operator's ClusterRole is aggregated by a controller: start the sandbox with Options.Controllers")
 	}
-	out, err := c.Kubectl(ctx, "apply", "--server-side",
-		"-f", filepath.Join(checkout, "internal/operator/manifests/rbac.yaml"),
-		"-f", filepath.Join(checkout, "examples/operator-rights.yaml"),
-	).CombinedOutput()
+	rights, err := examples.Manifests.ReadFile("operator-rights.yaml")
 	if err != nil {
+		return nil, err
+	}
+	apply := c.Kubectl(ctx, "apply", "--server-side", "--validate=false", "-f", "-")
+	apply.Stdin = bytes.NewReader(slices.Concat(operatorRBAC, []byte("\n---\n"), rights))
+	if out, err := apply.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("applying the operator's RBAC rules: %w\n%s", err, out)
 	}
 	if err := c.AwaitAggregatedRoles(ctx); err != nil {

@@ -1,9 +1,9 @@
 // Package sandbox runs a real Kubernetes control plane on loopback, for tests and the demo.
 //
-// It needs Go, a Unix shell and a working directory inside the checkout. The programs are built
-// on first use from the versions pinned under tools/, unless KUBEBUILDER_ASSETS supplies
-// them. The user's kubeconfig is never read, and no process or file of a cluster outlives the
-// process that started it, however that one ends.
+// Its programs come from the first of these that has them: KUBEBUILDER_ASSETS, the user's cache directory,
+// conda-forge through micromamba, their official downloads, and a build of the versions pinned under tools/.
+// Only a build needs Go and a working directory inside the checkout. The user's kubeconfig is never read,
+// and no process or file of a cluster outlives the process that started it, however that one ends.
 package sandbox
 
 import (
@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 // startTimeout is generous because several clusters may be starting on a small machine.
@@ -29,6 +28,9 @@ type Options struct {
 	// Pods runs the scheduler and one Node simulated by kwok, and implies Controllers.
 	// No container runs: Pods turn Ready at once, and those of a Job succeed at once.
 	Pods bool
+	// SimulatedPods is like Pods, but this process does the work of the scheduler and kwok, so nothing has to be built.
+	// Of a Pod's demands on its Node it knows only nodeSelector and tolerations. Set at most one of the two.
+	SimulatedPods bool
 	// ClusterAPI runs Cluster API's core controller, with ClusterClasses and Runtime Extensions, and implies Controllers.
 	// It serves only v1beta2, and has no webhooks, so its objects must spell out their defaults.
 	ClusterAPI bool
@@ -42,7 +44,9 @@ type Options struct {
 	Race bool
 	// Operator is a program to run as the operator, in place of one that is built from the checkout.
 	Operator string
-	// Log is told when a program has to be built. Defaults to standard error.
+	// Interlock is a program to run as both the operator and the command line, in place of one that is built.
+	Interlock string
+	// Log is told when a program has to be fetched or built. Defaults to standard error.
 	Log io.Writer
 }
 
@@ -53,10 +57,14 @@ type Cluster struct {
 	// Dir holds the cluster's data and, as NAME.log, the output of each program. Stop removes it.
 	Dir string
 
-	opts   Options
-	env    *envtest.Environment
-	client kubernetes.Interface
-	tether *tether
+	opts            Options
+	url             string
+	authority       *authority
+	etcd, apiServer *server
+	client          kubernetes.Interface
+	tether          *tether
+	// stopSimulator is nil unless the simulator runs.
+	stopSimulator func()
 
 	mu           sync.Mutex
 	processes    []*process
@@ -67,10 +75,13 @@ type Cluster struct {
 // Start returns once everything that opts asks for is working. ctx bounds only the start:
 // the cluster runs until [Cluster.Stop].
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
-	opts.Controllers = opts.Controllers || opts.Pods || opts.ClusterAPI
+	opts.Controllers = opts.Controllers || opts.Pods || opts.SimulatedPods || opts.ClusterAPI
 	opts.Audit = opts.Audit || opts.AuditWrites
 	if opts.Log == nil {
 		opts.Log = os.Stderr
+	}
+	if opts.ClusterAPI && errCheckout != nil { // say so before anything is fetched
+		return nil, fmt.Errorf("building Cluster API: %w", errCheckout)
 	}
 	t, err := newTether()
 	if err != nil {
@@ -90,8 +101,11 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	// Kinds come first, or the garbage collector would learn of them half a minute later.
 	if c.opts.CRDs != "" {
-		crds := envtest.CRDInstallOptions{Paths: []string{c.opts.CRDs}, ErrorIfPathMissing: true, MaxTime: startTimeout}
-		if _, err := envtest.InstallCRDs(c.Config, crds); err != nil {
+		crds, err := readCRDs(c.opts.CRDs)
+		if err != nil {
+			return err
+		}
+		if err := c.installCRDs(ctx, crds); err != nil {
 			return fmt.Errorf("installing %s: %w", c.opts.CRDs, err)
 		}
 	}
@@ -110,6 +124,9 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if c.opts.SimulatedPods {
+		return c.startSimulator(ctx)
+	}
 	if c.opts.Pods {
 		return c.startNode(ctx)
 	}
@@ -125,12 +142,12 @@ func (c *Cluster) Stop() {
 	}
 	c.stopped = true
 
+	if c.stopSimulator != nil {
+		c.stopSimulator()
+	}
 	c.tether.cut()
 	for _, p := range c.processes {
 		p.kill()
-	}
-	if c.env != nil {
-		_ = c.env.Stop() // only waits, and may complain that its processes are gone already
 	}
 	for _, r := range c.reservations {
 		_ = r.Close()

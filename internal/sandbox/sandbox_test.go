@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
@@ -99,6 +101,51 @@ func TestCluster(t *testing.T) {
 		}, time.Minute, 100*time.Millisecond).Should(ContainElement("system:serviceaccount:kube-system:generic-garbage-collector"))
 	})
 
+	t.Run("a watch of a quiet kind starts with its objects, whatever the version of etcd", func(t *testing.T) {
+		for _, bookmarks := range []bool{false, true} {
+			g := NewWithT(t)
+			kubectl(t, c.Identity, "annotate --overwrite namespace default bookmarks="+strconv.FormatBool(bookmarks))
+			w, err := c.client.SchedulingV1().PriorityClasses().Watch(t.Context(), metav1.ListOptions{AllowWatchBookmarks: bookmarks})
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(<-w.ResultChan()).To(HaveField("Type", watch.Added))
+			w.Stop()
+		}
+	})
+
+	testPods(t, c)
+
+	t.Run("a program that exits is reported at once, with its output", func(t *testing.T) {
+		g := NewWithT(t)
+		p, err := c.runComponent(t.Context(), "kube-scheduler", c.Identity, "--no-such-flag")
+		g.Expect(err).NotTo(HaveOccurred())
+		err = p.await(t.Context(), func(context.Context) error { return os.ErrNotExist })
+		g.Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("unknown flag: --no-such-flag"))))
+	})
+
+	t.Run("the user's own settings are left alone", func(t *testing.T) {
+		NewWithT(t).Expect(filepath.Glob(filepath.Join(home, ".kube", "*"))).To(HaveLen(2))
+	})
+}
+
+func TestSimulatedPods(t *testing.T) {
+	g := NewWithT(t)
+	c, err := Start(t.Context(), Options{SimulatedPods: true})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(c.Stop)
+	testPods(t, c)
+
+	t.Run("a Pod waits for a Node that fits, and a new Node is kept alive", func(t *testing.T) {
+		kubectl(t, c.Identity, `run picky --image picky --overrides {"spec":{"nodeSelector":{"gpu":"yes"}}}`)
+		kubectl(t, c.Identity, "wait pod/picky --for jsonpath={.status.conditions[0].reason}=Unschedulable --timeout 1m")
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "gpu", Labels: map[string]string{"gpu": "yes"}}}
+		NewWithT(t).Expect(c.client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+		kubectl(t, c.Identity, "wait pod/picky --for condition=Ready --timeout 1m")
+		kubectl(t, c.Identity, "get lease/gpu -n kube-node-lease")
+	})
+	g.Expect(c.Crashes()).To(Succeed())
+}
+
+func testPods(t *testing.T, c *Cluster) {
 	t.Run("Pods run and end", func(t *testing.T) {
 		kubectl(t, c.Identity, "create deployment web --image web")
 		kubectl(t, c.Identity, "create job backup --image backup")
@@ -116,18 +163,6 @@ func TestCluster(t *testing.T) {
 		kubectl(t, c.Identity, "scale deployment/db --replicas 1")
 		kubectl(t, c.Identity, "wait deployment/db --for jsonpath={.status.readyReplicas}=1 --timeout 2m")
 	})
-
-	t.Run("a program that exits is reported at once, with its output", func(t *testing.T) {
-		g := NewWithT(t)
-		p, err := c.runComponent(t.Context(), "kube-scheduler", c.Identity, "--no-such-flag")
-		g.Expect(err).NotTo(HaveOccurred())
-		err = p.await(t.Context(), func(context.Context) error { return os.ErrNotExist })
-		g.Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("unknown flag: --no-such-flag"))))
-	})
-
-	t.Run("the user's own settings are left alone", func(t *testing.T) {
-		NewWithT(t).Expect(filepath.Glob(filepath.Join(home, ".kube", "*"))).To(HaveLen(2))
-	})
 }
 
 // withBrokenSettings gives the user Kubernetes settings that break any client that reads them.
@@ -142,6 +177,6 @@ func withBrokenSettings(t *testing.T) string {
 	t.Setenv("KUBECONFIG", filepath.Join(kube, "config"))
 	t.Setenv("KUBERC", filepath.Join(kube, "kuberc"))
 	t.Setenv("KUBECACHEDIR", filepath.Join(kube, "cache"))
-	t.Setenv("USE_EXISTING_CLUSTER", "true")
+	t.Setenv("ETCD_DATA_DIR", filepath.Join(kube, "etcd"))
 	return home
 }

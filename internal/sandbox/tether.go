@@ -13,8 +13,8 @@ import (
 
 // A tether ties programs and their directory to the life of this process.
 //
-// Deferred calls do not run after a test timeout or kill -9, and envtest offers no way to ask for
-// a parent-death signal. But the kernel always closes our files. So beside each program a shell
+// Deferred calls do not run after a test timeout or kill -9, and macOS has no
+// parent-death signal. But the kernel always closes our files. So beside each program a shell
 // waits for the end of a FIFO that only we hold open for writing, and then kills the program.
 type tether struct {
 	dir      string
@@ -27,8 +27,6 @@ type tether struct {
 // launcher becomes the program, which must lead a process group. The watcher is in that group,
 // so the group's ID cannot have been reused by the time it is killed.
 const launcher = `#!/bin/sh
-# envtest probes for flags without starting a process group.
-[ "$1" = --help ] && exec %[2]s --help
 # Being a writer for a moment keeps the open from blocking if the parent is dead already.
 exec 4<>%[1]s 3<%[1]s 4>&-
 (trap '' TERM; read -r _ <&3; kill -s KILL -- -$$) >/dev/null 2>&1 &

@@ -2,12 +2,12 @@ package kwokdriver
 
 import (
 	"context"
-	"net/http/httptest"
 	"slices"
 
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"interlock.dev/interlock/internal/sandbox/loopback"
 	"interlock.dev/interlock/pkg/machine"
 )
 
@@ -22,11 +22,8 @@ func Start(config *rest.Config, secret string) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := httptest.NewServer(handler)
-	d.URL, d.stop = server.URL, func() {
-		_ = server.Listener.Close() // or a call that hangs could come in after the others were cut
-		server.CloseClientConnections()
-		server.Close()
+	if d.URL, d.stop, err = loopback.Serve(handler); err != nil {
+		return nil, err
 	}
 	return d, nil
 }

@@ -1,4 +1,4 @@
-// Package kwokdriver is the sandbox's machine driver. Each instance registers a Node, which kwok then keeps alive.
+// Package kwokdriver is the sandbox's machine driver. Each instance registers a Node, which kwok or the simulator then keeps alive.
 //
 // Instances are kept in memory. As in a cloud, one that is deleted leaves its Node behind.
 package kwokdriver

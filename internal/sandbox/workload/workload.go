@@ -7,12 +7,11 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
-	"text/template"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -21,10 +20,10 @@ import (
 	"interlock.dev/interlock/internal/sandbox/kwokdriver"
 )
 
+// manifests is not a text/template, whose calls by name would make the linker keep every method in interlock.
+//
 //go:embed cluster.yaml
 var manifests string
-
-var templates = template.Must(template.New("").Parse(manifests))
 
 // stalledAfter is how long a wait goes on while no further Machine starts running.
 const stalledAfter = 2 * time.Minute
@@ -57,29 +56,23 @@ func (c Cluster) Create(ctx context.Context, in *sandbox.Cluster) error {
 	if err != nil {
 		return err
 	}
-	values := struct {
-		Cluster
-		Kubeconfig, Version string
-		UID                 types.UID
-	}{Cluster: c, Version: kwokdriver.KubeletVersion, Kubeconfig: base64.StdEncoding.EncodeToString(kubeconfig)}
-
-	for _, name := range []string{"cluster", "parts"} {
-		var text strings.Builder
-		if err := templates.ExecuteTemplate(&text, name, values); err != nil {
-			return err
+	values := map[string]string{
+		"Name":       c.Name,
+		"Workers":    strconv.Itoa(c.Workers),
+		"Version":    kwokdriver.KubeletVersion,
+		"Kubeconfig": base64.StdEncoding.EncodeToString(kubeconfig),
+	}
+	for manifest := range strings.SplitSeq(manifests, "\n---\n") {
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte(os.Expand(manifest, func(name string) string { return values[name] })), object); err != nil {
+			return fmt.Errorf("reading the manifests of Cluster %s: %w", c.Name, err)
 		}
-		for manifest := range strings.SplitSeq(text.String(), "\n---\n") {
-			object := &unstructured.Unstructured{}
-			if err := yaml.Unmarshal([]byte(manifest), object); err != nil {
-				return fmt.Errorf("reading the manifests of Cluster %s: %w", c.Name, err)
-			}
-			object.SetNamespace(c.Namespace)
-			if err := admin.Create(ctx, object); err != nil {
-				return fmt.Errorf("creating %s %s/%s: %w", object.GetKind(), c.Namespace, object.GetName(), err)
-			}
-			if name == "cluster" {
-				values.UID = object.GetUID()
-			}
+		object.SetNamespace(c.Namespace)
+		if err := admin.Create(ctx, object); err != nil {
+			return fmt.Errorf("creating %s %s/%s: %w", object.GetKind(), c.Namespace, object.GetName(), err)
+		}
+		if object.GetKind() == "Cluster" {
+			values["UID"] = string(object.GetUID())
 		}
 	}
 	return nil

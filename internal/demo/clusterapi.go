@@ -1,9 +1,8 @@
-package main
+package demo
 
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 
 	"interlock.dev/interlock/internal/sandbox/workload"
@@ -51,16 +50,16 @@ func holdAScaleUp(s *stage) {
 // retireAMachine shows the deletion of a Machine stopping at Cluster API's two hook points.
 func retireAMachine(s *stage) {
 	var saved atomic.Bool
-	services := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	services, stop := s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/backup" && !saved.Load() {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusAccepted)
 			fmt.Fprint(w, "saving the disks")
 		}
 	}))
-	defer services.Close()
+	defer stop()
 	s.copy("examples/cluster-api/retire-machines.yaml",
-		"https://balancer.example.com/remove", services.URL+"/balancer", "https://backup.example.com/run", services.URL+"/backup")
+		"https://balancer.example.com/remove", services+"/balancer", "https://backup.example.com/run", services+"/backup")
 	admin := administrator(s)
 
 	s.say("A Machine must leave the load balancer before it is drained, and have its disks saved before its instance goes.")

@@ -1,4 +1,4 @@
-package main
+package demo
 
 // waitForARelease shows a wait that succeeds, and one that ends as soon as it cannot.
 func waitForARelease(s *stage) {

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"bufio"
@@ -8,17 +8,18 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/sandbox"
 )
 
 func TestStory(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
-	output, err := demo(t).CombinedOutput()
+	output, err := installed(t, "demo").CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), "%s", output)
 
 	rest := string(output)
@@ -56,8 +57,7 @@ func TestStory(t *testing.T) {
 // The demo checks each of its steps itself.
 func TestClusterAPIStory(t *testing.T) {
 	t.Parallel()
-	cmd := demo(t)
-	cmd.Args = append(cmd.Args, "-cluster-api")
+	cmd := inCheckout(t, "demo", "--cluster-api")
 	output, err := cmd.CombinedOutput()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred(), "%s", output)
 	NewWithT(t).Expect(string(output)).To(MatchRegexp(`(?s)approved hook approve-machines.*PreTerminate.*SchedulingDisabled.*Confirmed`))
@@ -65,7 +65,7 @@ func TestClusterAPIStory(t *testing.T) {
 
 func TestCtrlCDuringTheBackup(t *testing.T) {
 	g := NewWithT(t)
-	cmd := demo(t)
+	cmd := installed(t, "demo")
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
@@ -80,7 +80,7 @@ func TestCtrlCDuringTheBackup(t *testing.T) {
 		}
 	}
 	g.Expect(cmd.Wait()).To(MatchError("exit status 1"))
-	g.Expect(stderr.String()).To(ContainSubstring("demo: interrupt"))
+	g.Expect(stderr.String()).To(ContainSubstring("error: interrupted"))
 }
 
 func TestAStepThatGoesWrongEndsTheStory(t *testing.T) {
@@ -97,19 +97,63 @@ func TestAStepThatGoesWrongEndsTheStory(t *testing.T) {
 	g.Expect(out.String()).To(BeEmpty())
 }
 
-// program is the file of `make demo`, so that an unchanged one is not even linked again.
-const program = "bin/demo"
+func TestClusterAPINeedsACheckout(t *testing.T) {
+	output, err := installed(t, "demo", "--cluster-api").CombinedOutput()
+	NewWithT(t).Expect(err).To(MatchError("exit status 1"))
+	NewWithT(t).Expect(string(output)).To(ContainSubstring("needs Go and a clone of Interlock"))
+}
 
-var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", "../../"+program, ".").CombinedOutput()
-})
+func TestSandboxIsReachedByWhatItPrints(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	cmd := installed(t, "sandbox", "--", "-v", "2")
+	output, err := cmd.StdoutPipe()
+	g.Expect(err).NotTo(HaveOccurred())
+	cmd.Stderr = cmd.Stdout
+	g.Expect(cmd.Start()).To(Succeed())
 
-// demo prepares what `make demo` runs. When the test ends, it checks that the demo has left nothing behind.
-func demo(t *testing.T) *exec.Cmd {
+	var printed string
+	for lines := bufio.NewScanner(output); !strings.Contains(printed, "Ctrl-C") && lines.Scan(); {
+		printed += lines.Text() + "\n"
+	}
+	script := regexp.MustCompile(`(?m)\b(export|cd) .*$`).FindAllString(printed, -1)
+	g.Expect(script).To(HaveLen(3), printed)
+	terminal := exec.CommandContext(t.Context(), "/bin/sh", "-ec", strings.Join(script, "\n")+`
+		kubectl apply -f examples/wait/app.yaml -f examples/machines/machine.yaml
+		kubectl interlock wait deploy/web interlockmachine/worker --timeout 1m`)
+	terminal.Dir, terminal.Env = cmd.Dir, cmd.Env
+	result, err := terminal.CombinedOutput()
+	g.Expect(err).NotTo(HaveOccurred(), "%s", result)
+
+	g.Expect(syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)).To(Succeed())
+	g.Expect(cmd.Wait()).To(Succeed())
+}
+
+// installed prepares interlock for a user who has no checkout and no Go, and only the programs that the demo needs.
+func installed(t *testing.T, args ...string) *exec.Cmd {
+	g := NewWithT(t)
+	cmd, home := inCheckout(t, args...), t.TempDir()
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"} {
+		path, err := sandbox.Program(t.Context(), os.Stderr, name)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(os.Symlink(path, filepath.Join(home, name))).To(Succeed())
+	}
+	for _, name := range []string{"rm", "sleep"} {
+		path, err := exec.LookPath(name)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(os.Symlink(path, filepath.Join(home, name))).To(Succeed())
+	}
+	cmd.Dir = home
+	cmd.Env = append(cmd.Env, "PATH="+home, "HOME="+home, "XDG_CACHE_HOME="+home, "KUBEBUILDER_ASSETS="+home, sandbox.MirrorVariable+"=off")
+	return cmd
+}
+
+// inCheckout prepares interlock as make runs it. When the test ends, it checks that nothing is left behind.
+func inCheckout(t *testing.T, args ...string) *exec.Cmd {
 	g := NewWithT(t)
 	kubeconfig, tmp := filepath.Join(t.TempDir(), "kubeconfig"), t.TempDir()
-	output, err := build()
-	g.Expect(err).NotTo(HaveOccurred(), "%s", output)
+	program, err := sandbox.Interlock(t.Context())
+	g.Expect(err).NotTo(HaveOccurred())
 
 	const unreadable = "any client that reads this fails: ["
 	g.Expect(os.WriteFile(kubeconfig, []byte(unreadable), 0o600)).To(Succeed())
@@ -123,7 +167,7 @@ func demo(t *testing.T) *exec.Cmd {
 		}, "10s", "100ms").ShouldNot(ContainSubstring(tmp))
 	})
 
-	cmd := exec.CommandContext(t.Context(), program)
+	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir = "../.."
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "TMPDIR="+tmp)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

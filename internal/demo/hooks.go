@@ -1,12 +1,10 @@
-package main
-
-import "net/http/httptest"
+package demo
 
 // holdADelete shows a plain delete waiting for a backup, and then for a second person.
 func holdADelete(s *stage) {
-	backup := httptest.NewServer(newBackupService(s.out))
-	defer backup.Close()
-	s.copy("examples/hooks/backup.yaml", "https://backup.example.com/run", backup.URL)
+	backup, stop := s.serve(newBackupService(s.out))
+	defer stop()
+	s.copy("examples/hooks/backup.yaml", "https://backup.example.com/run", backup)
 	s.copy("examples/hooks/sign-off.yaml")
 	s.copy("examples/demo/shop.yaml")
 	s.copy("examples/demo/claim.yaml")

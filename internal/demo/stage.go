@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"bytes"
@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"interlock.dev/interlock/examples"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/internal/sandbox/loopback"
 )
 
 // stepTimeout ends a step that hangs. A held kubectl would otherwise keep trying for minutes.
@@ -29,15 +32,6 @@ type stage struct {
 	err      error
 }
 
-func newStage(ctx context.Context, cluster *sandbox.Cluster) (*stage, error) {
-	bin, err := cluster.BinDir(ctx)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(cluster.Dir, "demo-")
-	return &stage{ctx: ctx, cluster: cluster, out: os.Stdout, dir: dir, bin: bin}, err
-}
-
 func (s *stage) step(f func() error) {
 	if s.err == nil {
 		s.err = f()
@@ -52,12 +46,12 @@ func (s *stage) say(line string) {
 	})
 }
 
-// copy gives the commands a file of the checkout, under the same path, with each old string replaced by its new one.
+// copy gives the commands one of the examples, under its path in the checkout, with each old string replaced by its new one.
 func (s *stage) copy(path string, oldNew ...string) {
 	s.step(func() error {
-		data, err := os.ReadFile(path)
+		data, err := examples.Manifests.ReadFile(strings.TrimPrefix(path, "examples/"))
 		if err != nil {
-			return fmt.Errorf("%w; run `make demo` at the root of the checkout", err)
+			return err
 		}
 		for i := 0; i < len(oldNew); i += 2 {
 			if !bytes.Contains(data, []byte(oldNew[i])) {
@@ -70,6 +64,19 @@ func (s *stage) copy(path string, oldNew ...string) {
 		}
 		return os.WriteFile(to, []byte(strings.NewReplacer(oldNew...).Replace(string(data))), 0o600)
 	})
+}
+
+// serve runs a subscriber until stop is called.
+func (s *stage) serve(handler http.Handler) (url string, stop func()) {
+	stop = func() {}
+	s.step(func() error {
+		served, stopServing, err := loopback.Serve(handler)
+		if err == nil {
+			url, stop = served, stopServing
+		}
+		return err
+	})
+	return url, stop
 }
 
 // actor types commands with credentials of their own.

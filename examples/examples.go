@@ -1,0 +1,9 @@
+// Package examples has the manifests that the manual uses, so that `interlock demo` and `interlock sandbox` need no checkout.
+package examples
+
+import "embed"
+
+// Manifests has the YAML files of this directory and of those below it.
+//
+//go:embed *.yaml */*.yaml
+var Manifests embed.FS

@@ -1,0 +1,35 @@
+// Command programs gets the sandbox's programs ahead of time, so that no test has to wait for them.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+func main() {
+	newest := flag.Bool("newest", false, "build the newest Kubernetes, and print a directory for KUBEBUILDER_ASSETS")
+	flag.Parse()
+	if err := run(*newest); err != nil {
+		fmt.Fprintln(os.Stderr, "programs:", err)
+		os.Exit(1)
+	}
+}
+
+func run(newest bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if !newest {
+		return sandbox.Build(ctx, os.Stderr)
+	}
+	dir, err := sandbox.BuildNewest(ctx, os.Stderr)
+	if err == nil {
+		fmt.Println(dir)
+	}
+	return err
+}
