@@ -29,6 +29,9 @@ type links struct {
 	unplaced map[providerid.Key]bool
 	// blank counts the Nodes that have no ID.
 	blank map[*server]int
+	// Machines with no Node, and Nodes with no machine, by the ends of their IDs.
+	loneMachines map[ending][]*machine
+	loneNodes    map[ending][]node
 }
 
 // Link judges the machines that q selects, and then the Nodes of their clusters that no machine claims.
@@ -47,7 +50,7 @@ func (s *Snapshot) Link(q Query, now time.Time) []Item {
 }
 
 func (s *Snapshot) index() links {
-	l := links{s, map[instance][]*machine{}, map[instance][]node{}, map[providerid.Key]bool{}, map[*server]int{}}
+	l := links{s, map[instance][]*machine{}, map[instance][]node{}, map[providerid.Key]bool{}, map[*server]int{}, map[ending][]*machine{}, map[ending][]node{}}
 	for _, m := range s.machines {
 		if key, ok := keyOf(m.providerID); ok && !m.refused {
 			at := instance{s.servers[m.cluster], key}
@@ -66,6 +69,7 @@ func (s *Snapshot) index() links {
 			}
 		}
 	}
+	l.indexNearMisses()
 	return l
 }
 
@@ -110,6 +114,7 @@ func (l links) judge(m *machine, q Query, now time.Time) Item {
 		item.State, item.Message = Unknown, at.server.err.Error()
 	case len(nodes) == 0:
 		item.State, item.Message = l.withoutNode(m, q.Grace, now)
+		item.Message += l.nearNode(m)
 	case item.NodeProviderID != m.providerID:
 		item.State = Mismatch
 		item.Message = fmt.Sprintf("the machine has %q and the Node %q: one instance, but only equal strings are linked", m.providerID, item.NodeProviderID)

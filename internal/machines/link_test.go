@@ -86,6 +86,15 @@ func TestLink(t *testing.T) {
 			snapshot: inProd(serving("n=proxmox://1"), old(prod, "x", "proxmox://1"), old(prod, "y", "proxmox://1"), old(prod, "z", "proxmox://1")),
 			want:     "x>n Duplicate a/y a/z, y>n Duplicate a/x a/z, z>n Duplicate a/x a/y",
 		},
+		// https://github.com/k0rdent/kcm/issues/1077
+		"a region on one side is a near miss, and no link": {
+			snapshot: inProd(serving("n=openstack:///4f2a-91"), old(prod, "m", "openstack://north/4f2a-91")),
+			want:     "m> NoNode, >n NoMachine", message: `near miss: it has "openstack://north/4f2a-91", and Node n has "openstack:///4f2a-91"`,
+		},
+		"which shows during the grace too": {
+			snapshot: inProd(serving("n=openstack:///4F2A-91"), old(prod, "m", "openstack://north/4f2a-91", aged(time.Minute))),
+			want:     "m> Provisioning, >n NoMachine", message: "near miss",
+		},
 		"two Nodes are a Duplicate, however spelled": {
 			snapshot: inProd(serving("n=aws:///z/1", "o=aws://z/1"), old(prod, "m", "aws:///z/1")), want: "m>n Duplicate o",
 		},

@@ -23,7 +23,9 @@ func (l links) strays(q Query, now time.Time) (items []Item) {
 			if l.claimed(server, n) || l.mayBeClaimed(n, homes) || !slices.ContainsFunc(homes, q.selectsNodesOf) {
 				continue
 			}
-			items = append(items, stray(n, homes))
+			item := stray(n, homes)
+			item.Message += l.nearMachine(server, n)
+			items = append(items, item)
 			if m := l.annotatedMachine(server, n, q); m != nil {
 				items = append(items, l.judge(m, q, now))
 			}
