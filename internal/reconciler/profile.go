@@ -22,6 +22,17 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 	}
 	// Until the controller has resumed, Ready dates from before the pause, or from the cluster that the parent has left.
 	resuming := fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.reason != "NotPaused")`, lifecycle.ConditionPaused)
+	// Ready sums up only the children. These are sync's ways to say that the parent itself is not done.
+	const (
+		gaveUp     = `c.type == "Stalled" && c.status == "True"`
+		broken     = `c.type in ["Failed", "Degraded"] && c.status == "True"`
+		unfinished = `(c.type in ["Complete", "Completed", "Succeeded", "Finished", "Available", "Healthy", "Synced"] || c.type.endsWith("Ready")) && c.status != "True"` +
+			` || c.type == "Reconciling" && c.status == "True"`
+		objections = `object.status.conditions.filter(c, c.type != "Ready" && (` + gaveUp + " || " + broken + " || " + unfinished + "))"
+		objection  = objections + `.map(c, c.type + "=" + c.status + (has(c.message) && c.message != "" ? ": " + c.message : ""))[0]`
+	)
+	has := func(test string) string { return "object.status.conditions.exists(c, " + test + ")" }
+	childrenReady := ready(`c.status == "True"`)
 	return &v1alpha1.Profile{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            "reconciler-" + r.Name,
@@ -31,11 +42,12 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 			Kinds: []v1alpha1.KindPattern{{Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind}},
 			Ready: &v1alpha1.ReadyRule{CEL: &v1alpha1.CELRule{
 				Progressing: resuming,
-				Failed:      ready("c.reason == " + admission.Quote(reasonChildFailed)),
+				Failed:      ready("c.reason == "+admission.Quote(reasonChildFailed)) + " || " + has(gaveUp),
 				// These are tried again, so they do not end a wait.
-				Failing: ready("c.reason in " + admission.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})),
-				Ready:   ready(`c.status == "True"`),
-				Message: fmt.Sprintf(`%s ? "its controller has yet to resume" : object.status.conditions.filter(c, c.type == %q)[0].message`, resuming, v1alpha1.ConditionReady),
+				Failing: ready("c.reason in "+admission.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})) + " || " + has(broken),
+				Ready:   childrenReady + " && size(" + objections + ") == 0",
+				Message: fmt.Sprintf(`%s ? "its controller has yet to resume" : %s && size(%s) > 0 ? %s : object.status.conditions.filter(c, c.type == %q)[0].message`,
+					resuming, childrenReady, objections, objection, v1alpha1.ConditionReady),
 			}},
 			Pause: &v1alpha1.Switch{
 				Annotation: &v1alpha1.KeySwitch{Key: pausedAnnotation, Value: "true", AnyValue: true},

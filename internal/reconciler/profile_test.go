@@ -36,3 +36,26 @@ func TestAParentIsNotReadyUntilItsControllerHasResumed(t *testing.T) {
 		})
 	}
 }
+
+func TestAParentIsNotReadyWhileSyncSaysThatItIsNotDone(t *testing.T) {
+	r := &v1alpha1.Reconciler{}
+	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
+	NewWithT(t).Expect(profile.Validate(&profileOf(r).Spec)).To(Succeed())
+	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
+	for condition, want := range map[string]verdict.Verdict{
+		"type: Complete, status: 'False', message: 1 of 3": {State: verdict.Progressing, Message: "Complete=False: 1 of 3"},
+		"type: Succeeded, status: Unknown":                 {State: verdict.Progressing, Message: "Succeeded=Unknown"},
+		"type: SchemaReady, status: 'False'":               {State: verdict.Progressing, Message: "SchemaReady=False"},
+		"type: Failed, status: 'True'":                     {State: verdict.Failed, Tentative: true, Message: "Failed=True"},
+		"type: Stalled, status: 'True'":                    {State: verdict.Failed, Message: "Stalled=True"},
+		"type: Complete, status: 'True'":                   {State: verdict.Ready, Message: "fine"},
+		"type: Failed, status: 'False'":                    {State: verdict.Ready, Message: "fine"},
+		"type: UpgradeAvailable, status: 'False'":          {State: verdict.Ready, Message: "fine"},
+	} {
+		g, parent := NewWithT(t), &unstructured.Unstructured{}
+		g.Expect(yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Note, metadata: {name: a},
+			status: {conditions: [{`+condition+`}, {type: Ready, status: 'True', reason: ChildrenReady, message: fine}]}}`), parent)).To(Succeed())
+		got := judge.Verdict(t.Context(), parent, nil)
+		g.Expect(verdict.Verdict{State: got.State, Tentative: got.Tentative, Message: got.Message}).To(Equal(want), condition)
+	}
+}

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -162,7 +163,8 @@ def sync(parent, children):
 	// The rollout cannot end, so a Ready at this generation could only have come from the old Deployment.
 	watcher, err := client.NewWithWatch(s.Config, client.Options{})
 	s.Expect(err).NotTo(HaveOccurred())
-	changes, err := watcher.Watch(t.Context(), s.noteList())
+	// With no version, the watch ends in an error if the API server's cache of the kind is behind etcd.
+	changes, err := watcher.Watch(t.Context(), s.noteList(), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	s.Expect(err).NotTo(HaveOccurred())
 	defer changes.Stop()
 	s.patch(note, "{spec: {scheduler: absent}}")
