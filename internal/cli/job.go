@@ -18,17 +18,20 @@ type jobOptions struct {
 	selection
 	fieldSelector string
 	all           bool
+	namesOnly     bool
 	rules         ruleFiles
 	output        format
 }
 
 func (o *jobOptions) addFlags(cmd *cobra.Command) {
+	o.recursive = true // as in kubectl wait: an object that is left out would pass unseen
 	o.selection.addFlags(cmd)
 	o.addAllNamespacesFlag(cmd)
 	o.rules.addFlag(cmd)
 	o.output.addFlag(cmd)
 	cmd.Flags().StringVar(&o.fieldSelector, "field-selector", "", "Take the objects of TYPE that have these fields, as in status.phase=Running")
 	cmd.Flags().BoolVar(&o.all, "all", false, "Take all objects of TYPE")
+	cmd.Flags().BoolVar(&o.namesOnly, "names-only", false, "Take only names from --filename, and do not check that its content is applied")
 }
 
 func (o *jobOptions) validate(args []string) error {
@@ -88,7 +91,7 @@ func readInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
 
 func (a *app) newJob(ctx context.Context, c *cluster, o jobOptions, args []string, in input) (wait.Job, error) {
 	job := wait.Job{
-		Selection: wait.Selection{Labels: o.selector, Fields: o.fieldSelector},
+		Selection: wait.Selection{Labels: o.selector, Fields: o.fieldSelector, NamesOnly: o.namesOnly},
 		Notify:    func(line string) { a.notef("%s", line) },
 	}
 	var err error
@@ -108,6 +111,9 @@ func (a *app) newJob(ctx context.Context, c *cluster, o jobOptions, args []strin
 	}
 	profiles, err := a.clusterProfiles(ctx, job.Client)
 	if err != nil {
+		return job, jobError(err)
+	}
+	if err := wait.CheckSpelling(ctx, job.Client, in.rules, in.manifests); err != nil {
 		return job, jobError(err)
 	}
 	job.Profiles = profile.NewSet(in.rules, profiles)

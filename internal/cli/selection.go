@@ -33,7 +33,7 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 
 func (s *selection) addFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&s.files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
-	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "Also read the directories below those of --filename")
+	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", s.recursive, "Also read the directories below those of --filename")
 }
 
 func (s *selection) addAllNamespacesFlag(cmd *cobra.Command) {
@@ -66,8 +66,13 @@ func (a *app) readManifests(s selection) ([]*unstructured.Unstructured, error) {
 		if err != nil {
 			return nil, exitError{exitUsage, err}
 		}
+		before := len(all)
 		for _, file := range files {
 			all = append(all, file.Objects...)
+		}
+		// Among other input, nobody would notice that the command which was to fill it has failed.
+		if len(all) == before && len(s.files) > 1 {
+			return nil, usagef("--filename %s has no objects; check what wrote it, or leave it out", path)
 		}
 	}
 	return all, nil

@@ -48,6 +48,9 @@ func (a *app) status(ctx context.Context, o statusOptions, args []string) error 
 	}
 	var items []wait.Item
 	if o.offline {
+		if err := wait.CheckSpelling(ctx, nil, in.rules, in.manifests); err != nil {
+			return jobError(err)
+		}
 		items, err = wait.Offline(ctx, profile.NewSet(in.rules, nil), in.manifests, o.detail)
 	} else {
 		items, err = a.liveStatus(ctx, o, args, in)

@@ -14,6 +14,8 @@ import (
 	"interlock.dev/interlock/internal/wait"
 )
 
+const acceptMoved = "Moved"
+
 type waitOptions struct {
 	jobOptions
 	timeout               time.Duration
@@ -40,8 +42,8 @@ The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "Give up after this long; 0 checks once")
 	cmd.Flags().StringArrayVar(&o.until, "for", nil, "Wait for this in the place of Ready; if repeated, for all")
 	cmd.Flags().StringArrayVar(&o.failOn, "fail-on", nil, "Also fail on this; if repeated, on any")
-	cmd.Flags().StringSliceVar(&o.accept, "accept", nil, "Also count this state as done: Suspended")
-	completeFlag(cmd, "accept", cobra.FixedCompletions([]string{string(verdict.Suspended)}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().StringSliceVar(&o.accept, "accept", nil, "Also count this as done: Suspended, or Moved for a Ready status that a move has copied")
+	completeFlag(cmd, "accept", cobra.FixedCompletions([]string{string(verdict.Suspended), acceptMoved}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -60,8 +62,13 @@ func (o *waitOptions) validate(args []string) error {
 
 func (o *waitOptions) goal() (goal wait.Goal, err error) {
 	for _, state := range o.accept {
-		if goal.AcceptSuspended = strings.EqualFold(state, string(verdict.Suspended)); !goal.AcceptSuspended {
-			return goal, fmt.Errorf("--accept takes only Suspended, not %q", state)
+		switch {
+		case strings.EqualFold(state, string(verdict.Suspended)):
+			goal.AcceptSuspended = true
+		case strings.EqualFold(state, acceptMoved):
+			goal.AcceptMoved = true
+		default:
+			return goal, fmt.Errorf("--accept takes only Suspended and Moved, not %q", state)
 		}
 	}
 	if goal.For, err = parseConditions("--for", o.until); err != nil {

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
+
+	"interlock.dev/interlock/internal/text"
 )
 
 // maxSize is for one file. The parsers themselves limit nesting, to 10,000 levels.
@@ -212,7 +216,19 @@ func flatten(objects []*unstructured.Unstructured, value any, implied schema.Gro
 			object.SetGroupVersionKind(implied)
 		}
 		kind, isList := strings.CutSuffix(object.GetKind(), "List")
+		fields := []string{"apiVersion", "kind", "metadata", "spec", "status"}
+		if isList {
+			fields = append(fields, "items")
+		}
+		if err := checkSpelling("", value, fields); err != nil {
+			return nil, err
+		}
 		if items, hasItems := value["items"]; isList && (hasItems || kind == "") {
+			for _, field := range slices.Sorted(maps.Keys(value)) {
+				if !slices.Contains([]string{"apiVersion", "kind", "metadata", "items"}, field) {
+					return nil, fmt.Errorf("a List has no field %q; put its objects under items", field)
+				}
+			}
 			return flatten(objects, items, object.GroupVersionKind().GroupVersion().WithKind(kind), depth)
 		}
 		if len(value) == 0 {
@@ -237,6 +253,12 @@ func check(object *unstructured.Unstructured) error {
 	if !ok && object.Object["metadata"] != nil {
 		return errors.New("metadata must be a map")
 	}
+	if err := checkSpelling("metadata.", metadata, []string{"name", "namespace", "generation", "labels", "annotations", "deletionTimestamp"}); err != nil {
+		return err
+	}
+	if _, misplaced := object.Object["namespace"]; misplaced && metadata["namespace"] == nil {
+		return errors.New("namespace belongs under metadata; check its indentation")
+	}
 	for _, field := range []string{"name", "namespace"} {
 		if err := checkText("metadata."+field, metadata[field]); err != nil {
 			return err
@@ -246,6 +268,20 @@ func check(object *unstructured.Unstructured) error {
 	for key, value := range annotations {
 		if err := checkText("annotation "+key, value); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkSpelling refuses a key that is nearly one of fields, since its value would be passed over.
+func checkSpelling(prefix string, value map[string]any, fields []string) error {
+	for _, key := range slices.Sorted(maps.Keys(value)) {
+		for _, field := range fields {
+			// A custom kind may have any field beside spec, such as Cilium's specs.
+			mistyped := field != "spec" && field != "status" && text.OneTypo(key, field)
+			if key != field && (strings.EqualFold(key, field) || mistyped) {
+				return fmt.Errorf("unknown field %q; did you mean %s?", prefix+key, prefix+field)
+			}
 		}
 	}
 	return nil

@@ -99,6 +99,28 @@ func TestDirectories(t *testing.T) {
 	}
 	g.Expect(ReadPath(dir, false, nil)).To(HaveExactElements(HaveField("Name", HaveSuffix("a.json")), HaveField("Name", HaveSuffix("b.YML"))))
 	g.Expect(ReadPath(dir, true, nil)).To(HaveLen(3))
+
+	linked := t.TempDir()
+	for _, name := range []string{"first", "second"} {
+		g.Expect(os.Symlink(dir, filepath.Join(linked, name))).To(Succeed())
+	}
+	g.Expect(os.Symlink(linked, filepath.Join(dir, "loop"))).To(Succeed())
+	g.Expect(ReadPath(linked, true, nil)).To(HaveLen(3))
+	g.Expect(os.Symlink("nowhere", filepath.Join(dir, "broken.yaml"))).To(Succeed())
+	g.Expect(ReadPath(dir, true, nil)).Error().To(MatchError(ContainSubstring("broken.yaml")))
+}
+
+func TestAMisspeltFieldIsNotPassedOver(t *testing.T) {
+	for content, want := range map[string]string{
+		"{apiVersion: v1, kind: List, Items: [" + aInJSON + "]}":              `"Items"; did you mean items?`,
+		"{apiVersion: v1, kind: PodList, item: [{}]}":                         `"item"; did you mean items?`,
+		"{apiVersion: v1, kind: List, items: [], objects: [" + aInJSON + "]}": `no field "objects"`,
+		"{apiVersion: v1, kind: Pod, metadata: {namepsace: a}}":               "did you mean metadata.namespace?",
+		"{apiVersion: v1, kind: Pod, metadata: {name: a}, namespace: a}":      "belongs under metadata",
+		"{apiVersion: v1, kind: Pod, Spec: {}}":                               "did you mean spec?",
+	} {
+		NewWithT(t).Expect(Read("in", strings.NewReader(content))).Error().To(MatchError(ContainSubstring(want)), content)
+	}
 }
 
 func FuzzRead(f *testing.F) {

@@ -3,7 +3,6 @@ package manifest
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,7 @@ type File struct {
 	Objects []*unstructured.Unstructured
 }
 
-// ReadPath reads a file, "-" for stdin, or the files of a directory that kubectl would read.
+// ReadPath reads a file, "-" for stdin, or the .yaml, .yml and .json files of a directory.
 func ReadPath(path string, recursive bool, stdin io.Reader) ([]File, error) {
 	if path == "-" {
 		objects, err := Read("standard input", stdin)
@@ -32,24 +31,55 @@ func ReadPath(path string, recursive bool, stdin io.Reader) ([]File, error) {
 		file, err := readFile(path)
 		return []File{file}, err
 	}
-	var files []File
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", path, err)
-		case entry.IsDir() && name != "." && !recursive:
-			return fs.SkipDir
-		case entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			return nil
-		}
-		file, err := readFile(filepath.Join(path, name))
-		files = append(files, file)
-		return err
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("directory %s has no .yaml, .yml or .json file", path)
+	w := walk{recursive: recursive, seen: map[string]bool{}}
+	if err := w.visit(path, true); err != nil {
+		return nil, err
 	}
-	return files, err
+	if len(w.files) == 0 {
+		return nil, fmt.Errorf("directory %s has no .yaml, .yml or .json file", path)
+	}
+	return w.files, nil
+}
+
+// walk follows symbolic links, and reads what several lead to only once. A mounted ConfigMap has three paths to each file.
+type walk struct {
+	recursive bool
+	seen      map[string]bool
+	files     []File
+}
+
+func (w *walk) visit(path string, isDir bool) error {
+	target, err := filepath.Abs(path)
+	if err == nil {
+		target, err = filepath.EvalSymlinks(target)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if w.seen[target] {
+		return nil
+	}
+	w.seen[target] = true
+	if !isDir {
+		file, err := readFile(path)
+		w.files = append(w.files, file)
+		return err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		below := filepath.Join(path, entry.Name())
+		info, err := os.Stat(below)
+		isDir := err == nil && info.IsDir()
+		if isDir && w.recursive || !isDir && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(below))) {
+			if err := w.visit(below, isDir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func readFile(path string) (File, error) {

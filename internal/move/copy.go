@@ -171,7 +171,7 @@ func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
 // restoreManagers comes last, since the API server gives each write's fields to its writer.
 func (c copier) restoreManagers(ctx context.Context, e *Entry, finished mark) error {
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // it came from JSON
-		"uid": e.target.GetUID(), "managedFields": managersOf(e.source, c.successor),
+		"uid": e.target.GetUID(), "managedFields": writtenBefore(e.target.GetCreationTimestamp().Time, managersOf(e.source, c.successor)),
 		"annotations": map[string]string{hold.MoveAnnotation: finished.String()},
 	}})
 	return c.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(hold.FieldManager))

@@ -51,6 +51,9 @@ func fromFlux(object *unstructured.Unstructured) ([]*Profile, error) {
 			return nil, fmt.Errorf("%s covers the same kind as an entry before it; remove one", name)
 		}
 		seen.Insert(pattern)
+		if err := validateKinds(name, []v1alpha1.KindPattern{pattern}); err != nil {
+			return nil, fmt.Errorf("%s needs an apiVersion and a kind as in a manifest, not %q and %q", name, rule.APIVersion, rule.Kind)
+		}
 		profiles = append(profiles, &Profile{
 			Name: name + " of " + object.GetName(), Flux: &rule,
 			Spec: v1alpha1.ProfileSpec{Kinds: []v1alpha1.KindPattern{pattern}},

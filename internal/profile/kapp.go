@@ -100,6 +100,10 @@ func (r *KappRule) validate() error {
 		return errors.New(`ytt needs funcContractV1["resource.star"]`)
 	case r.YTT != nil && strings.Contains(r.YTT.FuncContractV1.Source, "currentTime"):
 		return errors.New("currentTime cannot be honoured, since a verdict does not depend on the clock; remove it, and use --timeout")
+	case r.YTT != nil && len(r.ConditionMatchers) > 0:
+		return errors.New("its conditionMatchers would never be used, since it has ytt; remove one of the two")
+	case len(r.ResourceMatchers) == 0:
+		return errors.New("it has no resourceMatchers, so it would never be used; for every object, add `allMatcher: {}`")
 	}
 	return validateMatchers(r.ResourceMatchers)
 }

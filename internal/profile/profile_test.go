@@ -70,7 +70,7 @@ func TestLookupOrder(t *testing.T) {
 		"no group is the core group":                 {nil, documents{ready("a", "kind: Till")}, ""},
 		"a domain ends at a dot":                     {nil, documents{ready("a", "group: '*.ample.com', kind: Till"), ready("b", "group: '*.shop.example.com', kind: Till")}, ""},
 		"a group narrows a category":                 {nil, documents{ready("a", "group: other.com, category: retail")}, ""},
-		"kapp's first match wins":                    {documents{kapp("{}, {}, " + strings.Repeat(all+",", 10))}, nil, "waitRules[2]"},
+		"kapp's first match wins":                    {documents{kapp(strings.Repeat("{resourceMatchers: [{notMatcher: {matcher: {allMatcher: {}}}}]}, ", 2) + strings.Repeat(all+",", 10))}, nil, "waitRules[2]"},
 		"Flux's kind beats its group":                {documents{flux("{apiVersion: shop.example.com/v2, current: a}, {apiVersion: shop.example.com/v2, kind: Till, current: b}")}, nil, "healthCheckExprs[1] of apps"},
 		"other objects in a file are passed over":    {documents{till, ready("a", exact), "{apiVersion: kubeflow.org/v1, kind: Profile}"}, nil, "a"},
 		"kapp's Config may be in a ConfigMap": {documents{
@@ -136,6 +136,11 @@ var mistakes = map[string]string{
 	kapp("{resourceMatchers: [{allMatcher: null}]}"):                         "exactly one form",
 	kapp("{resourceMatchers: [{emptyFieldMatcher: {path: [{index: -1}]}}]}"): "each step",
 	kapp("{ytt: {funcContractV1: {}}}"):                                      "resource.star",
+
+	kapp("{conditionMatchers: [{type: A, status: B}]}"):                                            "no resourceMatchers",
+	kapp("{ytt: {funcContractV1: {resource.star: x}}, conditionMatchers: [{type: A, status: B}]}"): "never be used",
+	profileOf("a", "kinds: [{kind: Pod}], ready: null"):                                            "spec.ready is empty",
+	flux("{apiVersion: a.com/v1, kind: widgets.a.com, current: a}"):                                "a kind as in a manifest",
 
 	strings.Replace(flux(""), "Exprs", "Expr", 1):                                  "did you mean healthCheckExprs",
 	flux("{apiVersion: a.com/v1, current: a, inprogress: b}"):                      "inprogress",

@@ -16,9 +16,9 @@ import (
 	"interlock.dev/interlock/internal/manifest"
 )
 
-// ReadPath reads the rules in a file, a directory, or "-" for stdin. It checks their form, but compiles nothing.
+// ReadPath reads the rules in a file, a directory with all below it, or "-" for stdin. It checks their form, but compiles nothing.
 func ReadPath(path string, stdin io.Reader) ([]*Profile, error) {
-	files, err := manifest.ReadPath(path, false, stdin)
+	files, err := manifest.ReadPath(path, true, stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +79,9 @@ func fromProfile(object *unstructured.Unstructured) (*Profile, error) {
 	}
 	if p.Name == "" {
 		return nil, errors.New("it needs metadata.name")
+	}
+	if ready, written, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ready"); written && ready == nil {
+		return nil, errors.New("spec.ready is empty; give it one of cel, waitFor and starlark, or remove it")
 	}
 	return &Profile{Name: p.Name, Spec: p.Spec}, Validate(&p.Spec)
 }

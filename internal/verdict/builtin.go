@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"interlock.dev/interlock/internal/objects"
 )
 
 var (
@@ -17,7 +19,7 @@ var (
 	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 )
 
-// builtInRule is the rule of one of Kubernetes' own kinds.
+// builtInRule is the rule of one of Kubernetes' own kinds, or of Interlock's.
 type builtInRule struct {
 	judge func(node) Verdict
 	// fields are those that it reads, separated by spaces.
@@ -38,13 +40,14 @@ var builtInRules = map[string]builtInRule{
 	"CronJob.batch":         {cronJob, "spec.suspend", false},
 	"Pod":                   {pod, "status.phase status.conditions status.initContainerStatuses[*].state status.containerStatuses[*].state", false},
 
-	"PersistentVolumeClaim":           {claim, "status.phase spec.resources.requests.storage status.capacity.storage", false},
+	"PersistentVolumeClaim":           {claim, "status.phase spec.resources.requests.storage status.capacity.storage status.conditions", false},
 	"PersistentVolume":                {volume, "status.phase", false},
 	"VolumeAttachment.storage.k8s.io": {attachment, "status.attached status.attachError", false},
-	"Service":                         {service, "spec.type status.loadBalancer.ingress", false},
+	"Service":                         {service, "spec.type spec.externalIPs status.loadBalancer.ingress", false},
 	"Ingress.networking.k8s.io":       {loadBalancer, "status.loadBalancer.ingress", false},
 	"ServiceCIDR.networking.k8s.io":   {awaiting("Ready"), "status.conditions", false},
 	"Namespace":                       {namespace, "status.phase", false},
+	"ResourceQuota":                   {quota, "spec.hard status.hard", false},
 	"Node":                            {clusterNode, "status.conditions", false},
 
 	"CustomResourceDefinition.apiextensions.k8s.io": {definition, "status.conditions", false},
@@ -52,6 +55,14 @@ var builtInRules = map[string]builtInRule{
 	"CertificateSigningRequest.certificates.k8s.io": {signingRequest, "status.conditions", false},
 	"HorizontalPodAutoscaler.autoscaling":           {autoscaler, "status.conditions", false},
 	"PodDisruptionBudget.policy":                    {disruptionBudget, "status.currentHealthy status.desiredHealthy status.conditions", false},
+	"PodCertificateRequest.certificates.k8s.io":     {podCertificateRequest, "status.conditions", false},
+
+	"HookRun.interlock.dev":       {hookRun, "status.phase status.cancelled status.observedDecisions", false},
+	"Hook.interlock.dev":          {interlockKind, "status.conditions", false},
+	"Pause.interlock.dev":         {interlockKind, "status.conditions", false},
+	"Profile.interlock.dev":       {interlockKind, "status.conditions", false},
+	"Reconciler.interlock.dev":    {interlockKind, "status.conditions", false},
+	"MachineDriver.interlock.dev": {interlockKind, "status.conditions", false},
 }
 
 // plainGroups are Kubernetes' own. Their kinds without a rule above have nothing to wait for.
@@ -72,13 +83,28 @@ var plainKinds = sync.OnceValue(func() sets.Set[schema.GroupKind] {
 	return kinds
 })
 
+// BuiltInKinds are those that need neither a Profile nor the generic rule.
+func BuiltInKinds() []schema.GroupKind {
+	kinds := plainKinds().UnsortedList()
+	for name := range builtInRules {
+		kinds = append(kinds, schema.ParseGroupKind(name))
+	}
+	return kinds
+}
+
 func builtIn(kind schema.GroupKind) (rule, bool) {
+	if kind == objects.SecretKind {
+		return rule{name: "built-in", judge: secret}, true
+	}
 	b, ok := builtInRules[kind.String()]
 	if !ok {
 		return fixed("built-in", say(Ready, "exists")), plainKinds().Has(kind)
 	}
 	return rule{name: "built-in", judge: func(ctx context.Context, s *subject) Verdict {
 		v := b.judge(s.node)
+		if kind == deploymentKind {
+			v = s.unlessRolledBack(ctx, v)
+		}
 		for field := range strings.FieldsSeq(b.fields) {
 			v.Fields = append(v.Fields, "$."+field)
 		}

@@ -2,7 +2,10 @@ package verdict
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -23,13 +26,65 @@ func claim(n node) Verdict {
 		asked, errAsked := parseQuantity(n.text("spec", "resources", "requests", "storage"))
 		has, errHas := parseQuantity(n.text("status", "capacity", "storage"))
 		if errAsked == nil && errHas == nil && has.AsApproximateFloat64() < asked.AsApproximateFloat64() {
-			return say(Progressing, "is being resized from %s to %s", &has, &asked)
+			return resizing(n, say(Progressing, "is being resized from %s to %s", &has, &asked))
+		}
+		switch class, change := n.text("status", "modifyVolumeStatus", "targetVolumeAttributesClassName"), n.text("status", "modifyVolumeStatus", "status"); {
+		case change == "Infeasible":
+			return failing("its driver refuses the VolumeAttributesClass %s", class)
+		case change != "":
+			return say(Progressing, "is being changed to the VolumeAttributesClass %s", class)
 		}
 		return say(Ready, "is bound")
 	case "Lost":
 		return say(Failed, "has lost its volume")
 	}
 	return say(Progressing, "is not bound to a volume yet")
+}
+
+// resizing adds to v why a claim's resize does not go on.
+func resizing(n node, v Verdict) Verdict {
+	for _, kind := range []string{"ControllerResizeError", "NodeResizeError"} {
+		if c := n.condition(kind); c.holds() {
+			return failing("%s: %s", v.Message, c)
+		}
+	}
+	if n.condition("FileSystemResizePending").holds() {
+		v.Message += ", which ends once a Pod mounts it"
+	}
+	return v
+}
+
+// quota waits for the first count, until which the API server refuses all that the quota covers.
+func quota(n node) Verdict {
+	for _, name := range slices.Sorted(maps.Keys(n.child("spec", "hard"))) {
+		if n.text("spec", "hard", name) != n.text("status", "hard", name) {
+			return say(Progressing, "its limit on %s is not in force yet", name)
+		}
+	}
+	return say(Ready, "is in force")
+}
+
+func secret(_ context.Context, s *subject) Verdict {
+	if s.text("type") == "kubernetes.io/service-account-token" && !s.has("data", "token") {
+		return say(Progressing, "has no token yet")
+	}
+	return say(Ready, "exists")
+}
+
+func podCertificateRequest(n node) Verdict {
+	if v, refused := refusedRequest(n); refused {
+		return v
+	}
+	return awaiting("Issued")(n)
+}
+
+func refusedRequest(n node) (Verdict, bool) {
+	for _, kind := range []string{"Denied", "Failed"} {
+		if c := n.condition(kind); c.holds() {
+			return say(Failed, "%s", c), true
+		}
+	}
+	return Verdict{}, false
 }
 
 func volume(n node) Verdict {
@@ -55,10 +110,15 @@ func attachment(n node) Verdict {
 }
 
 func service(n node) Verdict {
-	if n.text("spec", "type") == "LoadBalancer" {
-		return loadBalancer(n)
+	if n.text("spec", "type") != "LoadBalancer" {
+		return say(Ready, "exists")
 	}
-	return say(Ready, "exists")
+	v := loadBalancer(n)
+	// Without a load balancer controller, these are how such a Service is reached, and its status stays empty.
+	if external, _ := n.get("spec", "externalIPs").([]any); v.State != Ready && len(external) > 0 {
+		return say(Ready, "has the external address %v", external[0])
+	}
+	return v
 }
 
 func loadBalancer(n node) Verdict {
@@ -99,10 +159,8 @@ func definition(n node) Verdict {
 }
 
 func signingRequest(n node) Verdict {
-	for _, kind := range []string{"Denied", "Failed"} {
-		if c := n.condition(kind); c.holds() {
-			return say(Failed, "%s", c)
-		}
+	if v, refused := refusedRequest(n); refused {
+		return v
 	}
 	switch {
 	case n.text("status", "certificate") != "":

@@ -13,12 +13,15 @@ import (
 func pod(n node) Verdict {
 	phase := n.text("status", "phase")
 	switch {
+	case phase == "Succeeded" && n.text("spec", "restartPolicy") == "Always":
+		// It was meant to keep running, and its containers exited with 0 when they were told to stop.
+		return say(Failed, "%s", joined(": ", "was stopped", cmp.Or(n.text("status", "message"), n.condition("DisruptionTarget").text("message"))))
 	case phase == "Succeeded":
 		return say(Ready, "has succeeded")
 	case phase == "Failed":
 		return say(Failed, "%s", cmp.Or(joined(": ", n.text("status", "reason"), n.text("status", "message")), exitOfContainer(n), "has failed"))
 	case phase == "Running" && n.condition("Ready").holds():
-		return say(Ready, "is running and ready")
+		return readyPod(n)
 	case phase == "Unknown":
 		return say(Unknown, "its node does not report on it")
 	}
@@ -26,6 +29,19 @@ func pod(n node) Verdict {
 		return v
 	}
 	return say(Progressing, "%s", joined(": ", "is "+strings.ToLower(cmp.Or(phase, "new")), n.condition("Ready").text("message")))
+}
+
+// readyPod minds the conditions that a Pod has while it is still Ready.
+func readyPod(n node) Verdict {
+	for _, kind := range []string{"DisruptionTarget", "PodResizePending", "PodResizeInProgress"} {
+		switch c := n.condition(kind); {
+		case c.holds() && (c.reason() == "Infeasible" || c.reason() == "Error"):
+			return failing("%s", c)
+		case c.holds():
+			return say(Progressing, "%s", c)
+		}
+	}
+	return say(Ready, "is running and ready")
 }
 
 func containers(n node) []node {

@@ -51,6 +51,31 @@ func TestBuiltInKinds(t *testing.T) {
 		{`v1 Pod: status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`, "Ready: ..."},
 		{`v1 Pod: status: {phase: Running, conditions: [{type: Ready, status: "False", message: app is unready}]}`, "Progressing: is running: app is unready"},
 		{`v1 Pod: status: {phase: Succeeded}`, "Ready: ..."},
+		{`v1 Pod: spec: {restartPolicy: Always}, status: {phase: Succeeded, message: node shutdown}`, "Failed: was stopped: node shutdown"},
+		{`v1 Pod: status: {phase: Running, conditions: [{type: Ready, status: "True"}, {type: DisruptionTarget, status: "True"}]}`, "Progressing: DisruptionTarget=True"},
+		{`v1 Pod: status: {phase: Running, conditions: [{type: Ready, status: "True"}, {type: PodResizePending, status: "True", reason: Infeasible}]}`, "Failed?: ..."},
+		{`v1 Service: spec: {type: LoadBalancer, externalIPs: [192.0.2.1]}`, "Ready: has the external address 192.0.2.1"},
+		{`v1 ResourceQuota: spec: {hard: {pods: "2"}}, status: {hard: {pods: "1"}}`, "Progressing: its limit on pods is not in force yet"},
+		{`v1 ResourceQuota: spec: {hard: {pods: "2"}}, status: {hard: {pods: "2"}}`, "Ready: ..."},
+		{`v1 Secret: type: kubernetes.io/service-account-token`, "Progressing: has no token yet"},
+		{`v1 PersistentVolumeClaim: status: {phase: Bound, modifyVolumeStatus: {status: Infeasible}}`, "Failed?: ..."},
+		{`v1 PersistentVolumeClaim: spec: {resources: {requests: {storage: 2Gi}}}, status: {phase: Bound, capacity: {storage: 1Gi}, conditions: [{type: FileSystemResizePending, status: "True"}]}`, "Progressing: ...once a Pod mounts it"},
+		{`certificates.k8s.io/v1beta1 PodCertificateRequest: status: {}`, "Progressing: ..."},
+		{`interlock.dev/v1alpha1 HookRun: spec: {}`, "Progressing: is running"},
+		{`interlock.dev/v1alpha1 HookRun: status: {phase: Running, message: needs approval}`, "Progressing: needs approval"},
+		{`interlock.dev/v1alpha1 HookRun: spec: {bypass: Move}, status: {phase: Passed}`, "Ready: has passed"},
+		{`interlock.dev/v1alpha1 HookRun: status: {phase: Passed, conditions: [{type: backup-failed, status: "True", reason: Ignored}]}`, "Ready: ..."},
+		{`interlock.dev/v1alpha1 HookRun: status: {phase: Refused, message: denied}`, "Failed: denied"},
+		{`interlock.dev/v1alpha1 HookRun: spec: {decisions: [{action: Retry}]}, status: {phase: Refused}`, "Progressing: ...latest decision..."},
+		{`interlock.dev/v1alpha1 HookRun: spec: {decisions: [{action: Approve}]}, status: {phase: Refused, cancelled: Superseded}`, "Failed: was cancelled (Superseded)"},
+		{`interlock.dev/v1alpha1 Hook: status: {}`, "Progressing: ..."},
+		{`interlock.dev/v1alpha1 Hook: status: {SEEN, conditions: [{type: Ready, status: "False", reason: InvalidExpression}]}`, "Failed: ..."},
+		{`interlock.dev/v1alpha1 Hook: status: {SEEN, conditions: [{type: Ready, status: "False", reason: NoSuchKind}]}`, "Progressing: ..."},
+		{`interlock.dev/v1alpha1 Pause: status: {SEEN, conditions: [{type: Ready, status: "False", reason: Expired}]}`, "Failed: ..."},
+		{`interlock.dev/v1alpha1 Pause: status: {SEEN, conditions: [{type: Ready, status: "True", reason: Paused}]}`, "Ready: ..."},
+		{`interlock.dev/v1alpha1 Profile: status: {observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: InvalidRule}]}`, "Progressing: status is stale..."},
+		{`interlock.dev/v1alpha1 Reconciler: status: {SEEN, conditions: [{type: Ready, status: "False", reason: Conflict}]}`, "Failed?: ..."},
+		{`interlock.dev/v1alpha1 MachineDriver: status: {SEEN, conditions: [{type: Ready, status: "True"}]}`, "Ready: ..."},
 		{`v1 Pod: status: {phase: Failed, containerStatuses: [{name: app, state: {terminated: {exitCode: 3}}}]}`, "Failed: container app: exited with code 3 (Error)"},
 		{crashing, "Failed?: container init: CrashLoopBackOff: exited with code 137 (OOMKilled)"},
 		{pulling, "Failed?: container app: ImagePullBackOff: no such image"},
@@ -121,4 +146,12 @@ func TestMinimumReplicas(t *testing.T) {
 func TestAReplicaSetIsNotJudgedByItsDeploymentsAnnotations(t *testing.T) {
 	expectLine(t, judgeWith(t, "", `{apiVersion: apps/v1, kind: ReplicaSet, status: {replicas: 1},
   metadata: {annotations: {interlock.dev/ready-cel: "true"}, ownerReferences: [{kind: Deployment, controller: true}]}}`), "Progressing: 0 of 1...")
+}
+
+func TestADeadlineFromBeforeTheLastEditIsOnlyTentative(t *testing.T) {
+	for edited, want := range map[string]string{"08:00": "Failed: ...", "08:20": "Failed?: ..."} {
+		expectLine(t, judgeWith(t, "", `{apiVersion: apps/v1, kind: Deployment,
+  metadata: {managedFields: [{time: "2027-01-01T`+edited+`:00Z", fieldsV1: {"f:spec": {"f:template": {}}}}]},
+  status: {conditions: [{type: Progressing, reason: ProgressDeadlineExceeded, lastUpdateTime: "2027-01-01T08:10:00Z"}]}}`), want)
+	}
 }

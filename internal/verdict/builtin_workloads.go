@@ -48,7 +48,7 @@ func deployment(n node) Verdict {
 		return switchedOff("spec.paused")
 	case !observed(n):
 		return unobserved
-	case progress.reason() == "ProgressDeadlineExceeded":
+	case progress.reason() == deadlineExceeded:
 		v = say(Failed, "%s", joined(": ", progress.reason(), progress.text("message")))
 	case updated < want:
 		v = say(Progressing, "%d of %d replicas are updated", updated, want)
@@ -141,7 +141,7 @@ func enoughReplicas(ctx context.Context, s *subject) Verdict {
 	case !observed(s.node):
 		return unobserved
 	case progress.fails():
-		return say(Failed, "%s", progress)
+		return s.unlessRolledBack(ctx, say(Failed, "%s", progress))
 	case failure.holds():
 		return say(Progressing, "%s", failure)
 	}

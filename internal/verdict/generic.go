@@ -39,7 +39,11 @@ func generic(ctx context.Context, s *subject) Verdict {
 	if len(findings) == 0 {
 		return conclude(status.partFindings(maxDepth))
 	}
-	return conclude(append(findings, status.objections()...))
+	v := conclude(append(findings, status.objections()...))
+	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
+		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
+	}
+	return v
 }
 
 // withoutStatus tells a kind that has no status from an object that no controller has seen.

@@ -72,7 +72,7 @@ func (s section) stateFinding(key, value string) finding {
 		f.message = joined(": ", f.message, cmp.Or(s.text("message"), s.text("reason")))
 	case s.summary().holds():
 		f.sense = milestone
-	case f.sense == alive && (s.has("startTime") || s.has("startedAt")):
+	case f.sense == alive && (s.has("startTime") || s.has("startedAt") || s.has("startTimestamp")):
 		f.sense = unfinished // what has a start is meant to end, as a Job is
 	case f.sense >= alive:
 		f.sense = done
@@ -89,14 +89,18 @@ func replicaFindings(object node) []finding {
 	if !ok {
 		return nil
 	}
+	want *= max(1, object.count("spec", "shards")) // the counts in status are those of all shards
 	var findings []finding
+	if have := object.count("status", "replicas"); have > want {
+		findings = append(findings, finding{unfinished, "$.status.replicas", fmt.Sprintf("status.replicas is %d of %d", have, want)})
+	}
 	for _, key := range []string{"readyReplicas", "availableReplicas", "updatedReplicas"} {
 		got, ok := object.number("status", key)
 		if !ok {
 			continue
 		}
 		f := finding{done, "$.status." + key, fmt.Sprintf("status.%s is %d of %d", key, got, want)}
-		if got < want {
+		if got != want {
 			f.sense = unfinished
 		} else if key == "updatedReplicas" {
 			f.sense = milestone

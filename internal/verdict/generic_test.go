@@ -87,6 +87,11 @@ func TestGenericRule(t *testing.T) {
 		"an empty one":                      {"ready: true, error: '', errors: []", "Ready: ..."},
 		"enough replicas":                   {"readyReplicas: 3", "Ready: status.readyReplicas is 3 of 3"},
 		"too few":                           {"phase: Running, readyReplicas: 3, updatedReplicas: 1", "Progressing: status.updatedReplicas is 1 of 3"},
+		"too many":                          {"readyReplicas: 4", "Progressing: status.readyReplicas is 4 of 3"},
+		"or old ones beside them":           {"replicas: 4, readyReplicas: 3", "Progressing: status.replicas is 4 of 3"},
+		"a current condition says why":      {"observedGeneration: -1, " + c("Ready=False/GitOperationFailed@2"), "Failed?: Ready=False (GitOperationFailed)"},
+		"but is no sure failure":            {"observedGeneration: 1, " + c("Ready=False/Waiting@2", "Stalled=True@2"), "Failed?: Ready=False (Waiting)"},
+		"and no success":                    {"observedGeneration: -1, " + c("Ready=True@2"), "Progressing: status is stale..."},
 		"updated ones need not run":         {"updatedReplicas: 3", unrecognised},
 		"parts speak if nothing else does":  {"lanes: {a: {state: Ready}}", `Ready: status.lanes.a.state is "Ready"`},
 		"but not over a strange condition":  {"lanes: {a: {state: Ready}}, " + c("Open=False"), unrecognised},
@@ -99,6 +104,26 @@ func TestGenericRule(t *testing.T) {
 			expectLine(t, judgeWith(t, "", till("spec: {replicas: 3}, status: {"+tc.status+"}")), tc.want)
 		})
 	}
+}
+
+func TestABatchKindIsNotDoneWhileItRuns(t *testing.T) {
+	c := conditionList
+	for fields, want := range map[string]string{
+		"kind: TrainingJob, status: {phase: Running}":                                "Progressing: is running...",
+		"kind: Backup, status: {state: Active, " + c("Ready=True") + "}":             "Progressing: is running...",
+		"kind: Crawl, spec: {backoffLimit: 1}, status: {phase: Running}":             "Progressing: is running...",
+		"kind: TrainingJob, status: {" + c("Running=True", "Succeeded=True") + "}":   "Ready: ...",
+		"kind: Backup, status: {" + c("Ready=True") + "}":                            "Ready: ...",
+		"kind: ScheduledBackup, status: {phase: Active}":                             "Ready: ...",
+		"kind: Database, spec: {replicas: 2, shards: 2}, status: {readyReplicas: 4}": "Ready: ...",
+	} {
+		expectLine(t, judgeWith(t, "", "{apiVersion: example.com/v1, "+fields+"}"), want)
+	}
+}
+
+func TestARuleThatMisspellsTheKindIsNotPassedOver(t *testing.T) {
+	rules := strings.Replace(tillProfile("cel: {ready: 'false'}"), "kind: Till", "kind: tills", 1)
+	expectLine(t, judgeWith(t, rules, till("status: {phase: Ready}")), "Unknown: ...did you mean kind Till...")
 }
 
 func TestGenericPauseComesBeforeStaleStatus(t *testing.T) {

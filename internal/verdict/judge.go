@@ -93,10 +93,18 @@ func (s *subject) decide(ctx context.Context) Verdict {
 		return v
 	}
 	v := s.rule.judge(ctx, s)
-	if stale, ok := s.stale(); ok && !v.bySpec {
-		return stale
+	stale, ok := s.stale()
+	if !ok || v.bySpec {
+		return v
 	}
-	return v
+	// Flux raises status.observedGeneration only after a success, and says in a current condition what is in the way.
+	if c := s.condition("Ready"); c.exists() && !c.holds() && c.count("observedGeneration") == s.GetGeneration() {
+		stale.Message, stale.Fields = c.String(), append(stale.Fields, conditionPath("Ready"))
+		if v.State == Failed {
+			stale.State, stale.Tentative = Failed, true
+		}
+	}
+	return stale
 }
 
 func terminating(object *unstructured.Unstructured) (Verdict, bool) {
@@ -129,6 +137,11 @@ func (j *Judge) ruleFor(ctx context.Context, s *subject) rule {
 	}
 	kind := s.GroupVersionKind().GroupKind()
 	p, err := j.Profiles.Find(profile.Ready, s.Unstructured, func() ([]string, error) { return j.Kinds.Categories(ctx, kind) })
+	if p == nil || p.Origin == profile.OriginCatalogue {
+		if meant, err := j.Profiles.Misspelt(kind); err != nil {
+			return broken(meant.String(), err)
+		}
+	}
 	switch {
 	case err != nil:
 		return fixed(p.String(), say(Unknown, "cannot tell whether the rule covers this kind: %v", err))

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,22 +22,37 @@ type key struct {
 // entry is what is kept of an object: its verdict, and the object itself only if that can change without it.
 type entry struct {
 	Item
+	key   key
 	order int
 	// final is set once no later change matters.
 	final bool
-	// searchIn is the namespace in which descendants are read: that of the object's stream, which may be all.
-	searchIn string
+	// stream is the one that last had the object. Descendants are read in its namespace, which may be all.
+	stream *stream
+	// absent is set while the object is known not to exist.
+	absent bool
+	// staysDone is set once it has ended well, and its deletion will change nothing.
+	staysDone bool
+	// seenEnded is about its last state, and seenUnfinished about any.
+	seenEnded, seenUnfinished bool
 	// saved is JSON, which takes a tenth of the memory.
 	saved []byte
+
+	// manifest, if any, is what the object must be. admitted is what a dry run has made of it.
+	manifest, admitted *unstructured.Unstructured
+	dryRunDone         bool
 }
 
 // expect adds a named object, as missing. It reports whether the object must be looked for.
 func (t *tracker) expect(r objects.Resource, name types.NamespacedName, order int) bool {
-	k := key{r.GroupKind(), name}
-	if t.entries[k] != nil {
+	k, manifest := key{r.GroupKind(), name}, t.Selection.Targets[order].manifest
+	if t.Selection.NamesOnly {
+		manifest = nil
+	}
+	if e := t.entries[k]; e != nil {
+		e.manifest = manifest // the last is applied last
 		return false
 	}
-	e := &entry{order: order}
+	e := &entry{key: k, order: order, manifest: manifest}
 	t.entries[k] = e
 	item := Item{APIVersion: r.GroupVersion().String(), Kind: r.Kind, Namespace: name.Namespace, Name: name.Name}
 	if exempt := t.exemption(order); exempt != nil {
@@ -59,25 +75,72 @@ func (t *tracker) put(ctx context.Context, s *stream, change objects.Change) {
 	k := key{s.Resource.GroupKind(), change.Name}
 	e := t.entries[k]
 	if e == nil {
-		e = &entry{order: s.order}
+		e = &entry{key: k, order: s.order}
 	}
-	if e.searchIn = s.Namespace; !e.final && t.judge(ctx, e, change.Object) {
+	if e.uid != "" && e.uid != change.UID && t.goal.wantsGone() {
+		t.remove(ctx, k) // it was replaced between two streams
+	}
+	e.stream, e.absent = s, false
+	if e.final || e.staysDone && e.uid == change.UID && change.Object.GetDeletionTimestamp() != nil {
+		return
+	}
+	if t.judge(ctx, e, change.Object) {
 		t.entries[k] = e
+		delete(t.leftJobs, k)
 	}
 }
 
-func (t *tracker) remove(k key) {
+func (t *tracker) remove(ctx context.Context, k key) {
 	e := t.entries[k]
 	if e == nil || e.final {
 		return
 	}
 	t.forget(e)
-	t.set(e, e.with(t.goal.absent(true)))
+	_, outcome := t.goal.absent(true)
 	// A deletion has happened even if a controller makes another object of that name.
-	e.final = e.Outcome != Unfinished
-	if !t.Selection.Named() && e.Outcome != Failed {
+	e.final = outcome != Unfinished
+	if e.staysDone && !e.final {
+		return
+	}
+	e.absent = true
+	t.judgeAbsent(ctx, e)
+}
+
+// judgeAbsent keeps a member that has left the selection only if that has decided something.
+func (t *tracker) judgeAbsent(ctx context.Context, e *entry) {
+	t.set(e, e.with(t.decideAbsent(ctx, e)))
+	t.entries[e.key], e.seenUnfinished = e, true
+	if !t.Selection.Named() && e.Outcome == Unfinished {
 		t.unfinished.Delete(e)
-		delete(t.entries, k)
+		delete(t.entries, e.key)
+		if e.key.kind == jobKind {
+			t.leftJobs[e.key] = e
+		}
+	}
+}
+
+// settle takes the names that s has not found in its first full read for absent.
+func (t *tracker) settle(ctx context.Context, s *stream) {
+	for name := range s.names {
+		switch e := t.entries[key{s.Resource.GroupKind(), name}]; {
+		case e.stream == s:
+		case e.stream != nil:
+			t.remove(ctx, e.key)
+		default:
+			e.absent = true
+			t.judgeAbsent(ctx, e)
+		}
+	}
+}
+
+// reconsider judges an object again, since an Event or a HookRun about it has changed.
+func (t *tracker) reconsider(ctx context.Context, k key) {
+	switch e := cmp.Or(t.entries[k], t.leftJobs[k]); {
+	case e == nil || e.final:
+	case e.absent:
+		t.judgeAbsent(ctx, e)
+	default:
+		t.judgeAgain(ctx, []*entry{e})
 	}
 }
 
@@ -99,14 +162,17 @@ func include[T comparable](set sets.Set[T], member T, in bool) {
 func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unstructured) bool {
 	dependent := false
 	t.kinds.failed = false
-	v, outcome := t.goal.present(ctx, object, func() verdict.Verdict {
+	if !t.goal.wantsGone() {
+		object = asItEnded(object)
+	}
+	d := t.decide(ctx, e, object, func() verdict.Verdict {
 		return t.verdicts.Verdict(ctx, object, func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
 			dependent = true
-			return t.descendants(ctx, object, e.searchIn, scope)
+			return t.descendants(ctx, object, e.stream.Namespace, scope)
 		})
 	})
-	item := t.detail.item(object, v)
-	if item.Outcome = outcome; t.detail.Children {
+	item := t.detail.item(object, d.Verdict)
+	if item.Outcome = d.outcome; t.detail.Children {
 		item.Children = t.children(ctx, object)
 	}
 	if ctx.Err() != nil {
@@ -114,7 +180,10 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	}
 	t.forget(e)
 	t.set(e, item)
-	if unsure := t.kinds.failed || v.State == verdict.Unknown; !t.once && (unsure || dependent) {
+	e.staysDone = d.outcome == Done && object.GetDeletionTimestamp() == nil && e.endOutlives(object)
+	e.seenEnded = ended(object)
+	e.seenUnfinished = e.seenUnfinished || d.outcome == Unfinished
+	if unsure := t.kinds.failed || d.polled || d.State == verdict.Unknown; d.related || !t.once && (unsure || dependent) {
 		e.saved, _ = json.Marshal(object.Object) // it came from JSON
 		include(t.unsure, e, unsure)
 		if dependent {

@@ -1,7 +1,9 @@
 package wait
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +19,7 @@ import (
 // eventsTimeout is short, since Events are read after the wait's own time is up.
 const eventsTimeout = 2 * time.Second
 
-var events = objects.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events")}
+var events = objects.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event", Namespaced: true}
 
 // AddEvents gives each item that is not done its latest warning Event, as far as Events can be read.
 func (j Job) AddEvents(ctx context.Context, items []Item) {
@@ -64,6 +66,22 @@ func (j Job) addEventsIn(ctx context.Context, namespace string, items map[types.
 		}
 	}
 	return nil
+}
+
+func subjectOfEvent(event *corev1.Event) key {
+	o := event.InvolvedObject
+	return key{o.GroupVersionKind().GroupKind(), types.NamespacedName{Namespace: o.Namespace, Name: o.Name}}
+}
+
+// eventsAbout returns an object's Events, oldest first. With no uid, it returns those of all that have had the name.
+func (t *tracker) eventsAbout(ctx context.Context, k key, uid types.UID) []*corev1.Event {
+	t.events.follow(ctx, t, objects.Query{Resource: events, Namespace: k.name.Namespace, Fields: "involvedObject.kind=" + k.kind.Kind})
+	found := slices.DeleteFunc(t.events.about(k), func(event *corev1.Event) bool { return uid != "" && event.InvolvedObject.UID != uid })
+	// Times are in seconds. A name ends in the nanoseconds of the first occurrence.
+	slices.SortFunc(found, func(a, b *corev1.Event) int {
+		return cmp.Or(lastSeen(a).Compare(lastSeen(b)), cmp.Compare(a.Name, b.Name))
+	})
+	return found
 }
 
 // lastSeen reads the fields of both Event APIs.

@@ -31,6 +31,8 @@ type Goal struct {
 	// FailOn ends the wait if one holds.
 	FailOn          []Condition
 	AcceptSuspended bool
+	// AcceptMoved believes a status that was copied from another cluster.
+	AcceptMoved bool
 }
 
 // Validate refuses a goal that nothing could reach.

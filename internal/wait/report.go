@@ -18,7 +18,7 @@ type Report struct {
 	Outcome Outcome
 	// Items are in the order of the targets, and then of namespace and name.
 	Items []Item
-	// Lacks says what is missing that has no name: a type, or any match at all.
+	// Lacks says what is missing that has no name: a type, a workload's next Pod, or any match at all.
 	Lacks []string
 	// Outage, if set, is why some of the items may be out of date.
 	Outage error
@@ -60,6 +60,9 @@ func (t *tracker) report() Report {
 	}
 	for s := range t.unserved {
 		r.Lacks = append(r.Lacks, "the cluster no longer has the type "+s.Resource.GroupResource().String())
+	}
+	if len(t.unfinished) == 0 && len(t.unreadyWorkloads) > 0 { // else the Pods say more
+		r.Lacks = append(r.Lacks, slices.Min(slices.Collect(maps.Values(t.unreadyWorkloads))))
 	}
 	slices.Sort(r.Lacks)
 	if r.Lacks = slices.Compact(r.Lacks); len(r.Items)+len(r.Lacks) == 0 && r.Outage == nil {

@@ -112,4 +112,7 @@ func (t *tracker) selectAll(ctx context.Context, r objects.Resource, namespace s
 		Query: objects.Query{Resource: r, Namespace: namespace, Labels: t.Selection.Labels, Fields: t.Selection.Fields},
 		order: len(t.selected),
 	})
+	if r.GroupKind() == pods.GroupKind() {
+		t.followWorkloads(ctx, namespace)
+	}
 }

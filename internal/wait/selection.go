@@ -21,6 +21,8 @@ type Selection struct {
 	Targets []Target
 	// Labels and Fields narrow the Targets that have no name.
 	Labels, Fields string
+	// NamesOnly does not ask that objects be what their manifests say.
+	NamesOnly bool
 }
 
 // Target is one object, or with no name all of a type.
@@ -31,6 +33,8 @@ type Target struct {
 	// Namespace is ignored for a cluster-scoped kind. With no name, it is empty for all.
 	Namespace, Name string
 
+	// manifest is the one that names it, if any.
+	manifest *unstructured.Unstructured
 	// exempt, if set, is the verdict of a manifest that asks not to be waited for.
 	exempt *verdict.Verdict
 }
@@ -76,7 +80,7 @@ func TargetsIn(manifests []*unstructured.Unstructured, namespace string) ([]Targ
 	}
 	targets := make([]Target, len(manifests))
 	for i, m := range manifests {
-		t := Target{Kind: m.GroupVersionKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+		t := Target{Kind: m.GroupVersionKind(), Namespace: m.GetNamespace(), Name: m.GetName(), manifest: m}
 		if t.Name == "" {
 			return nil, fmt.Errorf("object %d, a %s, has no name; for generateName, pass the output of `kubectl create -o yaml`", i+1, t.Kind.Kind)
 		}

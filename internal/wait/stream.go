@@ -23,6 +23,11 @@ type stream struct {
 	// names are the objects that it is for. If it is nil, it is for all that it finds.
 	names sets.Set[types.NamespacedName]
 	order int
+	// related, if set, is given its objects. They are not selected, and the wait can do without them.
+	related func(objects.Change)
+	// stop ends it. What it has sent is dropped once it is retired.
+	stop    context.CancelFunc
+	retired bool
 
 	// synced is whether it has ever been, and err why it is not now.
 	synced bool
@@ -80,7 +85,8 @@ func (s *stream) split() []*stream {
 // start follows s in the background. A first answer that is a refusal is its last.
 func (t *tracker) start(ctx context.Context, s *stream) {
 	t.unheard.Insert(s)
-	t.behind.Insert(s)
+	include(t.behind, s, s.related == nil)
+	ctx, s.stop = context.WithCancel(ctx)
 	t.running.Go(func() {
 		synced := false
 		for change := range t.Client.Follow(ctx, s.Query) {
@@ -116,26 +122,67 @@ func refused(err error) bool {
 // apply takes in one update. An error ends the command.
 func (t *tracker) apply(ctx context.Context, u update) error {
 	s := u.stream
+	if s.related != nil {
+		t.applyRelated(s, u.Change)
+	}
+	if s.related != nil || s.retired {
+		return nil
+	}
 	switch u.Type {
 	case objects.Put:
 		t.put(ctx, s, u.Change)
 	case objects.Removed:
-		t.remove(key{s.Resource.GroupKind(), u.Name})
+		t.remove(ctx, key{s.Resource.GroupKind(), u.Name})
 	case objects.Polling:
 		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
 			s.Resource.GroupResource(), text.Duration(objects.PollInterval)))
 	case objects.Rereading:
 		t.behind.Insert(s)
 	case objects.Synced, objects.Unserved:
+		first := !s.synced && (u.Type == objects.Synced || s.names != nil)
 		s.synced, s.err = s.synced || u.Type == objects.Synced, nil
 		t.unheard.Delete(s)
 		t.behind.Delete(s)
 		t.setServed(s, u.Type == objects.Synced)
 		t.noteContact()
+		if first && s.names == nil && t.goal.wantsGone() && !t.once {
+			t.followByName(ctx, s)
+		} else if first {
+			t.settle(ctx, s)
+		}
 	case objects.Lost:
 		return t.lose(ctx, s, u.Err)
 	}
 	return nil
+}
+
+func (t *tracker) applyRelated(s *stream, change objects.Change) {
+	if change.Type == objects.Put || change.Type == objects.Removed {
+		s.related(change)
+		return
+	}
+	t.unheard.Delete(s)
+	if apierrors.IsForbidden(change.Err) && s.Resource.GroupKind() == runKind {
+		t.warnOnce("you may not list HookRuns, so it is not known whether a Hook has held or refused a change; ask for the ClusterRole interlock-user")
+	}
+}
+
+// followByName replaces a selector with the names that it has found, for a wait on their deletion. A replacement is
+// not waited for, and an object that only stops matching has not been deleted.
+func (t *tracker) followByName(ctx context.Context, s *stream) {
+	s.retired = true
+	s.stop()
+	names := sets.New[types.NamespacedName]()
+	for _, e := range t.entries {
+		if e.stream == s {
+			names.Insert(e.key.name)
+		}
+	}
+	if len(names) > 0 {
+		for _, named := range cover(s.Resource, names) {
+			t.start(ctx, named)
+		}
+	}
 }
 
 func (t *tracker) lose(ctx context.Context, s *stream, err error) error {

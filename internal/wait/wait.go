@@ -5,10 +5,12 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
@@ -80,6 +82,19 @@ type tracker struct {
 	unsure    sets.Set[*entry]
 	dependent map[types.UID]*entry
 
+	// leftJobs have left the selection unfinished. Their Events may yet say how they ended.
+	leftJobs map[key]*entry
+	// controllers are those of failed Pods, read at most once for each retry.
+	controllers map[types.UID]controllerState
+	idleClaims  map[types.NamespacedName]string
+	// unreadyWorkloads may yet add Pods to the selection. Each has a line that says so.
+	unreadyWorkloads map[key]string
+
+	events                    *related[corev1.Event]
+	runs                      *related[v1alpha1.HookRun]
+	runResource               objects.Resource
+	lookedForRuns, servesRuns bool
+
 	changed, outOfTouch, warnedOfUnlisted bool
 	warned                                sets.Set[string]
 }
@@ -112,6 +127,9 @@ func (t *tracker) init(ctx context.Context) {
 	t.unheard, t.behind, t.unserved = sets.New[*stream](), sets.New[*stream](), sets.New[*stream]()
 	t.unfinished, t.failed, t.unsure = sets.New[*entry](), sets.New[*entry](), sets.New[*entry]()
 	t.entries, t.dependent = map[key]*entry{}, map[types.UID]*entry{}
+	t.leftJobs, t.controllers, t.idleClaims = map[key]*entry{}, map[types.UID]controllerState{}, idleClaims(t.Selection.Targets)
+	t.unreadyWorkloads = map[key]string{}
+	t.events, t.runs = newRelated(subjectOfEvent), newRelated(subjectOfRun)
 	t.selected, t.warned, t.changed = sets.New[schema.GroupKind](), sets.New[string](), true
 }
 
@@ -130,6 +148,7 @@ func (t *tracker) loop(ctx context.Context) error {
 		case <-t.graph.Changed():
 			t.judgeAgain(ctx, t.affected(t.graph.TakeChanges()))
 		case <-retry:
+			clear(t.controllers)
 			t.judgeAgain(ctx, t.unsure.UnsortedList())
 			err = t.resolve(ctx)
 		case <-rediscover:
@@ -159,7 +178,7 @@ func (t *tracker) outcome() Outcome {
 	switch {
 	case len(t.failed) > 0:
 		return Failed
-	case len(t.behind) > 0, t.discoveryErr != nil, len(t.unfinished) > 0:
+	case len(t.behind) > 0, t.discoveryErr != nil, len(t.unfinished) > 0, len(t.unreadyWorkloads) > 0:
 		return Unfinished
 	case t.goal.wantsGone():
 		return Done // what is left is a manifest's kind that is not served, and so has no objects
