@@ -60,6 +60,10 @@ type ProfileSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	References []Relation `json:"references,omitempty"`
 
+	// move says which objects `interlock move` must refuse.
+	// +optional
+	Move *MoveRule `json:"move,omitempty"`
+
 	// points are the moments at which the kind's controller waits for hook annotations of its own to go.
 	// Hooks name them as events.
 	// +optional
@@ -68,6 +72,21 @@ type ProfileSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.annotationPrefix == b.annotationPrefix))",message="each point needs an annotationPrefix of its own"
 	Points []Point `json:"points,omitempty"`
+}
+
+// MoveRule refuses objects that a move would harm, such as those whose controller tears down on the delete event,
+// paused or not.
+type MoveRule struct {
+	// refuseWhen is a CEL condition on `object`. Where it is true, or cannot be evaluated, the move is refused.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	RefuseWhen string `json:"refuseWhen"`
+
+	// message says why, and what to do instead.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Message string `json:"message,omitempty"`
 }
 
 // Point is a moment at which a controller waits while its object has an annotation with a certain prefix.

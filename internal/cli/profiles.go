@@ -57,6 +57,7 @@ type kindItem struct {
 	Report   reportItem  `json:"report,omitzero"`
 
 	References sectionItem `json:"references,omitzero"`
+	Move       sectionItem `json:"move,omitzero"`
 
 	// particular is false if all that is known holds for any kind.
 	particular bool
@@ -168,10 +169,14 @@ func kindItemOf(ctx context.Context, set *profile.Set, r objects.Resource) kindI
 		_, err := p.Needs()
 		item.References = sectionItemOf(p, err)
 	}
+	if p := find(profile.Move); p != nil {
+		_, err := p.MoveCondition()
+		item.Move = sectionItemOf(p, err)
+	}
 	if p := find(profile.Report); p != nil {
 		item.Report = reportItem{sectionItemOf(p, nil), p.Spec.Report}
 	}
-	item.particular = item.particular || item.Pause.Source+item.Stop.Source+item.Children.Source+item.References.Source+item.Report.Source != ""
+	item.particular = item.particular || item.Pause.Source+item.Stop.Source+item.Children.Source+item.References.Source+item.Move.Source+item.Report.Source != ""
 	return item
 }
 
@@ -236,6 +241,7 @@ func (a *app) printKinds(items []kindItem) error {
 		row("stop", item.Stop.sectionItem, item.Stop.detail())
 		row("children", item.Children, "")
 		row("references", item.References, "")
+		row("move", item.Move, "")
 		row("report", item.Report.sectionItem, string(item.Report.Objects))
 	}
 	return t.Flush()

@@ -213,6 +213,7 @@ func TestCatalogueChildren(t *testing.T) {
 			"cluster.x-k8s.io/v1beta1 Machine", "spec: {infrastructureRef: {apiVersion: a.io/v1, kind: VM, name: i, uid: u}, bootstrap: {configRef: {apiVersion: b.io/v1, kind: Boot, name: b}}}",
 			[]string{"VM.a.io ns/i", "Boot.b.io ns/b"},
 		},
+		{"v1 Service", "spec: {}", []string{"Endpoints ns/it", "kubernetes.io/service-name=it in []"}},
 		{app, "spec: {}, " + deployed, []string{`kapp.k14s.io/app=17 in ["" "prod"]`}},
 		{app, "spec: {cluster: {}}, " + deployed, nil},
 		{"v1 ConfigMap", isApp + record, []string{`kapp.k14s.io/app=17 in ["" "prod"]`}},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 )
 
 // The origins of a Profile, other than a file's name.
@@ -31,6 +32,7 @@ type Profile struct {
 	pause, stop          lazy[*Switch]
 	children, references lazy[[]Relation]
 	points               lazy[[]Point]
+	move                 lazy[*expr.Condition]
 }
 
 // lazy is a section that is compiled when first needed.
@@ -88,7 +90,8 @@ func (p *Profile) Compile() error {
 	_, errChildren := p.Relations()
 	_, errReferences := p.Needs()
 	_, errPoints := p.HookPoints()
-	return cmp.Or(errPause, errStop, errChildren, errReferences, errPoints)
+	_, errMove := p.MoveCondition()
+	return cmp.Or(errPause, errStop, errChildren, errReferences, errPoints, errMove)
 }
 
 // FromCluster wraps a Profile that was read from a cluster.

@@ -168,6 +168,22 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              move:
+                description: move says which objects `interlock move` must refuse.
+                properties:
+                  message:
+                    description: message says why, and what to do instead.
+                    maxLength: 256
+                    type: string
+                  refuseWhen:
+                    description: refuseWhen is a CEL condition on `object`. Where
+                      it is true, or cannot be evaluated, the move is refused.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                required:
+                - refuseWhen
+                type: object
               pause:
                 description: pause is the switch that stops the kind's controller,
                   and leaves its workloads running.

@@ -94,7 +94,7 @@ spec:
       reached: object.status.?v1beta2.orValue(object.status).conditions.exists(c, c.type == 'Deleting' && c.reason == 'WaitingForPreTerminateHook')
 ---
 # The annotation stops one object's controller, and passes to no child. The kinds that are left out are records, or tools' own,
-# and would never acknowledge it.
+# and would never acknowledge it. A provider need not set a Paused condition, nor give it an observedGeneration.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: cluster-api-objects}
@@ -109,8 +109,10 @@ spec:
       !(object.kind in ['ClusterResourceSetBinding', 'IPAddress', 'MachineDrainRule']) &&
       !object.apiVersion.matches('^(clusterctl|operator)[.]')
     confirmed: |-
-      object.status.?v1beta2.orValue(object.status).conditions.exists(c,
-        c.type == 'Paused' && c.status == 'True' && c.observedGeneration >= object.metadata.generation)
+      [(object.?status.v1beta2.conditions.orValue([]) + object.?status.conditions.orValue([])).filter(c, c.type == 'Paused')].all(paused,
+        size(paused) == 0 ?
+          !object.apiVersion.startsWith('cluster.x-k8s.io/') && !(object.kind in ['ClusterResourceSet', 'KubeadmConfig', 'KubeadmControlPlane']) :
+          paused[0].status == 'True' && paused[0].?observedGeneration.orValue(object.metadata.generation) >= object.metadata.generation)
     onDelete: Waits
 ---
 # These set no Paused condition. They drop block-move once they have set their children's policy to skip. That must come first:
@@ -158,7 +160,7 @@ spec:
           'name': object.spec.topology.?classRef.name.or(object.spec.topology.?class).orValue(''),
           'namespace': object.spec.topology.?classRef[?'namespace'].or(object.spec.topology.?classNamespace).orValue('')}]
     # A user's own certificates may have neither owner nor label.
-    - refs: "['ca', 'etcd', 'proxy', 'sa', 'kubeconfig'].map(purpose, {'kind': 'Secret', 'name': object.metadata.name + '-' + purpose})"
+    - refs: "['ca', 'etcd', 'proxy', 'sa', 'kubeconfig', 'apiserver-etcd-client'].map(purpose, {'kind': 'Secret', 'name': object.metadata.name + '-' + purpose})"
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
@@ -173,14 +175,6 @@ spec:
     - refs: "[object.spec.template.spec.infrastructureRef]"
     - refs: "[object.spec.template.spec.bootstrap.configRef]"
     - refs: "[{'kind': 'Secret', 'name': object.spec.?template.spec.orValue(object.spec).bootstrap.dataSecretName}]"
----
-apiVersion: interlock.dev/v1alpha1
-kind: Profile
-metadata: {name: cluster-api-control-plane-needs}
-spec:
-  kinds: [{group: controlplane.cluster.x-k8s.io, kind: "*"}]
-  references:
-    - refs: "[object.spec.machineTemplate.?spec.orValue(object.spec.machineTemplate).infrastructureRef]"
 ---
 # v1beta1 has ref where v1beta2 has templateRef, and a template level in its workers.
 apiVersion: interlock.dev/v1alpha1
@@ -197,12 +191,16 @@ spec:
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
-metadata: {name: cluster-api-identities}
+metadata: {name: cluster-api-resource-set-needs}
 spec:
-  kinds: [{group: infrastructure.cluster.x-k8s.io, kind: "*"}]
+  kinds: [{group: addons.cluster.x-k8s.io, kind: ClusterResourceSet}]
   references:
-    - refs: |-
-        [object.spec.identityRef].map(ref, {
-          'group': ref.?kind.orValue('Secret') == 'Secret' ? '' : 'infrastructure.cluster.x-k8s.io',
-          'kind': ref.?kind.orValue('Secret'), 'name': ref.name, 'namespace': ref[?'namespace'].orValue('')})
-    - refs: "[{'kind': 'Secret', 'name': object.spec.clientSecret.name, 'namespace': object.spec.clientSecret[?'namespace'].orValue('')}]"
+    - refs: object.spec.resources
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: cluster-api-health-check-needs}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: MachineHealthCheck}]
+  references:
+    - refs: "[?object.spec.?remediation.templateRef, ?object.spec.?remediationTemplate]"
