@@ -156,7 +156,7 @@ func (a *app) moveFailed(err error, phase move.Phase) error {
 	case move.Copying:
 		a.notef("The move is unfinished: the source is whole, and may be held. Repeat the command to finish, or add --rollback to undo it.")
 	case move.Removing, move.Releasing:
-		a.notef("The move is unfinished, and can no longer be rolled back: the target has everything. Repeat the command to finish.")
+		a.notef("The move is unfinished, and can no longer be rolled back. Repeat the command to finish.")
 	case move.RollingBack:
 		a.notef("The rollback is unfinished. Repeat the command to finish.")
 	}

@@ -67,8 +67,13 @@ func (s *survey) assignActions(ctx context.Context) error {
 func leaveRebuilt(entries []*Entry, roots []hold.ID) {
 	t := tiesOf(entries, roots)
 	for _, e := range entries {
-		owners := t.ownersOf(e)
-		switch why := whyLeft(e.source); {
+		owners, why := t.ownersOf(e), whyLeft(e.source)
+		if followsSelector(e.source) && (e.parent == nil || !isOneOf(e.parent.source, "Service")) {
+			why = "its Service makes it again"
+		} else if comesWithNamespace(e.ID) && slices.Contains(roots, e.ID) {
+			why = "every namespace has its own"
+		}
+		switch {
 		case why != "" && slices.Contains(roots, e.ID):
 			e.refuse("cannot be moved by itself: %s", why)
 		case why != "":
@@ -117,6 +122,9 @@ func (t ties) whyShared(e *Entry, leaving map[hold.ID]bool) string {
 	if containsOthers(e.source) {
 		return "deleting it would take other objects along"
 	}
+	if isDefaultAccount(e.ID) {
+		return "every namespace has its own"
+	}
 	for _, ref := range e.source.GetOwnerReferences() {
 		if t.stays(ref) {
 			return ref.Kind + " " + ref.Name + ", which stays, owns it"
@@ -137,10 +145,13 @@ func (t ties) stays(owner metav1.OwnerReference) bool {
 	return t.outsiders[owner.UID] || t.byUID[owner.UID] != nil && t.byUID[owner.UID].Action == Copy
 }
 
-// order puts each entry deeper than its owners. A Namespace comes before all.
+// order puts each entry deeper than its owners, and than what it must be created after. A Namespace comes before all.
 func (t ties) order() {
 	const visiting, visited = 1, 2
-	state := map[*Entry]int{}
+	state, byID := map[*Entry]int{}, map[hold.ID]*Entry{}
+	for _, e := range t.byUID {
+		byID[e.ID] = e
+	}
 	var visit func(*Entry)
 	visit = func(e *Entry) {
 		if state[e] = visiting; e.GroupKind() == namespaceKind {
@@ -154,6 +165,15 @@ func (t ties) order() {
 				e.refuse("and %s own each other, so neither can go first; remove one of the owner references", owner.ID)
 			} else if e.GroupKind() != namespaceKind {
 				e.Depth = max(e.Depth, owner.Depth+1)
+			}
+		}
+		if e.source != nil && e.travels() {
+			first := byID[createdAfter(e.source)]
+			if first != nil && state[first] == 0 {
+				visit(first)
+			}
+			if state[first] == visited {
+				e.Depth = max(e.Depth, first.Depth+1)
 			}
 		}
 		state[e] = visited

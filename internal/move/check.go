@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,7 +21,7 @@ import (
 
 // check looks at the target, and finds all the problems that it can. It stores nothing.
 func (m *Mover) check(ctx context.Context, p *Plan) error {
-	entries, err := m.served(ctx, p, where(p.Entries, (*Entry).travels))
+	entries, err := m.served(ctx, p, where(p.Entries, (*Entry).getsCopy))
 	if err != nil {
 		return err
 	}
@@ -33,25 +35,49 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 	for _, e := range entries {
 		e.target = there[e.ID]
 	}
-	for _, e := range where(p.Entries, (*Entry).travels) {
+	for _, e := range where(p.Entries, (*Entry).getsCopy) {
 		if e.pause, err = m.Profiles.PauseSwitch(ctx, m.Source.Objects, e.source); err != nil {
 			e.refuse("has a switch that cannot be worked: %v", err)
 		}
 		if !e.settled {
 			m.checkSource(e, p.journal.ID)
 			checkTarget(e, p.journal)
-		}
-		if e.moves() && isWorkload(e.source) && p.journal.staysPaused(e) {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("%s is paused and stays so: it has no Pods at the target until it is resumed", e.ID))
+			if e.moves() || e.target == nil { // a rollback would delete the copy
+				if err := m.Profiles.CheckMove(ctx, m.Source.Objects, e.source); err != nil {
+					e.refuse("cannot be moved: %v", err)
+				}
+			}
+			checkPaused(p, e)
 		}
 	}
-	absent := map[string]bool{}
+	for _, e := range where(p.Entries, sharesSettings) {
+		if err := m.checkDefaultAccount(ctx, p.journal, e); err != nil {
+			return err
+		}
+	}
+	absent := map[hold.ID]bool{}
 	for _, e := range entries {
-		absent[e.Name] = absent[e.Name] || e.GroupKind() == namespaceKind && e.target == nil
+		absent[e.ID] = e.target == nil
 	}
-	return each(ctx, where(entries, func(e *Entry) bool { return len(e.Problems) == 0 }), func(ctx context.Context, e *Entry) error {
-		return errors.Join(m.tryCreate(ctx, p.journal, e, absent[e.Namespace]), m.tryDelete(ctx, p.journal, e))
-	})
+	sound := func(e *Entry) bool { return len(e.Problems) == 0 }
+	if err := each(ctx, where(entries, sound), func(ctx context.Context, e *Entry) error {
+		return errors.Join(m.tryCreate(ctx, p.journal, e, absent), m.tryDelete(ctx, p.journal, e))
+	}); err != nil {
+		return err
+	}
+	return m.checkPods(ctx, p, where(entries, sound), absent)
+}
+
+// checkPaused keeps a move from ending the Pods of a workload that would start none at the target.
+func checkPaused(p *Plan, e *Entry) {
+	if !e.moves() || !isWorkload(e.source) || !p.journal.staysPaused(e) {
+		return
+	}
+	if pods, _, _ := unstructured.NestedInt64(e.source.Object, "status", "replicas"); pods > 0 {
+		e.refuse("is paused, so it would have no Pods at the target; resume it, or scale it to 0")
+	} else {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s is paused and stays so: it has no Pods at the target until it is resumed", e.ID))
+	}
 }
 
 // served returns the entries whose kinds the target serves as the source does.
@@ -80,7 +106,7 @@ func (m *Mover) served(ctx context.Context, p *Plan, entries []*Entry) ([]*Entry
 
 // acts reports whether something would come of having the object in two clusters.
 func (e *Entry) acts() bool {
-	return isWorkload(e.source) || len(finalizersOf(e.source)) > 0 && !containsOthers(e.source)
+	return isWorkload(e.source) || len(finalizersOf(e.source)) > 0 && !containsOthers(e.source) && !e.global && !isClusterAPIData(e.source)
 }
 
 // freezes reports whether the object's copy does nothing until it is released.
@@ -136,6 +162,10 @@ func takenBy(move string) string {
 
 func checkTarget(e *Entry, j *journal) {
 	switch other := markOf(e.target).move; {
+	case e.target == nil && e.Action == Copy && e.parent == nil && mustBeInstalled(e.source):
+		e.refuse("is needed, and the target lacks it; a copy alone would not do, so install it there first")
+	case e.target == nil && len(e.accounts) > 0:
+		checkSubjects(e)
 	case e.target == nil:
 	case e.target.GetUID() == e.source.GetUID():
 		e.refuse("has the same UID at the target, so that is the same cluster, or a restore of it; name another target")
@@ -146,6 +176,8 @@ func checkTarget(e *Entry, j *journal) {
 	case other == j.ID:
 	case other != "":
 		e.refuse("at the target %s", takenBy(other))
+	case len(e.accounts) > 0:
+		checkExistingBinding(e)
 	case e.moves() && (e.pause != nil || e.acts()):
 		e.refuse("exists at the target, and is at work there; delete one of the two")
 	case e.moves() && e.source.Object["status"] != nil && e.target.Object["status"] == nil && !isBuiltIn(e.source):
@@ -160,10 +192,12 @@ func checkTarget(e *Entry, j *journal) {
 }
 
 // tryCreate has the target check a copy. In a namespace that it lacks, it would check nothing, so default stands in.
-func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, noNamespace bool) error {
+// absent has the entries that the target lacks.
+func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[hold.ID]bool) error {
 	if e.target != nil {
 		return nil
 	}
+	noNamespace := absent[hold.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
 	trial, err := j.copyOf(e, func(types.UID) types.UID { return "" })
 	if err != nil {
 		e.refuse("cannot be held: %v", err)
@@ -179,12 +213,18 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, noNamespace
 	case err == nil && e.pause != nil && !e.pause.On(trial.Object):
 		e.refuse("would not be paused at the target, which drops %s; check its webhooks", e.pause.Setting)
 	case err == nil, apierrors.IsAlreadyExists(err) && noNamespace:
+	case slices.ContainsFunc(e.needs, func(id hold.ID) bool { return (absent[id] || noNamespace) && isMissedBy(err, id) }): // it will be there by then
 	case isDenial(err):
 		e.refuse("is not accepted by the target%s: %v", place, err)
 	default:
 		return fmt.Errorf("trying %s at the target: %w", e.ID, err)
 	}
 	return nil
+}
+
+// isMissedBy reports whether err is an admission plugin's complaint that id does not exist.
+func isMissedBy(err error, id hold.ID) bool {
+	return strings.Contains(err.Error(), fmt.Sprintf("%q not found", id.Name)) || strings.Contains(err.Error(), fmt.Sprintf("no %s with name %s was found", id.Kind, id.Name))
 }
 
 // tryDelete finds a protection against deletion, while it can still be heeded.

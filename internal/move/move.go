@@ -113,7 +113,7 @@ func (m *Mover) Run(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	err := m.asRunner(ctx, j, where(p.Entries, (*Entry).travels), func(ctx context.Context) error {
+	err := m.asRunner(ctx, j, where(p.Entries, (*Entry).getsCopy), func(ctx context.Context) error {
 		if j.Phase != Releasing {
 			if err := m.transfer(ctx, p, resumed); err != nil {
 				return err
@@ -138,6 +138,29 @@ func (j *journal) unfinished(err error) error {
 
 // transfer ends with the objects held at the target, and gone from the source.
 func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
+	for round := 0; ; round++ {
+		if err := m.copyAll(ctx, p, replan || round > 0); err != nil {
+			return err
+		}
+		if err := m.commit(ctx, p); err != nil {
+			return err
+		}
+		m.Progress("The target has it all. Removing the objects from the source")
+		switch late, err := m.copier(p).removeAll(ctx, p.Entries); {
+		case err != nil:
+			return err
+		case len(late) == 0:
+			return p.journal.record(ctx, Releasing, nil)
+		case round == maxPasses:
+			return fmt.Errorf("dependants keep being made, such as %s; stop whatever does that", some(late))
+		default:
+			m.Progress("Found " + some(late) + ", made since the plan")
+		}
+	}
+}
+
+// copyAll ends with the source held, and the target a held copy of it.
+func (m *Mover) copyAll(ctx context.Context, p *Plan, replan bool) error {
 	j := p.journal
 	for pass := 0; ; pass++ {
 		// Each look at both clusters verifies the pass before it. A try that was killed may have written since our first.
@@ -151,7 +174,7 @@ func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
 			}
 			p.Entries = next.Entries
 		}
-		c, travellers := m.copier(p), where(p.Entries, (*Entry).travels)
+		c, travellers := m.copier(p), where(p.Entries, (*Entry).getsCopy)
 		if err := j.record(ctx, j.Phase, travellers); err != nil {
 			return err
 		}
@@ -159,7 +182,7 @@ func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
 			return e.target == nil || e.moves() && !e.settled && !j.frozen(ctx, e) || pass < patientPasses && !c.current(e)
 		})
 		if len(due) == 0 {
-			break
+			return nil
 		} else if pass == maxPasses {
 			return fmt.Errorf("%s keeps being made or unpaused; stop whatever does that, or move it along", some(due))
 		}
@@ -173,14 +196,6 @@ func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
 			}
 		}
 	}
-	if err := m.commit(ctx, p); err != nil {
-		return err
-	}
-	m.Progress("The target has it all. Removing the objects from the source")
-	if err := m.copier(p).removeAll(ctx, p.Entries); err != nil {
-		return err
-	}
-	return j.record(ctx, Releasing, nil)
 }
 
 // commit passes the point of no return, after undoing what was done to objects that no longer move.

@@ -249,7 +249,7 @@ func TestANamesakeOfWhatHasMovedDoesNotReplaceIt(t *testing.T) {
 	s.root(s.from.make(configMap, "root", "data: {from: first}"))
 	w := &wire{}
 	w.before = func(next write) {
-		if next.is(&origin, http.MethodDelete, "/root") {
+		if next.is(&origin, http.MethodPatch, "/root") && strings.Contains(next.body, `"finalizers":null`) {
 			w.killAt = len(w.writes) + 1
 		}
 	}

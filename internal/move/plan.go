@@ -50,6 +50,12 @@ type Entry struct {
 	// settled is set once the move is past its point of no return, if the object was in it by then.
 	settled bool
 	pause   *profile.Switch
+	// global is set if Cluster API expects the object in every management cluster.
+	global bool
+	// accounts are set on a role binding that is copied for their sake.
+	accounts []hold.ID
+	// needs are the objects that it names as references.
+	needs []hold.ID
 	// source and target are the object as last seen in each cluster, or nil.
 	source, target *unstructured.Unstructured
 }
@@ -64,6 +70,9 @@ func (e *Entry) refuse(format string, args ...any) {
 
 func (e *Entry) moves() bool   { return e.Action == Move }
 func (e *Entry) travels() bool { return e.Action != Leave }
+
+// getsCopy is false of a default ServiceAccount, whose settings are added to the target's own instead.
+func (e *Entry) getsCopy() bool { return e.travels() && !isDefaultAccount(e.ID) }
 
 // Plan is what a move will do, as the clusters stand.
 type Plan struct {

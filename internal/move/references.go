@@ -2,11 +2,19 @@ package move
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
@@ -16,21 +24,46 @@ import (
 // followReferences adds what the travelling objects need, and what that needs in turn.
 func (s *survey) followReferences(ctx context.Context) error {
 	leaveRebuilt(s.Entries, s.Roots)
-	for due := where(s.Entries, (*Entry).travels); len(due) > 0 && len(s.entries) <= graph.MaxNodes; due = due[1:] {
-		user := due[0]
-		needs, err := s.needs(ctx, user.source)
+	if err := s.follow(ctx, where(s.Entries, (*Entry).travels)); err != nil {
+		return err
+	}
+	for _, add := range []func(context.Context) ([]*Entry, error){s.addExtras, s.addRoleBindings} {
+		added, err := add(ctx)
+		if err == nil {
+			err = s.follow(ctx, where(added, (*Entry).travels))
+		}
 		if err != nil {
+			return err
+		}
+	}
+	// Most Pods name a default ServiceAccount of which there is nothing to say, and a Service need have no Endpoints.
+	maps.DeleteFunc(s.entries, func(id hold.ID, e *Entry) bool {
+		return (comesWithNamespace(id) || id.Kind == "Endpoints" && e.source == nil) && e.Depth == referenceDepth && !e.travels() && len(e.Problems) == 0
+	})
+	return nil
+}
+
+func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
+	for ; len(due) > 0 && len(s.entries) <= graph.MaxNodes; due = due[1:] {
+		user := due[0]
+		if user.needs, err = s.needs(ctx, user.source); err != nil {
 			user.refuse("may need objects that cannot be found: %v", err)
 		}
-		for _, id := range needs {
-			if s.entries[id] != nil || comesWithNamespace(id) {
+		if len(user.accounts) > 0 { // its other subjects are not the move's concern
+			user.needs = []hold.ID{createdAfter(user.source)}
+		}
+		for _, id := range user.needs {
+			if known := s.entries[id]; known != nil {
+				if known.Action == Leave && known.parent != nil && whyLeft(known.source) == "" { // only its owner is of no use
+					known.Action, known.Notes, due = Copy, []string{user.String() + " needs it"}, append(due, known)
+				}
 				continue
 			}
-			e, err := s.reference(ctx, id, user)
+			e, err := s.reference(ctx, id, user, user.String()+" needs it")
 			if err != nil {
 				return err
 			}
-			if s.entries[id] = e; e.travels() {
+			if e.travels() && !mustBeInstalled(e.source) {
 				due = append(due, e)
 			}
 		}
@@ -38,15 +71,19 @@ func (s *survey) followReferences(ctx context.Context) error {
 	return nil
 }
 
-// reference is always copied, never moved: there is no telling who else uses it.
-func (s *survey) reference(ctx context.Context, id hold.ID, user *Entry) (e *Entry, err error) {
+// reference adds an entry that is copied, never moved: there is no telling who else uses it.
+func (s *survey) reference(ctx context.Context, id hold.ID, user *Entry, why string) (e *Entry, err error) {
 	e = &Entry{ID: id, Action: Leave, Depth: referenceDepth, root: user.root}
+	s.entries[id] = e
 	if _, unserved := s.Source.Objects.Resolve(ctx, id.GroupKind()); unserved == nil {
 		if e.Version, err = s.versionOf(ctx, id.GroupKind()); err != nil {
 			return nil, err
 		}
 	}
 	switch e.source, err = s.Source.get(ctx, id, e.Version); {
+	case apierrors.IsForbidden(err) && (id.Namespace == "" || comesWithNamespace(id)): // the target is likely to have its own
+		e.note("%s, but you may not read it", why)
+		return e, s.asGap(id.GroupKind(), err)
 	case isDenial(err):
 		e.refuse("is needed by %s, and cannot be read: %v", user.ID, err)
 	case err != nil:
@@ -57,12 +94,12 @@ func (s *survey) reference(ctx context.Context, id hold.ID, user *Entry) (e *Ent
 		e.note("%s", whyLeft(e.source))
 	default:
 		e.Action = Copy
-		e.note("%s needs it", user.ID)
+		e.note("%s", why)
 	}
 	return e, nil
 }
 
-// needs returns what object's Profile gives as its references. With an error, it still returns what it has found.
+// needs returns the references of object, most of which its Profile gives. With an error, it still returns what it has found.
 func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (ids []hold.ID, err error) {
 	refs, labelled, err := s.Profiles.References(ctx, s.Source.Objects, object)
 	for _, ref := range refs {
@@ -72,11 +109,45 @@ func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (
 		}
 		ids = append(ids, id)
 	}
+	if isToken(object) { // a Profile for Secrets would have them all listed whole
+		ids = append(ids, accountOf(object))
+	}
+	if isOneOf(object, "ValidatingAdmissionPolicyBinding."+admissionv1.GroupName, "MutatingAdmissionPolicyBinding."+admissionv1.GroupName) {
+		found, failed := s.policyParameters(ctx, object)
+		ids, err = append(ids, found...), errors.Join(err, failed)
+	}
 	for _, l := range labelled {
 		found, err := s.withLabels(ctx, l, append(l.Namespaces, object.GetNamespace()))
 		if ids = append(ids, found...); err != nil {
 			return ids, err
 		}
+	}
+	return ids, err
+}
+
+// policyParameters returns the objects that an admission policy's binding names in paramRef. The policy gives their kind.
+func (s *survey) policyParameters(ctx context.Context, object *unstructured.Unstructured) (ids []hold.ID, err error) {
+	var binding admissionv1.ValidatingAdmissionPolicyBinding // a mutating one has the same fields
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &binding); err != nil || binding.Spec.ParamRef == nil {
+		return nil, err
+	}
+	policy, err := s.Source.get(ctx, hold.ID{Group: admissionv1.GroupName, Kind: strings.TrimSuffix(binding.Kind, "Binding"), Name: binding.Spec.PolicyName}, "")
+	if policy == nil {
+		return nil, err
+	}
+	ref := binding.Spec.ParamRef
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", ref.Name).String()}
+	if ref.Selector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(ref.Selector)
+		if err != nil {
+			return nil, err
+		}
+		options = metav1.ListOptions{LabelSelector: selector.String()}
+	}
+	kind := schema.FromAPIVersionAndKind(stringAt(policy, "spec", "paramKind", "apiVersion"), stringAt(policy, "spec", "paramKind", "kind"))
+	found, err := s.listMetadata(ctx, kind.GroupKind(), ref.Namespace, options)
+	for _, parameter := range found {
+		ids = append(ids, hold.IDOf(parameter))
 	}
 	return ids, err
 }
@@ -105,20 +176,20 @@ func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces 
 // users returns, for each entry, the objects in and around the plan that need it.
 func (s *survey) users(ctx context.Context) map[hold.ID][]hold.ID {
 	users := map[hold.ID][]hold.ID{}
-	add := func(object *unstructured.Unstructured) {
-		needs, _ := s.needs(ctx, object) // a neighbour's trouble is not the move's, and an entry's is on record
+	add := func(user hold.ID, needs []hold.ID) {
 		for _, id := range needs {
 			if s.entries[id] != nil {
-				users[id] = append(users[id], hold.IDOf(object))
+				users[id] = append(users[id], user)
 			}
 		}
 	}
 	for _, e := range where(s.Entries, (*Entry).travels) {
-		add(e.source)
+		add(e.ID, e.needs)
 	}
 	for _, neighbour := range s.listed.objects {
-		if s.entries[hold.IDOf(neighbour)] == nil && neighbour.GetDeletionTimestamp() == nil {
-			add(neighbour)
+		if id := hold.IDOf(neighbour); s.entries[id] == nil && neighbour.GetDeletionTimestamp() == nil {
+			needs, _ := s.needs(ctx, neighbour) // a neighbour's trouble is not the move's
+			add(id, needs)
 		}
 	}
 	for _, ids := range users {

@@ -14,16 +14,104 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/objects"
 )
 
+// moveFinalizer keeps a deleted object in the source while the move looks for dependants that it does not know of.
+const moveFinalizer = "interlock.dev/move"
+
 // removeAll empties the source, children first, so that the garbage collector finds nothing that has a teardown.
-func (c copier) removeAll(ctx context.Context, entries []*Entry) error {
-	if err := each(ctx, where(entries, func(e *Entry) bool { return e.Action == Copy }), c.disown); err != nil {
-		return err
+// It stops short of an object that has dependants which are not among entries, and returns those.
+func (c copier) removeAll(ctx context.Context, entries []*Entry) (late []*Entry, err error) {
+	if err := each(ctx, where(entries, sharesSettings), c.shareSettings); err != nil {
+		return nil, err
 	}
-	return upwards(ctx, levels(where(entries, (*Entry).moves)), c.remove)
+	if err := each(ctx, where(entries, func(e *Entry) bool { return e.Action == Copy }), c.disown); err != nil {
+		return nil, err
+	}
+	for _, level := range slices.Backward(levels(where(entries, (*Entry).moves))) {
+		// The delete comes before the look, so that no dependant can be made between the two unseen.
+		if err := each(ctx, where(level, (*Entry).canTerminate), c.atCopiedVersion(c.terminate)); err != nil {
+			return nil, err
+		}
+		if late, err := c.lateDependants(ctx, level, entries); len(late) > 0 || err != nil {
+			return late, err
+		}
+		discard := func(ctx context.Context, e *Entry) error { return c.discard(ctx, c.Source, e.source) }
+		if err := each(ctx, level, c.atCopiedVersion(discard)); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// canTerminate reports whether the object can have a deletionTimestamp without a controller tearing anything down.
+// Some controllers do that on the timestamp alone, whether or not their finalizer is there.
+func (e *Entry) canTerminate() bool {
+	switch {
+	case e.source == nil:
+		return false
+	case e.pause != nil && !isBuiltIn(e.source):
+		return e.pause.On(e.source.Object) && (e.pause.OnDelete == v1alpha1.OnDeleteWaits || e.pause.OnDelete == v1alpha1.OnDeleteOrphans)
+	}
+	// An earlier try may have taken the finalizers off the source.
+	return len(finalizersOf(e.source)) == 0 && (e.target == nil || len(finalizersOf(e.target)) == 0)
+}
+
+// terminate deletes e's object in such a way that a finalizer keeps it in the source.
+func (c copier) terminate(ctx context.Context, e *Entry) (err error) {
+	if e.source.GetDeletionTimestamp() != nil || !e.canTerminate() {
+		return nil
+	}
+	kept := e.source.DeepCopy()
+	if waits := e.pause != nil && e.pause.OnDelete == v1alpha1.OnDeleteWaits; !waits || len(finalizersOf(kept)) == 0 {
+		kept.SetFinalizers([]string{moveFinalizer})
+		objects.Annotate(kept, hold.LeavingAnnotation, "interlock")
+		err = c.Source.writer().Patch(ctx, e.source, kept)
+	}
+	if err == nil {
+		err = c.deleteUnchanged(ctx, c.Source, kept)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("removing %s from %s: %w", e.ID, c.Source.Host, err)
+	}
+	kept.SetDeletionTimestamp(new(metav1.Now()))
+	e.source = kept
+	return nil
+}
+
+// lateDependants returns what would be deleted along with level, though the plan does not say so.
+func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (late []*Entry, err error) {
+	actions := map[hold.ID]Action{}
+	for _, e := range slices.Concat(c.journal.entries, planned) {
+		if e.source != nil || e.moves() { // a reference that did not exist may do so now
+			actions[e.ID] = e.Action
+		}
+	}
+	walker := graph.Walker{Source: graph.Live{Objects: c.Source.Objects, Profiles: c.Profiles}, Profiles: c.Profiles, Kinds: c.Source.Objects}
+	for _, e := range where(level, func(e *Entry) bool { return e.source != nil }) {
+		nodes, err := walker.Tree(ctx, e.source)
+		if err != nil {
+			return nil, fmt.Errorf("looking for new dependants of %s: %w", e.ID, err)
+		}
+		// A controller that cannot be stopped replaces each child that we remove, and makes its own at the target.
+		stillRuns := e.pause == nil && !e.canTerminate()
+		for _, node := range nodes[1:] {
+			child, id := node.Object, hold.IDOf(node.Object)
+			owned := slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == e.source.GetUID() })
+			switch action, known := actions[id]; {
+			case child.GetDeletionTimestamp() != nil, whyLeft(child) != "", stillRuns && metav1.IsControlledBy(child, e.source):
+			case !known && (owned || node.Depth == 1), action == Copy && owned:
+				late = append(late, &Entry{ID: id})
+			}
+		}
+	}
+	if gaps := graph.Summarize(walker.Gaps()); gaps != "" && !c.AllowUnlisted {
+		return nil, fmt.Errorf("new dependants may have been missed: %s; mend that, or pass --allow-unlisted", gaps)
+	}
+	return late, nil
 }
 
 // disown keeps the garbage collector from an object that stays.
@@ -43,25 +131,35 @@ func (c copier) disown(ctx context.Context, e *Entry) error {
 	return nil
 }
 
-// remove deletes only the very version that the target has. If there is a newer one, it copies that first.
-func (c copier) remove(ctx context.Context, e *Entry) error {
-	e.settled = true
-	return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() error {
-		if e.source == nil {
-			return nil
-		}
-		if err := c.sync(ctx, e); err != nil {
-			return err
-		}
-		err := c.discard(ctx, c.Source, e.source)
-		if apierrors.IsConflict(err) {
-			fresh, failed := c.Source.get(ctx, e.ID, e.Version)
-			if failed != nil || fresh == nil || fresh.GetUID() != e.source.GetUID() {
-				return failed
+// atCopiedVersion has remove act only on the very version that the target has. If there is a newer one, it copies that first.
+func (c copier) atCopiedVersion(remove func(context.Context, *Entry) error) func(context.Context, *Entry) error {
+	return func(ctx context.Context, e *Entry) error {
+		e.settled = true
+		return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() error {
+			if e.source == nil {
+				return nil
 			}
-			e.source = fresh
-		}
-		return err
+			if err := c.sync(ctx, e); err != nil {
+				return err
+			}
+			err := remove(ctx, e)
+			if apierrors.IsConflict(err) {
+				fresh, failed := c.Source.get(ctx, e.ID, e.Version)
+				if failed != nil || fresh == nil || fresh.GetUID() != e.source.GetUID() {
+					e.source = nil
+					return failed
+				}
+				e.source = fresh
+			}
+			return err
+		})
+	}
+}
+
+func (m *Mover) deleteUnchanged(ctx context.Context, s Side, object *unstructured.Unstructured) error {
+	unchanged := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+	return m.throughHooks(ctx, func() error {
+		return s.Client.Delete(ctx, object.DeepCopy(), unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	})
 }
 
@@ -89,10 +187,7 @@ func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstru
 		}
 	}
 	if !deleted {
-		unchanged := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
-		err = m.throughHooks(ctx, func() error {
-			return s.Client.Delete(ctx, object.DeepCopy(), unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground))
-		})
+		err = m.deleteUnchanged(ctx, s, object)
 	}
 	if err != nil || !finalized {
 		return err

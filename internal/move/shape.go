@@ -53,13 +53,15 @@ func shape(source *unstructured.Unstructured, successor successors) *unstructure
 		}
 	}
 	object.SetOwnerReferences(owners)
-	dropLocal(object)
+	dropLocal(object, source.GetManagedFields())
 	return object
 }
 
-// finalizersOf leaves out those of Hooks.
+// finalizersOf leaves out those of Hooks, and the move's own.
 func finalizersOf(object *unstructured.Unstructured) []string {
-	finalizers := slices.DeleteFunc(object.GetFinalizers(), func(name string) bool { return strings.HasPrefix(name, hold.HookFinalizerPrefix) })
+	finalizers := slices.DeleteFunc(object.GetFinalizers(), func(name string) bool {
+		return name == moveFinalizer || strings.HasPrefix(name, hold.HookFinalizerPrefix)
+	})
 	if len(finalizers) == 0 {
 		return nil
 	}

@@ -46,7 +46,11 @@ func TestShape(t *testing.T) {
 		},
 		{"v1 Service", `spec: {clusterIP: None, clusterIPs: [None]}`, `spec: {clusterIP: None, clusterIPs: [None]}`},
 		{"v1 Pod", `spec: {nodeName: a, hostname: b}, status: {phase: Running}`, `spec: {hostname: b}`},
-		{"v1 ServiceAccount", `secrets: [{name: token}], imagePullSecrets: [{name: a}]`, `imagePullSecrets: [{name: a}]`},
+		{"v1 ServiceAccount", `metadata: {name: ci}, secrets: [{name: ci-token-x7k2p}, {name: git}], imagePullSecrets: [{name: ci-dockercfg-x7k2p}]`, `metadata: {name: ci}, secrets: [{name: git}]`},
+		{
+			secret, `metadata: {annotations: {kubernetes.io/service-account.name: ci, kubernetes.io/service-account.uid: u}}, type: kubernetes.io/service-account-token, data: {token: YQ==, own: Yg==}`,
+			`metadata: {annotations: {kubernetes.io/service-account.name: ci}}, type: kubernetes.io/service-account-token, data: {own: Yg==}`,
+		},
 		{"batch/v1 CronJob", `status: {active: [{name: a}], lastScheduleTime: then}`, `status: {lastScheduleTime: then}`},
 		{
 			"batch/v1 Job", `spec: {selector: {}, template: {metadata: {labels: {controller-uid: u, batch.kubernetes.io/controller-uid: u, a: b}}}}`,

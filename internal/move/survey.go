@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +30,10 @@ type survey struct {
 	walker  graph.Walker
 	listed  census
 	entries map[hold.ID]*Entry
+	// extras are copied because clusterctl would take them, though no entry may name them.
+	extras []extra
+	// gaps are the places that could not be read, besides the walker's.
+	gaps []graph.Gap
 }
 
 // census is a Source that remembers all that it has listed: the neighbours of the objects that move.
@@ -54,7 +60,9 @@ func (m *Mover) survey(ctx context.Context, p *Plan) error {
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
 	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
 
-	for _, step := range []func(context.Context) error{s.walkRoots, s.walkSettled, s.readWhole, s.followReferences, s.assignActions, s.addNamespaces} {
+	for _, step := range []func(context.Context) error{
+		s.walkRoots, s.walkSettled, s.walkAttached, s.takeAsClusterctl, s.readWhole, s.followReferences, s.assignActions, s.noteSelectors, s.addNamespaces,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -66,7 +74,7 @@ func (m *Mover) survey(ctx context.Context, p *Plan) error {
 	if n := len(where(p.Entries, (*Entry).travels)); n > maxObjects {
 		return fmt.Errorf("the move has %d objects, and the limit is %d; move fewer at a time", n, maxObjects)
 	}
-	if gaps := graph.Summarize(s.walker.Gaps()); gaps != "" && m.AllowUnlisted {
+	if gaps := graph.Summarize(append(s.walker.Gaps(), s.gaps...)); gaps != "" && m.AllowUnlisted {
 		p.Warnings = append(p.Warnings, "dependants may have been missed, and would be deleted with their owners: "+gaps)
 	} else if gaps != "" {
 		p.refuse("dependants may have been missed, and would be deleted with their owners: %s; mend that, or pass --allow-unlisted", gaps)
@@ -123,6 +131,48 @@ func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, dept
 		if e.Depth, e.root = depth+node.Depth, hold.IDOf(root); node.Parent != nil {
 			e.parent = s.entries[hold.IDOf(node.Parent.Object)]
 		}
+	}
+	return nil
+}
+
+// list returns the whole objects of a kind, and none if the source does not serve it.
+func (s *survey) list(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
+	return s.collect(ctx, s.Source.Objects.List, kind, namespace, options)
+}
+
+// listMetadata is list, for kinds whose content is large or secret.
+func (s *survey) listMetadata(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
+	return s.collect(ctx, s.Source.Objects.ListMetadata, kind, namespace, options)
+}
+
+type lister func(context.Context, objects.Resource, string, metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error]
+
+func (s *survey) collect(ctx context.Context, list lister, kind schema.GroupKind, namespace string, options metav1.ListOptions) (found []*unstructured.Unstructured, err error) {
+	resource, err := s.Source.Objects.Resolve(ctx, kind)
+	if errors.Is(err, objects.ErrNoSuchKind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	for object, err := range list(ctx, resource, namespace, options) {
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+		}
+		found = append(found, object)
+	}
+	return found, nil
+}
+
+// asGap records a read of kind that was forbidden, and returns any other error.
+func (s *survey) asGap(kind schema.GroupKind, err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	if !slices.ContainsFunc(s.gaps, func(gap graph.Gap) bool { return gap.Where == kind.String() }) {
+		s.gaps = append(s.gaps, graph.Gap{Where: kind.String(), Cause: err})
 	}
 	return nil
 }

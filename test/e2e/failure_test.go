@@ -21,6 +21,9 @@ func (s *stage) explainFailure() {
 	if err := s.Crashes(); err != nil {
 		s.t.Log(err)
 	}
+	if s.operator == nil {
+		return
+	}
 	errs := loggedError.FindAllString(s.operator.Log(), -1)
 	s.t.Logf("The test ran in namespace %s. The operator's last errors:\n%s", s.ns, strings.Join(errs[max(0, len(errs)-3):], "\n"))
 

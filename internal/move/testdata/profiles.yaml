@@ -18,3 +18,6 @@ spec:
     annotation: {key: example.com/paused, value: "true"}
     confirmed: "!object.status.?sailing.orValue(false)"
     onDelete: Proceeds
+  move:
+    refuseWhen: object.?spec.sinks.orValue(false)
+    message: it sinks

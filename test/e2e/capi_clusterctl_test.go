@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/sandbox"
+)
+
+const (
+	awsVersion, eksVersion = "infrastructure.cluster.x-k8s.io/v1beta2", "controlplane.cluster.x-k8s.io/v1beta2"
+	addonsVersion          = "addons.cluster.x-k8s.io/v1beta2"
+	providerNamespace      = "aws-provider"
+	clusterctlMove         = "clusterctl.cluster.x-k8s.io/move"
+)
+
+// installProvider adds the CRDs and the inventory record of a provider, whose controller the test plays.
+func (s *stage) installProvider() {
+	s.t.Helper()
+	for _, crd := range []struct{ apiVersion, kind, plural, scope, label string }{
+		{awsVersion, "AWSCluster", "awsclusters", "Namespaced", ""},
+		{eksVersion, "AWSManagedControlPlane", "awsmanagedcontrolplanes", "Namespaced", ""},
+		{awsVersion, "AWSClusterStaticIdentity", "awsclusterstaticidentities", "Cluster", clusterctlMove + "-hierarchy: ''"},
+		{awsVersion, "Host", "hosts", "Namespaced", clusterctlMove + "-hierarchy: ''"},
+		{awsVersion, "Image", "images", "Namespaced", clusterctlMove + ": ''"},
+		{"clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "providers", "Namespaced", ""},
+	} {
+		group, version, _ := strings.Cut(crd.apiVersion, "/")
+		s.apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+			metadata: {name: %[3]s.%[1]s, labels: {clusterctl.cluster.x-k8s.io: '', cluster.x-k8s.io/v1beta2: %[2]s, %[6]s}},
+			spec: {group: %[1]s, scope: %[5]s, names: {kind: %[4]s, plural: %[3]s}, versions: [{name: %[2]s, served: true, storage: true,
+				subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
+			group, version, crd.plural, crd.kind, crd.scope, crd.label))
+	}
+	s.Expect(s.admin.kubectl("wait crds --all --for condition=Established")).To(succeed())
+	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: `+providerNamespace+`}}`,
+		`{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Provider, metadata: {name: infrastructure-aws, namespace: `+providerNamespace+`},
+			type: InfrastructureProvider, providerName: aws, version: v2.0.0}`)
+}
+
+// awsCluster makes Cluster prod, and one object for each way in which clusterctl comes to take one.
+func (s *stage) awsCluster() {
+	s.t.Helper()
+	create := func(apiVersion, kind, metadata, rest string) object {
+		return s.apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest))
+	}
+	ownedBy := func(o object) string {
+		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %q}]", o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID())
+	}
+	setStatus := func(o object, status string) {
+		s.Expect(s.admin.kubectl(fmt.Sprintf("patch %s %s -n %s --subresource status --type merge -p", o.GetKind(), o.GetName(), s.ns), `{"status": `+status+`}`)).To(succeed())
+	}
+	for _, name := range []string{"used", "spare"} {
+		identity := create(awsVersion, "AWSClusterStaticIdentity", "name: "+name+", finalizers: [example.com/in-use]", "spec: {secretRef: "+name+"}")
+		create("v1", "Secret", "name: "+name+", namespace: "+providerNamespace+", "+ownedBy(identity), "stringData: {key: "+name+"}")
+	}
+	create("v1", "Secret", "name: labelled, namespace: "+providerNamespace+", labels: {"+clusterctlMove+": ''}", "")
+	create("v1", "Secret", "name: unrelated, namespace: "+providerNamespace, "")
+	create("v1", "ConfigMap", "name: unrelated, namespace: $NS", "")
+	create("v1", "ConfigMap", "name: labelled, namespace: $NS, labels: {"+clusterctlMove+": ''}", "")
+	create("v1", "Secret", "name: leaf, namespace: $NS, "+ownedBy(create("v1", "ConfigMap", "name: top, namespace: $NS, labels: {"+clusterctlMove+"-hierarchy: ''}", "")), "")
+	create("v1", "Secret", "name: bmc, namespace: $NS, "+ownedBy(create(awsVersion, "Host", "name: idle, namespace: $NS, finalizers: [example.com/wipe]", "")), "")
+	create(awsVersion, "Image", "name: base, namespace: $NS", "")
+	create("v1", "Secret", "name: prod-apiserver-etcd-client, namespace: $NS", "")
+
+	kubeconfig, err := os.ReadFile(s.Kubeconfig)
+	s.Expect(err).NotTo(HaveOccurred())
+	create("v1", "Secret", "name: prod-kubeconfig, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: prod}", "data: {value: "+base64.StdEncoding.EncodeToString(kubeconfig)+"}")
+	const spec = "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: used}, controlPlaneEndpoint: {host: localhost, port: 6443}}"
+	setStatus(create(awsVersion, "AWSCluster", "name: prod, namespace: $NS, finalizers: [example.com/vpc]", spec),
+		`{"initialization": {"provisioned": true}, "conditions": [{"type": "Paused", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}`)
+	setStatus(create(eksVersion, "AWSManagedControlPlane", "name: prod, namespace: $NS", spec), `{"initialization": {"controlPlaneInitialized": true}}`)
+	prod := create(capiVersion, "Cluster", "name: prod, namespace: $NS, labels: {cni: calico}", `spec: {controlPlaneEndpoint: {host: localhost, port: 6443},
+		infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: prod},
+		controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: AWSManagedControlPlane, name: prod}}`)
+	s.awaitCurrent(prod, "ControlPlaneInitialized", isTrue())
+	s.awaitCurrent(prod, "RemoteConnectionProbe", isTrue())
+
+	create("v1", "ConfigMap", "name: cni, namespace: $NS", `data: {cni: '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$NS", "namespace": "default"}}'}`)
+	s.awaitCurrent(create(addonsVersion, "ClusterResourceSet", "name: cni, namespace: $NS",
+		"spec: {strategy: ApplyOnce, clusterSelector: {matchLabels: {cni: calico}}, resources: [{kind: ConfigMap, name: cni}]}"), "ResourcesApplied", isTrue())
+	s.Eventually(s.bindings).Should(ContainSubstring("applied:true"))
+}
+
+// bindings says what the ClusterResourceSets have applied to the stage's Clusters, and when.
+func (s *stage) bindings() (specs string) {
+	for _, binding := range s.all(addonsVersion, "ClusterResourceSetBinding") {
+		specs += fmt.Sprint(binding.Object["spec"])
+	}
+	return specs
+}
+
+// arrivals returns the objects of the kinds that awsCluster makes, and a line for each with its owners and finalizers.
+func (s *stage) arrivals() (found []object, lines []string) {
+	s.t.Helper()
+	for _, kind := range []string{
+		"v1 ConfigMap", "v1 Secret", capiVersion + " Cluster", addonsVersion + " ClusterResourceSet", addonsVersion + " ClusterResourceSetBinding",
+		awsVersion + " AWSCluster", awsVersion + " AWSClusterStaticIdentity", awsVersion + " Host", awsVersion + " Image", eksVersion + " AWSManagedControlPlane",
+	} {
+		apiVersion, kind, _ := strings.Cut(kind, " ")
+		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": apiVersion, "kind": kind + "List"}}
+		s.Expect(s.client.List(s.t.Context(), list)).To(Succeed())
+		for _, o := range list.Items {
+			if !slices.Contains([]string{"", s.ns, providerNamespace}, o.GetNamespace()) || o.GetName() == "kube-root-ca.crt" {
+				continue
+			}
+			line := strings.Replace(hold.IDOf(&o).String(), s.ns+"/", "", 1)
+			for _, owner := range o.GetOwnerReferences() {
+				line += ", owned by " + owner.Kind + " " + owner.Name
+			}
+			found, lines = append(found, &o), append(lines, fmt.Sprint(line, " ", o.GetFinalizers()))
+		}
+	}
+	return found, lines
+}
+
+// The test has clusters of its own, since both tools take every global identity along with any Cluster.
+func TestAMoveTakesAllThatClusterctlTakes(t *testing.T) {
+	options := sandbox.Options{ClusterAPI: true}
+	source := ownCluster(t, options)
+	target, err := startCluster(options)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(target.Stop)
+	stages := func() (from, to *stage) {
+		from = newStage(t, source, nil)
+		return from, from.sameNamespace(newStage(t, target, nil))
+	}
+
+	from, to := stages()
+	from.installProvider()
+	to.installProvider()
+	from.awsCluster()
+	output, err := from.Clusterctl(t.Context(), "move", "-n", from.ns, "--to-kubeconfig", to.Kubeconfig).CombinedOutput()
+	from.Expect(err).NotTo(HaveOccurred(), "%s", output)
+	arrived, byClusterctl := to.arrivals()
+	from.Expect(byClusterctl).To(HaveLen(19))
+	for _, o := range slices.DeleteFunc(arrived, func(o object) bool { return o.GetNamespace() == to.ns }) {
+		o.SetFinalizers(nil)
+		to.Expect(client.IgnoreNotFound(to.client.Update(t.Context(), o))).To(Succeed())
+		to.Expect(client.IgnoreNotFound(to.client.Delete(t.Context(), o))).To(Succeed())
+	}
+
+	from, to = stages()
+	from.awsCluster()
+	applied := from.bindings()
+	from.Expect(from.admin.interlock("move clusters.cluster.x-k8s.io/prod --yes --timeout 30s --to-kubeconfig", to.Kubeconfig)).To(succeed())
+	_, byInterlock := to.arrivals()
+	from.Expect(byInterlock).To(ConsistOf(byClusterctl))
+	to.Expect(to.bindings()).To(Equal(applied), "nothing is applied a second time")
+	from.Expect(slices.Concat(from.all(capiVersion, "Cluster"), from.all(awsVersion, "AWSCluster"), from.all(awsVersion, "Host"))).To(BeEmpty())
+
+	// What a Cluster that stays may be using stays with it.
+	from, to = stages()
+	from.awsCluster()
+	from.apply(`{apiVersion: ` + capiVersion + `, kind: Cluster, metadata: {name: other, namespace: $NS}, spec: {paused: true}}`)
+	from.apply(`{apiVersion: v1, kind: Secret, metadata: {name: of-other, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: other, ` + clusterctlMove + `: ''}}}`)
+	from.Expect(from.admin.interlock("move clusters.cluster.x-k8s.io/prod --dry-run --to-kubeconfig", to.Kubeconfig)).To(And(succeed(),
+		HaveField("Output", And(MatchRegexp(`/idle +Leave .*would run in both`), MatchRegexp(`/base +Copy`), Not(ContainSubstring("other"))))))
+}
