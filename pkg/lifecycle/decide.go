@@ -44,6 +44,8 @@ type state struct {
 	known bool
 	// reason is that of the stored condition, if any.
 	reason string
+	// bare is set if the kind's schema has kept the condition, but not its reason.
+	bare bool
 }
 
 func (s state) paused() bool { return len(s.causes) > 0 }
@@ -51,6 +53,8 @@ func (s state) paused() bool { return len(s.causes) > 0 }
 func (s state) step() step {
 	wasPaused := slices.Contains([]string{reasonPausing, reasonPaused, reasonDeletionWaits}, s.reason)
 	switch {
+	case s.paused() && s.bare: // Pausing cannot be recorded, but with no reason a Resume is never skipped
+		return pause
 	case s.paused() != wasPaused:
 		return announce
 	case s.paused():

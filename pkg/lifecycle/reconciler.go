@@ -56,7 +56,7 @@ type Reconciler[T client.Object] struct {
 }
 
 // New returns a Reconciler for the kind of prototype, which is an empty object; an unstructured one must have its
-// apiVersion and kind. The kind needs a status subresource, and standard conditions in status.conditions.
+// apiVersion and kind. The kind needs a status subresource, and status.conditions that keep at least type and status.
 func New[T client.Object](c client.Client, prototype T, opts Options[T]) (*Reconciler[T], error) {
 	kind, err := c.GroupVersionKindFor(prototype)
 	if err != nil {
@@ -122,6 +122,10 @@ func (r *Reconciler[T]) pass(ctx context.Context, object T) (outcome, error) {
 		deleting: object.GetDeletionTimestamp() != nil,
 		known:    controllerutil.ContainsFinalizer(object, r.opts.Finalizer),
 		reason:   before.Reason,
+		bare:     before.Status != "" && before.Reason == "",
+	}
+	if s.bare && before.Status == metav1.ConditionTrue {
+		s.reason = reasonPaused
 	}
 
 	// These must be stored before a service makes anything.

@@ -192,6 +192,19 @@ func TestPausersResumeBeforeADeletionGoesOn(t *testing.T) {
 	r.Expect(r.see(r.widget)).To(beGone())
 }
 
+func TestTheLastStatusIsStoredBeforeTheFinalizerGoes(t *testing.T) {
+	r := newRig(t)
+	r.patch(r.widget, "metadata: {finalizers: [example.com/other]}")
+	r.Expect(r.pass()).To(succeed())
+	r.Expect(admin.Delete(t.Context(), r.widget)).To(Succeed())
+	r.script["Delete a"] = func(o object) (lifecycle.Progress, error) {
+		o.Object["status"] = map[string]any{"note": "archived"}
+		return lifecycle.Progress{}, nil
+	}
+	r.Expect(r.pass()).To(And(write("status", "w"), succeed()))
+	r.Expect(r.see(r.widget)).To(And(HaveField("Finalizers", ConsistOf("example.com/other")), HaveField("Status.Note", "archived")))
+}
+
 func TestPausersResumeAnObjectThatHasLostItsStatus(t *testing.T) {
 	r := newRig(t)
 	r.turn("true")

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
 func (r *Reconciler[T]) empty() T { return r.prototype.DeepCopyObject().(T) }
@@ -62,13 +64,37 @@ func (r *Reconciler[T]) save(ctx context.Context, stored *unstructured.Unstructu
 	if err := setPausedCondition(wanted, paused); err != nil {
 		return err
 	}
-	if _, stored, err = r.saveObject(ctx, stored, object); err == nil {
-		err = r.saveStatus(ctx, stored, wanted)
+	deleting := object.GetDeletionTimestamp() != nil
+	if deleting && !controllerutil.ContainsFinalizer(object, r.opts.Finalizer) {
+		return client.IgnoreNotFound(r.saveLast(ctx, stored, object, wanted))
 	}
-	if object.GetDeletionTimestamp() != nil {
+	if _, stored, err = r.saveObject(ctx, stored, object); err == nil {
+		_, err = r.saveStatus(ctx, stored, wanted)
+	}
+	if deleting {
 		return client.IgnoreNotFound(err)
 	}
 	return err
+}
+
+// saveLast removes our finalizer. No pass follows that could repeat a write, so here status goes first, if another
+// finalizer keeps the object. A status that its schema refuses does not hold up the deletion.
+func (r *Reconciler[T]) saveLast(ctx context.Context, stored *unstructured.Unstructured, object T, wanted *unstructured.Unstructured) error {
+	var refused error
+	if len(object.GetFinalizers()) > 0 {
+		switch written, err := r.saveStatus(ctx, stored, wanted); {
+		case err == nil:
+			stored = stored.DeepCopy()
+			stored.SetResourceVersion(written.GetResourceVersion())
+			object.SetResourceVersion(written.GetResourceVersion())
+		case apierrors.IsInvalid(err):
+			refused = err
+		default:
+			return err
+		}
+	}
+	_, _, err := r.saveObject(ctx, stored, object)
+	return cmp.Or(err, refused)
 }
 
 // saveObject writes all but status. It returns the object as it is stored now, in both forms.
@@ -90,22 +116,23 @@ func (r *Reconciler[T]) saveObject(ctx context.Context, stored *unstructured.Uns
 	return object, stored, err
 }
 
-func (r *Reconciler[T]) saveStatus(ctx context.Context, stored, wanted *unstructured.Unstructured) error {
+// saveStatus returns the object as it is stored now.
+func (r *Reconciler[T]) saveStatus(ctx context.Context, stored, wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	patch, err := diff(stored, withStatusOf(stored, wanted))
 	if patch == nil {
-		return err
+		return stored, err
 	}
 	object := r.named(stored)
 	if err := r.client.Status().Patch(ctx, object, patch); apierrors.IsNotFound(err) {
-		return fmt.Errorf("it is gone, or its CRD needs the status subresource: %w", err)
+		return nil, fmt.Errorf("it is gone, or its CRD needs the status subresource: %w", err)
 	} else if err != nil {
-		return fmt.Errorf("writing its status: %w", err)
+		return nil, fmt.Errorf("writing its status: %w", err)
 	}
 	r.wrote(object)
-	if stored, err = snapshot(object, r.kind); err == nil && pausedCondition(stored).Reason != pausedCondition(wanted).Reason {
-		return errors.New("its Paused condition was not kept; add status.conditions to the kind's CRD and Go type")
+	if stored, err = snapshot(object, r.kind); err == nil && pausedCondition(stored).Status != pausedCondition(wanted).Status {
+		return nil, errors.New("its Paused condition was not kept; add status.conditions to the kind's CRD and Go type")
 	}
-	return err
+	return stored, err
 }
 
 // longestLag is short, since a restore of etcd can make versions start again.
