@@ -78,18 +78,21 @@ type KindReference struct {
 type ChildKind struct {
 	KindReference `json:",inline"`
 
-	// update is what happens to a child that differs from what sync wants. Omitted, it is InPlace.
+	// update is what happens to a child that differs from what sync wants. Omitted, it is InPlaceOrRecreate for
+	// ConfigMaps, Secrets, role bindings, and priority, runtime, ingress and storage classes, and InPlace for other kinds.
 	// +optional
 	Update ChildUpdate `json:"update,omitempty"`
 }
 
 // ChildUpdate is a way to make a child what it should be.
-// +kubebuilder:validation:Enum=InPlace;Recreate;OnDelete
+// +kubebuilder:validation:Enum=InPlace;InPlaceOrRecreate;Recreate;OnDelete
 type ChildUpdate string
 
 const (
-	// UpdateInPlace applies the child server-side.
+	// UpdateInPlace changes the child, and never deletes it.
 	UpdateInPlace ChildUpdate = "InPlace"
+	// UpdateInPlaceOrRecreate changes the child, or deletes it and makes it again if an immutable field differs.
+	UpdateInPlaceOrRecreate ChildUpdate = "InPlaceOrRecreate"
 	// UpdateRecreate deletes the child and makes it again, for kinds such as Pod and Job that can hardly change.
 	UpdateRecreate ChildUpdate = "Recreate"
 	// UpdateOnDelete leaves the child as it is until someone deletes it.

@@ -44,6 +44,8 @@ type answer struct {
 	children    []object
 	resyncAfter time.Duration
 	finalized   bool
+	// keepChildren is set for an answer without the key children.
+	keepChildren bool
 }
 
 // question is what sync or finalize is asked.
@@ -85,7 +87,7 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, errors.New("it must be an object with status and children")
 	}
 	unknown, err := kjson.UnmarshalStrict(body, &wire)
-	// An absent list means "none", so a misspelt one, or an error sent as a 200, would delete them all.
+	// A misspelt list, or an error sent as a 200, must not pass for an answer that leaves the children as they are.
 	null := string(wire.Children) == "null"
 	if err == nil && len(unknown) > 0 && (strict || (wire.Children == nil || null) && len(q.observed) > 0) {
 		err = fmt.Errorf("%w; the keys are status, children, resyncAfterSeconds and finalized", unknown[0])
@@ -94,7 +96,7 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, err
 	}
 
-	a := answer{finalized: wire.Finalized, resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second))}
+	a := answer{finalized: wire.Finalized, keepChildren: wire.Children == nil, resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second))}
 	var children []map[string]any
 	switch {
 	case len(wire.Status) > maxStatus:
@@ -105,6 +107,9 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, errors.New("status.conditions must be a list of objects, each with a type")
 	case unmarshal(wire.Children, &children) != nil, null && strict: // a script's None is mostly a forgotten return
 		return answer{}, errors.New("children must be a list of objects")
+	case null && len(q.observed) > 0 && q.parent.GetDeletionTimestamp() == nil:
+		// Go writes null for a slice that is empty, and for one that was never set. A deleted parent loses them anyway.
+		return answer{}, errors.New("children is null; send [] to delete them all, or leave the key out to keep them")
 	case len(children) > maxChildren:
 		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}

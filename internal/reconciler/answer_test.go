@@ -6,6 +6,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
@@ -67,15 +68,24 @@ func TestAMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
-func TestAServersUnknownKeyPassesUnlessItWouldCostTheChildren(t *testing.T) {
+func TestAServersUnknownKeyPassesUnlessItMayBeAMisspeltListOfChildren(t *testing.T) {
 	g, q := NewWithT(t), questionIn(t, "shop")
-	g.Expect(q.read([]byte(`{"error": "x"}`), false)).To(BeZero())
+	g.Expect(q.read([]byte(`{"error": "x"}`), false)).Error().To(Succeed())
 	q.observed = []object{q.parent}
 	g.Expect(q.read([]byte(`{"error": "x", "children": []}`), false)).To(BeZero())
-	g.Expect(q.read([]byte(`{"children": null}`), false)).To(BeZero())
 	for _, body := range []string{`{"error": "x"}`, `{"error": "x", "children": null}`} {
 		g.Expect(q.read([]byte(body), false)).Error().To(MatchError(ContainSubstring("unknown field")))
 	}
+}
+
+func TestOnlyAnEmptyListDeletesAllChildren(t *testing.T) {
+	g, q := NewWithT(t), questionIn(t, "shop")
+	q.observed = []object{q.parent}
+	g.Expect(q.read([]byte(`{}`), true)).To(Equal(answer{keepChildren: true}))
+	g.Expect(q.read([]byte(`{"children": []}`), true)).To(BeZero())
+	g.Expect(q.read([]byte(`{"children": null}`), false)).Error().To(MatchError(ContainSubstring("send []")))
+	q.parent.SetDeletionTimestamp(new(metav1.Now()))
+	g.Expect(q.read([]byte(`{"children": null}`), false)).To(BeZero())
 }
 
 func TestNullsAreNoPartOfAStatus(t *testing.T) {

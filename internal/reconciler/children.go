@@ -24,13 +24,14 @@ const (
 )
 
 // edit is one child that may have to be written. stored is nil if there is none yet.
-type edit struct {
-	wanted, stored object
-	recreate       bool
-}
+type edit struct{ wanted, stored object }
 
 // converge makes the children those that are wanted, and leaves them in f.observed. It prunes only once all others stand.
 func (f *family) converge(ctx context.Context, a answer) error {
+	if a.keepChildren {
+		f.keep()
+		return nil
+	}
 	wanted, children := a.children, f.byID()
 	edits, err := f.plan(ctx, wanted, children)
 	if err != nil {
@@ -71,6 +72,17 @@ func (f *family) converge(ctx context.Context, a answer) error {
 	return nil
 }
 
+// keep takes the children that exist for those that are wanted.
+func (f *family) keep() {
+	stays := map[hold.ID]applied{}
+	for _, child := range f.observed {
+		if id := hold.IDOf(child); child.GetDeletionTimestamp() == nil {
+			stays[id] = f.applied[id]
+		}
+	}
+	f.applied = stays
+}
+
 func (f *family) plan(ctx context.Context, wanted []object, children map[hold.ID]object) (edits []edit, err error) {
 	for _, child := range wanted {
 		id := hold.IDOf(child)
@@ -88,7 +100,7 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[hold.ID
 		case kind.update == v1alpha1.UpdateRecreate && stored.GetGeneration() == 1 && stored.GetAnnotations()[madeFromAnnotation] == digestOf(child).String():
 			// Any difference is the work of admission, which would do the same to each successor.
 		case last.wanted != digestOf(child) || last.result != contentOf(stored):
-			edits = append(edits, edit{child, stored, kind.update == v1alpha1.UpdateRecreate})
+			edits = append(edits, edit{child, stored})
 		}
 	}
 	return edits, nil
@@ -97,7 +109,7 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[hold.ID
 // rehearse finds a child that the API server will refuse, before others have changed. The first needs no trial.
 func (f *family) rehearse(ctx context.Context, edits []edit) error {
 	for i := 1; i < len(edits); i++ {
-		_, _, err := f.try(ctx, edits[i])
+		_, err := f.change(ctx, edits[i], []string{metav1.DryRunAll})
 		if byAdmission := isDenial(err); isInvalid(err) && !byAdmission || byAdmission && !slices.ContainsFunc(edits[:i], mayPermit) {
 			return refused(edits[i], err)
 		}

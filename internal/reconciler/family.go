@@ -75,6 +75,7 @@ func (f *family) observe(ctx context.Context) error {
 		} else if live, err := f.get(ctx, f.env.APIReader, id); err != nil {
 			return err
 		} else if delete(found, id); live != nil {
+			live.SetManagedFields(nil)
 			found[id] = live
 		}
 		f.applied[id] = last
@@ -107,6 +108,5 @@ func (f *family) get(ctx context.Context, reader client.Reader, id hold.ID) (obj
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", id, err)
 	}
-	child.SetManagedFields(nil)
 	return child, nil
 }

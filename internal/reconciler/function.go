@@ -75,6 +75,7 @@ func (f function) ask(ctx context.Context, q question) (answer, error) {
 	if f.HTTP != nil {
 		call = f.post
 	}
+	q.parent = withoutBareReady(q.parent)
 	content, retryAfter, err := call(ctx, q)
 	if err != nil {
 		return answer{}, setback{fmt.Errorf("%s failed: %w", f.name, err), reasonSyncFailed, retryAfter}

@@ -21,7 +21,7 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 		return fmt.Sprintf("object.status.conditions.exists(c, c.type == %q && %s)", v1alpha1.ConditionReady, test)
 	}
 	// Until the controller has resumed, Ready dates from before the pause, or from the cluster that the parent has left.
-	resuming := fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.reason != "NotPaused")`, lifecycle.ConditionPaused)
+	resuming := fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && (has(c.reason) ? c.reason != "NotPaused" : c.status == "True"))`, lifecycle.ConditionPaused)
 	// Ready sums up only the children. These are sync's ways to say that the parent itself is not done.
 	const (
 		gaveUp     = `c.type == "Stalled" && c.status == "True"`
@@ -51,7 +51,7 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 			}},
 			Pause: &v1alpha1.Switch{
 				Annotation: &v1alpha1.KeySwitch{Key: pausedAnnotation, Value: "true", AnyValue: true},
-				Confirmed: fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.status == "True" && c.observedGeneration == object.metadata.generation)`,
+				Confirmed: fmt.Sprintf(`object.status.conditions.exists(c, c.type == %q && c.status == "True" && (!has(c.observedGeneration) || c.observedGeneration == object.metadata.generation))`,
 					lifecycle.ConditionPaused),
 				OnDelete: v1alpha1.OnDeleteWaits,
 			},

@@ -59,3 +59,19 @@ func TestAParentIsNotReadyWhileSyncSaysThatItIsNotDone(t *testing.T) {
 		g.Expect(verdict.Verdict{State: got.State, Tentative: got.Tentative, Message: got.Message}).To(Equal(want), condition)
 	}
 }
+
+func TestConditionsOfTypeAndStatusAloneGiveAVerdict(t *testing.T) {
+	r := &v1alpha1.Reconciler{}
+	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
+	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
+	for conditions, want := range map[string]verdict.State{
+		"{type: Ready, status: 'True'}, {type: Paused, status: 'False'}":  verdict.Ready,
+		"{type: Ready, status: 'False'}, {type: Paused, status: 'False'}": verdict.Progressing,
+		"{type: Ready, status: 'True'}, {type: Paused, status: 'True'}":   verdict.Progressing,
+		"{type: Ready, status: 'True'}, {type: Stalled, status: 'True'}":  verdict.Failed,
+	} {
+		g, parent := NewWithT(t), &unstructured.Unstructured{}
+		g.Expect(yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Note, metadata: {name: a}, status: {conditions: [`+conditions+`]}}`), parent)).To(Succeed())
+		g.Expect(judge.Verdict(t.Context(), parent, nil).State).To(Equal(want), conditions)
+	}
+}

@@ -120,7 +120,14 @@ func (s *service) pass(ctx context.Context, parent object, f function) (progress
 	} else if problem != nil {
 		progress.RequeueAfter = rejudgeAfter
 	}
-	if !m.finalized {
+	if m.finalized {
+		problem = condition.Problemf(reasonFinalizing, "finalize is done, and the parent waits for other finalizers")
+		if status == nil {
+			status = statusOf(parent)
+		}
+	}
+	// Nobody could read the status of a parent that goes with our finalizer.
+	if !m.finalized || len(parent.GetFinalizers()) > 1 {
 		setStatus(parent, status, problem, now)
 	}
 	if wait := max(time.Until(m.due), time.Millisecond); !m.due.IsZero() {

@@ -102,6 +102,20 @@ func isOurs(ready any) bool {
 	return slices.Contains(ourReasons, field(ready, "reason")) && field(ready, "lastTransitionTime") != ""
 }
 
+// withoutBareReady hides a Ready that has lost to the CRD's schema the fields by which isOurs knows it.
+// A sync that sent it back would keep the parent from ever being ready.
+func withoutBareReady(parent object) object {
+	ready := conditionsIn(statusOf(parent))[v1alpha1.ConditionReady]
+	if ready == nil || field(ready, "reason") != "" && field(ready, "lastTransitionTime") != "" {
+		return parent
+	}
+	parent = parent.DeepCopy()
+	status := statusOf(parent)
+	list, _ := status["conditions"].([]any)
+	status["conditions"] = slices.DeleteFunc(list, func(c any) bool { return field(c, "type") == v1alpha1.ConditionReady })
+	return parent
+}
+
 // withoutOurs is a shallow copy of status with only what sync decides.
 func withoutOurs(status map[string]any) map[string]any {
 	theirs := map[string]any{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,6 +14,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/pkg/lifecycle"
 )
 
 // invalid says what is wrong with r itself.
@@ -66,14 +68,42 @@ func lack(version apiextensionsv1.CustomResourceDefinitionVersion) string {
 	if version.Schema == nil {
 		return ""
 	}
-	paths := [][]string{{"status", "observedGeneration"}}
-	for _, name := range []string{"type", "status", "reason", "message", "observedGeneration", "lastTransitionTime"} {
-		paths = append(paths, []string{"status", "conditions", name})
-	}
-	for _, path := range paths {
-		if !keeps(version.Schema.OpenAPIV3Schema, path) {
-			return fmt.Sprintf("would drop %s; add observedGeneration and standard conditions to the schema of status, or `x-kubernetes-preserve-unknown-fields: true`", strings.Join(path, "."))
+	root := version.Schema.OpenAPIV3Schema
+	for _, want := range []struct{ path, cure string }{
+		{"status.observedGeneration", "`observedGeneration: {type: integer}` to the properties of status"},
+		{"status.conditions", "`conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}` to the properties of status"},
+		{"status.conditions.type", "`type: {type: string}` to the properties of a condition"},
+		{"status.conditions.status", "`status: {type: string}` to the properties of a condition"},
+	} {
+		if !keeps(root, strings.Split(want.path, ".")) {
+			return fmt.Sprintf("would drop %s; add %s", want.path, want.cure)
 		}
+	}
+	if root == nil {
+		return ""
+	}
+	return refusal(root.Properties["status"].Properties["conditions"].Items)
+}
+
+// refusal says why the schema of a condition would refuse Ready or Paused, and how to mend that.
+func refusal(items *apiextensionsv1.JSONSchemaPropsOrArray) string {
+	if items == nil || items.Schema == nil {
+		return ""
+	}
+	standard := []string{"type", "status", "reason", "message", "observedGeneration", "lastTransitionTime"}
+	for _, name := range items.Schema.Required {
+		if !slices.Contains(standard, name) && items.Schema.Properties[name].Default == nil {
+			return fmt.Sprintf("requires %s in each condition, and Ready and Paused have none; remove it from `required`, or give it a default", name)
+		}
+	}
+	allowed := items.Schema.Properties["type"].Enum
+	for _, name := range []string{v1alpha1.ConditionReady, lifecycle.ConditionPaused} {
+		if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(v apiextensionsv1.JSON) bool { return string(v.Raw) == strconv.Quote(name) }) {
+			return fmt.Sprintf("allows no condition of type %s; add it to the enum of status.conditions.type", name)
+		}
+	}
+	if len(items.Schema.Properties["reason"].Enum) > 0 {
+		return "allows only some reasons in a condition, and Ready and Paused have their own; remove the enum of status.conditions.reason"
 	}
 	return ""
 }

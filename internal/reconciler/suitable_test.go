@@ -24,10 +24,15 @@ func TestASchemaMustKeepWhatWeWrite(t *testing.T) {
 		"{subresources: {status: {}}, schema: {openAPIV3Schema: " + open + "}}": BeEmpty(),
 		status(open): BeEmpty(),
 		status("{}"): ContainSubstring("drop status.observedGeneration"),
-		status("{properties: {observedGeneration: {}}}"):                              ContainSubstring("drop status.conditions.type"),
-		conditions("{items: " + open + "}"):                                           BeEmpty(),
-		conditions("{items: {properties: {" + fields + "}}}"):                         ContainSubstring("drop status.conditions.observedGeneration"),
-		conditions("{items: {properties: {observedGeneration: {}, " + fields + "}}}"): BeEmpty(),
+		status("{properties: {observedGeneration: {}}}"):                                                 ContainSubstring("drop status.conditions; add `conditions:"),
+		conditions("{items: " + open + "}"):                                                              BeEmpty(),
+		conditions("{items: {properties: {" + fields + "}}}"):                                            BeEmpty(),
+		conditions("{items: {properties: {type: {}, status: {}}}}"):                                      BeEmpty(),
+		conditions("{items: {properties: {type: {}}}}"):                                                  ContainSubstring("`status: {type: string}` to the properties of a condition"),
+		conditions("{items: {required: [type, since], properties: {since: {}, " + fields + "}}}"):        ContainSubstring("requires since"),
+		conditions("{items: {required: [level], properties: {level: {default: Info}, " + fields + "}}}"): BeEmpty(),
+		conditions("{items: {properties: {type: {enum: [Ready]}, status: {}}}}"):                         ContainSubstring("no condition of type Paused"),
+		conditions("{items: {properties: {type: {}, status: {}, reason: {enum: [Done]}}}}"):              ContainSubstring("remove the enum"),
 	} {
 		var v apiextensionsv1.CustomResourceDefinitionVersion
 		NewWithT(t).Expect(json.Unmarshal(asJSON(t, version), &v)).To(Succeed())

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,76 +19,102 @@ import (
 	"interlock.dev/interlock/internal/objects"
 )
 
-// try is a dry run of e. It says whether the stored child must make way for a successor, which would be let in.
-func (f *family) try(ctx context.Context, e edit) (result object, replace bool, err error) {
-	result, err = f.apply(ctx, e, client.DryRunAll)
-	if differs := apierrors.IsInvalid(err) || err == nil && e.recreate && contentOf(result) != contentOf(e.stored); !differs || !e.recreate {
-		return result, false, err
-	}
-	// Validation and admission come before the check for a name that is taken. A quota has room once the child has gone.
-	err = f.env.Client.Create(ctx, e.wanted.DeepCopy(), client.DryRunAll)
-	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") {
-		err = nil
-	}
-	return nil, err == nil, err
+// outcome is what came of an edit.
+type outcome struct {
+	// child is as the API server has it, or would after a dry run.
+	child object
+	// replace is set if child must make way for a successor, which would be let in.
+	replace bool
 }
 
-func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) (err error) {
-	var result object
-	var replace bool
-	switch {
-	case e.recreate:
-		result, replace, err = f.try(ctx, e)
-	case e.stored == nil:
-		result, err = f.apply(ctx, e)
-	default:
-		// At the version that was read, or it could take back a child that was orphaned while sync ran, or undo a hold.
-		err = f.whileOurs(ctx, e.stored, func(stored object) (err error) {
-			wanted := e.wanted.DeepCopy()
-			wanted.SetResourceVersion(stored.GetResourceVersion())
-			result, err = f.apply(ctx, edit{wanted: wanted, stored: stored})
-			return err
-		})
-	}
-	switch id := hold.IDOf(e.wanted); {
-	case replace:
-		// Its successor is made when it has gone. After a conflict, the difference may be another's change, so the next pass looks again.
-		delete(children, id)
-		f.applied[id] = applied{resourceVersion: "gone"} // which no cached copy has
-		if err = f.delete(ctx, e.stored); apierrors.IsConflict(err) {
-			return nil
-		}
-	case err == nil:
-		children[id], f.applied[id] = result, applied{digestOf(e.wanted), contentOf(result), result.GetResourceVersion()}
-	}
-	return err
-}
-
-// apply touches no object but the one that was observed, and leaves a switch as its holders have set it.
-func (f *family) apply(ctx context.Context, e edit, options ...client.ApplyOption) (object, error) {
-	child := e.wanted.DeepCopy()
-	if kind, _ := f.kindOf(child); kind.update == v1alpha1.UpdateRecreate {
-		madeFrom := digestOf(e.wanted).String()
-		if e.stored != nil {
-			madeFrom = e.stored.GetAnnotations()[madeFromAnnotation] // it is no difference in itself
-		}
-		objects.Annotate(child, madeFromAnnotation, madeFrom)
+// change makes or updates the child of e, or finds that it must be replaced.
+func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome, err error) {
+	kind, _ := f.kindOf(e.wanted)
+	wanted := e.wanted.DeepCopy()
+	if kind.strategy() == v1alpha1.UpdateRecreate {
+		objects.Annotate(wanted, madeFromAnnotation, digestOf(e.wanted).String())
 	}
 	if e.stored == nil {
-		// No object has this version, so the apply can create one, but cannot change one that the cache has yet to see.
-		child.SetResourceVersion("1")
-	} else {
-		child.SetUID(e.stored.GetUID())
-		record, _ := hold.Read(e.stored) // a damaged one holds nothing
-		for _, held := range record.Switches {
-			if value := held.Read(e.stored.Object); value != nil && held.Read(child.Object) != nil {
-				_ = unstructured.SetNestedField(child.Object, runtime.DeepCopyJSONValue(value), held.Path...) // the field is there
-			}
-		}
+		o.child, err = create(ctx, f.env.Client, wanted, &client.CreateOptions{DryRun: dryRun})
+		return o, err
 	}
-	err := f.env.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(child), append(options, client.FieldOwner(fieldManager), client.ForceOwnership)...)
-	child.SetManagedFields(nil)
-	return child, err
+	// At the version that was read, or it could take back a child that was orphaned while sync ran, or undo a hold.
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		stored, err := f.get(ctx, f.env.APIReader, hold.IDOf(wanted))
+		if stored == nil || !metav1.IsControlledBy(stored, f.parent) {
+			return cmp.Or(err, errDisowned)
+		}
+		o, err = f.changeStored(ctx, wanted, stored, kind, dryRun)
+		return err
+	})
+	return o, err
+}
+
+func (f *family) changeStored(ctx context.Context, wanted, stored object, kind childKind, dryRun []string) (outcome, error) {
+	u, strategy := newUpdate(f.env.Client, wanted, stored, f.parent.GetUID()), kind.strategy()
+	var result object
+	var err error
+	var differs bool
+	if strategy == v1alpha1.UpdateRecreate {
+		result, err = u.run(ctx, client.DryRunAll)
+		differs = err == nil && contentOf(withoutBookkeeping(result)) != contentOf(withoutBookkeeping(stored))
+	}
+	if err == nil && !differs {
+		result, err = u.run(ctx, &client.PatchOptions{DryRun: dryRun})
+	}
+	// A webhook or a policy can make a field immutable too, but its denial deletes a child only if the Reconciler says so.
+	_, immutable := errors.AsType[immutableError](err)
+	immutable = immutable || apierrors.IsInvalid(err) && kind.update != ""
+	if !immutable && !differs {
+		return outcome{child: result}, err
+	}
+
+	// Validation and admission come before the check for a name that is taken. A quota has room once the child has gone.
+	_, refusal := create(ctx, f.env.Client, wanted, client.DryRunAll)
+	if apierrors.IsAlreadyExists(refusal) || apierrors.IsForbidden(refusal) && strings.Contains(refusal.Error(), "exceeded quota") {
+		refusal = nil
+	}
+	switch {
+	case strategy != v1alpha1.UpdateInPlace:
+		return outcome{stored, refusal == nil}, refusal
+	case refusal == nil:
+		// The cure comes first, since the cause may be long enough to be cut.
+		return outcome{}, fmt.Errorf("only a new %s can be as sync wants; delete this one, or give the kind `update: InPlaceOrRecreate` in the Reconciler: %w", wanted.GetKind(), err)
+	}
+	return outcome{}, err
+}
+
+// withoutBookkeeping leaves out what says only who wrote a child, which is no reason to recreate it.
+func withoutBookkeeping(child object) object {
+	child = child.DeepCopy()
+	annotations, labels := map[string]string{}, map[string]string{}
+	maps.Copy(annotations, child.GetAnnotations())
+	maps.Copy(labels, child.GetLabels())
+	maps.DeleteFunc(annotations, func(name, _ string) bool { return name == madeFromAnnotation || slices.Contains(lastApplied, name) })
+	delete(labels, "controller-uid") // from Metacontroller's generateSelector
+	child.SetAnnotations(annotations)
+	child.SetLabels(labels)
+	return child
+}
+
+func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) error {
+	o, err := f.change(ctx, e, nil)
+	if err != nil {
+		return err
+	}
+	id := hold.IDOf(e.wanted)
+	if !o.replace {
+		o.child.SetManagedFields(nil)
+		children[id], f.applied[id] = o.child, applied{digestOf(e.wanted), contentOf(o.child), o.child.GetResourceVersion()}
+		return nil
+	}
+	// Its successor is made when it has gone. After a conflict, the difference may be another's change, so the next pass looks again.
+	delete(children, id)
+	f.applied[id] = applied{resourceVersion: "gone"} // which no cached copy has
+	if err = f.delete(ctx, o.child); apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
 }
 
 var errDisowned = errors.New("it was deleted or disowned while sync ran")
@@ -116,10 +142,9 @@ func (f *family) delete(ctx context.Context, child object) error {
 }
 
 // isInvalid is false for a refusal that may pass, as when the child's namespace is another child.
-// Server-side apply reports a field that the kind lacks with a bare 500.
 func isInvalid(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || ok && status.ErrStatus.Code == 500 && status.ErrStatus.Reason == metav1.StatusReasonUnknown
+	_, immutable := errors.AsType[immutableError](err)
+	return immutable || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // isDenial knows webhooks and policies by the API server's words, since they choose their own codes.

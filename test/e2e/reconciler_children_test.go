@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -67,24 +67,9 @@ func TestReconcilerChangesNothingOnABadAnswerAndNothingThatIsNotItsOwn(t *testin
 	s.Eventually(func() any { return storedField(s.live(note), "status.saw") }).Should(ConsistOf("first"))
 	s.awaitText(first, "two")
 
-	note = s.note("a", "{answer: {status: {size: large}}}")
+	note = s.note("a", "{answer: {status: {size: large}, children: []}}")
 	s.Expect(s.awaitCondition(note, "Ready", "SyncFailed")).To(ContainSubstring("status.size"))
 	s.Expect(s.fate(first)).To(Equal(intact))
-}
-
-// The operator relies on this for an object that its cache has yet to see.
-func TestAnApplyAtResourceVersionOneCreatesAndNeverChanges(t *testing.T) {
-	s := shared(t)
-	s.widgetCRD("Namespaced")
-	for _, kind := range []string{"apiVersion: v1, kind: ConfigMap", "apiVersion: $NS.example.com/v1, kind: Widget"} {
-		apply := func(text string) error {
-			o := s.parse(`{` + kind + `, metadata: {name: x, namespace: $NS, resourceVersion: "1"}, data: {text: ` + text + `}}`)
-			return s.client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(o), client.ForceOwnership)
-		}
-		s.Expect(apply("one")).To(Succeed())
-		s.Expect(apply("two")).To(MatchError(apierrors.IsConflict, "IsConflict"))
-		s.awaitText(s.parse(`{`+kind+`, metadata: {name: x, namespace: $NS}}`), "one")
-	}
 }
 
 func TestReconcilerRecreatesOrLeavesAChildAsItsKindSays(t *testing.T) {
@@ -170,6 +155,7 @@ def sync(parent, children):
 	s.patch(note, "{spec: {scheduler: absent}}")
 	s.Expect(s.awaitCondition(note, "Ready", "ChildNotReady")).To(ContainSubstring("Deployment web is Progressing"))
 	for change := range changes.ResultChan() {
+		s.Expect(change.Type).NotTo(Equal(watch.Error), "%v", change.Object)
 		if seen := change.Object.(object); storedField(seen, "status.observedGeneration") == note.GetGeneration() {
 			s.Expect(storedField(seen, "status.conditions")).To(ContainElement(HaveKeyWithValue("reason", "ChildNotReady")))
 			break

@@ -82,10 +82,12 @@ spec:
                       pattern: ^[A-Za-z][-A-Za-z0-9]*$
                       type: string
                     update:
-                      description: update is what happens to a child that differs
-                        from what sync wants. Omitted, it is InPlace.
+                      description: |-
+                        update is what happens to a child that differs from what sync wants. Omitted, it is InPlaceOrRecreate for
+                        ConfigMaps, Secrets, role bindings, and priority, runtime, ingress and storage classes, and InPlace for other kinds.
                       enum:
                       - InPlace
+                      - InPlaceOrRecreate
                       - Recreate
                       - OnDelete
                       type: string
