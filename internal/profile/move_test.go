@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -43,6 +44,21 @@ func TestMoveRules(t *testing.T) {
 		}
 		NewWithT(t).Expect(NewSet(tc.rules, nil).CheckMove(t.Context(), categoryIsKind{}, sample(t, tc.kind, tc.fields))).To(want, "%s %s", tc.kind, tc.fields)
 	}
+}
+
+func TestTheMoveRuleInTheDocumentation(t *testing.T) {
+	g := NewWithT(t)
+	page, err := os.ReadFile("../../docs/move.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	rules, err := ReadPath("-", strings.NewReader(example))
+	g.Expect(err).NotTo(HaveOccurred())
+	check := func(spec string) error {
+		return NewSet(rules, nil).CheckMove(t.Context(), categoryIsKind{}, sample(t, "example.com/v1 Database", "spec: {"+spec+"}"))
+	}
+	g.Expect(check("")).To(MatchError(ContainSubstring("would drop the database")))
+	g.Expect(check("deletionPolicy: Retain")).To(Succeed())
 }
 
 func TestClusterAPIProvidersNeedNoPausedCondition(t *testing.T) {
