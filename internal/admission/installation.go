@@ -20,7 +20,8 @@ type Installation struct {
 	// Disarmed says who disarmed Interlock, and when. It is empty while Interlock is armed.
 	Disarmed string
 	operator string
-	owner    metav1.OwnerReference
+	// Owner is for the admission configuration.
+	Owner metav1.OwnerReference
 }
 
 // ReadInstallation returns a NotFound error if Interlock is not installed.
@@ -32,7 +33,7 @@ func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, 
 	return Installation{
 		Disarmed: crd.Annotations[disarmedAnnotation],
 		operator: crd.Annotations[operatorAnnotation],
-		owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
+		Owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
 	}, nil
 }
 

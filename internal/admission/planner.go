@@ -18,11 +18,12 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-const (
-	// Retries stay quick, since nothing is in effect until one succeeds.
-	firstRetry, slowestRetry = 20 * time.Millisecond, 5 * time.Second
-	planningLimit            = 2 * time.Minute
-)
+const planningLimit = 2 * time.Minute
+
+// QuickRetries is the backoff of a controller that someone is waiting for.
+func QuickRetries() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 5*time.Second)
+}
 
 // everything is a planner's one request.
 var everything = []reconcile.Request{{}}
@@ -45,7 +46,7 @@ func Planner(mgr manager.Manager, name string, certificates *Certificates, crdCh
 			return nil
 		})).
 		WithOptions(controller.Options{
-			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
+			RateLimiter:           QuickRetries(),
 			ReconciliationTimeout: planningLimit,
 		})
 }

@@ -30,25 +30,25 @@ const (
 	probeAnswer = "reached at revision "
 )
 
-// Probe learns whether the API server enforces a job's webhooks, and can reach us. Admission configuration has no
+// probe learns whether the API server enforces a job's webhooks, and can reach us. Admission configuration has no
 // status, so the job adds one more webhook, which denies a marked dry run with the revision in its own URL.
-type Probe struct{ job, revision string }
+type probe struct{ job, revision string }
 
-// NewProbe returns the probe of a job's webhooks, as they are now.
-func NewProbe[W admissionv1.ValidatingWebhook | admissionv1.MutatingWebhook](job string, webhooks []W) (Probe, error) {
+// newProbe returns the probe of a job's webhooks, as they are now.
+func newProbe(job string, webhooks []Webhook) (probe, error) {
 	content, err := json.Marshal(webhooks)
-	return Probe{job, fmt.Sprintf("%.8x", sha256.Sum256(content))}, err
+	return probe{job, fmt.Sprintf("%.8x", sha256.Sum256(content))}, err
 }
 
-// Webhook must be applied in one write with those that it proves.
-func (p Probe) Webhook(endpoint Endpoint) admissionv1.ValidatingWebhook {
+// webhook must be applied in one write with those that it proves.
+func (p probe) webhook(endpoint Endpoint) Webhook {
 	w := NewWebhook(probePrefix+p.job, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
 	w.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: p.job}}
 	w.FailurePolicy = new(admissionv1.Fail) // so that the API server tells us why it cannot call
 	return w
 }
 
-// ServeProbe answers the webhook of any Probe.
+// ServeProbe answers the webhook of any probe.
 func ServeProbe(w http.ResponseWriter, r *http.Request) {
 	echo := webhook.HandlerFunc(func(context.Context, webhook.Request) webhook.Response {
 		return webhook.Denied(probeAnswer + r.PathValue("revision"))
@@ -56,8 +56,8 @@ func ServeProbe(w http.ResponseWriter, r *http.Request) {
 	(&webhook.Webhook{Handler: echo}).ServeHTTP(w, r)
 }
 
-// Await waits a few seconds at most until the API server enforces the webhooks.
-func (p Probe) Await(ctx context.Context, c client.Client) error {
+// await waits a few seconds at most until the API server enforces the webhooks.
+func (p probe) await(ctx context.Context, c client.Client) error {
 	return awaitDenial(ctx, "the webhook configuration", probeAnswer+p.revision, func(ctx context.Context) error {
 		return p.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete})
 	})
@@ -65,20 +65,15 @@ func (p Probe) Await(ctx context.Context, c client.Client) error {
 
 // Forge tries, in a dry run, what the admission policy must refuse to everyone: a run that comes with a decision.
 func Forge(ctx context.Context, c client.Client) error {
-	return Probe{}.send(ctx, c, v1alpha1.HookRunSpec{
+	return probe{}.send(ctx, c, v1alpha1.HookRunSpec{
 		Event: v1alpha1.BeforeDelete, Decisions: []v1alpha1.Decision{{Hook: "probe", Action: v1alpha1.ActionSkip, User: "probe"}},
 	})
-}
-
-// AwaitPolicy waits a few seconds at most until the admission policy denies [Forge] with the words want.
-func AwaitPolicy(ctx context.Context, c client.Client, want string) error {
-	return awaitDenial(ctx, "the admission policy", want, func(ctx context.Context) error { return Forge(ctx, c) })
 }
 
 // awaitDenial waits until try is denied with the words want, by what is named.
 func awaitDenial(ctx context.Context, by, want string, try func(context.Context) error) error {
 	last := errors.New("the API server did not answer a dry run")
-	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
+	if wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, probeTimeout, true, func(ctx context.Context) (bool, error) {
 		switch err := try(ctx); {
 		case err == nil:
 			last = fmt.Errorf("the API server does not apply %s", by)
@@ -94,7 +89,7 @@ func awaitDenial(ctx context.Context, by, want string, try func(context.Context)
 	return nil
 }
 
-func (p Probe) send(ctx context.Context, c client.Client, spec v1alpha1.HookRunSpec) error {
+func (p probe) send(ctx context.Context, c client.Client, spec v1alpha1.HookRunSpec) error {
 	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.job}}, Spec: spec}
 	return c.Create(ctx, run, client.DryRunAll)
 }
@@ -107,7 +102,7 @@ func ProbedJob(webhook string) (job string, isProbe bool) {
 // CallProbe has the API server call a job's probe once, for an administrator of that user name.
 func CallProbe(ctx context.Context, c client.Client, job, user string) error {
 	// The policy comes before the webhooks, and admits a person's run only if it is a move's.
-	err := Probe{job: job}.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Requester: user, Object: v1alpha1.ObjectReference{
+	err := probe{job: job}.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Requester: user, Object: v1alpha1.ObjectReference{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: "HookRun", Resource: "hookruns", Name: "probe", UID: "probe",
 	}})
 	switch {

@@ -23,10 +23,10 @@ func QuoteList(values []string) string {
 }
 
 // SelectorCEL returns a CEL expression that is true if the labels of variable match selector,
-// which must come from a LabelSelector.
+// which must come from a LabelSelector. It is empty for a selector that matches all.
 func SelectorCEL(variable string, selector labels.Selector) string {
 	requirements, _ := selector.Requirements()
-	terms := []string{"true"}
+	var terms []string
 	for _, r := range requirements {
 		label := fmt.Sprintf("%s.metadata.?labels[?%s]", variable, Quote(r.Key()))
 		term := label + ".hasValue()"
@@ -40,6 +40,9 @@ func SelectorCEL(variable string, selector labels.Selector) string {
 			term = "!(" + term + ")"
 		}
 		terms = append(terms, term)
+	}
+	if len(terms) == 0 {
+		return ""
 	}
 	slices.Sort(terms) // one selector, one text
 	return "(" + strings.Join(terms, " && ") + ")"

@@ -14,24 +14,18 @@ import (
 // ExemptGroups are those that an administrator needs in order to repair Interlock. No job intercepts their kinds.
 var ExemptGroups = []string{v1alpha1.GroupVersion.Group, admissionv1.GroupName}
 
+// Webhook is one of either configuration. A mutating webhook has all the fields of a validating one.
+type Webhook = admissionv1.MutatingWebhook
+
 // NewWebhook returns a webhook with what all of ours have in common.
-func NewWebhook(name string, client admissionv1.WebhookClientConfig, timeout time.Duration, rules ...admissionv1.RuleWithOperations) admissionv1.ValidatingWebhook {
-	return admissionv1.ValidatingWebhook{
+func NewWebhook(name string, client admissionv1.WebhookClientConfig, timeout time.Duration, rules ...admissionv1.RuleWithOperations) Webhook {
+	return Webhook{
 		Name:                    name + "." + v1alpha1.GroupVersion.Group,
 		ClientConfig:            client,
 		Rules:                   rules,
 		SideEffects:             new(admissionv1.SideEffectClassNoneOnDryRun),
 		TimeoutSeconds:          new(int32(timeout / time.Second)),
 		AdmissionReviewVersions: []string{"v1"},
-	}
-}
-
-// Mutating returns w for the mutating configuration.
-func Mutating(w admissionv1.ValidatingWebhook) admissionv1.MutatingWebhook {
-	return admissionv1.MutatingWebhook{
-		Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
-		NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, MatchConditions: w.MatchConditions,
-		SideEffects: w.SideEffects, TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions,
 	}
 }
 
@@ -52,13 +46,9 @@ func Conditions(expressions ...string) []admissionv1.MatchCondition {
 	return conditions
 }
 
-// Namespaces selects the namespace only, or all if it is empty, apart from the exempt ones.
-func Namespaces(only string, exempt []string) *metav1.LabelSelector {
-	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+// Namespaces selects all but the exempt ones.
+func Namespaces(exempt []string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: exempt},
 	}}
-	if only != "" {
-		selector.MatchLabels = map[string]string{corev1.LabelMetadataName: only}
-	}
-	return selector
 }

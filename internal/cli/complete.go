@@ -13,7 +13,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/query"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -47,7 +47,7 @@ func (a *app) completeRuns(wanted func(*v1alpha1.HookRun) bool) cobra.Completion
 		return a.fromCluster(cmd, prefix, func(ctx context.Context, c *cluster) (words []string) {
 			runs, _ := c.runs(ctx)
 			typ, _, typed := strings.Cut(prefix, "/")
-			var kind hooks.Subject
+			var kind query.Subject
 			if typed {
 				subjects, err := a.subjects(c, selection{}, []string{typ + "/name"})
 				if err != nil {
@@ -56,7 +56,7 @@ func (a *app) completeRuns(wanted func(*v1alpha1.HookRun) bool) cobra.Completion
 				kind = subjects[0]
 			}
 			for _, run := range (runFilter{namespace: c.namespace, finished: true}).apply(runs, time.Now()) {
-				switch object := hooks.SubjectOf(&run); {
+				switch object := query.SubjectOf(&run); {
 				case !wanted(&run) || slices.Contains(args, run.Name):
 				case !typed:
 					words = append(words, cobra.CompletionWithDesc(run.Name, text.Line(object.String())))

@@ -13,7 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/query"
 )
 
 // maxReason is the API's limit on a Decision's reason.
@@ -60,7 +62,7 @@ On the Hook, in the object's namespace, you need the verb ` + v.needs + ".",
 		Example: a.examples(name+" pvc/data -n shop", name+` pvc/data --hook sign-off --reason "ticket 4711"`, name+" namespace/shop --dry-run"),
 		ValidArgsFunction: a.completeRuns(func(run *v1alpha1.HookRun) bool {
 			now := time.Now()
-			return hooks.Holding(run, now) && len(hooks.Candidates(hooks.Preview(run, now), v.action)) > 0
+			return hookrun.Holding(run, now) && len(hookrun.Candidates(hookrun.Preview(run, now), v.action)) > 0
 		}),
 		RunE: action(func(ctx context.Context, args []string) error { return a.decide(ctx, o, args) }),
 	}
@@ -94,11 +96,11 @@ func (a *app) decide(ctx context.Context, o decideOptions, args []string) error 
 	if err != nil {
 		return err
 	}
-	runs, err := c.runs(ctx)
+	subjects, err := a.subjects(ctx, c, o.selection, args)
 	if err != nil {
 		return err
 	}
-	subjects, err := a.subjects(c, o.selection, args)
+	runs, err := c.runs(ctx, subjects...)
 	if err != nil {
 		return err
 	}
@@ -115,7 +117,7 @@ func (a *app) decide(ctx context.Context, o decideOptions, args []string) error 
 	var written []choice
 	for _, choice := range choices {
 		decision := v1alpha1.Decision{Hook: choice.hook, Action: o.verb.action, User: user, Reason: o.reason}
-		if err := hooks.Decide(ctx, o.dryRun.client(c), &choice.run, decision); err != nil {
+		if err := query.Decide(ctx, o.dryRun.client(c), &choice.run, decision); err != nil {
 			failed = append(failed, o.cannot(&choice.run, explainRefusal(err)))
 		} else {
 			written = append(written, choice)
@@ -127,14 +129,14 @@ func (a *app) decide(ctx context.Context, o decideOptions, args []string) error 
 	for _, choice := range written {
 		run := &choice.run
 		if !o.dryRun {
-			if err := hooks.AwaitDecision(confirming, c, run); err != nil {
+			if err := query.AwaitDecision(confirming, c, run); err != nil {
 				failed = append(failed, o.cannot(run, err))
 				continue
 			}
 		}
 		decided = append(decided, *run)
 		if o.output == formatText {
-			a.resultf("%s hook %s for %s (run %s)%s", o.verb.past, choice.hook, hooks.Describe(run.Spec.Object), run.Name, o.dryRun.suffix())
+			a.resultf("%s hook %s for %s (run %s)%s", o.verb.past, choice.hook, hookrun.Describe(run.Spec.Object), run.Name, o.dryRun.suffix())
 		}
 		if !o.dryRun {
 			a.notef("%s", whatFollows(run, time.Now()))
@@ -165,25 +167,25 @@ func explainRefusal(err error) error {
 
 // whatFollows says what is left to happen once the operator has seen run's decisions.
 func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
-	run = hooks.Preview(run, now)
-	object := hooks.Describe(run.Spec.Object)
+	run = hookrun.Preview(run, now)
+	object := hookrun.Describe(run.Spec.Object)
 	switch {
-	case hooks.Running(run):
+	case hookrun.Running(run):
 		return object + " is still held by " + run.Status.Message
 	case run.Status.Phase == v1alpha1.PhaseRefused:
 		return object + " is refused by " + run.Status.Message
-	case run.Spec.DeletedWith == nil && len(hooks.Lapsed(run, now)) > 0:
+	case run.Spec.DeletedWith == nil && len(hookrun.Lapsed(run, now)) > 0:
 		return fmt.Sprintf("%s may go on once these hooks, whose pass has lapsed, have run again: %s.%s",
-			object, strings.Join(hooks.Lapsed(run, now), ", "), howToRepeat(run))
+			object, strings.Join(hookrun.Lapsed(run, now), ", "), howToRepeat(run))
 	}
 	return object + " may go on." + howToRepeat(run)
 }
 
 func howToRepeat(run *v1alpha1.HookRun) string {
 	// What is stored has no request to repeat, and a controller asks again by itself.
-	if hooks.Stored(&run.Spec) || hooks.IsController(run.Spec.Requester) || run.Spec.Waiter != nil {
+	if hookrun.Stored(&run.Spec) || !(match.Users{}).IsPerson(run.Spec.Requester) || run.Spec.Waiter != nil {
 		return ""
 	}
 	return fmt.Sprintf(" Interlock never replays a request: if %s's command has given up, it must be repeated before %s.",
-		run.Spec.Requester, timestamp(hooks.RepeatBefore(run)))
+		run.Spec.Requester, timestamp(hookrun.RepeatBefore(run)))
 }

@@ -12,7 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/query"
 )
 
 // choice is a decision that is yet to be written.
@@ -22,7 +23,7 @@ type choice struct {
 }
 
 // plan chooses one Hook in each run of the subjects.
-func (a *app) plan(ctx context.Context, c *cluster, o decideOptions, subjects []hooks.Subject, runs []v1alpha1.HookRun) (choices []choice, failed failures) {
+func (a *app) plan(ctx context.Context, c *cluster, o decideOptions, subjects []query.Subject, runs []v1alpha1.HookRun) (choices []choice, failed failures) {
 	// A file or a selector also takes in objects that need no decision. Only an argument must have one.
 	named := len(o.files) == 0 && o.selector == ""
 	var idle failures
@@ -62,7 +63,7 @@ func (a *app) plan(ctx context.Context, c *cluster, o decideOptions, subjects []
 // choose gives each run a choice, or a reason why it has none.
 func (o *decideOptions) choose(runs []v1alpha1.HookRun) (choices []choice, reasons failures) {
 	for _, run := range runs {
-		switch hook, err := hooks.ChooseHook(&run, o.hook, o.verb.action, time.Now()); {
+		switch hook, err := query.ChooseHook(&run, o.hook, o.verb.action, time.Now()); {
 		case isAmbiguous(err):
 			reasons = append(reasons, o.cannot(&run, usagef("%w; name one with --hook", err)))
 		case err != nil:
@@ -74,10 +75,10 @@ func (o *decideOptions) choose(runs []v1alpha1.HookRun) (choices []choice, reaso
 	return choices, reasons
 }
 
-func isAmbiguous(err error) bool { return errors.Is(err, hooks.ErrAmbiguous) }
+func isAmbiguous(err error) bool { return errors.Is(err, query.ErrAmbiguous) }
 
 func (o *decideOptions) cannot(run *v1alpha1.HookRun, why error) error {
-	return fmt.Errorf("cannot %s run %s of %s: %w", o.verb, run.Name, hooks.Describe(run.Spec.Object), why)
+	return fmt.Errorf("cannot %s run %s of %s: %w", o.verb, run.Name, hookrun.Describe(run.Spec.Object), why)
 }
 
 // objectGone reports whether an object is known to be deleted, or replaced by another of its name.

@@ -17,6 +17,9 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/clusterapi"
+	"interlock.dev/interlock/internal/hooks/controller/object"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	machinecontroller "interlock.dev/interlock/internal/machines/controller"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
@@ -95,7 +98,7 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling b
 	if webhooks != nil {
 		a.resultf("removed ValidatingWebhookConfiguration %s%s", webhooks.Name, dry.suffix())
 		for _, run := range (runFilter{}).apply(runs, now) {
-			a.resultf("let go of %s (run %s)%s", hooks.Describe(run.Spec.Object), run.Name, dry.suffix())
+			a.resultf("let go of %s (run %s)%s", hookrun.Describe(run.Spec.Object), run.Name, dry.suffix())
 		}
 	}
 	if mutating {
@@ -134,8 +137,8 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	profiles, _ := a.clusterProfiles(ctx, objects)
 	board.Profiles = profile.NewSet(nil, profiles)
 	// The Hooks' own come first, since their finalizers and records go with them.
-	errHooks := hooks.LetGo(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
-	errHooks = errors.Join(errHooks, hooks.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
+	errHooks := object.ReleaseAll(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
+	errHooks = errors.Join(errHooks, clusterapi.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
 	held, gaps, err := board.FindHeld(ctx, pause.Search{})
 	for _, gap := range gaps {
 		a.warnf("holds may be left in %s", gap)

@@ -20,7 +20,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/operator"
 	"interlock.dev/interlock/internal/wait"
 )
@@ -54,7 +54,7 @@ type hookItem struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`
-	hooks.Explanation
+	match.Explanation
 }
 
 func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
@@ -68,7 +68,7 @@ func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	explainer := hooks.Explainer{NamespaceLabels: c.namespaceLabels()}
+	explainer := match.Explainer{NamespaceLabels: c.namespaceLabels()}
 	if explainer.Hooks, err = c.hooks(ctx); err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
 }
 
 // explain goes by the live object, or by its manifest if it is yet to be created.
-func (c *cluster) explain(ctx context.Context, explainer hooks.Explainer, info *resource.Info) (items []hookItem, err error) {
+func (c *cluster) explain(ctx context.Context, explainer match.Explainer, info *resource.Info) (items []hookItem, err error) {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(info.Mapping.GroupVersionKind)
 	err = c.Get(ctx, client.ObjectKey{Namespace: info.Namespace, Name: info.Name}, object)

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/query"
 )
 
 type runsOptions struct {
@@ -46,17 +47,17 @@ func (a *app) runs(ctx context.Context, o runsOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	runs, err := c.runs(ctx)
-	if err != nil {
-		return err
-	}
 	filter := runFilter{finished: o.all, bySubject: !o.empty(args)}
 	if filter.bySubject {
-		if filter.subjects, err = a.subjects(c, o.selection, args); err != nil {
+		if filter.subjects, err = a.subjects(ctx, c, o.selection, args); err != nil {
 			return err
 		}
 	} else if !o.allNamespaces {
 		filter.namespace = c.namespace
+	}
+	runs, err := c.runs(ctx, filter.subjects...)
+	if err != nil {
+		return err
 	}
 	for _, subject := range filter.subjects {
 		if subject.IsRun() && len(subject.Find(runs, time.Now())) == 0 {
@@ -83,7 +84,7 @@ func (a *app) runs(ctx context.Context, o runsOptions, args []string) error {
 // runFilter says which runs the user asked for: those of some subjects, or else those of a namespace.
 type runFilter struct {
 	bySubject bool
-	subjects  []hooks.Subject
+	subjects  []query.Subject
 
 	namespace string // empty for all
 	finished  bool
@@ -91,9 +92,9 @@ type runFilter struct {
 
 func (f runFilter) matches(run *v1alpha1.HookRun, now time.Time) bool {
 	if f.bySubject {
-		return slices.ContainsFunc(f.subjects, func(s hooks.Subject) bool { return s.Covers(run) })
+		return slices.ContainsFunc(f.subjects, func(s query.Subject) bool { return s.Covers(run) })
 	}
-	return f.inScope(run) && (f.finished || hooks.Holding(run, now))
+	return f.inScope(run) && (f.finished || hookrun.Holding(run, now))
 }
 
 func (f runFilter) inScope(run *v1alpha1.HookRun) bool {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 )
 
 // runPrinter prints batches of runs: as the rows of one table, or each batch as a document.
@@ -80,13 +80,13 @@ type summary struct {
 
 func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 	run = withStatus(run, now)
-	s := summary{phase: string(run.Status.Phase), heldBy: run.Status.HeldBy, until: hooks.Deadline(run)}
+	s := summary{phase: string(run.Status.Phase), heldBy: run.Status.HeldBy, until: hookrun.Deadline(run)}
 	if run.Status.Cancelled != "" {
 		s.phase = "Cancelled" // it is stored as Refused, but refuses nothing
 	}
 	if run.Status.ValidUntil != nil {
 		s.until = run.Status.ValidUntil.Time
-	} else if hooks.Lasting(run) {
+	} else if hookrun.Lasting(run) {
 		s.untilWhat = "decided"
 	}
 	if run.Spec.Mode == v1alpha1.ModeAudit {
@@ -127,7 +127,7 @@ func withStatus(run *v1alpha1.HookRun, now time.Time) *v1alpha1.HookRun {
 	}
 	started := *run
 	started.Spec.Decisions = nil
-	started.Status = hooks.Preview(&started, now).Status
+	started.Status = hookrun.Preview(&started, now).Status
 	started.Spec.Decisions = run.Spec.Decisions
 	return &started
 }
@@ -172,7 +172,7 @@ func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 	rows := [][]string{
 		{"Run:", run.Name},
 		{"Event:", eventOf(run)},
-		{"Object:", hooks.Describe(run.Spec.Object) + nameSuffix(run)},
+		{"Object:", hookrun.Describe(run.Spec.Object) + nameSuffix(run)},
 		{"Requester:", run.Spec.Requester},
 		{"Phase:", s.phase},
 		{"Since:", when(run.CreationTimestamp.Time)},
@@ -206,7 +206,7 @@ func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 		if condition := meta.FindStatusCondition(run.Status.Conditions, hook.Name); condition != nil {
 			state, message = condition.Reason, condition.Message
 		}
-		rows = append(rows, []string{hook.Name, string(hook.Subscriber), state, relative(hooks.HookDeadline(run, hook.Name), now), message})
+		rows = append(rows, []string{hook.Name, string(hook.Subscriber), state, relative(hookrun.HookDeadline(run, hook.Name), now), message})
 	}
 	return rows
 }

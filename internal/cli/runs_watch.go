@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 )
 
 // watchRuns prints changes until ctx ends. It follows a run that it has shown to its end, whatever the filter.
@@ -35,7 +35,7 @@ func (a *app) watchRuns(ctx context.Context, c *cluster, filter runFilter, print
 		before := shown[run.Name]
 		switch {
 		case event.Type == watch.Deleted:
-			if before != nil && hooks.Holding(before, now) {
+			if before != nil && hookrun.Holding(before, now) {
 				a.notef("Run %s was deleted.", run.Name)
 			}
 			delete(shown, run.Name)

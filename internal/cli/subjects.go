@@ -10,14 +10,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/query"
 )
 
 // subjects reads the arguments of a command about runs. It takes a bare word for a run's name, unless the first is a type.
-func (a *app) subjects(c *cluster, s selection, args []string) ([]hooks.Subject, error) {
+func (a *app) subjects(ctx context.Context, c *cluster, s selection, args []string) ([]query.Subject, error) {
 	if s.selector == "" && len(args) > 0 {
 		switch typed := a.isType(args[0]); {
 		case typed && len(args) == 1:
@@ -33,11 +34,12 @@ func (a *app) subjects(c *cluster, s selection, args []string) ([]hooks.Subject,
 	}
 	infos, err := a.resolve(c, s, args)
 	if err != nil {
-		return nil, err
+		// That Interlock is not installed, or that its runs may not be read, explains more.
+		return nil, cmp.Or(explainListOfRuns(c.List(ctx, &v1alpha1.HookRunList{}, client.Limit(1))), err)
 	}
-	subjects := make([]hooks.Subject, len(infos))
+	subjects := make([]query.Subject, len(infos))
 	for i, info := range infos {
-		subjects[i] = hooks.Subject{GroupKind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}
+		subjects[i] = query.Subject{GroupKind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}
 	}
 	return subjects, nil
 }
@@ -59,21 +61,22 @@ func (a *app) errNoSuchRun(name string) error {
 	return fmt.Errorf("no run is named %q; see `%s runs -A --all`, or name the held object as TYPE/NAME", name, a.name)
 }
 
-// runs returns every run, oldest first. The operator caps their number.
-func (c *cluster) runs(ctx context.Context) ([]v1alpha1.HookRun, error) {
-	var list v1alpha1.HookRunList
-	switch err := c.List(ctx, &list); {
+// runs returns the runs of subjects, or all if there are none, oldest first. The operator caps their number.
+func (c *cluster) runs(ctx context.Context, subjects ...query.Subject) ([]v1alpha1.HookRun, error) {
+	runs, err := query.List(ctx, c, subjects...)
+	return runs, explainListOfRuns(err)
+}
+
+func explainListOfRuns(err error) error {
+	switch {
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
-		return nil, errNotInstalled
+		return errNotInstalled
 	case apierrors.IsForbidden(err):
-		return nil, withUserRoleHint(err)
+		return withUserRoleHint(err)
 	case err != nil:
-		return nil, fmt.Errorf("listing runs: %w", err)
+		return fmt.Errorf("listing runs: %w", err)
 	}
-	slices.SortFunc(list.Items, func(a, b v1alpha1.HookRun) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), hooks.CompareRuns(a, b))
-	})
-	return list.Items, nil
+	return nil
 }
 
 func withUserRoleHint(forbidden error) error {

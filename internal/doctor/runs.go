@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/query"
 )
 
 func (e exam) checkRuns(ctx context.Context) (fine string, found []Finding, err error) {
@@ -17,8 +18,8 @@ func (e exam) checkRuns(ctx context.Context) (fine string, found []Finding, err 
 		return "", nil, fmt.Errorf("listing runs: %w", err)
 	}
 	running := 0
-	for _, run := range hooks.Latest(runs.Items) {
-		if hooks.Running(&run) {
+	for _, run := range query.Latest(runs.Items) {
+		if hookrun.Running(&run) {
 			running++
 		}
 		found = append(found, e.judgeRun(&run, time.Now())...)
@@ -27,13 +28,13 @@ func (e exam) checkRuns(ctx context.Context) (fine string, found []Finding, err 
 }
 
 func (e exam) judgeRun(run *v1alpha1.HookRun, now time.Time) []Finding {
-	age, deadline := now.Sub(run.CreationTimestamp.Time), hooks.Deadline(run)
-	f := Finding{State: Problem, Object: hooks.Describe(run.Spec.Object), Cure: e.cureOperator()}
+	age, deadline := now.Sub(run.CreationTimestamp.Time), hookrun.Deadline(run)
+	f := Finding{State: Problem, Object: hookrun.Describe(run.Spec.Object), Cure: e.cureOperator()}
 	switch {
-	case hooks.Lasting(run):
+	case hookrun.Lasting(run):
 		f.State, f.Message = Warning, fmt.Sprintf("it stays held, since run %s has refused: %s", run.Name, run.Status.Message)
 		f.Cure = fmt.Sprintf("mend the cause and `interlock retry %s`, or `interlock skip %[1]s`", run.Name)
-	case !hooks.Running(run):
+	case !hookrun.Running(run):
 		return nil
 	case run.Status.Phase == "" && age > slack:
 		f.Message = fmt.Sprintf("run %s has not been taken up in %s", run.Name, duration.HumanDuration(age))

@@ -1,156 +1,93 @@
+// Package hooks holds a request, or an object, until the Hooks that select it have finished. It only connects the
+// packages below it; docs/architecture.md shows the path of a request through them.
 package hooks
 
 import (
 	"context"
 	"errors"
-	"net/http"
-	"sync/atomic"
-	"time"
 
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/hooks/admit"
+	"interlock.dev/interlock/internal/hooks/clusterapi"
+	"interlock.dev/interlock/internal/hooks/controller/hook"
+	"interlock.dev/interlock/internal/hooks/controller/object"
+	"interlock.dev/interlock/internal/hooks/controller/run"
+	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/routes"
+	"interlock.dev/interlock/internal/hooks/store"
+	"interlock.dev/interlock/internal/hooks/subscriber"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict/below"
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// Config is what the operator tells this job.
+// Config is what the operator shares with this feature.
 type Config struct {
-	*admission.Server
+	Server    *admission.Server
+	Publisher *admission.Publisher
+	Engine    *engine.Engine
+	Objects   *objects.Client
+	Profiles  *profile.Cached
+	Clock     clock.PassiveClock
+
 	// Username is the operator's own.
 	Username string
 	// Namespace holds the signing Secrets.
 	Namespace        string
 	ExemptNamespaces []string
 	PipelineUsers    []string
-	Engine           *engine.Engine
 }
 
-// cluster is how the parts of this job reach the API server.
-type cluster struct {
-	Config
-	// client reads Hooks, HookRuns and CRD metadata from the cache.
-	client   client.Client
-	live     client.Reader
-	objects  *objects.Client
-	runs     *ledger
-	profiles *profile.Cached
-	events   events.EventRecorder
-	// runner is silent on a replica that does not lead.
-	runner bell
-
-	creating  singleflight.Group
-	callSlots callSlots
-	// pods is for logs, which client cannot read.
-	pods corev1client.PodsGetter
-}
-
-// writer patches guarded objects in the name of their holds.
-func (c *cluster) writer() hold.Writer { return hold.Writer{Client: c.client, Live: c.live} }
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// bell lets one part have another's controller look at something. Until that has started, it needs no telling.
-type bell struct{ queue atomic.Pointer[queue] }
-
-func (b *bell) attach(_ context.Context, q queue) error {
-	b.queue.Store(&q)
-	return nil
-}
-
-func (b *bell) ring(request reconcile.Request) {
-	if q := b.queue.Load(); q != nil {
-		(*q).Add(request)
-	}
-}
-
-// Setup adds the gate to every replica, and the controllers to the leader.
-func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
-	c := &cluster{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("interlock")}
-	c.profiles = &profile.Cached{Cache: c.client}
-	var err error
-	if c.objects, err = objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
-		return err
-	}
-	if c.pods, err = corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
-		return err
-	}
-	if c.runs, err = newLedger(ctx, mgr.GetCache()); err != nil {
-		return err
-	}
-	return errors.Join(setupGate(ctx, mgr, c), setupArmer(ctx, mgr, c), setupRunner(mgr, c), setupMetrics(ctx, mgr, c), mgr.Add(manager.RunnableFunc(c.collect)))
-}
-
-func setupGate(ctx context.Context, mgr manager.Manager, c *cluster) error {
-	crds, err := mgr.GetCache().GetInformer(ctx, admission.CRDMetadata())
+// Setup adds the admission handlers to every replica, and the controllers to the leader.
+func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
+	pods, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
-	if _, err := crds.AddEventHandler(onAnyChange(func(any) { c.objects.Forget() })); err != nil {
+	cached, live, recorder, fingerprint := mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("interlock"), c.Server.Certificates.Fingerprint
+	users := match.Users{Operator: c.Username, Pipelines: c.PipelineUsers}
+	matcher := match.Matcher{ExemptNamespaces: c.ExemptNamespaces, Users: users, Jobs: fingerprint, WhenFailed: func(hook *match.Hook, message string) {
+		about := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Hook", Name: hook.Name, UID: hook.UID}
+		recorder.Eventf(about, nil, corev1.EventTypeWarning, "ExpressionFailed", "Match", "%s", message)
+	}}
+	hooks := lookup.NewHooks(live)
+	kinds := &lookup.Kinds{Objects: c.Objects, Profiles: c.Profiles, Fingerprint: fingerprint}
+	subscribers := subscriber.New(subscriber.Config{
+		Client: cached, Live: live, Objects: c.Objects, Pods: pods, Hooks: hooks, Clock: c.Clock, Namespace: c.Namespace, Username: c.Username, JobNames: fingerprint,
+	})
+	runs := store.New(cached, live, c.Clock, users, subscribers.Recheck)
+	if err := errors.Join(runs.Watch(ctx, mgr.GetCache()), hooks.Watch(ctx, mgr.GetCache())); err != nil {
 		return err
 	}
-	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.Profile{}); err != nil {
-		return err
-	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Hook{}, byKind, func(o client.Object) []string {
-		return []string{kindOf(o.(*v1alpha1.Hook)).String()}
-	}); err != nil {
-		return err
-	}
-	g := newGate(c)
-	c.Handle(gatePath, g)
-	mgr.GetWebhookServer().Register(extensionPath, http.HandlerFunc(g.serveExtension)) // it checks a token of its own
-	return errors.Join(mgr.Add(g), mgr.AddReadyzCheck("hooks", g.ready))
-}
 
-func setupArmer(ctx context.Context, mgr manager.Manager, c *cluster) error {
-	ks := &keepers{cluster: c, below: below.NewFinder(c.objects), idleSince: map[schema.GroupKind]time.Time{}}
-	runs, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.HookRun{})
-	if err != nil {
-		return err
-	}
-	if _, err := runs.AddEventHandler(onAnyChange(ks.wake)); err != nil {
-		return err
-	}
-	return admission.Planner(mgr, "hooks", c.Certificates, c.objects.Forget,
-		&v1alpha1.Hook{}, &v1alpha1.Profile{}, &admissionv1.ValidatingWebhookConfiguration{}, &admissionv1.MutatingWebhookConfiguration{},
-		&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{}).
-		WatchesRawSource(admission.EngineChanges(c.Engine, keeperPrefix)).
-		WatchesRawSource(source.Func(ks.armer.attach)).
-		Complete(armer{c, ks})
-}
+	c.Server.Handle(routes.Pattern, &admit.Handler{
+		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher,
+	})
+	// Cluster API's calls have a token of their own in place of a signed path.
+	mgr.GetWebhookServer().Register(clusterapi.Pattern, &clusterapi.Handler{
+		Cache: cached, Live: live, Objects: c.Objects, Hooks: hooks, Runs: runs, Clock: c.Clock, Matcher: matcher, Tokens: fingerprint,
+	})
 
-func setupRunner(mgr manager.Manager, c *cluster) error {
-	r := &runner{cluster: c, calls: &calls{cluster: c}, objectChecks: rate.NewLimiter(objectChecksPerSecond, objectCheckBurst)}
-	return builder.ControllerManagedBy(mgr).Named("hookruns").
-		Watches(&v1alpha1.HookRun{}, handler.EnqueueRequestsFromMapFunc(r.withPredecessors)).
-		Watches(&v1alpha1.Hook{}, handler.EnqueueRequestsFromMapFunc(r.runsOfHook), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.runsIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
-		WatchesRawSource(source.Func(r.calls.attach)).
-		WatchesRawSource(source.Func(c.runner.attach)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: backoff(5 * time.Second), ReconciliationTimeout: 30 * time.Second}).
-		Complete(r)
-}
-
-// backoff is capped low, since someone is waiting.
-func backoff(limit time.Duration) workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, limit)
+	recheck, err := run.Setup(mgr, run.Config{
+		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Subscribers: subscribers, Events: recorder, Clock: c.Clock, Matcher: matcher,
+	})
+	watchers := object.NewManager(object.Config{
+		Client: cached, Live: live, Objects: c.Objects, Engine: c.Engine, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher, Recheck: recheck,
+	})
+	return errors.Join(err,
+		hook.Setup(mgr, hook.Config{
+			Client: cached, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
+			Registrar: clusterapi.Registrar{Client: cached, Objects: c.Objects, Server: c.Server, ExemptNamespaces: c.ExemptNamespaces},
+			Server:    c.Server, Publisher: c.Publisher, Clock: c.Clock, Users: users, ExemptNamespaces: c.ExemptNamespaces,
+		}),
+		mgr.Add(hooks),
+		mgr.Add(manager.RunnableFunc(runs.Collect)),
+		mgr.AddReadyzCheck("hooks", hooks.Ready))
 }

@@ -29,8 +29,13 @@ const (
 // ErrNoSuchKind means that discovery worked, and does not list the kind.
 var ErrNoSuchKind = errors.New("the cluster does not serve this kind")
 
-// everyCluster is a kind that every snapshot has.
-var everyCluster = schema.GroupKind{Kind: "Namespace"}
+// Built-in kinds that Interlock treats in a way of their own.
+var (
+	NamespaceKind = schema.GroupKind{Kind: "Namespace"}
+	PodKind       = schema.GroupKind{Kind: "Pod"}
+	ConfigMapKind = schema.GroupKind{Kind: "ConfigMap"}
+	CRDKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
 
 // Resource is how the API server serves a kind, in its preferred version.
 type Resource struct {
@@ -118,7 +123,7 @@ func (k *Kinds) Categories(ctx context.Context, kind schema.GroupKind) ([]string
 
 // All returns every resource, by group and name, and why some groups could not be discovered.
 func (k *Kinds) All(ctx context.Context) (all []Resource, failed map[string]error, err error) {
-	s, err := k.reload(ctx, everyCluster)
+	s, err := k.reload(ctx, NamespaceKind) // which every snapshot has
 	if err != nil {
 		return nil, nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -16,7 +17,9 @@ import (
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
 	machines "interlock.dev/interlock/internal/machines/controller"
+	"interlock.dev/interlock/internal/objects"
 	pauses "interlock.dev/interlock/internal/pause/controller"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
 	"interlock.dev/interlock/pkg/engine"
@@ -25,10 +28,13 @@ import (
 // parts are what the jobs share.
 type parts struct {
 	Options
-	mgr      manager.Manager
-	server   *admission.Server
-	engine   *engine.Engine
-	username string
+	mgr       manager.Manager
+	server    *admission.Server
+	publisher *admission.Publisher
+	engine    *engine.Engine
+	objects   *objects.Client
+	profiles  *profile.Cached
+	username  string
 }
 
 func (p parts) exempt() []string {
@@ -37,30 +43,33 @@ func (p parts) exempt() []string {
 
 // job is a part of the operator that can be switched off.
 type job struct {
-	name  string
-	reads []client.ObjectList
-	// mutating and validating are the field managers of its webhooks, if it has any.
-	mutating, validating string
-	setup                func(context.Context, parts) error
+	name     string
+	reads    []client.ObjectList
+	webhooks []admission.Share
+	setup    func(context.Context, parts) error
 }
 
 var jobs = []job{{
 	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}},
-	mutating: admission.HooksManager, validating: admission.FieldManager,
+	webhooks: []admission.Share{admission.HooksValidating, admission.HooksMutating},
 	setup: func(ctx context.Context, p parts) error {
 		return hooks.Setup(ctx, p.mgr, hooks.Config{
-			Server: p.server, Engine: p.engine, Username: p.username, Namespace: p.Namespace, ExemptNamespaces: p.exempt(), PipelineUsers: p.PipelineUsers,
+			Server: p.server, Publisher: p.publisher, Engine: p.engine, Objects: p.objects, Profiles: p.profiles, Clock: p.Clock,
+			Username: p.username, Namespace: p.Namespace, ExemptNamespaces: p.exempt(), PipelineUsers: p.PipelineUsers,
 		})
 	},
 }, {
-	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, mutating: admission.PauseManager,
+	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, webhooks: []admission.Share{admission.PauseMutating},
 	setup: func(_ context.Context, p parts) error {
-		return pauses.Setup(p.mgr, pauses.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt(), WithHooks: slices.Contains(p.Jobs, "hooks")})
+		return pauses.Setup(p.mgr, pauses.Config{
+			Server: p.server, Publisher: p.publisher, Engine: p.engine, Objects: p.objects, Profiles: p.profiles,
+			ExemptNamespaces: p.exempt(), WithHooks: slices.Contains(p.Jobs, "hooks"),
+		})
 	},
 }, {
-	name: "report", mutating: admission.ReportManager,
+	name: "report", webhooks: []admission.Share{admission.ReportMutating},
 	setup: func(_ context.Context, p parts) error {
-		return report.Setup(p.mgr, report.Config{Server: p.server, Engine: p.engine, ExemptNamespaces: p.exempt()})
+		return report.Setup(p.mgr, report.Config{Server: p.server, Publisher: p.publisher, Engine: p.engine, ExemptNamespaces: p.exempt()})
 	},
 }, {
 	name: "reconcilers", reads: []client.ObjectList{&v1alpha1.ReconcilerList{}},
@@ -90,31 +99,29 @@ func setupJobs(ctx context.Context, p parts) error {
 		_, err := p.mgr.GetCache().GetInformer(ctx, kind)
 		errs = append(errs, err)
 	}
+	if crds, err := p.mgr.GetCache().GetInformer(ctx, admission.CRDMetadata()); err == nil {
+		forget := func(any) { p.objects.Forget() }
+		_, err := crds.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: forget, UpdateFunc: func(_, crd any) { forget(crd) }, DeleteFunc: forget})
+		errs = append(errs, err)
+	}
 	for _, j := range jobs {
 		if slices.Contains(p.Jobs, j.name) {
 			errs = append(errs, j.setup(ctx, p))
-		} else if j.mutating != "" {
-			errs = append(errs, p.mgr.Add(j.withdrawal(p.mgr)))
+		} else if len(j.webhooks) > 0 {
+			errs = append(errs, p.mgr.Add(j.withdrawal(p.publisher)))
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // withdrawal has the leader remove the webhooks of a job that is off. Nothing would answer them.
-func (j job) withdrawal(mgr manager.Manager) manager.RunnableFunc {
-	withdraw := func(ctx context.Context) error {
-		installation, err := admission.ReadInstallation(ctx, mgr.GetAPIReader())
-		if err != nil || installation.Disarmed != "" {
-			return err
-		}
-		if err = installation.Apply(ctx, mgr.GetClient(), j.mutating, &admissionv1.MutatingWebhookConfiguration{}); err == nil && j.validating != "" {
-			err = installation.Apply(ctx, mgr.GetClient(), j.validating, &admissionv1.ValidatingWebhookConfiguration{})
-		}
-		return err
-	}
+func (j job) withdrawal(publisher *admission.Publisher) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		_ = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) { // it fails only at shutdown
-			err := withdraw(ctx)
+			var err error
+			for _, share := range j.webhooks {
+				err = errors.Join(err, publisher.Withdraw(ctx, share))
+			}
 			if err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "Cannot remove the webhooks of a job that is off", "job", j.name)
 			}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -25,7 +26,9 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/store"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -86,6 +89,13 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
+	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	if o.Clock == nil {
+		o.Clock = clock.RealClock{}
+	}
 	server := admission.NewServer(mgr, endpoint.url, certificates)
 	server.Handle(admission.ProbePath, http.HandlerFunc(admission.ServeProbe))
 	if err := errors.Join(
@@ -94,7 +104,10 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		hold.KeepSwitchHistory(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
-		setupJobs(ctx, parts{Options: o, mgr: mgr, server: server, engine: controllers, username: record.User}),
+		setupJobs(ctx, parts{
+			Options: o, mgr: mgr, server: server, publisher: admission.NewPublisher(mgr.GetClient(), mgr.GetAPIReader(), o.Clock, server),
+			engine: controllers, objects: cluster, profiles: &profile.Cached{Cache: mgr.GetClient()}, username: record.User,
+		}),
 	); err != nil {
 		return err
 	}
@@ -118,7 +131,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 				&admissionv1.MutatingWebhookConfiguration{}:     ours,
 				&admissionv1.ValidatingAdmissionPolicy{}:        ours,
 				&admissionv1.ValidatingAdmissionPolicyBinding{}: ours,
-				&v1alpha1.HookRun{}:                             {Transform: hooks.TrimRun},
+				&v1alpha1.HookRun{}:                             {Transform: store.Trim},
 			},
 		},
 		WebhookServer:                 server,

@@ -14,12 +14,16 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
 )
 
 const minCertificateLifetime = 10 * time.Second
 
 // Options are the operator's settings.
 type Options struct {
+	// Clock is for tests. Without one, the real time applies.
+	Clock clock.PassiveClock
+
 	Namespace           string
 	WebhookURL          string
 	WebhookBindAddress  string

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,7 +18,6 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/objects"
 	"interlock.dev/interlock/internal/profile"
@@ -36,7 +34,6 @@ const (
 	withdrawAtOnce = 500
 
 	reporterPrefix = "report/"
-	fieldManager   = admission.ReportManager
 )
 
 // planner puts the Profiles into effect. One Profile can take a kind from another, so it reconciles them all at once.
@@ -88,10 +85,10 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (objects.Resource, error) { return p.cluster.Resolve(ctx, kind) }}
-	if installation.Disarmed != "" {
-		f.webhooks, err = condition.Disarmed(installation.Disarmed), admission.RemoveWebhooks(ctx, p.client)
-	} else if err = p.arm(ctx, installation, covered, l); err != nil {
-		f.webhooks = condition.NotInEffect(err, p.WebhookURL)
+	err = p.publish(ctx, covered, l)
+	f.webhooks = p.Publisher.Problem(err)
+	if _, disarmed := errors.AsType[admission.DisarmedError](err); disarmed {
+		err = nil
 	}
 
 	errs := []error{err}
@@ -137,23 +134,13 @@ func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *admis
 	return nil
 }
 
-// arm marks only kinds in the ledger. On one that the operator may not write, a mark would stay for ever.
-func (p *planner) arm(ctx context.Context, installation admission.Installation, covered []coveredKind, l *admission.Ledger) error {
+// publish marks only kinds in the ledger. On one that the operator may not write, a mark would stay for ever.
+func (p *planner) publish(ctx context.Context, covered []coveredKind, l *admission.Ledger) error {
 	if err := l.Save(ctx, p.client); err != nil {
 		return err
 	}
 	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.Kinds.Has(kindOf(k.Resource)) })
-	endpoint := p.Endpoint()
-	webhooks := webhooksFor(marked, p.ExemptNamespaces, endpoint)
-	probe, err := admission.NewProbe("report", webhooks)
-	if err != nil {
-		return err
-	}
-	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(endpoint)))}
-	if err := installation.Apply(ctx, p.client, fieldManager, configuration); err != nil {
-		return err
-	}
-	return probe.Await(ctx, p.client)
+	return p.Publisher.Publish(ctx, admission.ReportMutating, webhooksFor(marked, p.ExemptNamespaces, p.Server.Endpoint()))
 }
 
 // updateStatus returns when to look at the Profile again.

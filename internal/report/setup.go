@@ -21,14 +21,15 @@ const discoveryLag = 2 * time.Second
 
 // Config is what the operator tells this job.
 type Config struct {
-	*admission.Server
+	Server           *admission.Server
+	Publisher        *admission.Publisher
 	ExemptNamespaces []string
 	Engine           *engine.Engine
 }
 
 // Setup adds the webhook to every replica, and the planner to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	config.Handle(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
+	config.Server.Handle(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
 
 	c, err := newCluster(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -37,7 +38,7 @@ func Setup(mgr manager.Manager, config Config) error {
 	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: c, judging: newBudget(), writing: newBudget()}
 
 	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
-	return admission.Planner(mgr, "profiles", config.Certificates, crdChanged, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
+	return admission.Planner(mgr, "profiles", config.Server.Certificates, crdChanged, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
 		WatchesRawSource(admission.EngineChanges(config.Engine, reporterPrefix)).
 		Complete(p)
 }

@@ -33,13 +33,13 @@ const notInheriting = `request.kind.group != "apps" || request.kind.kind != "Rep
 	` || !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "Deployment" && o.?controller.orValue(false))`
 
 // webhooksFor derives one webhook for each value of report, so that a thousand kinds still fit in one configuration.
-func webhooksFor(kinds []coveredKind, exempt []string, endpoint admission.Endpoint) []admissionv1.MutatingWebhook {
-	var webhooks []admissionv1.MutatingWebhook
+func webhooksFor(kinds []coveredKind, exempt []string, endpoint admission.Endpoint) []admission.Webhook {
+	var webhooks []admission.Webhook
 	add := func(mode v1alpha1.Report, conditions ...string) {
 		if rules := rulesFor(kinds, mode); len(rules) > 0 {
-			w := admission.Mutating(admission.NewWebhook("report-"+strings.ToLower(string(mode)), endpoint.At(markPath), markTimeout, rules...))
+			w := admission.NewWebhook("report-"+strings.ToLower(string(mode)), endpoint.At(markPath), markTimeout, rules...)
 			w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
-			w.NamespaceSelector, w.MatchConditions = admission.Namespaces("", exempt), admission.Conditions(conditions...)
+			w.NamespaceSelector, w.MatchConditions = admission.Namespaces(exempt), admission.Conditions(conditions...)
 			webhooks = append(webhooks, w)
 		}
 	}

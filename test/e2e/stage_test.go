@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -300,7 +300,7 @@ func (s *stage) runs(o object) []v1alpha1.HookRun {
 	var list v1alpha1.HookRunList
 	s.Expect(s.client.List(s.t.Context(), &list, client.MatchingFields{"spec.object.namespace": o.GetNamespace(), "spec.object.name": o.GetName()})).To(Succeed())
 	runs := slices.DeleteFunc(list.Items, func(run v1alpha1.HookRun) bool { return run.Spec.Object.UID != o.GetUID() })
-	slices.SortFunc(runs, hooks.CompareRuns)
+	slices.SortFunc(runs, hookrun.Compare)
 	return runs
 }
 

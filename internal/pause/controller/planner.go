@@ -2,12 +2,12 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,8 +29,6 @@ const (
 	recheckNotReady = 5 * time.Second
 	// discoveryLag is how long after a change to a CRD we look at discovery once more.
 	discoveryLag = 2 * time.Second
-
-	webhookManager = admission.PauseManager
 )
 
 var (
@@ -76,8 +74,6 @@ type planner struct {
 
 	current    atomic.Pointer[plan]
 	crdChanged atomic.Pointer[time.Time]
-	// proved stands for the webhook configuration that was last shown to work.
-	proved string
 }
 
 func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -102,7 +98,7 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		if err != nil {
 			return reconcile.Result{}, err
 		}
-		if err := p.arm(ctx, wanted && installation.Disarmed == ""); err != nil {
+		if err := p.publish(ctx, wanted && installation.Disarmed == ""); err != nil {
 			return reconcile.Result{}, err
 		}
 		return reconcile.Result{RequeueAfter: recheckReady}, nil // the webhook's path changes with time
@@ -121,8 +117,8 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := p.arm(ctx, true); err != nil {
-		next.webhook, recheck = condition.NotInEffect(fmt.Errorf("other writers can turn the switches off: %w", err), p.WebhookURL), min(recheck, recheckNotReady)
+	if err := p.publish(ctx, true); err != nil {
+		next.webhook, recheck = p.Publisher.Problem(fmt.Errorf("other writers can turn the switches off: %w", err)), min(recheck, recheckNotReady)
 	}
 	// Published first, so that the watches' first events find a plan.
 	p.current.Store(next)
@@ -138,7 +134,7 @@ func (p *planner) hooksTakeHolds(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var list v1alpha1.HookList
-	err := p.client.List(ctx, &list)
+	err := p.client.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	return slices.ContainsFunc(list.Items, func(hook v1alpha1.Hook) bool {
 		return hook.Spec.Hold == v1alpha1.HoldReconcile && hook.Spec.Mode != v1alpha1.ModeAudit
 	}), err
@@ -195,40 +191,14 @@ func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitte
 	return watched
 }
 
-// arm puts the webhook in place and proves it, or takes it away. It writes only after a change.
-func (p *planner) arm(ctx context.Context, wanted bool) error {
-	endpoint := p.Endpoint()
-	w := enforcement(p.ExemptNamespaces, endpoint)
-	var stored admissionv1.MutatingWebhookConfiguration
-	if err := p.client.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &stored); client.IgnoreNotFound(err) != nil {
-		return err
+// publish puts the webhook in place and proves it, or takes it away.
+func (p *planner) publish(ctx context.Context, wanted bool) error {
+	if !wanted {
+		return p.Publisher.Withdraw(ctx, admission.PauseMutating)
 	}
-	present := slices.ContainsFunc(stored.Webhooks, func(other admissionv1.MutatingWebhook) bool { return other.Name == w.Name })
-	state := fmt.Sprintf("%s %d %s", stored.UID, stored.Generation, w.ClientConfig.String())
-	if present == wanted && (!wanted || state == p.proved) {
+	err := p.Publisher.Publish(ctx, admission.PauseMutating, []admission.Webhook{enforcement(p.ExemptNamespaces, p.Server.Endpoint())})
+	if _, disarmed := errors.AsType[admission.DisarmedError](err); disarmed { // the cache is about to say so too
 		return nil
 	}
-	// Read live: a stale "armed" would undo a disarm.
-	installation, err := admission.ReadInstallation(ctx, p.live)
-	if err != nil || installation.Disarmed != "" {
-		return client.IgnoreNotFound(err)
-	}
-	p.proved = ""
-	if !wanted {
-		return installation.Apply(ctx, p.client, webhookManager, &admissionv1.MutatingWebhookConfiguration{})
-	}
-	webhooks := []admissionv1.MutatingWebhook{w}
-	probe, err := admission.NewProbe("pause", webhooks)
-	if err != nil {
-		return err
-	}
-	configuration := &admissionv1.MutatingWebhookConfiguration{Webhooks: append(webhooks, admission.Mutating(probe.Webhook(endpoint)))}
-	if err := installation.Apply(ctx, p.client, webhookManager, configuration); err != nil {
-		return err
-	}
-	if err := probe.Await(ctx, p.client); err != nil {
-		return err
-	}
-	p.proved = state
-	return nil
+	return err
 }

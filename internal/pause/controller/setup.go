@@ -31,9 +31,12 @@ const pausesAtOnce = 4
 
 // Config is what the operator tells this job.
 type Config struct {
-	*admission.Server
+	Server           *admission.Server
+	Publisher        *admission.Publisher
 	ExemptNamespaces []string
 	Engine           *engine.Engine
+	Objects          *objects.Client
+	Profiles         *profile.Cached
 	// WithHooks is set if the operator runs Hooks, and so may read them.
 	WithHooks bool
 }
@@ -42,12 +45,8 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Setup adds the webhook to every replica, and the planner and the holder to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return err
-	}
-	profiles := &profile.Cached{Cache: mgr.GetClient()}
-	config.Handle(enforcePath, &webhook.Webhook{Handler: enforcer{profiles, cluster}})
+	cluster, profiles := config.Objects, config.Profiles
+	config.Server.Handle(enforcePath, &webhook.Webhook{Handler: enforcer{profiles, cluster}})
 
 	w := newWaker()
 	s := &store{engine: config.Engine, changed: w.objectChanged}
@@ -65,12 +64,11 @@ func setupPlanner(mgr manager.Manager, p *planner) error {
 	if p.WithHooks {
 		edited = append(edited, &v1alpha1.Hook{})
 	}
-	return admission.Planner(mgr, "pause-watches", p.Certificates, crdChanged, edited...).
+	return admission.Planner(mgr, "pause-watches", p.Server.Certificates, crdChanged, edited...).
 		Complete(p)
 }
 
 func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
-	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, recheckNotReady)
 	return builder.ControllerManagedBy(mgr).Named("pauses").
 		For(&v1alpha1.Pause{}).
 		WatchesRawSource(source.Func(h.waker.start)).
@@ -80,6 +78,6 @@ func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{RateLimiter: retries, MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
+		WithOptions(controller.Options{RateLimiter: admission.QuickRetries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
 		Complete(h)
 }

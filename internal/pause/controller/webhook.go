@@ -24,10 +24,10 @@ const (
 )
 
 // enforcement needs to know no Pause: an object's record and the Profiles say all. So any replica can answer.
-func enforcement(exempt []string, endpoint admission.Endpoint) admissionv1.MutatingWebhook {
-	w := admission.Mutating(admission.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, admission.Rule(admissionv1.Update, "*", "*")))
+func enforcement(exempt []string, endpoint admission.Endpoint) admission.Webhook {
+	w := admission.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, admission.Rule(admissionv1.Update, "*", "*"))
 	w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
-	w.NamespaceSelector = admission.Namespaces("", exempt)
+	w.NamespaceSelector = admission.Namespaces(exempt)
 	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hold.Label, Operator: metav1.LabelSelectorOpExists}}}
 	w.MatchConditions = admission.Conditions(
 		// Our own writes are told by their field manager, as a user may share the operator's identity.

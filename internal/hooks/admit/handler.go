@@ -1,0 +1,107 @@
+// Package admit answers admission requests for Hooks, on every replica. It starts or joins the runs that a request
+// needs, and answers by their status. It calls no subscriber.
+package admit
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/routes"
+	"interlock.dev/interlock/internal/hooks/store"
+	"interlock.dev/interlock/internal/objects"
+)
+
+const (
+	// answerWithin is for everything: past the webhook's timeout, a request under Ignore would go through.
+	answerWithin = routes.Timeout - 3*time.Second
+	// maxOpenCalls is low because each takes one of the API server's fairness seats from other users.
+	maxOpenCalls = 32
+)
+
+// Handler serves routes.Pattern.
+type Handler struct {
+	// Client reads from the cache.
+	Client  client.Client
+	Live    client.Reader
+	Objects *objects.Client
+	Hooks   *lookup.Hooks
+	Kinds   *lookup.Kinds
+	Runs    *store.Store
+	Clock   clock.PassiveClock
+	// Matcher has what is the same for every request.
+	Matcher match.Matcher
+
+	openCalls atomic.Int32
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	address, err := routes.AddressOf(r)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	(&ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(func(ctx context.Context, review ctrladmission.Request) ctrladmission.Response {
+		return h.Admit(ctx, address, review)
+	})}).ServeHTTP(w, r)
+}
+
+// Admit answers one call of the webhook at address.
+func (h *Handler) Admit(ctx context.Context, address routes.Address, review ctrladmission.Request) ctrladmission.Response {
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	r := &request{
+		handler: h, address: address, review: review, resource: review.Resource.Resource, arrived: h.Clock.Now(),
+		byPerson: h.Matcher.Users.IsPerson(review.UserInfo.Username), namespaces: lookup.NewNamespaces(h.Live),
+	}
+	response, err := r.admit(ctx)
+	if err != nil {
+		response = r.answerError(ctx, err)
+	}
+	return response.WithWarnings(r.warnings...)
+}
+
+func (r *request) admit(ctx context.Context) (ctrladmission.Response, error) {
+	if err := r.handler.Hooks.Await(ctx, r.address.Revision); err != nil {
+		return allow(), err
+	}
+	if installation, err := admission.ReadInstallation(ctx, r.handler.Client); err != nil || installation.Disarmed != "" {
+		return allow(), client.IgnoreNotFound(err)
+	}
+	switch r.address.Route {
+	case routes.DeleteNamespace, routes.DeleteCRD:
+		return r.admitCascade(ctx)
+	case routes.SelectNamespace:
+		return r.admitNamespaceSelection(ctx)
+	}
+
+	kind, err := r.kind(ctx)
+	if err != nil {
+		return allow(), err
+	}
+	if err := r.useHooks(ctx, r.handler.Hooks.Index.For(kind, r.review.Namespace)); err != nil || len(r.called) == 0 {
+		return allow(), err
+	}
+	switch r.address.Route {
+	case routes.Create, routes.Update, routes.Scale:
+		return r.admitWrite(ctx)
+	case routes.Delete, routes.Evict:
+		return r.admitDelete(ctx)
+	case routes.Select, routes.SelectScale:
+		return r.admitSelection(ctx)
+	case routes.Pause:
+		return r.pauseInWrite(ctx)
+	case routes.Finalizer:
+		return r.addFinalizers(ctx)
+	}
+	return allow(), fmt.Errorf("this replica does not know route %q, so it must be older than the leader", r.address.Route)
+}

@@ -1,0 +1,162 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+)
+
+// keepOpen is how long a person's call waits for its run. If the object changes meanwhile, the API server
+// calls again within the same request, and gives up on the request after 34 seconds.
+const keepOpen = 8 * time.Second
+
+// answeredFor keeps the runs in which a called Hook has a part, and blames those Hooks for any error from here on.
+func (r *request) answeredFor(wanted []hookrun.Request) (kept []hookrun.Request) {
+	for _, w := range wanted {
+		called := r.calledAmong(w.Hooks)
+		if len(called) == 0 {
+			continue
+		}
+		kept = append(kept, w)
+		if w.Mode != v1alpha1.ModeAudit {
+			r.blamed = called
+		}
+	}
+	return kept
+}
+
+// audit records what Hooks in mode Audit would have run. It never stands in a request's way.
+func (r *request) audit(ctx context.Context, wanted []hookrun.Request) {
+	if len(wanted) == 0 || r.dryRun() {
+		return
+	}
+	// Enforcing Hooks need the rest of the time.
+	ctx, cancel := context.WithTimeout(ctx, answerWithin/4)
+	defer cancel()
+	if _, err := r.joinAll(ctx, wanted); err != nil && !isLimit(err) {
+		log.FromContext(ctx).Error(err, "Cannot record an audit")
+	}
+}
+
+// hold starts or joins the wanted runs, gives them a few seconds if the client can wait, and answers by their status.
+func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (ctrladmission.Response, error) {
+	if len(wanted) == 0 {
+		return allow(), nil
+	} else if r.dryRun() {
+		return r.answerDryRun(wanted), nil
+	}
+	for {
+		runs, err := r.joinAll(ctx, wanted)
+		if err != nil {
+			return allow(), err
+		}
+		if !allPassed(runs) {
+			r.startSiblings(ctx)
+			if r.await(ctx, runs) && r.anyLapsed(ctx, wanted, runs) {
+				continue // one step's pass lapsed while we waited for another
+			}
+		}
+		if allPassed(runs) {
+			for i, run := range runs {
+				err = errors.Join(err, r.handler.Runs.RecordAdmission(ctx, run, wanted[i].Object.Generation))
+			}
+			return r.answerPassed(runs), err
+		}
+		if i := slices.IndexFunc(runs, hookrun.Refusing); i >= 0 {
+			return refuse(hookrun.RefusedMessage(r.describe(runs[i], 1), runs[i])), nil
+		}
+		if i := slices.IndexFunc(runs, func(run *v1alpha1.HookRun) bool { return hookrun.Stalled(run, r.handler.Clock.Now()) }); i >= 0 {
+			return allow(), fmt.Errorf("the operator has not moved run %s on, although its deadline has passed; see its log", runs[i].Name)
+		}
+		return r.answerHeld(runs, r.nearMiss(ctx, wanted, runs)), nil
+	}
+}
+
+func allPassed(runs []*v1alpha1.HookRun) bool {
+	return !slices.ContainsFunc(runs, func(run *v1alpha1.HookRun) bool { return !hookrun.Passed(run) })
+}
+
+func (r *request) joinAll(ctx context.Context, wanted []hookrun.Request) ([]*v1alpha1.HookRun, error) {
+	runs := make([]*v1alpha1.HookRun, len(wanted))
+	r.ageTogether(ctx, wanted)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i, w := range wanted {
+		group.Go(func() (err error) {
+			if runs[i], err = r.handler.Runs.Join(ctx, w); isLimit(err) {
+				return hookrun.Limitf("%s is held: %v", hookrun.Describe(w.Object), err)
+			} else if err != nil {
+				return fmt.Errorf("starting the hooks of %s: %w", hookrun.Describe(w.Object), err)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	if errors.Is(err, context.DeadlineExceeded) && slices.ContainsFunc(runs, func(run *v1alpha1.HookRun) bool { return run != nil }) {
+		err = hookrun.Limitf("the request is held while the runs of its %d objects are started", len(wanted)) // each try gets further
+	}
+	return runs, err
+}
+
+// ageTogether tells the requests within the delete of a namespace or CRD how far all its runs are.
+func (r *request) ageTogether(ctx context.Context, wanted []hookrun.Request) {
+	if r.cascade == nil {
+		return
+	}
+	periods := r.handler.Runs.Periods(ctx, r.cascade.of.UID)
+	for i := range wanted {
+		wanted[i].Together = periods
+	}
+}
+
+// await keeps runs up to date until there is no point in waiting longer, and reports whether all have passed.
+func (r *request) await(ctx context.Context, runs []*v1alpha1.HookRun) bool {
+	if !r.byPerson {
+		return false
+	}
+	h := r.handler
+	defer h.openCalls.Add(-1)
+	if h.openCalls.Add(1) > maxOpenCalls {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, keepOpen-h.Clock.Since(r.arrived))
+	defer cancel()
+	answerable := func(run *v1alpha1.HookRun) bool {
+		return hookrun.Final(run) || hookrun.Refusing(run) || hookrun.NeedsPerson(hookrun.Preview(run, h.Clock.Now()))
+	}
+	for i := range runs {
+		runs[i] = h.Runs.Follow(ctx, runs[i], answerable)
+		if !hookrun.Passed(runs[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *request) anyLapsed(ctx context.Context, wanted []hookrun.Request, runs []*v1alpha1.HookRun) bool {
+	r.ageTogether(ctx, wanted)
+	for i, w := range wanted {
+		if r.handler.Runs.HasLapsed(ctx, w, runs[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// nearMiss says how a held write differs from one that has passed, if it seems to be a repeat of that.
+func (r *request) nearMiss(ctx context.Context, wanted []hookrun.Request, runs []*v1alpha1.HookRun) string {
+	i := slices.IndexFunc(runs, hookrun.Running)
+	if i < 0 || wanted[i].Change == nil || wanted[i].Change.Generated {
+		return ""
+	}
+	return r.handler.Runs.NearMiss(ctx, wanted[i])
+}

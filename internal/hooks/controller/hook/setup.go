@@ -1,0 +1,75 @@
+// Package hook puts Hooks into effect, on the leader. It has two controllers:
+//   - one publishes the webhooks of all Hooks together, since they share a configuration;
+//   - one validates each Hook alone, and writes its status.
+package hook
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks/clusterapi"
+	"interlock.dev/interlock/internal/hooks/controller/object"
+	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/subscriber"
+	"interlock.dev/interlock/internal/objects"
+)
+
+const (
+	// Rights, Secrets and aggregated APIs change with no event that we watch.
+	recheckReady    = time.Minute
+	recheckNotReady = 5 * time.Second
+)
+
+// Config is what the controllers need.
+type Config struct {
+	// Client reads from the cache.
+	Client      client.Client
+	Objects     *objects.Client
+	Hooks       *lookup.Hooks
+	Kinds       *lookup.Kinds
+	Subscribers *subscriber.Set
+	Watchers    *object.Manager
+	Registrar   clusterapi.Registrar
+	Server      *admission.Server
+	Publisher   *admission.Publisher
+	Clock       clock.PassiveClock
+
+	Users            match.Users
+	ExemptNamespaces []string
+}
+
+// Setup adds both controllers.
+func Setup(mgr manager.Manager, config Config) error {
+	changed := make(chan event.TypedGenericEvent[string])
+	p := &publisher{config: config, changed: changed}
+	errPublisher := admission.Planner(mgr, "hook-webhooks", config.Server.Certificates, config.Objects.Forget,
+		&v1alpha1.Profile{}, &registrationv1.ValidatingWebhookConfiguration{}, &registrationv1.MutatingWebhookConfiguration{},
+		&registrationv1.ValidatingAdmissionPolicy{}, &registrationv1.ValidatingAdmissionPolicyBinding{}).
+		WatchesRawSource(config.Hooks.Changes(func(context.Context, string) []reconcile.Request { return []reconcile.Request{{}} })).
+		WatchesRawSource(config.Watchers.Changes()).
+		Complete(p)
+
+	byName := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, name string) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: name}}}
+	})
+	return errors.Join(errPublisher, builder.ControllerManagedBy(mgr).Named("hooks").
+		For(&v1alpha1.Hook{}).
+		WatchesRawSource(source.Channel(changed, byName)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: admission.QuickRetries(), ReconciliationTimeout: time.Minute}).
+		Complete(reconcile.AsReconciler(config.Client, &statusWriter{config, &p.latest})))
+}

@@ -1,0 +1,230 @@
+// Package object serves the events that are stored before their run begins: those of hold: Reconcile, Finalize, points and
+// AfterReady. On the leader, one controller for each kind starts runs for what it finds on objects, and lets the objects
+// go when the runs pass.
+package object
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/expr/script"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/query"
+	"interlock.dev/interlock/internal/hooks/store"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+const (
+	controllerPrefix = "hooks/"
+	// linger outlasts a write that our webhook paused just before its Hook went.
+	linger = time.Minute
+)
+
+// Config is what the controllers need.
+type Config struct {
+	// Client reads from the cache.
+	Client  client.Client
+	Live    client.Reader
+	Objects *objects.Client
+	Engine  *engine.Engine
+	Hooks   *lookup.Hooks
+	Kinds   *lookup.Kinds
+	Runs    *store.Store
+	Clock   clock.PassiveClock
+	Matcher match.Matcher
+	// Recheck has the run controller see at once whether the named run still matters.
+	Recheck func(ctx context.Context, run string)
+}
+
+// Manager runs a controller for each kind that has a Hook which needs one, and after the last until nothing is left to undo.
+type Manager struct {
+	config   Config
+	below    *below.Finder
+	caughtUp chan event.TypedGenericEvent[struct{}]
+	// idleSince belongs to the caller of Sync.
+	idleSince map[schema.GroupKind]time.Time
+
+	mu      sync.Mutex
+	running map[schema.GroupKind]*reconciler
+}
+
+// NewManager returns a Manager that runs no controller yet.
+func NewManager(config Config) *Manager {
+	m := &Manager{
+		config: config, below: below.NewFinder(config.Objects), caughtUp: make(chan event.TypedGenericEvent[struct{}], 1),
+		idleSince: map[schema.GroupKind]time.Time{}, running: map[schema.GroupKind]*reconciler{},
+	}
+	config.Runs.OnChange(m.runChanged)
+	return m
+}
+
+// Need is a Hook that needs its kind watched.
+type Need struct {
+	Hook *match.Hook
+	// Permitted is set if the operator has the rights for that.
+	Permitted bool
+}
+
+// readHookedKinds returns the kinds whose objects may have a claim or finalizer of a Hook. They are on record so that
+// those can be taken off when the Hook is gone, whatever the operator was doing then.
+func readHookedKinds(ctx context.Context, live client.Reader) (*admission.Ledger, error) {
+	return admission.ReadLedger(ctx, live, "hookruns.interlock.dev", "interlock.dev/hooked-kinds")
+}
+
+// OnRecord reports whether kind has a controller, working or not.
+func (m *Manager) OnRecord(ctx context.Context, kind schema.GroupKind) (bool, error) {
+	hooked, err := readHookedKinds(ctx, m.config.Live)
+	return err == nil && hooked.Kinds.Has(kind), err
+}
+
+// Sync starts, restarts and stops controllers. needs are in the order of a run. It returns when to call it again at the latest.
+func (m *Manager) Sync(ctx context.Context, needs []Need, disarmed bool) (time.Duration, error) {
+	hooked, err := readHookedKinds(ctx, m.config.Live)
+	if err != nil {
+		return 0, err
+	}
+	again, hooks := linger, map[schema.GroupKind][]*match.Hook{}
+	for _, need := range needs {
+		// A Hook that has lost its rights stays with its controller, which may get them back first, and would let everything go.
+		if kind := need.Hook.Kind; need.Permitted || hooked.Kinds.Has(kind) {
+			hooks[kind] = append(hooks[kind], need.Hook)
+			hooked.Kinds.Insert(kind)
+			delete(m.idleSince, kind)
+		}
+	}
+	for _, kind := range hooked.Sorted() {
+		if len(hooks[kind]) > 0 {
+			continue
+		}
+		m.idleSince[kind] = cmp.Or(m.idleSince[kind], m.config.Clock.Now())
+		if left := linger - m.config.Clock.Since(m.idleSince[kind]); left > 0 {
+			again = min(again, left)
+		} else if m.nothingWaits(ctx, kind) {
+			m.config.Engine.Stop(controllerPrefix + kind.String())
+			m.setRunning(kind, nil)
+			hooked.Kinds.Delete(kind)
+			delete(m.idleSince, kind)
+		}
+	}
+	if err := hooked.Save(ctx, m.config.Client); err != nil {
+		return 0, err
+	}
+	for kind := range hooked.Kinds {
+		if err := m.config.Engine.Run(controllerPrefix+kind.String(), m.spec(ctx, kind, hooks[kind], disarmed)); err != nil {
+			return 0, err
+		}
+	}
+	return again, nil
+}
+
+func (m *Manager) spec(ctx context.Context, kind schema.GroupKind, hooks []*match.Hook, disarmed bool) engine.Spec {
+	profiles, profilesRevision := m.config.Kinds.Profiles.Set(ctx)
+	revision := fmt.Append(nil, disarmed)
+	kinds := []engine.Kind{{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}}
+	for _, hook := range hooks {
+		revision = fmt.Append(revision, " ", hook.UID, hook.Generation)
+		usesProfile := hook.On(v1alpha1.AfterReady) || hook.OnAny(profile.IsPoint)
+		if usesProfile {
+			revision = fmt.Append(revision, " ", profilesRevision)
+		}
+		if usesProfile || hook.On(v1alpha1.Finalize) && hook.Target.When != "" {
+			kinds[0].MetadataOnly = false
+		}
+		if !hook.Target.NamespaceLabels.Empty() && len(kinds) == 1 {
+			kinds = append(kinds, namespaces)
+		}
+	}
+	judge := &verdict.Judge{Profiles: profiles, Kinds: m.config.Objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
+	return engine.Spec{
+		Kinds: kinds, Revision: string(revision), Workers: 8,
+		Setup: func(_ context.Context, env *engine.Env) (reconcile.Reconciler, error) {
+			r := &reconciler{
+				config: m.config, hooks: hooks, kind: kinds[0], version: env.GVK(kinds[0]), cache: env.Client,
+				judge: judge, below: m.below, disarmed: disarmed, writeLimits: utilcache.NewExpiring(), caughtUp: m.notifyCaughtUp,
+			}
+			m.setRunning(kind, r)
+			return r, r.watch(env, len(kinds) > 1)
+		},
+	}
+}
+
+func (m *Manager) setRunning(kind schema.GroupKind, r *reconciler) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.running[kind] = r
+}
+
+func (m *Manager) runningFor(kind schema.GroupKind) *reconciler {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.running[kind]
+}
+
+// Problem says why the controller of kind is not at work, if so.
+func (m *Manager) Problem(kind schema.GroupKind) *condition.Problem {
+	if status := m.config.Engine.Status(controllerPrefix + kind.String()); status.State != engine.Running {
+		return condition.Problemf(string(status.State), "%s is not being watched: %s", kind, status.Message)
+	}
+	if r := m.runningFor(kind); r == nil || r.behind() {
+		return condition.Problemf(string(engine.Starting), "the objects that exist are being looked at")
+	}
+	return nil
+}
+
+// Changes has an empty request whenever Problem may have changed.
+func (m *Manager) Changes() source.Source {
+	caughtUp := source.Channel(m.caughtUp, handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, struct{}) []reconcile.Request { return []reconcile.Request{{}} }))
+	return source.Func(func(ctx context.Context, q queue) error {
+		return errors.Join(caughtUp.Start(ctx, q), admission.EngineChanges(m.config.Engine, controllerPrefix).Start(ctx, q))
+	})
+}
+
+func (m *Manager) notifyCaughtUp() {
+	select {
+	case m.caughtUp <- event.TypedGenericEvent[struct{}]{}:
+	default: // one is on its way
+	}
+}
+
+func (m *Manager) runChanged(run *v1alpha1.HookRun) {
+	if !hookrun.Stored(&run.Spec) {
+		return
+	}
+	subject := query.SubjectOf(run)
+	if r := m.runningFor(subject.GroupKind); r != nil {
+		r.enqueue(client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name})
+	}
+}
+
+func (m *Manager) nothingWaits(ctx context.Context, kind schema.GroupKind) bool {
+	for _, err := range waitingObjects(ctx, m.config.Objects, kind) {
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Objects may still be held; give the operator back its rights to the kind until they are let go", "kind", kind)
+		}
+		return false
+	}
+	return true
+}

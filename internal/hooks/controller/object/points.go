@@ -1,0 +1,67 @@
+package object
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/pending"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+)
+
+// servePoints keeps the object's annotations for points right, and runs the Hooks of the points that it has reached.
+func (e *edit) servePoints(ctx context.Context) error {
+	annotations := pending.Points(e.object)
+	if slices.ContainsFunc(e.hooks, func(hook *match.Hook) bool { return hook.OnAny(profile.IsPoint) }) && !pending.LeavesByMove(e.object) {
+		points, err := e.reconciler.config.Kinds.PointsOf(ctx, e.object)
+		if err != nil {
+			return err
+		}
+		for _, point := range points {
+			delete(annotations, pending.PointKey(point))
+			if err := e.servePoint(ctx, point); err != nil {
+				return fmt.Errorf("serving point %s: %w", point.Name, err)
+			}
+		}
+	}
+	for key := range annotations {
+		objects.Annotate(e.object, key, "")
+	}
+	return nil
+}
+
+func (e *edit) servePoint(ctx context.Context, point profile.Point) error {
+	event, key := v1alpha1.Event(point.Name), pending.PointKey(point)
+	annotation, annotated := pending.Points(e.object)[key]
+	spec := v1alpha1.HookRunSpec{Event: event, Change: &v1alpha1.RunChange{Base: annotation.Base}}
+	reached, err := point.Reached(ctx, e.object)
+	switch {
+	case err != nil:
+		return err
+	case reached && annotated:
+		if spec.Hooks, err = e.named(ctx, event, annotation.Hooks); err != nil {
+			return err
+		}
+		passed, err := e.hasPassed(ctx, hookrun.Request{HookRunSpec: spec})
+		if passed {
+			objects.Annotate(e.object, key, "")
+		}
+		return err
+	// A controller that has gone past a point looks at its annotations again, and would wait once more.
+	case reached || e.object.GetDeletionTimestamp() != nil:
+		return nil
+	}
+	// If the object has turned back from the point, the run that it had there must not serve the next time.
+	if annotated && slices.ContainsFunc(e.runsLike(ctx, spec), func(run v1alpha1.HookRun) bool { return hookrun.ChangeOf(&run.Spec).Base == annotation.Base }) {
+		objects.Annotate(e.object, key, "")
+	}
+	hooks, err := e.matcher().SelectStored(ctx, e.hooks, event, e.object)
+	if err == nil {
+		pending.SetPoint(e.object, point, hooks)
+	}
+	return err
+}

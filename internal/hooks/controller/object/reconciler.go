@@ -1,0 +1,226 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/pending"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/pkg/engine"
+)
+
+const (
+	// retryAfter takes the place of the engine's backoff, which would keep a held object waiting for many minutes.
+	retryAfter = 5 * time.Second
+	// An object's finalizers and annotations get writeBurst writes at once, and then one in each writeInterval.
+	// That slows down a fight with an owner that keeps removing them.
+	writeBurst, writeInterval = 10, 30 * time.Second
+)
+
+var namespaces = engine.Kind{Kind: objects.NamespaceKind.Kind, MetadataOnly: true}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// reconciler is the controller of one kind. It is replaced when that kind's Hooks change.
+type reconciler struct {
+	config   Config
+	hooks    []*match.Hook
+	disarmed bool
+	judge    *verdict.Judge
+	below    *below.Finder
+
+	kind    engine.Kind
+	version schema.GroupVersionKind
+	cache   client.Reader
+	// queue is nil until the first object is seen. The engine takes no other source than its watches.
+	queue atomic.Pointer[queue]
+	// writeLimits has a *rate.Limiter for each object that was written lately.
+	writeLimits *utilcache.Expiring
+
+	// unseen has the objects that were there at the start, until each has been looked at once.
+	unseen   sync.Map
+	caughtUp func()
+}
+
+func (r *reconciler) watch(env *engine.Env, withNamespaces bool) error {
+	r.config.Matcher.NamespaceLabels = func(ctx context.Context, name string) (labels.Set, error) {
+		namespace := &metav1.PartialObjectMetadata{}
+		namespace.SetGroupVersionKind(env.GVK(namespaces))
+		err := r.cache.Get(ctx, client.ObjectKey{Name: name}, namespace)
+		if apierrors.IsNotFound(err) { // it may be newer than the cache, and must not count as one without labels
+			err = env.APIReader.Get(ctx, client.ObjectKey{Name: name}, namespace)
+		}
+		return namespace.Labels, client.IgnoreNotFound(err)
+	}
+	err := env.Watch(r.kind, handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			r.queue.Store(&q)
+			if e.IsInInitialList {
+				r.unseen.Store(requestOf(e.Object), nil)
+			}
+			q.Add(requestOf(e.Object))
+		},
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			q.Add(requestOf(e.ObjectNew))
+			if was, is := e.ObjectOld, e.ObjectNew; was.GetAnnotations()[pending.Key] != is.GetAnnotations()[pending.Key] || !slices.Equal(was.GetFinalizers(), is.GetFinalizers()) {
+				r.recheckRuns(ctx, was)
+			}
+		},
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
+			q.Add(requestOf(e.Object)) // it may be unseen
+			r.recheckRuns(ctx, e.Object)
+		},
+	})
+	if err != nil || !withNamespaces {
+		return err
+	}
+	return env.Watch(namespaces, handler.EnqueueRequestsFromMapFunc(r.objectsIn), predicate.LabelChangedPredicate{})
+}
+
+func (r *reconciler) enqueue(object client.ObjectKey) {
+	if q := r.queue.Load(); q != nil {
+		(*q).Add(reconcile.Request{NamespacedName: object})
+	}
+}
+
+func (r *reconciler) recheckRuns(ctx context.Context, object client.Object) {
+	for _, run := range r.config.Runs.OpenForObject(ctx, object.GetUID()) {
+		r.config.Recheck(ctx, run.Name)
+	}
+}
+
+func (r *reconciler) objectsIn(ctx context.Context, namespace client.Object) (requests []reconcile.Request) {
+	var list client.ObjectList = &unstructured.UnstructuredList{}
+	if r.kind.MetadataOnly {
+		list = &metav1.PartialObjectMetadataList{}
+	}
+	list.GetObjectKind().SetGroupVersionKind(r.version.GroupVersion().WithKind(r.version.Kind + "List"))
+	_ = r.cache.List(ctx, list, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	_ = meta.EachListItem(list, func(object runtime.Object) error {
+		requests = append(requests, requestOf(object.(client.Object)))
+		return nil
+	})
+	return requests
+}
+
+func requestOf(object client.Object) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)}
+}
+
+// behind reports whether some object may still lack its finalizer.
+func (r *reconciler) behind() bool {
+	for range r.unseen.Range {
+		return true
+	}
+	return false
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	again, err := r.reconcile(ctx, request.NamespacedName)
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{}, nil // nothing was stored, and that change brings us back
+	}
+	if _, first := r.unseen.LoadAndDelete(request); first && !r.behind() {
+		r.caughtUp()
+	}
+	if client.IgnoreNotFound(err) != nil && !errors.Is(err, objects.ErrGone) && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot serve the hooks of an object")
+		again = retryAfter
+	}
+	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again time.Duration, _ error) {
+	resource, err := r.config.Objects.Resolve(ctx, r.version.GroupKind())
+	if err != nil {
+		return 0, err
+	}
+	stored, err := r.read(ctx, key, resource.Resource)
+	if err != nil {
+		return 0, err
+	}
+	e := &edit{
+		reconciler: r, object: stored.DeepCopy(), reference: objects.Reference(stored, resource.Resource), now: r.config.Clock.Now(),
+		hooks: match.Filter(r.hooks, func(hook *match.Hook) bool { return hook.Target.Names(stored) }),
+	}
+	// An error in one step must not keep another from letting go.
+	err = errors.Join(e.resume(ctx), e.finalize(ctx), e.servePoints(ctx), e.announceReady(ctx))
+
+	switch waits := pending.Paused(stored) || stored.GetDeletionTimestamp() != nil; {
+	case reflect.DeepEqual(stored, e.object):
+	case !waits && !r.mayWrite(stored.GetUID()):
+		e.requeue(writeInterval)
+	default:
+		if err := (hold.Writer{Client: r.config.Client, Live: r.config.Live}).Patch(ctx, stored, e.object); err != nil {
+			return 0, fmt.Errorf("updating %s: %w", hold.IDOf(stored), err)
+		}
+	}
+	return e.again, err
+}
+
+func (r *reconciler) mayWrite(object types.UID) bool {
+	limiter, known := r.writeLimits.Get(object)
+	if !known {
+		limiter = rate.NewLimiter(rate.Every(writeInterval), writeBurst)
+	}
+	r.writeLimits.Set(object, limiter, writeBurst*writeInterval)
+	return limiter.(*rate.Limiter).Allow()
+}
+
+// read goes to the API server for a paused object, since resuming needs all of it, and its field managers.
+func (r *reconciler) read(ctx context.Context, key client.ObjectKey, resource string) (*unstructured.Unstructured, error) {
+	var cached client.Object = &unstructured.Unstructured{}
+	if r.kind.MetadataOnly {
+		cached = &metav1.PartialObjectMetadata{}
+	}
+	cached.GetObjectKind().SetGroupVersionKind(r.version)
+	if err := r.cache.Get(ctx, key, cached); err != nil {
+		return nil, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(cached)
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{Object: content}
+	object.SetGroupVersionKind(r.version)
+	if pending.Paused(object) {
+		return r.config.Objects.Get(ctx, objects.Reference(object, resource))
+	}
+	return object, nil
+}
+
+// isCurrent is false for a controller that is about to be replaced. Its runs would be ended as fast as it started them.
+func (r *reconciler) isCurrent(ctx context.Context, hooks []*match.Hook) bool {
+	installation, err := admission.ReadInstallation(ctx, r.config.Client)
+	return err == nil && installation.Disarmed == "" &&
+		!slices.ContainsFunc(hooks, func(hook *match.Hook) bool { return r.config.Hooks.Index.Get(hook.Name) != hook })
+}

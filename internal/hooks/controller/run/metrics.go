@@ -1,0 +1,153 @@
+package run
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/query"
+	"interlock.dev/interlock/internal/hooks/store"
+)
+
+const outcomeCancelled = "Cancelled"
+
+var heldObjectsDesc = prometheus.NewDesc("interlock_hook_held_objects", "Objects that a run holds now, or refuses.", []string{"group", "kind"}, nil)
+
+// runMetrics has no label whose value a tenant can choose, so the series are bounded by the Hooks.
+type runMetrics struct {
+	hooks *match.Index
+	runs  *store.Store
+	clock clock.PassiveClock
+
+	// mu keeps a run that ends as its Hook is deleted from bringing back the Hook's series.
+	mu                             sync.Mutex
+	runsTotal                      *prometheus.CounterVec
+	subscriberSeconds, holdSeconds *prometheus.HistogramVec
+}
+
+func newMetrics(config Config) *runMetrics {
+	// Times in a run have whole seconds, and an approval may take days.
+	buckets := []float64{1, 2, 5, 15, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600}
+	return &runMetrics{
+		hooks: &config.Hooks.Index, runs: config.Runs, clock: config.Clock,
+		runsTotal: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "interlock_hook_runs_total", Help: "How each Hook's part in a run ended.",
+		}, []string{"hook", "event", "outcome"}),
+		subscriberSeconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "interlock_hook_subscriber_duration_seconds", Help: "Time from a Hook's turn to its subscriber's answer.", Buckets: buckets,
+		}, []string{"hook"}),
+		holdSeconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "interlock_hook_hold_duration_seconds", Help: "Time from the start of a run that holds something to its verdict.", Buckets: buckets,
+		}, []string{"event", "outcome"}),
+	}
+}
+
+// Start exports the metrics. Only the leader does, so that a sum over replicas counts nothing twice.
+func (m *runMetrics) Start(ctx context.Context) error {
+	for _, collector := range []prometheus.Collector{m.runsTotal, m.subscriberSeconds, m.holdSeconds, heldObjects{ctx, m.runs, m.clock}} {
+		if err := metrics.Registry.Register(collector); err != nil {
+			return err
+		}
+		defer metrics.Registry.Unregister(collector)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (m *runMetrics) forgetIfDeleted(hook string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.hooks.Get(hook) == nil {
+		m.runsTotal.DeletePartialMatch(prometheus.Labels{"hook": hook})
+		m.subscriberSeconds.DeleteLabelValues(hook)
+	}
+}
+
+// observe records what has ended between two stored statuses of a run.
+func (m *runMetrics) observe(before, run *v1alpha1.HookRun) {
+	event := string(run.Spec.Event)
+	if outcome, ended := runOutcome(before, run); ended && keepsWaiting(run) {
+		m.holdSeconds.WithLabelValues(event, outcome).Observe(m.wholeSecondsSince(run.CreationTimestamp.Time))
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, hook := range run.Spec.Hooks {
+		outcome, ended := hookOutcome(before, run, hook.Name)
+		if !ended || hookrun.IsCarriedOver(run, hook) || m.hooks.Get(hook.Name) == nil {
+			continue
+		}
+		m.runsTotal.WithLabelValues(hook.Name, event, outcome).Inc()
+		// An approval before its turn has no step, and kept nobody waiting.
+		if step := hookrun.StepOf(run, hook.Name); step != nil && isSubscribersAnswer(hook, hookrun.State(outcome)) {
+			m.subscriberSeconds.WithLabelValues(hook.Name).Observe(m.wholeSecondsSince(step.StartedAt.Time))
+		}
+	}
+}
+
+// wholeSecondsSince cuts the present as the stored time was cut, or every sample would be half a second too long.
+func (m *runMetrics) wholeSecondsSince(stored time.Time) float64 {
+	return float64(max(0, m.clock.Now().Unix()-stored.Unix()))
+}
+
+func runOutcome(before, run *v1alpha1.HookRun) (outcome string, ended bool) {
+	if run.Status.Cancelled != "" {
+		return outcomeCancelled, before.Status.Cancelled == ""
+	}
+	return string(run.Status.Phase), !hookrun.Running(run) && run.Status.Phase != before.Status.Phase
+}
+
+func hookOutcome(before, run *v1alpha1.HookRun, hook string) (outcome string, ended bool) {
+	s := hookrun.StateOf(run, hook)
+	if s.Open() {
+		return outcomeCancelled, run.Status.Cancelled != "" && hookrun.Running(before)
+	}
+	return string(s), s != hookrun.StateOf(before, hook)
+}
+
+func isSubscribersAnswer(hook v1alpha1.RunHook, s hookrun.State) bool {
+	return s == hookrun.Done || s == hookrun.Refused || hookrun.IsApproval(hook) && (s == hookrun.Approved || s == hookrun.Denied)
+}
+
+// keepsWaiting is false of the runs that nothing waits for.
+func keepsWaiting(run *v1alpha1.HookRun) bool {
+	return !hookrun.OnlyRecords(&run.Spec) && run.Spec.Event != v1alpha1.AfterReady
+}
+
+// heldObjects counts at each scrape, since a refusal lapses with no write.
+type heldObjects struct {
+	ctx   context.Context
+	runs  *store.Store
+	clock clock.PassiveClock
+}
+
+func (heldObjects) Describe(descs chan<- *prometheus.Desc) { descs <- heldObjectsDesc }
+
+func (h heldObjects) Collect(samples chan<- prometheus.Metric) {
+	for kind, n := range countHeld(h.runs.All(h.ctx), h.clock.Now()) {
+		samples <- prometheus.MustNewConstMetric(heldObjectsDesc, prometheus.GaugeValue, float64(n), kind.Group, kind.Kind)
+	}
+}
+
+// countHeld also has the kinds whose runs have all ended, so that their gauge falls to zero.
+func countHeld(runs []v1alpha1.HookRun, now time.Time) map[schema.GroupKind]int {
+	counts, seen := map[schema.GroupKind]int{}, sets.New[query.Subject]()
+	for i := range runs {
+		object := query.SubjectOf(&runs[i])
+		n := counts[object.GroupKind]
+		if keepsWaiting(&runs[i]) && hookrun.Holding(&runs[i], now) && !seen.Has(object) {
+			seen.Insert(object)
+			n++
+		}
+		counts[object.GroupKind] = n
+	}
+	return counts
+}

@@ -1,0 +1,100 @@
+// Package run moves each HookRun to its end, on the leader: it asks subscribers, takes in decisions, writes the status,
+// and wakes the controllers that were turned away.
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/store"
+	"interlock.dev/interlock/internal/hooks/subscriber"
+	"interlock.dev/interlock/internal/objects"
+)
+
+// Config is what the controller needs.
+type Config struct {
+	// Client reads from the cache.
+	Client      client.Client
+	Live        client.Reader
+	Objects     *objects.Client
+	Hooks       *lookup.Hooks
+	Kinds       *lookup.Kinds
+	Runs        *store.Store
+	Subscribers *subscriber.Set
+	Events      events.EventRecorder
+	Clock       clock.PassiveClock
+	Matcher     match.Matcher
+}
+
+// Setup adds the controller and its metrics. recheck has it see at once whether the named run still matters.
+func Setup(mgr manager.Manager, config Config) (recheck func(ctx context.Context, run string), _ error) {
+	r := &reconciler{
+		config: config, polls: &polls{subscribers: config.Subscribers, clock: config.Clock}, metrics: newMetrics(config),
+		objectChecks: rate.NewLimiter(objectChecksPerSecond, objectCheckBurst),
+	}
+	rechecks := make(chan event.TypedGenericEvent[string])
+	recheck = func(ctx context.Context, run string) {
+		select {
+		case rechecks <- event.TypedGenericEvent[string]{Object: run}:
+		case <-ctx.Done():
+		}
+	}
+	byName := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, run string) []reconcile.Request { return []reconcile.Request{requestFor(run)} })
+	return recheck, errors.Join(mgr.Add(r.metrics), builder.ControllerManagedBy(mgr).Named("hookruns").
+		Watches(&v1alpha1.HookRun{}, handler.EnqueueRequestsFromMapFunc(r.withPredecessors)).
+		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.allIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
+		WatchesRawSource(config.Hooks.Changes(r.hookChanged)).
+		WatchesRawSource(source.Func(r.polls.start)).
+		WatchesRawSource(source.Channel(rechecks, byName)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: admission.QuickRetries(), ReconciliationTimeout: 30 * time.Second}).
+		Complete(r))
+}
+
+// withPredecessors maps a run to itself, and to the open ones that it supersedes.
+func (r *reconciler) withPredecessors(ctx context.Context, run client.Object) []reconcile.Request {
+	return append(openAmong(r.config.Runs.Of(ctx, &run.(*v1alpha1.HookRun).Spec)), requestFor(run.GetName()))
+}
+
+func (r *reconciler) hookChanged(ctx context.Context, name string) []reconcile.Request {
+	r.metrics.forgetIfDeleted(name)
+	return openAmong(r.config.Runs.OpenWithHook(ctx, name))
+}
+
+func (r *reconciler) allIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
+	if installation, _ := admission.ReadInstallation(ctx, r.config.Client); installation.Disarmed == "" {
+		return nil
+	}
+	return openAmong(r.config.Runs.All(ctx))
+}
+
+func openAmong(runs []v1alpha1.HookRun) (requests []reconcile.Request) {
+	for i := range runs {
+		if hookrun.IsOpen(&runs[i]) {
+			requests = append(requests, requestFor(runs[i].Name))
+		}
+	}
+	return requests
+}
+
+func requestFor(run string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: run}}
+}

@@ -1,0 +1,51 @@
+package hookrun
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/api/v1alpha1"
+)
+
+// Key is the same for the runs that follow each other: those of one event on one object, held in one way.
+func Key(spec *v1alpha1.HookRunSpec) string {
+	object, change := spec.Object, ChangeOf(spec)
+	key := string(spec.Event) + "/" + string(object.UID) + string(spec.Hold) + string(spec.Mode) + Purpose(spec)
+	if object.UID != "" {
+		return key
+	}
+	key += fmt.Sprintf("/%s/%s/%q/%t", schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), object.Namespace, object.Name, change.Generated)
+	if change.Generated && change.Owner != nil {
+		key += "/" + string(change.Owner.UID)
+	}
+	return key
+}
+
+// Purpose sets bypass records, and each Hook's runs for a change of selection, apart from the event's own runs.
+func Purpose(spec *v1alpha1.HookRunSpec) string {
+	if ChangeOf(spec).Selection {
+		return "/selection/" + strings.Join(Names(spec.Hooks), ",")
+	}
+	return string(spec.Bypass)
+}
+
+// NotInName matches what cannot be part of a generated name.
+var NotInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// nameInterval is how long a run's name depends on the same time.
+const nameInterval = time.Hour
+
+// Name is the same on every replica, so the API server lets only one of them create a run. It takes in the hour
+// and the change, because sequences restart once runs are collected, and subscribers tell runs apart by name.
+func Name(spec *v1alpha1.HookRunSpec, now time.Time) string {
+	change := ChangeOf(spec)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%s%s", Key(spec), spec.Sequence, now.Truncate(nameInterval).Unix(), change.Base, change.Digest))
+	readable := NotInName.ReplaceAllString(strings.ToLower(spec.Object.Kind+"-"+spec.Object.Name), "-")
+	return strings.Trim(fmt.Sprintf("%.52s", readable), "-") + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:10])
+}

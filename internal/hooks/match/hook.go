@@ -1,0 +1,190 @@
+// Package match compiles and indexes Hooks, and says which of them apply to an event on an object, and why.
+// It has no client: what it must know of the cluster is passed in.
+package match
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/expr"
+	"interlock.dev/interlock/internal/hooks/change"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/target"
+)
+
+const (
+	defaultTimeout         = 10 * time.Minute
+	defaultApprovalTimeout = 24 * time.Hour
+	defaultValidFor        = 30 * time.Minute
+)
+
+// Hook is one generation of a Hook, compiled. It is shared, and never changed.
+type Hook struct {
+	// RunHook has the defaults filled in. Its failure policy is Fail if that of any event is; PartIn gives each event's own.
+	v1alpha1.RunHook
+	Spec       v1alpha1.HookSpec
+	Generation int64
+	// Revision is a resourceVersion of this generation. A cache that has reached it knows the Hook.
+	Revision uint64
+
+	Kind   schema.GroupKind
+	Target target.Matcher
+	// Pauses is set if the Hook has an event that it holds by Reconcile.
+	Pauses bool
+	Audit  bool
+
+	When *expr.Condition
+	// WhenErr is why `when` does not compile. Such a Hook still holds, since an error counts as a match.
+	WhenErr error
+	Until   *expr.Condition
+	// UntilErr is why `until` does not compile. It is not met until that is fixed.
+	UntilErr error
+	Ignore   []*expr.Query
+	// IgnoreErr is why an entry of `ignore` is no JSONPath. That entry ignores nothing.
+	IgnoreErr error
+	// Unusable is set if the Hook cannot select anything.
+	Unusable *condition.Problem
+}
+
+// Compile never fails: what is wrong with the Hook is in the result.
+func Compile(hook *v1alpha1.Hook) *Hook {
+	h := &Hook{RunHook: withDefaults(hook), Spec: *hook.Spec.DeepCopy(), Generation: hook.Generation, Kind: target.KindOf(hook.Spec.Target)}
+	h.Revision, _ = strconv.ParseUint(hook.ResourceVersion, 10, 64) // a Hook from a file has none
+	h.Pauses = h.Spec.Hold == v1alpha1.HoldReconcile && h.OnAny(change.Precedes)
+	h.Audit = h.Spec.Mode == v1alpha1.ModeAudit
+	if when := h.Spec.Target.When; when != "" {
+		h.When, h.WhenErr = expr.CompileCondition(when, "object", "oldObject", "request")
+	}
+	if h.Spec.Until != "" {
+		var err error
+		if h.Until, err = expr.CompileCondition(h.Spec.Until, "object", "now"); err != nil {
+			h.UntilErr = fmt.Errorf("until does not compile, and is not met before it is fixed: %w", err)
+		}
+	}
+	for _, path := range h.Spec.Ignore {
+		if query, err := expr.ParseQuery(path); err != nil {
+			h.IgnoreErr = err
+		} else {
+			h.Ignore = append(h.Ignore, query)
+		}
+	}
+	var invalid error
+	h.Target, invalid = target.Compile(h.Spec.Target)
+	switch {
+	case slices.Contains(admission.ExemptGroups, h.Kind.Group):
+		h.Unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", h.Kind.Group)
+	case slices.Contains(eventKinds, h.Kind) && !slices.Equal(h.Spec.Events, []v1alpha1.Event{v1alpha1.BeforeDelete}):
+		h.Unusable = condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
+	case h.Kind != ClusterKind && h.OnAny(change.IsClusterEvent):
+		h.Unusable = condition.Problemf("InvalidTarget", "Cluster API's lifecycle hooks are events of its Clusters, so nothing is held; target group %s and kind %s", ClusterKind.Group, ClusterKind.Kind)
+	case invalid != nil:
+		h.Unusable = condition.Problemf("InvalidTarget", "%v", invalid)
+	}
+	return h
+}
+
+// ClusterKind is the kind that has Cluster API's lifecycle hooks.
+var ClusterKind = schema.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"}
+
+var eventKinds = []schema.GroupKind{{Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
+
+// withDefaults fills in the defaults. Some depend on the subscriber, which a CRD cannot express.
+func withDefaults(hook *v1alpha1.Hook) v1alpha1.RunHook {
+	spec := &hook.Spec
+	part := v1alpha1.RunHook{
+		Name: hook.Name, UID: hook.UID, Subscriber: v1alpha1.SubscriberHTTP, Order: spec.Order,
+		ValidFor:      ptr.Deref(spec.ValidFor, metav1.Duration{Duration: defaultValidFor}),
+		AllowSelfSkip: spec.AllowSelfSkip,
+	}
+	timeout := defaultTimeout
+	switch {
+	case spec.Job != nil:
+		part.Subscriber = v1alpha1.SubscriberJob
+	case spec.Until != "":
+		part.Subscriber = v1alpha1.SubscriberUntil
+	case spec.Approval != nil:
+		part.Subscriber, timeout = v1alpha1.SubscriberApproval, defaultApprovalTimeout
+		part.AllowSelfApprove = spec.Approval.AllowSelf
+		part.AllowSelfSkip = part.AllowSelfSkip || part.AllowSelfApprove
+	}
+	part.Timeout = ptr.Deref(spec.Timeout, metav1.Duration{Duration: timeout})
+	for _, event := range spec.Events {
+		if part.FailurePolicy != v1alpha1.FailurePolicyFail {
+			part.FailurePolicy = spec.FailurePolicyFor(event)
+		}
+	}
+	return part
+}
+
+// On reports whether event is among the Hook's.
+func (h *Hook) On(event v1alpha1.Event) bool { return slices.Contains(h.Spec.Events, event) }
+
+// OnAny reports whether any of the Hook's events matches.
+func (h *Hook) OnAny(match func(v1alpha1.Event) bool) bool {
+	return slices.ContainsFunc(h.Spec.Events, match)
+}
+
+// PartIn is the Hook's part in a run for event.
+func (h *Hook) PartIn(event v1alpha1.Event) v1alpha1.RunHook {
+	part := h.RunHook
+	part.FailurePolicy = h.Spec.FailurePolicyFor(event)
+	return part
+}
+
+// TakesPart reports whether the Hook, as it is now, still has a say in a run.
+func (h *Hook) TakesPart(run *v1alpha1.HookRunSpec) bool {
+	if hookrun.ChangeOf(run).Selection {
+		return h.GuardsLeaving() || h.GuardsEntering()
+	}
+	return !h.Audit && h.On(run.Event)
+}
+
+// NeedsWatch reports whether the object controller must watch the Hook's kind.
+func (h *Hook) NeedsWatch() bool {
+	return h.On(v1alpha1.AfterReady) || !h.Audit && (h.Pauses || h.MarksInAdvance())
+}
+
+// MarksInAdvance reports whether the Hook puts a finalizer or an annotation on the objects that it selects.
+func (h *Hook) MarksInAdvance() bool { return h.On(v1alpha1.Finalize) || h.OnAny(profile.IsPoint) }
+
+// HelmRecordPrefix and HelmRecordType mark the records of Helm, which keeps each revision of a release in a Secret or
+// ConfigMap. It does not repeat a write to one, so a hold would leave the release stuck.
+const HelmRecordPrefix, HelmRecordType = "sh.helm.release.v1.", "helm.sh/release.v1"
+
+// LeavesOutHelmRecords is false for a Hook that asks for them, by name or by Helm's label.
+func (h *Hook) LeavesOutHelmRecords() bool {
+	owner, _ := h.Target.Labels.RequiresExactMatch("owner")
+	return (h.Kind == objects.SecretKind || h.Kind == objects.ConfigMapKind) && h.Target.Name == "" && owner != "helm"
+}
+
+// Names reports whether object has the namespace and name that the Hook selects.
+func (h *Hook) Names(object *unstructured.Unstructured) bool {
+	// A ConfigMap has no type, and neither has an object of which only metadata is cached.
+	secretType, typed := object.Object["type"]
+	isHelmRecord := strings.HasPrefix(object.GetName(), HelmRecordPrefix) && (!typed || secretType == HelmRecordType)
+	return h.Target.Names(object) && (!isHelmRecord || !h.LeavesOutHelmRecords())
+}
+
+// Filter returns those of hooks that keep is true of.
+func Filter(hooks []*Hook, keep func(*Hook) bool) []*Hook {
+	return slices.DeleteFunc(slices.Clone(hooks), func(h *Hook) bool { return !keep(h) })
+}
+
+// Enforcing is true of a Hook that is not in mode Audit.
+func Enforcing(h *Hook) bool { return !h.Audit }
+
+// Auditing is true of a Hook in mode Audit.
+func Auditing(h *Hook) bool { return h.Audit }

@@ -1,0 +1,88 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+)
+
+// ErrAmbiguous means that a decision could be meant for more than one Hook of a run.
+var ErrAmbiguous = errors.New("more than one hook could be meant")
+
+// ChooseHook returns the Hook of run that action is for, or says why there is none. named may be empty.
+func ChooseHook(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now time.Time) (string, error) {
+	run = hookrun.Preview(run, now)
+	if named != "" {
+		return named, hookrun.Decidable(run, named, action)
+	}
+	switch candidates := hookrun.Candidates(run, action); {
+	case len(candidates) == 1:
+		return candidates[0], nil
+	case len(candidates) > 1:
+		return "", fmt.Errorf("%w (%s)", ErrAmbiguous, strings.Join(candidates, ", "))
+	}
+	// The Hook that is in the way explains best.
+	for _, match := range []func(hookrun.State) bool{hookrun.State.Refuses, hookrun.State.Open, hookrun.State.Passes} {
+		for _, hook := range hookrun.HooksIn(run, match) {
+			if err := hookrun.Decidable(run, hook.Name, action); err != nil {
+				return "", err
+			}
+		}
+	}
+	return "", errors.New("none of its hooks waits for that")
+}
+
+// Decide appends decision to run, which it updates. If the run has moved on, so that the decision
+// would have no effect, it writes nothing and says why.
+func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
+	// The operator and other deciders write to the same run, so conflicts come in bursts.
+	backoff := wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
+	return retry.RetryOnConflict(backoff, func() error {
+		var live v1alpha1.HookRun
+		if err := c.Get(ctx, client.ObjectKeyFromObject(run), &live); err != nil {
+			return err
+		}
+		if err := hookrun.Decidable(hookrun.Preview(&live, time.Now()), decision.Hook, decision.Action); err != nil {
+			return err
+		}
+		if hookrun.Supports(decision.Action) && hookrun.StateOf(&live, decision.Hook).Open() && slices.Contains(hookrun.Supporters(live.Spec.Decisions, decision.Hook), decision.User) {
+			return fmt.Errorf("you have agreed to hook %s already; it needs another person", decision.Hook)
+		}
+		patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		live.Spec.Decisions = append(live.Spec.Decisions, decision)
+		if err := c.Patch(ctx, &live, patch); err != nil {
+			return err
+		}
+		*run = live
+		return nil
+	})
+}
+
+// AwaitDecision updates run until the operator has taken in its decisions, or ctx ends. It fails if the operator
+// has cancelled the run instead, as it does when the object has changed so that a pass would admit nothing.
+func AwaitDecision(ctx context.Context, c client.Reader, run *v1alpha1.HookRun) error {
+	made := len(run.Spec.Decisions)
+	// An operator that is down or slow will take them in later.
+	_ = wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		var live v1alpha1.HookRun
+		if err := c.Get(ctx, client.ObjectKeyFromObject(run), &live); err != nil {
+			return false, err
+		}
+		*run = live
+		return hookrun.Final(run) || run.Status.ObservedDecisions >= made, nil
+	})
+	if run.Status.Cancelled != "" && run.Status.ObservedDecisions < made {
+		return hookrun.CancelledError(run)
+	}
+	return nil
+}

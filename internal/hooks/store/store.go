@@ -1,0 +1,139 @@
+// Package store finds, creates, limits and collects HookRuns.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/change"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
+)
+
+// Indexes of the cache.
+const (
+	byKey        = "key"
+	byOpenHook   = "openHook"
+	byOpenObject = "openObject"
+	byDeletion   = "deletion"
+)
+
+// Indexes are those that the cache of a Store must have.
+var Indexes = map[string]client.IndexerFunc{
+	byKey: indexer(func(run *v1alpha1.HookRun) []string { return []string{hookrun.Key(&run.Spec)} }),
+	byOpenHook: indexer(func(run *v1alpha1.HookRun) []string {
+		return onlyIf(hookrun.IsOpen(run), hookrun.Names(run.Spec.Hooks)...)
+	}),
+	byOpenObject: indexer(func(run *v1alpha1.HookRun) []string {
+		return onlyIf(hookrun.IsOpen(run) && hookrun.Stored(&run.Spec), string(run.Spec.Object.UID))
+	}),
+	byDeletion: indexer(func(run *v1alpha1.HookRun) []string {
+		return onlyIf(run.Spec.DeletedWith != nil, string(hookrun.DeletedWith(&run.Spec)))
+	}),
+}
+
+func indexer(values func(*v1alpha1.HookRun) []string) client.IndexerFunc {
+	return func(object client.Object) []string { return values(object.(*v1alpha1.HookRun)) }
+}
+
+func onlyIf(condition bool, values ...string) []string {
+	if !condition {
+		return nil
+	}
+	return values
+}
+
+// Store is this replica's access to the runs. The runs that it lists share memory with the cache, and must not be changed.
+type Store struct {
+	// client reads from the cache.
+	client   client.Client
+	live     client.Reader
+	clock    clock.PassiveClock
+	users    match.Users
+	recheck  Recheck
+	creating singleflight.Group
+
+	mu    sync.Mutex
+	usage usage
+	// changed is closed at the next change to any run.
+	changed   chan struct{}
+	listeners []func(*v1alpha1.HookRun)
+}
+
+// Recheck names those Hooks of request whose pass would rest on something that is not true at this moment.
+// pass is the latest run that has passed for the request.
+type Recheck func(ctx context.Context, request hookrun.Request, pass *v1alpha1.HookRun) []string
+
+// New returns a Store that must be told of each change to a run: see Watch.
+func New(cached client.Client, live client.Reader, clock clock.PassiveClock, users match.Users, recheck Recheck) *Store {
+	return &Store{client: cached, live: live, clock: clock, users: users, recheck: recheck, changed: make(chan struct{})}
+}
+
+// Watch adds the Indexes to c, and follows its runs.
+func (s *Store) Watch(ctx context.Context, c cache.Cache) error {
+	informer, err := c.GetInformer(ctx, &v1alpha1.HookRun{})
+	if err != nil {
+		return err
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(run any) { s.Observe(nil, asRun(run)) },
+		UpdateFunc: func(old, run any) { s.Observe(asRun(old), asRun(run)) },
+		DeleteFunc: func(run any) { s.Observe(asRun(run), nil) },
+	})
+	for name, index := range Indexes {
+		err = errors.Join(err, c.IndexField(ctx, &v1alpha1.HookRun{}, name, index))
+	}
+	return err
+}
+
+func asRun(object any) *v1alpha1.HookRun {
+	if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
+	}
+	return object.(*v1alpha1.HookRun)
+}
+
+// Observe takes in a change that the cache has seen. Either run may be nil.
+func (s *Store) Observe(before, after *v1alpha1.HookRun) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.usage.count(before, -1)
+	s.usage.count(after, +1)
+	close(s.changed)
+	s.changed = make(chan struct{})
+	for _, listener := range s.listeners {
+		listener(cmp.Or(after, before))
+	}
+}
+
+// OnChange adds a function to call with each run that is created, changed or deleted. It must not block.
+func (s *Store) OnChange(listener func(*v1alpha1.HookRun)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, listener)
+}
+
+// maxCachedFields is enough for the fields of most updates, which then need not be read again for each request.
+const maxCachedFields = 1 << 10
+
+// Trim is the cache's transform for HookRuns. Tenants choose how large a patch is, so none is kept in memory.
+func Trim(object any) (any, error) {
+	if run, ok := object.(*v1alpha1.HookRun); ok {
+		if run.ManagedFields = nil; run.Spec.Change != nil {
+			run.Spec.Change.Patch, run.Spec.Change.Revert = nil, nil
+			if change.SizeOfFields(run.Spec.Change.Fields) > maxCachedFields {
+				run.Spec.Change.Fields = nil
+			}
+		}
+	}
+	return object, nil
+}
