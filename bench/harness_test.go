@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/http/httptest"
@@ -82,6 +83,10 @@ func (r *rig) await(what string, done func() bool) {
 // watch follows a kind in the benchmarks' namespace. Its result waits for the next event that matches,
 // which times a change more closely than polling would.
 func (r *rig) watch(list client.ObjectList) func(what string, match func(watch.Event) bool) {
+	return r.watchIn(namespace, list)
+}
+
+func (r *rig) watchIn(namespace string, list client.ObjectList) func(what string, match func(watch.Event) bool) {
 	// Any version will do, and the latest may have to be waited for.
 	w, err := r.client.Watch(r.ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	r.must(err)
@@ -106,13 +111,15 @@ func (r *rig) watch(list client.ObjectList) func(what string, match func(watch.E
 
 // guard puts a Hook on the guarded ConfigMaps of the benchmarks' namespace, for deletes and any events in spec,
 // and waits until it is in effect.
-func (r *rig) guard(spec v1alpha1.HookSpec) {
+func (r *rig) guard(spec v1alpha1.HookSpec) { r.createHook("bench", spec) }
+
+func (r *rig) createHook(name string, spec v1alpha1.HookSpec) {
 	spec.Target = v1alpha1.Target{Kind: "ConfigMap", Namespace: namespace, Selector: &metav1.LabelSelector{MatchLabels: guarded}}
 	spec.Events = append(spec.Events, v1alpha1.BeforeDelete)
-	spec.FailurePolicy = v1alpha1.FailurePolicyFail // so that a broken hook cannot pass for a fast one
-	hook := &v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: "bench"}, Spec: spec}
+	spec.FailurePolicy = cmp.Or(spec.FailurePolicy, v1alpha1.FailurePolicyFail) // so that a broken hook cannot pass for a fast one
+	hook := &v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	r.must(r.client.Create(r.ctx, hook))
-	r.await("Hook bench to be Ready", func() bool {
+	r.await("Hook "+name+" to be Ready", func() bool {
 		r.must(r.client.Get(r.ctx, client.ObjectKeyFromObject(hook), hook))
 		return meta.IsStatusConditionTrue(hook.Status.Conditions, "Ready")
 	})

@@ -35,7 +35,7 @@ func BenchmarkRunsAtOnce(b *testing.B) {
 	atMost(b, 12, larges.ms(0.5)/smalls.ms(0.5), "x-time", "1,000 runs at once against 100")
 }
 
-// crowd is a subscriber that answers nobody until it has been called for all objects of a sample.
+// crowd is a subscriber that is still working until it has been called for all objects of a sample.
 type crowd struct {
 	*rig
 	controller client.Client
@@ -56,7 +56,7 @@ func (r *rig) crowd() *crowd {
 	return &crowd{rig: r, controller: controller}
 }
 
-func (c *crowd) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
+func (c *crowd) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	var call struct {
 		Run    string
 		Object corev1.ConfigMap
@@ -75,7 +75,9 @@ func (c *crowd) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	c.mu.Unlock()
 	select {
 	case <-complete:
-	case <-request.Context().Done():
+	default:
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusAccepted)
 	}
 }
 

@@ -3,6 +3,7 @@ package bench
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,14 +52,18 @@ func BenchmarkUnselected(b *testing.B) {
 
 var webhookCounter = regexp.MustCompile(`(?m)^apiserver_admission_webhook_request_total\{.*\bname="([^"]+)".*\} (\S+)$`)
 
-// webhookCalls is the API server's count. It leaves out the probe, which only the operator's own dry runs reach.
-func (r *rig) webhookCalls() (calls float64) {
+func (r *rig) apiServerMetrics() string {
 	api, err := kubernetes.NewForConfig(r.Config)
 	r.must(err)
 	metrics, err := api.RESTClient().Get().AbsPath("/metrics").DoRaw(r.ctx)
 	r.must(err)
-	for _, series := range webhookCounter.FindAllStringSubmatch(string(metrics), -1) {
-		if series[1] != "probe.interlock.dev" {
+	return string(metrics)
+}
+
+// webhookCalls is the API server's count. It leaves out the probe, which only the operator's own dry runs reach.
+func (r *rig) webhookCalls() (calls float64) {
+	for _, series := range webhookCounter.FindAllStringSubmatch(r.apiServerMetrics(), -1) {
+		if !strings.HasPrefix(series[1], "probe-") {
 			n, err := strconv.ParseFloat(series[2], 64)
 			r.must(err)
 			calls += n

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestSelectorCELAgreesWithKubernetes(t *testing.T) {
 		}
 		selector, err := metav1.LabelSelectorAsSelector(spec)
 		g.Expect(err).NotTo(HaveOccurred())
-		condition, err := expr.CompileCondition(SelectorCEL("object", selector), "object")
+		condition, err := expr.CompileCondition(cmp.Or(SelectorCEL("object", selector), "true"), "object")
 		g.Expect(err).NotTo(HaveOccurred())
 
 		for range 10 {

@@ -49,7 +49,7 @@ func (a *app) completeRuns(wanted func(*v1alpha1.HookRun) bool) cobra.Completion
 			typ, _, typed := strings.Cut(prefix, "/")
 			var kind query.Subject
 			if typed {
-				subjects, err := a.subjects(c, selection{}, []string{typ + "/name"})
+				subjects, err := a.subjects(ctx, c, selection{}, []string{typ + "/name"})
 				if err != nil {
 					return nil
 				}

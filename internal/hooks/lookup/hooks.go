@@ -65,12 +65,17 @@ func (h *Hooks) Start(ctx context.Context) error {
 	// The webhooks may name the revision of a Hook that has been deleted since, which only the list's own revision covers.
 	listed := h.informer.LastSyncResourceVersion()
 	if toolscache.WaitForCacheSync(ctx.Done(), h.registration.HasSynced) {
-		h.mu.Lock()
-		h.started = true
-		h.mu.Unlock()
-		h.Reach(listed)
+		h.Listed(listed)
 	}
 	return nil
+}
+
+// Listed notes that Index has the first list, which was made at a resourceVersion.
+func (h *Hooks) Listed(resourceVersion string) {
+	h.mu.Lock()
+	h.started = true
+	h.mu.Unlock()
+	h.reach(resourceVersion)
 }
 
 // NeedLeaderElection is false, since every replica answers admission.
@@ -100,7 +105,7 @@ func (h *Hooks) observe(object any, deleted, inOrder bool) {
 		h.Index.Delete(hook.Name)
 	}
 	if inOrder {
-		h.Reach(hook.ResourceVersion)
+		h.reach(hook.ResourceVersion)
 	}
 	if !changed {
 		return
@@ -113,8 +118,8 @@ func (h *Hooks) observe(object any, deleted, inOrder bool) {
 	}
 }
 
-// Reach notes that Index has all Hooks up to a resourceVersion.
-func (h *Hooks) Reach(resourceVersion string) {
+// reach notes that Index has all Hooks up to a resourceVersion.
+func (h *Hooks) reach(resourceVersion string) {
 	revision, _ := strconv.ParseUint(resourceVersion, 10, 64) // the API server's are numbers
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -45,7 +45,7 @@ func TestOnlyHooksOwnWorkIsMarked(t *testing.T) {
 			object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": tc.apiVersion, "kind": tc.kind}}
 			object.SetNamespace("shop")
 			object.SetName(tc.name)
-			object.SetLabels(map[string]string{hookLabel: "backup"})
+			object.SetLabels(map[string]string{"interlock.dev/hook": "backup"})
 			if tc.owner != "" {
 				object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: tc.owner, Controller: new(true)}})
 			}

@@ -61,7 +61,9 @@ type family struct {
 
 // Build returns the webhooks for targets. No Hook is ever left out: past the budget, the largest families are packed
 // more tightly.
-func Build(targets []Target, o Options) Webhooks {
+func Build(targets []Target, o Options) Webhooks { return build(targets, o, budget) }
+
+func build(targets []Target, o Options, budget int) Webhooks {
 	byAddress := map[Address]*family{}
 	for _, target := range targets {
 		for _, t := range termsOf(target, o.Users) {
