@@ -12,6 +12,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"interlock.dev/interlock/internal/sandbox"
 )
 
 func TestReadyMeansThatTheVeryNextDeleteIsHeld(t *testing.T) {
@@ -124,31 +127,45 @@ func TestBrokenAggregatedAPIAffectsOnlyItsOwnHooks(t *testing.T) {
 	s.awaitReady(hook)
 }
 
-func TestHooksBeyondTheLimitDoNotPushOutOlderOnes(t *testing.T) {
+func TestNoHookIsDroppedWhenTheWebhooksOutgrowTheirRoom(t *testing.T) {
 	s := exclusive(t)
-	oldest := s.hook("0", configMaps, approval)
-	var values []string
-	for i := range 120 {
-		values = append(values, fmt.Sprintf("v%062d", i))
-	}
-	selector := "{matchExpressions: [{key: k, operator: In, values: [" + strings.Join(values, ", ") + "]}]}"
-
+	s.hook("oldest", configMaps, approval)
 	// With the operator stopped, it takes them all up in one pass.
 	s.operator.Kill()
-	var hooks []object
-	for i := range 16 {
-		hooks = append(hooks, s.applyHook(fmt.Sprintf("big-%02d", i), approval, "target: {kind: Pod, selector: "+selector+", namespaceSelector: "+selector+"}"))
+	for i := range 40 {
+		var values []string
+		for j := range 120 {
+			values = append(values, fmt.Sprintf("v%031d%031d", i, j))
+		}
+		selector := "{matchExpressions: [{key: k, operator: In, values: [" + strings.Join(values, ", ") + "]}]}"
+		s.applyHook(fmt.Sprint("big-", i), approval, "failurePolicy: Ignore", "target: {kind: Pod, namespaceSelector: "+selector+"}")
 	}
+	newest := s.applyHook("newest", approval, "failurePolicy: Ignore", "target: {kind: Pod, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}}")
 	s.startOperator()
-	newest := hooks[len(hooks)-1]
-	s.Expect(s.awaitNotReady(newest, "TooManyHooks")).To(ContainSubstring("delete some Hooks"))
-	s.awaitReady(oldest)
-	s.hold(s.guarded("data"))
 
-	for _, hook := range hooks[:len(hooks)-1] {
-		s.remove(hook)
-	}
 	s.awaitReady(newest)
+	s.Expect(s.readiness(newest)).To(HaveField("Message", ContainSubstring("no room for its selectors")))
+	s.hold(s.guarded("data"))
+	s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: $NS}}`)
+	pod := s.apply(`{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: $NS}, spec: {containers: [{name: c, image: none}]}}`)
+	s.hold(pod)
+}
+
+func TestAHookThatIsNotReadyCausesNoWrites(t *testing.T) {
+	s := onOwnCluster(t, sandbox.Options{Controllers: true, Audit: true})
+	s.awaitNotReady(s.applyHook("early", clusterWidgets, approval), "NoSuchKind")
+	s.hook("sign-off", configMaps, approval)
+
+	// Each pass over the Hooks begins with a look at the kinds on record. The first may still finish what went before.
+	awaitPass := func() (seen int) {
+		seen = len(s.operatorRequests())
+		s.Eventually(func() []auditv1.Event { return s.operatorRequests()[seen:] }).Should(ContainElement(HaveField("ObjectRef.Name", "hookruns.interlock.dev")))
+		return len(s.operatorRequests())
+	}
+	awaitPass()
+	from := awaitPass()
+	awaitPass()
+	s.Expect(s.operatorRequests()[from:]).NotTo(ContainElement(HaveField("Verb", BeElementOf("patch", "update", "delete"))))
 }
 
 func TestOperatorRestoresItsWebhooks(t *testing.T) {

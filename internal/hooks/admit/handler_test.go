@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clienttesting "k8s.io/client-go/testing"
@@ -145,7 +147,8 @@ func TestANamespaceWaitsForItsObjects(t *testing.T) {
 	onServicesElsewhere := "{metadata: {name: dev}, spec: {target: {kind: Service, namespaceSelector: {matchLabels: {env: dev}}}, " + approveDelete + "}}"
 	f := newFixture(t, hook("a", labelled, backUpOrNot), hook("b", "name: plain", backUpOrNot), hook("c", labelled, approveDelete), onServices, onServicesElsewhere)
 	for _, object := range []*corev1.ConfigMap{configMap("orders"), configMap("plain", unlabel), configMap("free", unlabel)} {
-		f.Expect(f.dynamic.Tracker().Add(object)).To(Succeed())
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		f.Expect(errors.Join(err, f.dynamic.Tracker().Add(&unstructured.Unstructured{Object: content}))).To(Succeed())
 	}
 	f.dynamic.PrependReactor("list", "services", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(schema.GroupResource{Resource: "services"}, "", errors.New("no rights"))
