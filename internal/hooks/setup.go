@@ -83,7 +83,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	})
 	return errors.Join(err,
 		hook.Setup(mgr, hook.Config{
-			Client: cached, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
+			Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
 			Registrar: clusterapi.Registrar{Client: cached, Objects: c.Objects, Server: c.Server, ExemptNamespaces: c.ExemptNamespaces},
 			Server:    c.Server, Publisher: c.Publisher, Clock: c.Clock, Users: users, ExemptNamespaces: c.ExemptNamespaces,
 		}),

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,7 +72,6 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	// Read live, and last: a stale "armed" would undo a disarm.
 	installation, err := admission.ReadInstallation(ctx, p.live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -85,7 +85,11 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (objects.Resource, error) { return p.cluster.Resolve(ctx, kind) }}
-	err = p.publish(ctx, covered, l)
+	if installation.Disarmed == "" {
+		err = p.publish(ctx, covered, l)
+	} else {
+		err = cmp.Or[error](p.Publisher.Withdraw(ctx, admission.ReportMutating), admission.DisarmedError{Note: installation.Disarmed})
+	}
 	f.webhooks = p.Publisher.Problem(err)
 	if _, disarmed := errors.AsType[admission.DisarmedError](err); disarmed {
 		err = nil

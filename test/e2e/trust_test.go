@@ -176,7 +176,7 @@ func TestAFloodOfHeldRequestsMakesOneRunEachAndStopsNobodyElse(t *testing.T) {
 
 func TestOnlyTheAPIServerCanCallTheWebhook(t *testing.T) {
 	s := shared(t)
-	hook := s.hook("sign-off", configMaps, approval)
+	s.hook("sign-off", configMaps, approval)
 	data := s.guarded("data")
 	s.Expect(s.bob.kubectl("get validatingwebhookconfiguration interlock")).To(failWith("Forbidden"))
 
@@ -184,7 +184,7 @@ func TestOnlyTheAPIServerCanCallTheWebhook(t *testing.T) {
 	s.Expect(s.refresh(configuration)).To(Succeed())
 	var sealed *url.URL
 	for _, w := range configuration.Webhooks {
-		if strings.Contains(w.Name, hook.GetName()) && sealed == nil {
+		if strings.Contains(*w.ClientConfig.URL, "/hooks/delete/fail/") {
 			sealed, _ = url.Parse(*w.ClientConfig.URL)
 		}
 	}

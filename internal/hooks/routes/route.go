@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -67,10 +68,17 @@ type Address struct {
 	Revision uint64
 }
 
-func (a Address) path() string { return fmt.Sprintf("/hooks/%s/%s/%d", a.Route, a.Policy, a.Revision) }
+// path is in lower case, as that of a Service must be.
+func (a Address) path() string {
+	return strings.ToLower(fmt.Sprintf("/hooks/%s/%s/%d", a.Route, a.Policy, a.Revision))
+}
 
 // AddressOf reads the path of a request that matches Pattern.
 func AddressOf(r *http.Request) (Address, error) {
 	revision, err := strconv.ParseUint(r.PathValue("revision"), 10, 64)
-	return Address{Route(r.PathValue("route")), v1alpha1.FailurePolicy(r.PathValue("policy")), revision}, err
+	address := Address{Route(r.PathValue("route")), v1alpha1.FailurePolicyFail, revision}
+	if strings.EqualFold(r.PathValue("policy"), string(v1alpha1.FailurePolicyIgnore)) {
+		address.Policy = v1alpha1.FailurePolicyIgnore
+	}
+	return address, err
 }

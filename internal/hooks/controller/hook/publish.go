@@ -74,7 +74,7 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err := c.Hooks.Await(ctx, 0); err != nil {
 		return reconcile.Result{}, err
 	}
-	installation, err := admission.ReadInstallation(ctx, c.Client)
+	installation, err := admission.ReadInstallation(ctx, c.Live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -94,7 +94,12 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	errPublish := p.publish(ctx, entries)
+	var errPublish error
+	if installation.Disarmed == "" {
+		errPublish = p.publish(ctx, entries)
+	} else {
+		errPublish = cmp.Or[error](c.Publisher.Withdraw(ctx, admission.HooksValidating), c.Publisher.Withdraw(ctx, admission.HooksMutating), admission.DisarmedError{Note: installation.Disarmed})
+	}
 	_, disarmed := errors.AsType[admission.DisarmedError](errPublish)
 	recheck = min(recheck, recheckReady, p.register(ctx, entries, disarmed))
 

@@ -39,6 +39,7 @@ const (
 type Config struct {
 	// Client reads from the cache.
 	Client      client.Client
+	Live        client.Reader
 	Objects     *objects.Client
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
