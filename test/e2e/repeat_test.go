@@ -86,8 +86,11 @@ func TestAnEvictionForATaintIsFinishedAfterThePass(t *testing.T) {
 		s.awaitRun(pod, running())
 		return pod
 	}
-	evicted, spared := podOnTaintedNode("evicted"), podOnTaintedNode("spared")
-	s.Expect(s.admin.kubectl("taint node $NS-spared broken-")).To(succeed())
+	// Its new taint is tolerated for five minutes by default.
+	spared := podOnTaintedNode("spared")
+	s.patch(s.parse(`{apiVersion: v1, kind: Node, metadata: {name: $NS-spared}}`),
+		`{spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute, timeAdded: "`+time.Now().UTC().Format(time.RFC3339)+`"}]}}`)
+	evicted := podOnTaintedNode("evicted")
 
 	drain.awaitCalls(6) // by now the taint controller has given up
 	drain.answer(done)

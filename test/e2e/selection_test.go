@@ -188,6 +188,9 @@ func TestAnOlderAPIVersionHidesNoChange(t *testing.T) {
 		spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
 	s.requestHook("autoscaling", "HorizontalPodAutoscaler", "events: [BeforeUpdate], "+approval)
 
-	s.Expect(s.admin.kubectl("annotate hpa.v1.autoscaling/web",
-		`autoscaling.alpha.kubernetes.io/metrics=[{"type":"Resource","resource":{"name":"memory","targetAverageUtilization":1}}]`)).To(beHeld())
+	inV1 := s.parse(`{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: $NS}}`)
+	s.Expect(s.refresh(inV1)).To(Succeed())
+	inV1.SetAnnotations(map[string]string{"autoscaling.alpha.kubernetes.io/metrics": `[{"type":"Resource","resource":{"name":"memory","targetAverageUtilization":1}}]`})
+	inV1.SetResourceVersion("")
+	s.Expect(s.client.Update(t.Context(), inV1)).To(MatchError(ContainSubstring("is held")))
 }

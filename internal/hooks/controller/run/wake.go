@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/admission"
@@ -123,7 +123,7 @@ func (r *reconciler) annotateOwner(ctx context.Context, namespace string, contro
 	return err
 }
 
-// isEvictedByTaint reports whether a Pod's Node has a NoExecute taint that the Pod does not tolerate for ever.
+// isEvictedByTaint reports whether a Pod's Node has a NoExecute taint that the Pod does not tolerate, or no longer.
 func (r *reconciler) isEvictedByTaint(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
 	var pod corev1.Pod
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &pod); err != nil || pod.Spec.NodeName == "" {
@@ -133,11 +133,18 @@ func (r *reconciler) isEvictedByTaint(ctx context.Context, object *unstructured.
 	if err := r.config.Live.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		// As for the taint controller, the first toleration that matches counts.
-		i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(log.FromContext(ctx), &taint, true) })
-		return taint.Effect == corev1.TaintEffectNoExecute && (i < 0 || pod.Spec.Tolerations[i].TolerationSeconds != nil)
-	}), nil
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return evicts(taint, pod.Spec.Tolerations, r.config.Clock.Now()) }), nil
+}
+
+// evicts is false for a taint whose toleration has yet to run out. The delete that was held was then for another taint.
+func evicts(taint corev1.Taint, tolerations []corev1.Toleration, now time.Time) bool {
+	// As for the taint controller, the first toleration that matches counts.
+	i := slices.IndexFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
+	if taint.Effect != corev1.TaintEffectNoExecute || i < 0 {
+		return taint.Effect == corev1.TaintEffectNoExecute
+	}
+	seconds := tolerations[i].TolerationSeconds
+	return seconds != nil && (taint.TimeAdded == nil || now.Sub(taint.TimeAdded.Time).Seconds() >= float64(*seconds))
 }
 
 // isGarbage judges as the collector does: the object has owners, and each is gone or only waits for its dependents.
