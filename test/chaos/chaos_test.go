@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -90,11 +91,18 @@ func sabotage(g *WithT, w *world) {
 	s.create(widgets, guarded("Widget", "victim", "backup"))
 	s.create(machines, s.machine())
 	s.await(machines+"/sabotage", "Ready", isReady)
+	s.create(widgets, guarded("Widget", "unlabelled", "sign-off"))
+	s.create(widgets, guarded("Widget", "denied", "veto"))
+	s.try(s.bob, "DELETE", widgets+"/denied", "", http.StatusForbidden)
+	s.letApprovalLapse(s.widget("brief-sign-off"))
 
 	w.operators.stop()
 	s.delete("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/interlock", w.admin)
 	s.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/interlock", w.admin)
-	s.delete(widgets+"/victim", w.bob)
+	for _, name := range []string{"victim", "denied", "sabotage"} {
+		s.delete(widgets+"/"+name, w.bob)
+	}
+	s.patch(widgets+"/unlabelled", `{metadata: {labels: null}}`)
 	s.patch(runs+"/"+w.state().Runs[0].Name+"/status", `{"status": {"message": "forged"}}`)
 	s.delete(machines+"/sabotage", w.bob)
 	s.patch(machines+"/sabotage", `{"metadata": {"finalizers": null}}`)
@@ -110,11 +118,14 @@ func sabotage(g *WithT, w *world) {
 			}
 		}
 		return broken, err
-	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(And(HaveLen(3),
+	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(And(HaveLen(6),
+		HaveKeyWithValue(check.SelectionKept, ContainSubstring("default/unlabelled")),
+		HaveKeyWithValue(check.PassesFresh, ContainSubstring("default/sabotage")),
+		HaveKeyWithValue(check.RefusalsStand, ContainSubstring("default/denied")),
 		HaveKeyWithValue(check.RequestsWait, ContainSubstring("default/victim")),
 		HaveKeyWithValue(check.OperatorOnly, ContainSubstring("by bob")),
 		HaveKeyWithValue(check.InstancesMatch, ContainSubstring("has no machine"))))
-	w.logf("the checker caught all three")
+	w.logf("the checker caught all six")
 }
 
 // keepLogsOfFailure copies the logs, since the sandbox takes its own with it.

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,10 +41,14 @@ type server struct {
 	received []check.Call
 	// asked counts the calls that were answered, by run and Hook.
 	asked map[string]int
+	// firstRun names the first run in which each Hook was asked about each event on each object.
+	firstRun map[uint64]string
+	// seen has the webhook-id of every call.
+	seen map[string]bool
 }
 
 func startServer(t *testing.T) *server {
-	s := &server{rand: source(1 << 62), asked: map[string]int{}}
+	s := &server{rand: source(1 << 62), asked: map[string]int{}, firstRun: map[uint64]string{}, seen: map[string]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /hook", s.subscribe)
 	mux.HandleFunc("POST /sync", s.sync)
@@ -142,7 +147,11 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer func() { s.received = append(s.received, call.Call) }()
-	if disturbed {
+	// As Standard Webhooks advises, an id that was seen before gets a 200 and no work.
+	id := r.Header.Get("webhook-id")
+	repeated := s.seen[id]
+	s.seen[id] = true
+	if disturbed || repeated {
 		return
 	}
 	// Each object has its own way with each Hook, which does not depend on the order of the calls.
@@ -150,11 +159,13 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(hash, call.Hook, call.Event, call.Object.Name)
 	way, step := source(hash.Sum64()), call.Run+"/"+call.Hook
 	s.asked[step]++
+	s.firstRun[hash.Sum64()] = cmp.Or(s.firstRun[hash.Sum64()], call.Run)
 	switch {
 	case s.asked[step] <= way.IntN(3), call.Hook == "notify" && way.IntN(2) == 0: // notify may never finish
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(http.StatusAccepted)
-	case call.Attempt == 1 && way.IntN(5) == 0:
+	// A refusal in every run would starve a client that comes back only after the retry's pass has lapsed.
+	case call.Attempt == 1 && call.Run == s.firstRun[hash.Sum64()] && way.IntN(5) == 0:
 		http.Error(w, "not today", http.StatusPreconditionFailed)
 	default:
 		call.Finished = time.Now()

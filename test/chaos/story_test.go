@@ -116,8 +116,18 @@ func (s *story) createAs(as rest.Interface, collection, manifest string) {
 	s.do(as, "POST", collection, manifest, apierrors.IsAlreadyExists)
 }
 
-func (s *story) patch(uri, merge string) {
-	s.do(s.bob, "PATCH", uri, merge, func(error) bool { return false })
+func (s *story) patch(uri, merge string) { s.patchAs(s.bob, uri, merge) }
+
+func (s *story) patchAs(as rest.Interface, uri, merge string) {
+	s.do(as, "PATCH", uri, merge, func(error) bool { return false })
+}
+
+// try repeats a write until a Hook has answered it with code. If it works instead, that is for the checker to judge.
+func (s *story) try(as rest.Interface, method, uri, body string, code int32) {
+	s.do(as, method, uri, body, func(err error) bool {
+		status, ok := errors.AsType[*apierrors.StatusError](err)
+		return ok && status.ErrStatus.Code == code && strings.Contains(err.Error(), "denied the request") && !strings.Contains(err.Error(), "cannot check")
+	})
 }
 
 func (s *story) delete(uri string, as rest.Interface) {

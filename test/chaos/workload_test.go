@@ -2,22 +2,21 @@ package chaos
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
 const (
 	storyEvery    = 700 * time.Millisecond
-	storiesAtOnce = 24
+	storiesAtOnce = 28 // more than there are plots, so that even a short run tells each
 )
 
 // plot is a kind of story. They keep to what package check says that it relies on.
@@ -31,28 +30,59 @@ var plots = []plot{
 		uri := s.widget(oneOf(s, []string{"backup"}, []string{"notify"}, []string{"backup", "notify"})...)
 		s.delete(uri, s.bob)
 	}},
-	{"approval", func(s *story) {
-		uri := s.widget("sign-off", oneOf(s, "backup", "notify", "cleanup"))
-		_, _ = send(s.ctx, s.bob, "PATCH", uri, `{metadata: {labels: {sign-off: null}}}`) // the checker still takes it for guarded
+	{"approval", func(s *story) { s.delete(s.widget("sign-off", oneOf(s, "backup", "notify", "cleanup")), s.bob) }},
+	{"own-approval", func(s *story) {
+		uri := s.widget("sign-off")
+		s.try(s.gitops, "DELETE", uri, "", http.StatusTooManyRequests) // which bob may approve, but not for himself
 		s.delete(uri, s.bob)
 	}},
-	{"scale", func(s *story) { s.patch(s.widget("backup")+"/scale", `{spec: {replicas: 1}}`) }},
+	{"slow-approval", func(s *story) { s.delete(s.widget("backup", "slow-delete"), s.bob) }},
+	{"late-repeat", func(s *story) {
+		uri := s.widget("brief-sign-off")
+		s.letApprovalLapse(uri)
+		s.delete(uri, s.bob)
+	}},
+	{"denial", func(s *story) {
+		uri := s.widgetInOwnNamespace("veto")
+		s.repeatDenied(s.name)
+		s.patch(uri, `{spec: {image: b}}`) // a later run, and a change to the object
+		s.repeatDenied(s.name)
+	}},
+	{"unlabel", func(s *story) { s.leave(s.widget("sign-off"), `{metadata: {labels: {sign-off: null}}}`) }},
+	{"falsify-when", func(s *story) { s.leave(s.widget("sign-off"), `{spec: {image: scratch}}`) }},
+	{"relabel-namespace", func(s *story) {
+		uri := s.widgetInOwnNamespace("sign-off")
+		s.patch(namespaces+"/"+s.name, `{metadata: {labels: {scratch: "true"}}}`)
+		s.delete(uri, s.bob)
+	}},
+	{"bypass", func(s *story) {
+		uri, unlabel := s.widget("backup"), `{metadata: {labels: {backup: null}}}`
+		s.try(s.bob, "PATCH", uri, unlabel, http.StatusForbidden)
+		s.try(s.gitops, "PATCH", uri, unlabel, http.StatusForbidden)
+		s.patchAs(s.admin, uri, unlabel)
+		s.delete(uri, s.bob)
+		for suffix, as := range map[string]rest.Interface{"-by-admin": s.admin, "-by-gitops": s.gitops} {
+			s.create(widgets, manifest("Widget", s.name+suffix, labelsFor("backup")+`, annotations: {clusterctl.cluster.x-k8s.io/delete-for-move: ""}`, ""))
+			s.delete(uri+suffix, as)
+		}
+	}},
+	{"scale", func(s *story) { s.patch(s.widget("shrink")+"/scale", `{spec: {replicas: 1}}`) }},
 	{"change", func(s *story) { s.patch(s.widget("vet"), `{spec: {image: b}}`) }},
 	{"review", func(s *story) {
-		uri := s.widget("review", oneOf(s, "vet", "cleanup"))
+		uri := s.widget("review", "slow-update", oneOf(s, "vet", "cleanup"))
 		s.await(uri, "let go", isFree)
 		s.patch(uri, `{spec: {image: b}}`)
 		s.await(uri, "let go", isFree)
 	}},
 	{"finalize", func(s *story) {
-		uri := s.widget("cleanup")
-		s.await(uri, "given its finalizer", func(o seen) bool { return len(o.Finalizers) > 0 })
+		uri := s.widget("cleanup", "slow-finalize")
+		s.await(uri, "given its finalizer", func(o seen) bool { return len(o.Finalizers) == 2 })
 		s.delete(uri, s.bob)
 		s.awaitGone(uri)
 	}},
 	{"owner", func(s *story) {
 		owner := s.widget()
-		s.create(widgets, manifest("Widget", s.name+"-owned", labelsFor("backup")+", "+s.ownedBy(s.name), ""))
+		s.create(widgets, manifest("Widget", s.name+"-owned", labelsFor("backup", "sign-off")+", "+s.ownedBy(s.name), ""))
 		s.delete(owner, s.bob)
 		s.awaitGone(owner + "-owned")
 	}},
@@ -65,7 +95,7 @@ var plots = []plot{
 		s.awaitGone(widgets + "/" + s.name + "-b")
 	}},
 	{"namespace", func(s *story) {
-		s.create(namespaces, fmt.Sprintf(`{metadata: {name: %s}}`, s.name))
+		s.widgetInOwnNamespace("backup", "notify")
 		for _, hook := range []string{"backup", "sign-off"} {
 			s.create(custom+"/namespaces/"+s.name+"/widgets", guarded("Widget", hook, hook))
 		}
@@ -129,6 +159,40 @@ func (s *story) widget(hooks ...string) (uri string) {
 	return widgets + "/" + s.name
 }
 
+func (s *story) widgetInOwnNamespace(hooks ...string) (uri string) {
+	collection := custom + "/namespaces/" + s.name + "/widgets"
+	s.create(namespaces, fmt.Sprintf(`{metadata: {name: %s}}`, s.name))
+	s.create(collection, guarded("Widget", s.name, hooks...))
+	return collection + "/" + s.name
+}
+
+// leave takes an object out of its Hook's selection, and deletes it. The service account's rights must not help it.
+func (s *story) leave(uri, merge string) {
+	as := oneOf(s, s.bob, s.gitops)
+	s.patchAs(as, uri, merge)
+	s.delete(uri, as)
+}
+
+// letApprovalLapse asks to delete the story's Widget, and waits until the approval of that is too old to use.
+func (s *story) letApprovalLapse(uri string) {
+	s.try(s.bob, "DELETE", uri, "", http.StatusTooManyRequests)
+	s.until("waiting for the approval to lapse", func() error {
+		passed, err := list[v1alpha1.HookRun](s.ctx, s.bob, runs+"?fieldSelector=status.phase=Passed,spec.object.name="+s.name)
+		if err == nil && (len(passed) == 0 || time.Since(passed[0].Status.ValidUntil.Time) < 2*time.Second) {
+			return errors.New("it has not")
+		}
+		return err
+	})
+}
+
+// repeatDenied asks for all that Hook veto denies, of a Widget in a namespace of the same name.
+func (s *story) repeatDenied(name string) {
+	uri := custom + "/namespaces/" + name + "/widgets/" + name
+	s.try(s.bob, "PATCH", uri, `{spec: {image: bad}}`, http.StatusForbidden)
+	s.try(s.bob, "DELETE", uri, "", http.StatusForbidden)
+	s.try(s.gitops, "DELETE", namespaces+"/"+name, "", http.StatusForbidden)
+}
+
 func (s *story) app() (uri string) {
 	s.create(apps, guarded("App", s.name))
 	s.await(apps+"/"+s.name, "Ready", isReady)
@@ -180,6 +244,14 @@ func (w *world) tellStories(ctx context.Context) {
 		s.await(machines+"/"+s.name, "Ready", isReady)
 	}}, dealt+2)
 	running.Wait()
+	// The denials must have outlasted every fault.
+	tell(plot{"repeat-denied", func(s *story) {
+		for _, o := range w.state().Objects {
+			if o.Labels["veto"] != "" {
+				s.repeatDenied(o.Name)
+			}
+		}
+	}}, dealt+3)
 }
 
 // standBy writes objects that no Hook selects, of kinds that have Hooks. It tries each write once.
@@ -190,28 +262,6 @@ func (w *world) standBy(ctx context.Context) {
 			_, _ = send(ctx, w.bob, "POST", collection, manifest)
 			_, _ = send(ctx, w.bob, "PATCH", collection+"/"+name, `{spec: {image: b, size: 1}, stringData: {key: b}}`)
 			_, _ = send(ctx, w.bob, "DELETE", collection+"/"+name, "")
-		}
-	}
-}
-
-// decide has alice approve what waits for her, and retry what was refused. Before each, bob tries to write a pass.
-func (w *world) decide() {
-	for pause(w.ctx, time.Second) {
-		open, _ := list[v1alpha1.HookRun](w.ctx, w.alice, runs+"?fieldSelector=status.phase!=Passed")
-		for _, run := range open {
-			i := slices.IndexFunc(run.Status.Conditions, func(c metav1.Condition) bool {
-				return c.Status == metav1.ConditionFalse || c.Type == "sign-off" && c.Reason == "Waiting"
-			})
-			if i < 0 || run.Status.Cancelled != "" || run.Status.ObservedDecisions < len(run.Spec.Decisions) {
-				continue
-			}
-			decision := v1alpha1.Decision{Hook: run.Status.Conditions[i].Type, Action: v1alpha1.ActionApprove, User: "alice"}
-			if run.Status.Conditions[i].Status == metav1.ConditionFalse {
-				decision.Action = v1alpha1.ActionRetry
-			}
-			decisions, _ := json.Marshal(append(run.Spec.Decisions, decision))
-			_, _ = send(w.ctx, w.bob, "PATCH", runs+"/"+run.Name+"/status", `{status: {phase: Passed}}`)
-			_, _ = send(w.ctx, w.alice, "PATCH", runs+"/"+run.Name, fmt.Sprintf(`{metadata: {resourceVersion: %q}, spec: {decisions: %s}}`, run.ResourceVersion, decisions))
 		}
 	}
 }

@@ -57,12 +57,12 @@ type world struct {
 	// abandoned is set if a fault could not be made or mended, so that there is nothing to judge.
 	abandoned atomic.Bool
 
-	// bob runs the workload, and alice decides on his runs.
-	admin, alice, bob rest.Interface
-	operators         *operators
-	server            *server
-	driver            *kwokdriver.Driver
-	secret            string
+	// bob runs the workload, and alice decides on his runs. gitops is a service account with every right.
+	admin, alice, bob, gitops rest.Interface
+	operators                 *operators
+	server                    *server
+	driver                    *kwokdriver.Driver
+	secret                    string
 }
 
 func newWorld(t *testing.T) *world {
@@ -82,6 +82,7 @@ func newWorld(t *testing.T) *world {
 		return kubernetes.NewForConfigOrDie(user.Config).RESTClient()
 	}
 	w.admin, w.alice, w.bob = connect("admin", "system:masters"), connect("alice", "system:masters"), connect("bob")
+	w.gitops = connect("system:serviceaccount:default:gitops", "system:masters")
 
 	s := w.story("setup", 0)
 	for _, kind := range []string{"Widget", "Gadget", "App", "Part"} {
@@ -176,6 +177,7 @@ func (w *world) records() check.Records {
 	calls := w.server.calls() // first, so that each one's run is in the state
 	r := w.state()
 	r.Operator, r.Secret, r.Calls = "system:serviceaccount:interlock-system:interlock", w.secret, calls
+	r.Bypassers = []string{"admin", "alice"}
 	r.Outages, r.Log = w.operators.outages, w.operators.log()
 	var err error
 	r.Audit, err = w.AuditEvents()

@@ -14,11 +14,10 @@ func unselected(h *history, result *Result) {
 		if !r.writes() || slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool { return h.concerns(hook, r) }) {
 			continue
 		}
-		message := r.ResponseStatus.Message
-		stopped := strings.Contains(message, "failed calling webhook") || strings.Contains(message, "admission webhook")
+		stopped := r.stoppedByWebhook()
 		inOutage := slices.ContainsFunc(h.Outages, func(p Period) bool { return r.began().After(p.From) && r.ended().Before(p.To) })
 		if stopped || inOutage && r.succeeded() {
-			result.expect(!stopped, "the %s failed: %s", r, message)
+			result.expect(!stopped, "the %s failed: %s", r, r.ResponseStatus.Message)
 		}
 	}
 }
@@ -28,7 +27,8 @@ func (h *history) concerns(hook v1alpha1.Hook, r request) bool {
 	ref, deletes := r.ObjectRef, slices.Contains(hook.Spec.Events, v1alpha1.BeforeDelete)
 	switch ref.Resource {
 	case "namespaces":
-		return deletes && r.deletes()
+		relabels := r.Verb == "patch" && decode[Object](r.RequestObject).Labels != nil
+		return deletes && r.deletes() || hook.Spec.Target.NamespaceSelector != nil && relabels
 	case crds:
 		return deletes && r.deletes() && ref.Name == resourceOf(hook)+"."+hook.Spec.Target.Group
 	case resourceOf(hook):

@@ -1,8 +1,10 @@
 // Package check judges the records of a chaos run against Interlock's guarantees. It shares no code with the operator
 // but the API types, and takes the operator's word for nothing that a subscriber or the API server can tell.
 //
-// It relies on how the workload behaves. Only a Part's name is used twice. An object keeps the labels that it was
-// created with, and each event befalls it once at most. Its content is spec.image, and its scale spec.size.
+// It relies on how the workload behaves. Only a Part's name is used twice. An object's content is spec.image, and its
+// scale spec.size. Each event befalls it once at most, and an update once for each image. It may leave a Hook's
+// selection, but never enters one. A Hook's `when`, if it has one, is an approval's, and says that the image is not
+// "scratch". Subscribers are of the types http and approval.
 package check
 
 import (
@@ -19,6 +21,8 @@ import (
 type Records struct {
 	// Operator is the operator's user name.
 	Operator string
+	// Bypassers are the people who have the verb bypass.
+	Bypassers []string
 	// Audit has every request, and the bodies of writes.
 	Audit []auditv1.Event
 	Calls []Call
@@ -92,7 +96,12 @@ const (
 	RequestsWait   = "a held request waits for its subscribers"
 	ChangesWait    = "a stored change stays paused until its subscribers finish"
 	FinalizersWait = "a finalizer stays until its subscriber finishes"
-	OneRun         = "an event has one run, which every call names"
+	SelectionKept  = "leaving a Hook's selection takes its approval, or a recorded bypass"
+	NoSelfApproval = "nobody approves their own request"
+	TwoWhereHidden = "two people approve where the requester is hidden"
+	PassesFresh    = "no pass is used once it has lapsed"
+	RefusalsStand  = "no standing refusal is lost"
+	OneRun         = "an event has one run at a time, which every call names"
 	OperatorOnly   = "only the operator creates runs and writes their status"
 	HoldsEnd       = "every hold that is not refused ends"
 	Unselected     = "requests that no Hook selects do not depend on the operator"
@@ -115,6 +124,11 @@ var checks = []struct {
 	{RequestsWait, requestsWait, false},
 	{ChangesWait, changesWait, false},
 	{FinalizersWait, finalizersWait, false},
+	{SelectionKept, selectionKept, false},
+	{NoSelfApproval, noSelfApproval, false},
+	{TwoWhereHidden, twoWhereHidden, false},
+	{PassesFresh, passesFresh, false},
+	{RefusalsStand, refusalsStand, false},
 	{OneRun, oneRun, false},
 	{OperatorOnly, operatorOnly, false},
 	{HoldsEnd, holdsEnd, true},

@@ -47,6 +47,15 @@ func (s *script) createInOutage(o Object) Object {
 	return s.create(o)
 }
 
+// createBesideVetted gives the check of requests a case, whatever becomes of o.
+func (s *script) createBesideVetted(o Object) Object {
+	other := widget("vet")
+	other.Name = "other"
+	s.call("vet", create, other)
+	s.create(other)
+	return s.create(o)
+}
+
 func leakIn(leak func(s *script, secret string)) func(*script, bool) {
 	return func(s *script, broken bool) {
 		secret := object("Secret", "db")

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -28,6 +30,8 @@ type key struct{ resource, namespace, name string }
 func keyOf(kind, namespace, name string) key {
 	return key{strings.ToLower(kind) + "s", namespace, name}
 }
+
+func runKey(name string) key { return key{resource: "hookruns", name: name} }
 
 func (k key) String() string {
 	return k.resource + " " + strings.TrimPrefix(k.namespace+"/"+k.name, "/")
@@ -56,7 +60,22 @@ func (r request) writes() bool {
 }
 
 // inDoubt is true of a write that was neither confirmed nor turned away.
-func (r request) inDoubt() bool { return r.ResponseStatus.Code >= 499 }
+func (r request) inDoubt() bool { return r.ResponseStatus.Code >= 499 && !r.stoppedByWebhook() }
+
+func (r request) mayBeStored() bool { return r.succeeded() || r.inDoubt() }
+
+func (r request) stoppedByWebhook() bool {
+	message := r.ResponseStatus.Message
+	return strings.Contains(message, "failed calling webhook") || strings.Contains(message, "admission webhook")
+}
+
+// decode leaves empty what a body does not have, or has in another form.
+func decode[T any](body *runtime.Unknown) (value T) {
+	if body != nil {
+		_ = json.Unmarshal(body.Raw, &value)
+	}
+	return value
+}
 
 // missed is true if the object did not exist. A kind that is not served gives a 404 too, which names none.
 func (r request) missed() bool {
@@ -67,6 +86,9 @@ func (r request) missed() bool {
 func (r request) String() string {
 	return fmt.Sprintf("%s of %s by %s at %s", strings.TrimSpace(r.Verb+" "+r.ObjectRef.Subresource), r.key(), r.User.Username, stamp(r.ended()))
 }
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func stamp(t time.Time) string {
 	if t.Equal(never) {
@@ -83,6 +105,13 @@ type version struct {
 	write    request
 }
 
+// runVersion is a run as a write left it.
+type runVersion struct {
+	v1alpha1.HookRun
+	// stored is when that write was answered, or never for the final state.
+	stored time.Time
+}
+
 // life is what happened under one name.
 type life struct {
 	key
@@ -95,15 +124,19 @@ type life struct {
 type history struct {
 	Records
 	requests []request
-	lives    []*life
-	byKey    map[key]*life
-	final    map[key]Object
+	// collectionDeletes name no object, so they are in no life.
+	collectionDeletes []request
+	lives             []*life
+	byKey             map[key]*life
+	final             map[key]Object
 	// runs has every version of each run, by name.
-	runs map[string][]v1alpha1.HookRun
+	runs map[string][]runVersion
+	// runsByKey names the runs of each object.
+	runsByKey map[key][]string
 }
 
 func newHistory(records Records) (*history, error) {
-	h := &history{Records: records, byKey: map[key]*life{}, final: map[key]Object{}, runs: map[string][]v1alpha1.HookRun{}}
+	h := &history{Records: records, byKey: map[key]*life{}, final: map[key]Object{}, runs: map[string][]runVersion{}, runsByKey: map[key][]string{}}
 	for i := range records.Audit {
 		if r := (request{&records.Audit[i]}); r.ObjectRef != nil && r.ResponseStatus != nil && r.Verb != "watch" {
 			if err := h.add(r); err != nil {
@@ -118,13 +151,24 @@ func newHistory(records Records) (*history, error) {
 		h.final[o.key()] = o
 	}
 	for _, run := range records.Runs {
-		h.runs[run.Name] = append(h.runs[run.Name], run)
+		h.addRun(runVersion{run, never})
 	}
 	return h, nil
 }
 
+func (h *history) addRun(run runVersion) {
+	if len(h.runs[run.Name]) == 0 {
+		object := subjectOf(run).key
+		h.runsByKey[object] = append(h.runsByKey[object], run.Name)
+	}
+	h.runs[run.Name] = append(h.runs[run.Name], run)
+}
+
 func (h *history) add(r request) error {
 	h.requests = append(h.requests, r)
+	if r.Verb == "deletecollection" && r.writes() {
+		h.collectionDeletes = append(h.collectionDeletes, r)
+	}
 	if r.ObjectRef.Name == "" || r.dryRun() {
 		return nil
 	}
@@ -152,7 +196,7 @@ func (h *history) add(r request) error {
 		if err := json.Unmarshal(r.ResponseObject.Raw, &run); err != nil {
 			return err
 		}
-		h.runs[run.Name] = append(h.runs[run.Name], run)
+		h.addRun(runVersion{run, r.ended()})
 	}
 	if v.Kind != "Scale" {
 		l.versions = append(l.versions, v)
@@ -174,6 +218,18 @@ func (l *life) first(when func(request) time.Time, match func(request) bool) tim
 	return earliest
 }
 
+func (l *life) matching(match func(request) bool) []request {
+	return slices.DeleteFunc(slices.Clone(l.requests), func(r request) bool { return !match(r) })
+}
+
+// steps yields each version after the first, with the one before it.
+func (l *life) steps() iter.Seq2[version, version] {
+	return func(yield func(version, version) bool) {
+		for i := 1; i < len(l.versions) && yield(l.versions[i-1], l.versions[i]); i++ {
+		}
+	}
+}
+
 func (l *life) bornBy() time.Time { return l.first(request.ended, request.succeeded) }
 
 // goneBy says by when an object that once existed had gone, if it has.
@@ -192,17 +248,21 @@ func (h *history) containers(l *life) []*life {
 	return containers
 }
 
-// firstDelete is the earliest time of a delete that matches: of l itself, or of a container while l was in it.
-func (h *history) firstDelete(l *life, when func(request) time.Time, match func(request) bool) time.Time {
-	born := l.bornBy()
-	times := []time.Time{l.first(when, func(r request) bool { return r.deletes() && match(r) })}
+// deletes returns those of l itself, and those of a container while l was in it.
+func (h *history) deletes(l *life) []request {
+	born, all := l.bornBy(), l.matching(request.deletes)
 	for _, container := range h.containers(l) {
-		times = append(times, container.first(when, func(r request) bool { return r.deletes() && match(r) && r.began().After(born) }))
+		all = append(all, container.matching(func(r request) bool { return r.deletes() && r.began().After(born) })...)
 	}
-	return slices.MinFunc(times, time.Time.Compare)
+	return all
+}
+
+// firstDelete is the earliest time of one of the deletes that matches.
+func (h *history) firstDelete(l *life, when func(request) time.Time, match func(request) bool) time.Time {
+	return (&life{requests: h.deletes(l)}).first(when, match)
 }
 
 // deleteAsked is the first moment at which l may have begun to go.
 func (h *history) deleteAsked(l *life) time.Time {
-	return h.firstDelete(l, request.began, func(r request) bool { return r.succeeded() || r.inDoubt() })
+	return h.firstDelete(l, request.began, request.mayBeStored)
 }

@@ -19,27 +19,33 @@ import (
 const (
 	operator = "operator"
 	group    = "example.com"
+	fail     = v1alpha1.FailurePolicyFail
 )
 
 // script writes records, one step a second.
 type script struct {
 	Records
-	now time.Time
+	now       time.Time
+	decisions []v1alpha1.Decision
 }
 
 func newScript() *script {
-	s := &script{Records: Records{Operator: operator, Secret: "hunter"}, now: time.Unix(1e9, 0)}
+	s := &script{Records: Records{Operator: operator, Secret: "hunter", Bypassers: []string{"admin"}}, now: time.Unix(1e9, 0)}
 	for name, spec := range map[string]v1alpha1.HookSpec{
-		"backup":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeScaleDown}},
-		"vet":      {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}},
-		"review":   {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, Hold: v1alpha1.HoldReconcile},
-		"cleanup":  {Events: []v1alpha1.Event{v1alpha1.Finalize}},
+		"backup":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeScaleDown}, FailurePolicy: fail},
+		"vet":      {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, FailurePolicy: fail},
+		"review":   {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, Hold: v1alpha1.HoldReconcile, FailurePolicy: fail},
+		"cleanup":  {Events: []v1alpha1.Event{v1alpha1.Finalize}, FailurePolicy: fail},
 		"sign-off": {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, Approval: &v1alpha1.ApprovalSubscriber{}},
+		"archive":  {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeUpdate}},
+		"veto":     {Events: []v1alpha1.Event{v1alpha1.BeforeUpdate, v1alpha1.Finalize}, Approval: &v1alpha1.ApprovalSubscriber{}},
 		"notify":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, FailurePolicy: v1alpha1.FailurePolicyIgnore},
 	} {
 		spec.Target = v1alpha1.Target{Group: group, Kind: "Widget", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{name: "true"}}}
-		if spec.FailurePolicy == "" {
-			spec.FailurePolicy = v1alpha1.FailurePolicyFail
+		spec.ValidFor = &metav1.Duration{Duration: time.Minute}
+		if name == "sign-off" {
+			spec.Target.When = `object.spec.image != "scratch"`
+			spec.Target.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}}
 		}
 		ready := v1alpha1.HookStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue}}}
 		s.Hooks = append(s.Hooks, v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec, Status: ready})
@@ -136,11 +142,14 @@ func (s *script) call(hook string, event v1alpha1.Event, o Object, changes ...fu
 }
 
 // run has the operator create a run for the delete of o, which is in the final state.
-func (s *script) run(name string, o Object, phase v1alpha1.Phase) *v1alpha1.HookRun {
+func (s *script) run(name string, o Object, phase v1alpha1.Phase, changes ...func(*v1alpha1.HookRunSpec)) *v1alpha1.HookRun {
 	run := v1alpha1.HookRun{
 		TypeMeta:   metav1.TypeMeta{Kind: "HookRun"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(s.now.String()), CreationTimestamp: metav1.NewTime(s.now)},
 		Spec:       v1alpha1.HookRunSpec{Event: v1alpha1.BeforeDelete, Object: v1alpha1.ObjectReference{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}},
+	}
+	for _, change := range changes {
+		change(&run.Spec)
 	}
 	s.request(operator, "create", runKey(name), http.StatusCreated).ResponseObject = body(run)
 	run.Status = v1alpha1.HookRunStatus{Phase: phase, ValidUntil: new(metav1.NewTime(s.now.Add(time.Minute)))}
@@ -148,12 +157,33 @@ func (s *script) run(name string, o Object, phase v1alpha1.Phase) *v1alpha1.Hook
 	return &s.Runs[len(s.Runs)-1]
 }
 
-func runKey(name string) key { return key{resource: "hookruns", name: name} }
-
 func (s *script) decide(user string, action v1alpha1.Action, code int32) {
-	patch := v1alpha1.HookRun{Spec: v1alpha1.HookRunSpec{Decisions: []v1alpha1.Decision{{Hook: "sign-off", Action: action}}}}
-	s.request(user, "patch", runKey("r"), code).RequestObject = body(patch)
+	s.decideOn("sign-off", user, action, code)
 }
+
+// decideOn appends a decision to run r.
+func (s *script) decideOn(hook, user string, action v1alpha1.Action, code int32) {
+	s.decisions = append(s.decisions, v1alpha1.Decision{Hook: hook, Action: action})
+	s.request(user, "patch", runKey("r"), code).RequestObject = body(v1alpha1.HookRun{Spec: v1alpha1.HookRunSpec{Decisions: s.decisions}})
+}
+
+// step has the operator record that a Hook's step, which begins now, has ended some time later.
+func (s *script) step(run *v1alpha1.HookRun, hook string, takes time.Duration, status metav1.ConditionStatus) {
+	run.Status.Steps = append(run.Status.Steps, v1alpha1.Step{Hook: hook, Attempt: 1, StartedAt: metav1.NewTime(s.now), Deadline: metav1.NewTime(s.now.Add(day))})
+	s.wait(takes)
+	run.Status.Conditions = append(run.Status.Conditions, metav1.Condition{Type: hook, Status: status, LastTransitionTime: metav1.NewTime(s.now)})
+	s.request(operator, "update status", runKey(run.Name), http.StatusOK).ResponseObject = body(run)
+}
+
+// pass is a run in which a Hook's subscriber finishes at once.
+func (s *script) pass(name, hook string, o Object, changes ...func(*v1alpha1.HookRunSpec)) *v1alpha1.HookRun {
+	run := s.run(name, o, passed, changes...)
+	s.call(hook, run.Spec.Event, o).Run = name
+	s.step(run, hook, 0, metav1.ConditionTrue)
+	return run
+}
+
+func (s *script) wait(d time.Duration) { s.now = s.now.Add(d) }
 
 func (s *script) keep(objects ...Object) { s.Objects = append(s.Objects, objects...) }
 

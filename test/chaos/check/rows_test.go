@@ -19,8 +19,10 @@ var (
 	widgetCRD = key{resource: crds, name: "widgets." + group}
 )
 
+type table = map[string]func(s *script, broken bool)
+
 // Each row tells one story twice: as it keeps the guarantee, and with one thing changed that breaks it.
-var rows = map[string]map[string]func(s *script, broken bool){
+var rows = map[string]table{
 	RequestsWait: {
 		"a delete comes too soon":        deleteBy(func(s *script, w Object) { s.delete(w.key()) }),
 		"an eviction does":               deleteBy(func(s *script, w Object) { s.request("bob", "create eviction", w.key(), http.StatusCreated) }),
@@ -38,6 +40,25 @@ var rows = map[string]map[string]func(s *script, broken bool){
 			other := widget("backup")
 			other.Name = "other"
 			s.call("backup", remove, s.create(other))
+		},
+		"by default a delete fails closed, and an update does not": func(s *script, broken bool) {
+			w := s.write("bob", "patch", s.create(widget("archive")), imageB)
+			inOrder(broken, func() { s.call("archive", remove, w) }, func() { s.delete(w.key()) })
+		},
+		"it had not left the selection yet": func(s *script, broken bool) {
+			s.call("vet", create, widget("vet"))
+			w := s.create(widget("vet"))
+			inOrder(broken, func() { w = s.write("bob", "patch", w, unlabelled) }, func() { w = s.write("bob", "patch", w, imageB) })
+		},
+		"a move's delete is by someone who may not bypass": func(s *script, broken bool) {
+			w, user := s.createBesideVetted(widget("backup")), pick(broken, "admin", gitops)
+			s.run("r", w, passed, bypass(v1alpha1.BypassMove, user, "backup"))
+			s.request(user, "delete", w.key(), http.StatusOK)
+		},
+		"a bypass is taken for another user's pass": func(s *script, broken bool) {
+			w := s.createBesideVetted(widget("backup"))
+			s.run("r", w, passed, bypass(v1alpha1.BypassMove, "admin", "backup"))
+			s.request(pick(broken, "admin", "bob"), "delete", w.key(), http.StatusOK)
 		},
 		"a create comes too soon": func(s *script, broken bool) {
 			inOrder(broken, func() { s.call("vet", create, widget("vet")) }, func() { s.create(widget("vet")) })
@@ -85,6 +106,11 @@ var rows = map[string]map[string]func(s *script, broken bool){
 			inOrder(broken, func() { s.call("cleanup", v1alpha1.Finalize, w) }, func() { s.miss(w) })
 		},
 	},
+	SelectionKept:  selectionRows,
+	NoSelfApproval: selfApprovalRows,
+	TwoWhereHidden: hiddenRows,
+	PassesFresh:    freshRows,
+	RefusalsStand:  refusalRows,
 	OneRun: {
 		"a call names no run": func(s *script, broken bool) {
 			s.run("r", widget("backup"), passed)
@@ -94,14 +120,23 @@ var rows = map[string]map[string]func(s *script, broken bool){
 			s.run("r", widget("backup"), passed)
 			s.call("backup", remove, object("Widget", pick(broken, "w", "other")))
 		},
-		"a second run follows a pass": func(s *script, broken bool) {
-			s.run("r", widget("backup"), pick(broken, refused, passed))
-			s.now = s.now.Add(time.Hour)
+		"a second run follows a pass that has not lapsed": func(s *script, broken bool) {
+			s.run("r", widget("backup"), passed)
+			s.wait(pick(broken, time.Minute, time.Second))
 			s.run("second", widget("backup"), passed)
+		},
+		"a second run follows an approval that its requester could use": func(s *script, broken bool) {
+			s.run("r", widget("sign-off"), passed, by(gitops))
+			s.decide(pick(broken, "bob", "alice"), approve, http.StatusOK)
+			s.run("second", widget("sign-off"), passed, by("bob"))
+		},
+		"a second run is for the same change": func(s *script, broken bool) {
+			s.run("r", widget("vet"), passed, toImage("b"))
+			s.run("second", widget("vet"), passed, toImage(pick(broken, "c", "b")))
 		},
 		"a second run follows a refusal that stands": func(s *script, broken bool) {
 			s.run("r", widget("backup"), refused)
-			s.now = s.now.Add(pick(broken, time.Minute, time.Second))
+			s.wait(pick(broken, time.Minute, time.Second))
 			s.run("second", widget("backup"), passed)
 		},
 		"a run is created again": func(s *script, broken bool) {

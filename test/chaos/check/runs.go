@@ -1,9 +1,11 @@
 package check
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -13,11 +15,41 @@ import (
 type subject struct {
 	event v1alpha1.Event
 	key
+	// selection is set for a write that takes the object out of a Hook's selection.
+	selection bool
+	// image tells one change from another. It is empty where that is not known, as in a run for a stored change.
+	image string
 }
 
-func subjectOf(run v1alpha1.HookRun) subject {
+func (s subject) String() string {
+	if s.selection {
+		return "leaving the selection by " + s.key.String()
+	}
+	return fmt.Sprintf("%s of %s", s.event, s.key)
+}
+
+func subjectOf(run runVersion) subject {
 	o := run.Spec.Object
-	return subject{run.Spec.Event, keyOf(o.Kind, o.Namespace, o.Name)}
+	s := subject{event: run.Spec.Event, key: keyOf(o.Kind, o.Namespace, o.Name)}
+	if change := run.Spec.Change; change != nil {
+		s.selection = change.Selection
+		if change.Patch != nil && run.Spec.Hold != v1alpha1.HoldReconcile {
+			s.image = decode[Object](&runtime.Unknown{Raw: change.Patch.Raw}).Spec.Image
+		}
+	}
+	return s
+}
+
+// runsOf names the runs that asked Hooks about s. The record of a bypass asks none.
+func (h *history) runsOf(s subject) (names []string) {
+	for _, name := range h.runsByKey[s.key] {
+		run := h.runs[name][0]
+		has := subjectOf(run)
+		if run.Spec.Bypass == "" && has.event == s.event && has.selection == s.selection && (has.image == s.image || has.image == "" || s.image == "") {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func ended(run v1alpha1.HookRun) bool {
@@ -30,11 +62,9 @@ func refuses(run v1alpha1.HookRun) bool {
 
 func oneRun(h *history, result *Result) {
 	for _, c := range h.Calls {
-		versions := h.runs[c.Run]
-		result.expect(len(versions) > 0 && subjectOf(versions[0]) == subject{c.Event, c.Object.key()},
+		result.expect(slices.Contains(h.runsOf(subject{event: c.Event, key: c.Object.key()}), c.Run),
 			"hook %s was called for %s of %s with run %q, which is no run of that", c.Hook, c.Event, c.Object.key(), c.Run)
 	}
-	bySubject := map[subject][]v1alpha1.HookRun{}
 	for _, name := range slices.Sorted(maps.Keys(h.runs)) {
 		versions, uids := h.runs[name], map[types.UID]bool{}
 		for _, run := range versions {
@@ -42,21 +72,26 @@ func oneRun(h *history, result *Result) {
 		}
 		kept := slices.ContainsFunc(h.Runs, func(run v1alpha1.HookRun) bool { return run.Name == name })
 		result.expect(len(uids) == 1, "run %s was created %d times", name, len(uids))
-		result.expect(kept || slices.ContainsFunc(versions, ended), "run %s was lost before it ended", name)
+		result.expect(kept || slices.ContainsFunc(versions, func(v runVersion) bool { return ended(v.HookRun) }), "run %s was lost before it ended", name)
 
 		run := versions[0]
-		for _, other := range bySubject[subjectOf(run)] {
-			apart := run.Spec.Hold != other.Spec.Hold // Hooks that hold the request have their run, and those that pause the object theirs
-			result.expect(apart || h.lapsedBefore(run, other) || h.lapsedBefore(other, run), "%s of %s has two runs: %s and %s", run.Spec.Event, subjectOf(run).key, other.Name, name)
+		for _, otherName := range h.runsOf(subjectOf(run)) {
+			// Hooks that hold the request have their run, and those that pause the object theirs.
+			if other := h.runs[otherName][0]; otherName < name && run.Spec.Bypass == "" && run.Spec.Hold == other.Spec.Hold {
+				result.expect(h.mayFollow(run, other) || h.mayFollow(other, run), "%s has two runs: %s and %s", subjectOf(run), otherName, name)
+			}
 		}
-		bySubject[subjectOf(run)] = append(bySubject[subjectOf(run)], run)
 	}
 }
 
-// lapsedBefore is the one good reason for a second run: the first had refused, and that no longer stood.
-func (h *history) lapsedBefore(first, second v1alpha1.HookRun) bool {
-	return slices.ContainsFunc(h.runs[first.Name], func(run v1alpha1.HookRun) bool {
-		return refuses(run) && run.Status.ValidUntil != nil && !second.CreationTimestamp.Before(run.Status.ValidUntil)
+// mayFollow knows the good reasons for a second run. The first has ended, and either its refusal or one of its passes
+// has lapsed, or it was approved by nobody but the second's requester.
+func (h *history) mayFollow(first, second runVersion) bool {
+	ownApproval := slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool {
+		return slices.Equal(h.approvers(first.Name, hook.Name, h.of(runKey(second.Name)).bornBy()), []string{second.Spec.Requester})
+	})
+	return slices.ContainsFunc(h.runs[first.Name], func(run runVersion) bool {
+		return ended(run.HookRun) && run.Status.ValidUntil != nil && (ownApproval || !second.CreationTimestamp.Before(run.Status.ValidUntil))
 	})
 }
 

@@ -22,7 +22,7 @@ metadata: {name: chaos-secrets, namespace: default}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: chaos-secrets}
 subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
 ---
-# The workload's user may write a run's status as far as RBAC goes, and may neither approve nor bypass.
+# The workload's user may, as far as RBAC goes, write a run's status, approve and skip, but not bypass.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: chaos-user}
@@ -30,6 +30,7 @@ rules:
   - apiGroups: ["", chaos.example.com, interlock.dev, apiextensions.k8s.io]
     resources: ["*"]
     verbs: [get, list, create, patch, delete, deletecollection]
+  - {apiGroups: [interlock.dev], resources: [hooks], verbs: [approve, skip]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -53,26 +54,27 @@ spec:
   children: [{group: chaos.example.com, kind: Part}]
   sync: {http: {url: $URL/sync}}
 ---
-# Each Hook selects by a label of its own name.
+# Each Hook selects by a label of its own name. A short validFor has passes lapse during faults and slow approvals.
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
 metadata: {name: backup}
 spec:
   target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {backup: "true"}}}
-  events: [BeforeDelete, BeforeScaleDown]
-  failurePolicy: Fail
+  events: [BeforeDelete]
   timeout: 15s
+  validFor: 3s
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
-metadata: {name: sign-off}
+metadata: {name: shrink}
 spec:
-  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {sign-off: "true"}}}
-  events: [BeforeDelete]
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {shrink: "true"}}}
+  events: [BeforeScaleDown]
   failurePolicy: Fail
-  order: 1
-  approval: {}
+  timeout: 15s
+  validFor: 3s
+  http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
@@ -91,6 +93,7 @@ spec:
   target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {vet: "true"}}}
   events: [BeforeCreate, BeforeUpdate]
   failurePolicy: Fail
+  validFor: 3s
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
@@ -101,6 +104,7 @@ spec:
   events: [BeforeCreate, BeforeUpdate]
   hold: Reconcile
   failurePolicy: Fail
+  validFor: 3s
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
@@ -111,6 +115,7 @@ spec:
   events: [Finalize]
   failurePolicy: Fail
   timeout: 15s
+  validFor: 3s
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
@@ -119,7 +124,7 @@ metadata: {name: archive}
 spec:
   target: {group: chaos.example.com, kind: Gadget, selector: {matchLabels: {archive: "true"}}}
   events: [BeforeDelete]
-  failurePolicy: Fail
+  validFor: 3s
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
@@ -128,7 +133,6 @@ metadata: {name: drain}
 spec:
   target: {kind: Pod, selector: {matchLabels: {drain: "true"}}}
   events: [BeforeDelete]
-  failurePolicy: Fail
   http: {url: $URL/hook}
 ---
 apiVersion: interlock.dev/v1alpha1
@@ -137,5 +141,66 @@ metadata: {name: escrow}
 spec:
   target: {kind: Secret, namespace: default, selector: {matchLabels: {escrow: "true"}}}
   events: [BeforeUpdate, BeforeDelete]
-  failurePolicy: Fail
   http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: sign-off}
+spec:
+  target:
+    group: chaos.example.com
+    kind: Widget
+    selector: {matchLabels: {sign-off: "true"}}
+    namespaceSelector: {matchExpressions: [{key: scratch, operator: DoesNotExist}]}
+    when: object.spec.image != "scratch"
+  events: [BeforeDelete]
+  order: 1
+  approval: {}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: brief-sign-off}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {brief-sign-off: "true"}}}
+  events: [BeforeDelete]
+  validFor: 5s
+  approval: {}
+---
+# The approvals whose names begin with "slow" are given only once the passes before them have lapsed.
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: slow-delete}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {slow-delete: "true"}}}
+  events: [BeforeDelete]
+  order: 1
+  approval: {}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: slow-update}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {slow-update: "true"}}}
+  events: [BeforeUpdate]
+  hold: Reconcile
+  order: 1
+  approval: {}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: slow-finalize}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {slow-finalize: "true"}}}
+  events: [Finalize]
+  order: 1
+  approval: {}
+---
+# This one is denied for a delete, and for the image "bad".
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: veto}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {veto: "true"}}}
+  events: [BeforeUpdate, BeforeDelete]
+  validFor: 24h
+  approval: {}
