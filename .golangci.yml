@@ -20,7 +20,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down: wiring, jobs, pkg, hold and graph, profile, expr, api.
+    # Imports point down the table in docs/architecture.md.
     # Each rule lists what its files may import from this module; the rest of it is denied.
     depguard:
       rules:
@@ -29,44 +29,142 @@ linters:
           files: ["${base-path}/api/**", "!$test"]
           deny: &module
             - pkg: interlock.dev/interlock
-              desc: imports point down, and one job never imports another
+              desc: imports point down, and a feature imports no other's controllers
           allow:
             - interlock.dev/interlock/api
-        pkg:
+        support:
           list-mode: lax
-          files: ["${base-path}/pkg/**", "!$test"]
+          files: ["${base-path}/internal/{callout,condition,expr,kube,target,text}/**", "!$test"]
           deny: *module
           allow:
             - interlock.dev/interlock/api
-            - interlock.dev/interlock/pkg
-            - interlock.dev/interlock/internal/expr
-            - interlock.dev/interlock/internal/graph
-            - interlock.dev/interlock/internal/hold
-            - interlock.dev/interlock/internal/objects
-            - interlock.dev/interlock/internal/profile
-            - interlock.dev/interlock/internal/manifest
-            - interlock.dev/interlock/internal/text
-            - interlock.dev/interlock/internal/verdict
-        internal:
-          list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,demo,doctor,operator,sandbox,pause/controller,machines/controller}/**", "!$test"]
-          deny: *module
-          allow:
-            - interlock.dev/interlock/api
-            - interlock.dev/interlock/pkg
-            - interlock.dev/interlock/internal/admission
             - interlock.dev/interlock/internal/callout
             - interlock.dev/interlock/internal/condition
-            - interlock.dev/interlock/internal/objects
-            - interlock.dev/interlock/internal/remote
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
             - interlock.dev/interlock/internal/target
             - interlock.dev/interlock/internal/text
+        library:
+          list-mode: lax
+          files: ["${base-path}/{pkg,internal/claim,internal/graph,internal/profile,internal/readiness}/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
             - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/internal/claim
             - interlock.dev/interlock/internal/graph
-            - interlock.dev/interlock/internal/hold
             - interlock.dev/interlock/internal/profile
-            - interlock.dev/interlock/internal/manifest
-            - interlock.dev/interlock/internal/verdict
+            - interlock.dev/interlock/internal/readiness
+            - interlock.dev/interlock/pkg
+        installation:
+          list-mode: lax
+          files: ["${base-path}/internal/{install,webhook}/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/install
+        features:
+          list-mode: lax
+          files: ["${base-path}/internal/{move,reconciler,report,wait}/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/internal/claim
+            - interlock.dev/interlock/internal/graph
+            - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/readiness
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/install
+            - interlock.dev/interlock/internal/webhook
+            - interlock.dev/interlock/internal/hooks/change
+            - interlock.dev/interlock/internal/hooks/hookrun
+            - interlock.dev/interlock/internal/hooks/match
+            - interlock.dev/interlock/internal/hooks/pending
+            - interlock.dev/interlock/internal/hooks/query
+        hooks:
+          list-mode: lax
+          files: ["${base-path}/internal/hooks/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/internal/claim
+            - interlock.dev/interlock/internal/graph
+            - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/readiness
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/install
+            - interlock.dev/interlock/internal/webhook
+            - interlock.dev/interlock/internal/hooks
+        pause:
+          list-mode: lax
+          files: ["${base-path}/internal/pause/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/internal/claim
+            - interlock.dev/interlock/internal/graph
+            - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/readiness
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/install
+            - interlock.dev/interlock/internal/webhook
+            - interlock.dev/interlock/internal/pause
+        machines:
+          list-mode: lax
+          files: ["${base-path}/internal/machines/**", "!$test"]
+          deny: *module
+          allow:
+            - interlock.dev/interlock/api
+            - interlock.dev/interlock/internal/callout
+            - interlock.dev/interlock/internal/condition
+            - interlock.dev/interlock/internal/expr
+            - interlock.dev/interlock/internal/kube
+            - interlock.dev/interlock/internal/target
+            - interlock.dev/interlock/internal/text
+            - interlock.dev/interlock/internal/claim
+            - interlock.dev/interlock/internal/graph
+            - interlock.dev/interlock/internal/profile
+            - interlock.dev/interlock/internal/readiness
+            - interlock.dev/interlock/pkg
+            - interlock.dev/interlock/internal/install
+            - interlock.dev/interlock/internal/webhook
+            - interlock.dev/interlock/internal/machines
+        pure:
+          files: ["${base-path}/internal/hooks/{change,hookrun,match,pending,routes}/**", "!$test"]
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: &pure "this package has no client and no clock; pass in what it must know"}
+            - {pkg: k8s.io/client-go, desc: *pure}
+            - {pkg: k8s.io/utils/clock, desc: *pure}
         demo:
           list-mode: lax
           files: ["${base-path}/internal/{demo,sandbox}/**", "!$test"]
@@ -85,7 +183,7 @@ linters:
             - interlock.dev/interlock/api
             - interlock.dev/interlock/pkg
             - interlock.dev/interlock/examples
-            - interlock.dev/interlock/internal/manifest
+            - interlock.dev/interlock/internal/kube/manifest
             - interlock.dev/interlock/internal/sandbox
             - interlock.dev/interlock/internal/text
         chaos-checker:
@@ -94,39 +192,6 @@ linters:
           deny: *module
           allow:
             - interlock.dev/interlock/api
-        pause-controller:
-          list-mode: lax
-          files: ["${base-path}/internal/pause/controller/**", "!$test"]
-          deny: *module
-          allow:
-            - interlock.dev/interlock/api
-            - interlock.dev/interlock/pkg
-            - interlock.dev/interlock/internal/admission
-            - interlock.dev/interlock/internal/condition
-            - interlock.dev/interlock/internal/expr
-            - interlock.dev/interlock/internal/graph
-            - interlock.dev/interlock/internal/hold
-            - interlock.dev/interlock/internal/objects
-            - interlock.dev/interlock/internal/pause
-            - interlock.dev/interlock/internal/profile
-            - interlock.dev/interlock/internal/target
-            - interlock.dev/interlock/internal/text
-        machines-controller:
-          list-mode: lax
-          files: ["${base-path}/internal/machines/controller/**", "!$test"]
-          deny: *module
-          allow:
-            - interlock.dev/interlock/api
-            - interlock.dev/interlock/pkg
-            - interlock.dev/interlock/internal/admission
-            - interlock.dev/interlock/internal/callout
-            - interlock.dev/interlock/internal/condition
-            - interlock.dev/interlock/internal/hold
-            - interlock.dev/interlock/internal/machines
-            - interlock.dev/interlock/internal/objects
-            - interlock.dev/interlock/internal/remote
-            - interlock.dev/interlock/internal/target
-            - interlock.dev/interlock/internal/text
   exclusions:
     presets:
       - std-error-handling # Close, Flush, printing

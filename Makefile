@@ -30,7 +30,7 @@ test-newest: ## Run all tests against the newest Kubernetes, which is built once
 	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
-	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/libvirt
+	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/machines/libvirt
 
 SEED ?= 0
 DURATION ?= 4m

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/sandbox"
-	"interlock.dev/interlock/internal/verdict"
 )
 
 // BenchmarkMemory measures the operator's resident memory with all its jobs on: idle, and then while it watches 10,000
@@ -39,13 +39,13 @@ func BenchmarkMemory(b *testing.B) {
 	r.reportOnConfigMaps()
 	r.await("a report on each object", func() bool {
 		last := objects[watched-1].DeepCopy() // to spare most of the lists
-		if r.must(r.client.Get(r.ctx, client.ObjectKeyFromObject(last), last)); last.Annotations[verdict.StateAnnotation] != "ok" {
+		if r.must(r.client.Get(r.ctx, client.ObjectKeyFromObject(last), last)); last.Annotations[readiness.StateAnnotation] != "ok" {
 			return false
 		}
 		var list corev1.ConfigMapList
 		r.must(r.client.List(r.ctx, &list, client.MatchingLabels(guarded)))
 		for _, o := range list.Items {
-			if o.Annotations[verdict.StateAnnotation] != "ok" {
+			if o.Annotations[readiness.StateAnnotation] != "ok" {
 				return false
 			}
 		}

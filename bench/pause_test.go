@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/sandbox"
 )
@@ -63,7 +63,7 @@ func (t tree) pause() time.Duration {
 	took := t.timed(t.command("pause"))
 	held := &unstructured.UnstructuredList{}
 	held.SetGroupVersionKind(widget("", 0, "").GroupVersionKind())
-	t.must(t.client.List(t.ctx, held, client.InNamespace(t.namespace), client.HasLabels{hold.Label}))
+	t.must(t.client.List(t.ctx, held, client.InNamespace(t.namespace), client.HasLabels{claim.Label}))
 	if len(held.Items) != t.size {
 		t.b.Fatalf("%d of %d Widgets are held", len(held.Items), t.size)
 	}

@@ -12,16 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
-var labels = []verdict.State{verdict.Ready, verdict.Progressing, verdict.Failed, verdict.Suspended, verdict.Unknown}
+var labels = []readiness.State{readiness.Ready, readiness.Progressing, readiness.Failed, readiness.Suspended, readiness.Unknown}
 
 // example is a line of the corpus. Its ID may give the answer away, so a judge sees only Object.
 type example struct {
-	ID       string         `json:"id"`
-	Expected verdict.State  `json:"expected"`
-	Object   map[string]any `json:"object"`
+	ID       string          `json:"id"`
+	Expected readiness.State `json:"expected"`
+	Object   map[string]any  `json:"object"`
 }
 
 func readCorpus(r io.Reader) ([]example, error) {

@@ -7,17 +7,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // result is an example with the verdict that it got.
 type result struct {
 	example
-	got verdict.Verdict
+	got readiness.Verdict
 }
 
 func judge(ctx context.Context, profiles *profile.Set, corpus []example) []result {
-	j := verdict.Judge{Profiles: profiles, Kinds: verdict.Definitions{}}
+	j := readiness.Judge{Profiles: profiles, Kinds: readiness.Definitions{}}
 	var results []result
 	for _, e := range corpus {
 		results = append(results, result{e, j.Verdict(ctx, e.object(), nil)})
@@ -27,7 +27,7 @@ func judge(ctx context.Context, profiles *profile.Set, corpus []example) []resul
 
 // exact counts Terminating as Progressing, since the corpus has no such label.
 func (r result) exact() bool {
-	return r.got.State == r.Expected || r.got.State == verdict.Terminating && r.Expected == verdict.Progressing
+	return r.got.State == r.Expected || r.got.State == readiness.Terminating && r.Expected == readiness.Progressing
 }
 
 // share is how many of some cases have a property.
@@ -62,13 +62,13 @@ func scoreOf(results []result, counts func(result) bool) score {
 		}
 		s.vendors.Insert(r.vendor())
 		s.exact.add(r.exact())
-		if r.Expected == verdict.Ready {
-			s.recognised.add(r.got.State == verdict.Ready)
+		if r.Expected == readiness.Ready {
+			s.recognised.add(r.got.State == readiness.Ready)
 		} else {
-			s.falseReady.add(r.got.State == verdict.Ready)
+			s.falseReady.add(r.got.State == readiness.Ready)
 		}
-		if r.Expected != verdict.Failed {
-			s.falseStop.add(r.got.State == verdict.Failed && !r.got.Tentative)
+		if r.Expected != readiness.Failed {
+			s.falseStop.add(r.got.State == readiness.Failed && !r.got.Tentative)
 		}
 	}
 	return s

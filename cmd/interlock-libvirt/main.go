@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"interlock.dev/interlock/internal/libvirt"
+	"interlock.dev/interlock/internal/machines/libvirt"
 )
 
 func main() {

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 var errNotInstalled = errors.New("this cluster does not have Interlock installed; check --context, or install it with its Helm chart")
@@ -93,14 +93,14 @@ func (a *app) namesServer(server string) bool {
 }
 
 // objects reaches kinds that are named at run time.
-func (c *cluster) objects() (*objects.Client, error) {
+func (c *cluster) objects() (*kube.Client, error) {
 	config := rest.CopyConfig(c.config)
 	config.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, usagef("using the kubeconfig: %w", err)
 	}
-	return objects.NewClient(config, httpClient)
+	return kube.NewClient(config, httpClient)
 }
 
 // user is the name under which the API server knows us.

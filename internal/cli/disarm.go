@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/install"
 	machinecontroller "interlock.dev/interlock/internal/machines/controller"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
@@ -70,7 +70,7 @@ and a machine that is deleted before rearm leaves its instance behind.`,
 }
 
 func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling bool) error {
-	installation, err := admission.ReadInstallation(ctx, c)
+	installation, err := install.ReadInstallation(ctx, c)
 	installed := err == nil
 	if client.IgnoreNotFound(err) != nil {
 		return err
@@ -81,7 +81,7 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling b
 	}
 	// These three only inform, so they must not stand in the way. The runs are read before the operator cancels them.
 	user, _ := c.user(ctx)
-	mutating := c.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &admissionv1.MutatingWebhookConfiguration{}) == nil
+	mutating := c.Get(ctx, client.ObjectKey{Name: install.ConfigurationName}, &admissionv1.MutatingWebhookConfiguration{}) == nil
 	runs, err := c.runs(ctx)
 	if err != nil && installed {
 		a.warnf("cannot tell which runs are let go: %v", err)
@@ -90,9 +90,9 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling b
 	now := time.Now()
 	note := cmp.Or(installation.Disarmed, fmt.Sprintf("by %s at %s", cmp.Or(user, "an unknown user"), timestamp(now)))
 	if uninstalling {
-		note = strings.TrimSuffix(note, admission.UntilReinstalled) + admission.UntilReinstalled
+		note = strings.TrimSuffix(note, install.UntilReinstalled) + install.UntilReinstalled
 	}
-	if err := admission.Disarm(ctx, dry.client(c), note); err != nil {
+	if err := install.Disarm(ctx, dry.client(c), note); err != nil {
 		return err
 	}
 	if webhooks != nil {
@@ -102,7 +102,7 @@ func (a *app) disarm(ctx context.Context, c *cluster, dry dryRun, uninstalling b
 		}
 	}
 	if mutating {
-		a.resultf("removed MutatingWebhookConfiguration %s%s", admission.ConfigurationName, dry.suffix())
+		a.resultf("removed MutatingWebhookConfiguration %s%s", install.ConfigurationName, dry.suffix())
 	}
 	marked, err := hooks.MarkDisarmed(ctx, dry.client(c), note)
 	for _, name := range marked {
@@ -132,12 +132,12 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	if err != nil {
 		return err
 	}
-	board := pause.Switchboard{Writer: hold.Writer{Client: dry.client(c), Live: c}, Objects: objects}
+	board := pause.Switchboard{Writer: claim.Writer{Client: dry.client(c), Live: c}, Objects: objects}
 	// Only to save a read for each object. A release reads the Profiles that this lacks, and reports what fails.
 	profiles, _ := a.clusterProfiles(ctx, objects)
 	board.Profiles = profile.NewSet(nil, profiles)
 	// The Hooks' own come first, since their finalizers and records go with them.
-	errHooks := object.ReleaseAll(ctx, board.Writer, objects, func(id hold.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
+	errHooks := object.ReleaseAll(ctx, board.Writer, objects, func(id claim.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
 	errHooks = errors.Join(errHooks, clusterapi.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
 	held, gaps, err := board.FindHeld(ctx, pause.Search{})
 	for _, gap := range gaps {
@@ -145,21 +145,21 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	}
 	errs := []error{errHooks, err}
 	for _, object := range held {
-		record, _ := hold.Read(object) // the release reports its error
-		for _, claim := range record.Claims(hold.Claim.ByMove) {
-			a.resultf("kept the hold of %s on %s; finish that move, or roll it back", claim.Holder, hold.IDOf(object))
+		record, _ := claim.Read(object) // the release reports its error
+		for _, cl := range record.Claims(claim.Claim.ByMove) {
+			a.resultf("kept the hold of %s on %s; finish that move, or roll it back", cl.Holder, claim.IDOf(object))
 		}
 	}
-	for _, item := range board.ReleaseAll(ctx, held, func(c hold.Claim) bool { return !c.ByMove() }) {
+	for _, item := range board.ReleaseAll(ctx, held, func(c claim.Claim) bool { return !c.ByMove() }) {
 		if item.UnknownSwitch() { // anyone can write such a record, so it must not fail an uninstall
 			a.warnf("%v.", item.Err)
 			continue
 		}
 		switch errs = append(errs, item.Err); {
 		case item.State == pause.Resumed && item.Message == "":
-			a.resultf("released %s%s", hold.IDOf(item.Object), dry.suffix())
+			a.resultf("released %s%s", claim.IDOf(item.Object), dry.suffix())
 		case item.Err == nil:
-			a.resultf("released %s: %s%s", hold.IDOf(item.Object), item.Message, dry.suffix())
+			a.resultf("released %s: %s%s", claim.IDOf(item.Object), item.Message, dry.suffix())
 		}
 	}
 	errs = append(errs, reconciler.Disarm(ctx, dry.client(c), c, objects, note, func(name string) { a.resultf("disarmed Reconciler %s%s", name, dry.suffix()) }))
@@ -184,11 +184,11 @@ func (a *app) stopReporting(ctx context.Context, c *cluster, note string, dry dr
 // webhooks returns our webhook configuration, or nil if there is none.
 func (c *cluster) webhooks(ctx context.Context) (*admissionv1.ValidatingWebhookConfiguration, error) {
 	var configuration admissionv1.ValidatingWebhookConfiguration
-	switch err := c.Get(ctx, client.ObjectKey{Name: admission.ConfigurationName}, &configuration); {
+	switch err := c.Get(ctx, client.ObjectKey{Name: install.ConfigurationName}, &configuration); {
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("reading ValidatingWebhookConfiguration %s: %w", admission.ConfigurationName, err)
+		return nil, fmt.Errorf("reading ValidatingWebhookConfiguration %s: %w", install.ConfigurationName, err)
 	}
 	return &configuration, nil
 }

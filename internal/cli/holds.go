@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/internal/wait"
 )
 
@@ -41,7 +41,7 @@ func (o *holdOptions) addFlags(cmd *cobra.Command) {
 	o.dryRun.addFlag(cmd)
 	o.output.addFlag(cmd)
 	o.scope.addFlag(cmd)
-	cmd.Flags().StringVar(&o.holder, "holder", hold.DefaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
+	cmd.Flags().StringVar(&o.holder, "holder", claim.DefaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
 }
 
 func (o *holdOptions) validate(args []string) error {
@@ -61,7 +61,7 @@ type holdJob struct {
 	*cluster
 	rules []*profile.Profile
 	board pause.Switchboard
-	roots []hold.ID
+	roots []claim.ID
 }
 
 func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job holdJob, err error) {
@@ -82,7 +82,7 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 }
 
 // roots are the selected objects, of which there must be one.
-func (a *app) roots(c *cluster, s selection, args []string) (roots []hold.ID, err error) {
+func (a *app) roots(c *cluster, s selection, args []string) (roots []claim.ID, err error) {
 	infos, err := a.resolve(c, s, args)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (a *app) roots(c *cluster, s selection, args []string) (roots []hold.ID, er
 	}
 	for _, info := range infos {
 		kind := info.Mapping.GroupVersionKind
-		id := hold.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
+		id := claim.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
 		if info.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			id.Namespace = info.Namespace
 		}
@@ -107,7 +107,7 @@ func (a *app) switchboard(ctx context.Context, c *cluster, rules []*profile.Prof
 		return pause.Switchboard{}, err
 	}
 	profiles, err := a.clusterProfiles(ctx, client)
-	return pause.Switchboard{Writer: hold.Writer{Client: d.client(c), Live: c}, Profiles: profile.NewSet(rules, profiles), Objects: client}, err
+	return pause.Switchboard{Writer: claim.Writer{Client: d.client(c), Live: c}, Profiles: profile.NewSet(rules, profiles), Objects: client}, err
 }
 
 // holdItem is an item of -o json.
@@ -118,7 +118,7 @@ type holdItem struct {
 	Name       string            `json:"name"`
 	State      pause.State       `json:"state"`
 	Message    string            `json:"message"`
-	Root       hold.ID           `json:"root"`
+	Root       claim.ID          `json:"root"`
 	Depth      int               `json:"depth"`
 	Switch     string            `json:"switch,omitempty"`
 	OnDelete   v1alpha1.OnDelete `json:"onDelete,omitempty"`
@@ -152,7 +152,7 @@ func rowsOf(items []*pause.Item) (rows []wait.Item) {
 		if o := item.Object; item.State != "" {
 			rows = append(rows, wait.Item{
 				APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(),
-				State: verdict.State(item.State), Message: item.Message, Children: rowsOf(item.Children),
+				State: readiness.State(item.State), Message: item.Message, Children: rowsOf(item.Children),
 			})
 		}
 	}
@@ -184,7 +184,7 @@ func someOf(items []*pause.Item, match func(*pause.Item) bool) string {
 	for _, item := range items {
 		if match(item) {
 			if total++; total <= named {
-				names = append(names, hold.IDOf(item.Object).String())
+				names = append(names, claim.IDOf(item.Object).String())
 			}
 		}
 	}

@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/operator"
 	"interlock.dev/interlock/internal/wait"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 type hooksOptions struct {
@@ -88,7 +88,7 @@ func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
 	var items []hookItem
 	var failed failures
 	for _, info := range infos {
-		id := hold.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
+		id := claim.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
 		found, err := c.explain(ctx, explainer, info)
 		if items = append(items, found...); err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", id, err))
@@ -154,7 +154,7 @@ func (c *cluster) namespaceLabels() func(context.Context, string) (labels.Set, e
 
 // exemptNamespaces assumes the operator's defaults if it cannot tell: most users may not read webhooks.
 func (c *cluster) exemptNamespaces(ctx context.Context) (exempt []string, assumed bool, err error) {
-	if exempt, err = admission.ReadExemptNamespaces(ctx, c); err != nil && !apierrors.IsForbidden(err) {
+	if exempt, err = webhook.ReadExemptNamespaces(ctx, c); err != nil && !apierrors.IsForbidden(err) {
 		return nil, false, fmt.Errorf("reading the operator's webhooks: %w", err)
 	} else if len(exempt) > 0 {
 		return exempt, false, nil

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 )
@@ -63,8 +63,8 @@ func TestAHooksHoldIsProgressAndOutlastsResume(t *testing.T) {
 	c, err := client.New(shared.Config, client.Options{})
 	p.Expect(err).NotTo(HaveOccurred())
 	valve := &p.objects("valves")[0]
-	claim := hold.Claim{Holder: hold.HookPrefix + "review", Root: hold.IDOf(valve), Reason: "BeforeUpdate", Since: metav1.Now()}
-	p.Expect(hold.Writer{Client: c, Live: c}.Take(t.Context(), valve, profile.Setting{Path: []string{"spec", "shut"}, Value: true}, claim)).Error().To(Succeed())
+	cl := claim.Claim{Holder: claim.HookPrefix + "review", Root: claim.IDOf(valve), Reason: "BeforeUpdate", Since: metav1.Now()}
+	p.Expect(claim.Writer{Client: c, Live: c}.Take(t.Context(), valve, profile.Setting{Path: []string{"spec", "shut"}, Value: true}, cl)).Error().To(Succeed())
 
 	p.Expect(p.states(exitDone, "pause valve/main")).To(Equal(states{"main": pause.Confirmed}))
 	p.Expect(p.exits(exitDone, "status valve/main"+p.flags).stdout).To(MatchRegexp("Progressing +is held by hook review; see `interlock runs`"))

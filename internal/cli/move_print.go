@@ -7,27 +7,27 @@ import (
 	"slices"
 	"strings"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/move"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // moveItem is an item of -o json. State, message and rule are the verdict at the target, once the move is done.
 type moveItem struct {
-	APIVersion string        `json:"apiVersion"`
-	Kind       string        `json:"kind"`
-	Namespace  string        `json:"namespace"`
-	Name       string        `json:"name"`
-	Action     move.Action   `json:"action"`
-	Reason     string        `json:"reason,omitempty"`
-	Problems   []string      `json:"problems,omitempty"`
-	State      verdict.State `json:"state,omitempty"`
-	Message    string        `json:"message,omitempty"`
-	Rule       string        `json:"rule,omitempty"`
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Namespace  string          `json:"namespace"`
+	Name       string          `json:"name"`
+	Action     move.Action     `json:"action"`
+	Reason     string          `json:"reason,omitempty"`
+	Problems   []string        `json:"problems,omitempty"`
+	State      readiness.State `json:"state,omitempty"`
+	Message    string          `json:"message,omitempty"`
+	Rule       string          `json:"rule,omitempty"`
 }
 
 // printMove prints a plan, or with verdicts what came of it.
-func printMove(out io.Writer, f format, plan *move.Plan, verdicts map[hold.ID]verdict.Verdict) error {
+func printMove(out io.Writer, f format, plan *move.Plan, verdicts map[claim.ID]readiness.Verdict) error {
 	items := make([]moveItem, len(plan.Entries))
 	for i, e := range plan.Entries {
 		v := verdicts[e.ID]

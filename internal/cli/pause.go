@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 )
 
@@ -49,8 +49,8 @@ and still apply a hotfix, use --scope Self.`,
 
 func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 	switch {
-	case len(o.reason) > hold.MaxReason:
-		return usagef("--reason has %d bytes, and the limit is %d", len(o.reason), hold.MaxReason)
+	case len(o.reason) > claim.MaxReason:
+		return usagef("--reason has %d bytes, and the limit is %d", len(o.reason), claim.MaxReason)
 	case o.timeout < 0:
 		return usagef("--timeout must not be negative")
 	case strings.Contains(o.holder, "/"):
@@ -74,7 +74,7 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 	job.board.StopWorkloads = o.stopWorkloads
 	pauser := pause.Pauser{
 		Switchboard: job.board, Scope: o.scope.PauseScope, Patience: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
-		Claim: hold.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
+		Claim: claim.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
 	}
 	result, err := pauser.Pause(ctx, roots)
 	items := slices.DeleteFunc(result.Items, func(i *pause.Item) bool { return i.State == "" })
@@ -129,7 +129,7 @@ func (a *app) awaitProgress() func([]*pause.Item) {
 func (a *app) advise(o pauseOptions, items []*pause.Item) {
 	for _, item := range items {
 		if item.Override != nil {
-			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", hold.IDOf(item.Object), item.Override)
+			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", claim.IDOf(item.Object), item.Override)
 		}
 	}
 	a.warnOfResume(items)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/text"
 )
@@ -55,7 +55,7 @@ func (a *app) adviseOnHotfix(ctx context.Context, job holdJob, o pauseOptions, r
 	case v1alpha1.ScopeSelf:
 		// roots are as they were before this command. Only an earlier pause of them is worth a search of all kinds.
 		if !slices.ContainsFunc(roots, func(root *unstructured.Unstructured) bool {
-			return pause.HasClaim(root, hold.Claim{Holder: o.holder, Root: hold.IDOf(root)}.Same)
+			return pause.HasClaim(root, claim.Claim{Holder: o.holder, Root: claim.IDOf(root)}.Same)
 		}) {
 			return
 		}
@@ -79,7 +79,7 @@ func (a *app) resumeDescendantsAdvice(job holdJob, o pauseOptions) string {
 	if root.Namespace != "" {
 		command += " -n " + root.Namespace
 	}
-	if o.holder != hold.DefaultHolder {
+	if o.holder != claim.DefaultHolder {
 		command += " --holder " + text.ShellWord(o.holder)
 	}
 	return fmt.Sprintf("To keep only %s paused, run: %s --scope Descendants", root, command)

@@ -12,7 +12,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 )
 
@@ -248,7 +248,7 @@ func TestARealDeploymentStopsRollingOutAndStartsAgain(t *testing.T) {
 	p.exits(exitDone, "wait deploy/web -n rollout")
 	before := p.snapshot("deployments,replicasets")
 	p.Expect(p.exits(exitFailed, "pause deploy/web --strict"+p.flags).stderr).To(ContainSubstring("controllers still act on ReplicaSet rollout/web-"))
-	p.Expect(p.objects("replicasets")[0].GetAnnotations()).To(HaveKey(hold.Annotation), "the controller copies the record")
+	p.Expect(p.objects("replicasets")[0].GetAnnotations()).To(HaveKey(claim.Annotation), "the controller copies the record")
 	p.states(exitDone, "resume deploy/web")
 	p.Expect(p.snapshot("deployments,replicasets")).To(Equal(before))
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/wait"
 )
@@ -50,7 +50,7 @@ type pausedItem struct {
 	Message string    `json:"message"`
 	Switch  string    `json:"switch"`
 	Holder  string    `json:"holder"`
-	Root    hold.ID   `json:"root"`
+	Root    claim.ID  `json:"root"`
 	User    string    `json:"user"`
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since"`
@@ -76,12 +76,12 @@ func (a *app) paused(ctx context.Context, o pausedOptions) error {
 	var items []pausedItem
 	var failed failures
 	for _, object := range held {
-		record, err := hold.Read(object)
+		record, err := claim.Read(object)
 		if err != nil {
-			failed = append(failed, fmt.Errorf("%s: %w", hold.IDOf(object), err))
+			failed = append(failed, fmt.Errorf("%s: %w", claim.IDOf(object), err))
 		}
-		for sw, claim := range record.Claims(func(c hold.Claim) bool { return o.holder == "" || c.Holder == o.holder }) {
-			items = append(items, pausedItemOf(object, sw, claim))
+		for sw, cl := range record.Claims(func(c claim.Claim) bool { return o.holder == "" || c.Holder == o.holder }) {
+			items = append(items, pausedItemOf(object, sw, cl))
 		}
 	}
 	if o.output != formatText {
@@ -96,10 +96,10 @@ func (a *app) paused(ctx context.Context, o pausedOptions) error {
 	return failed.orNil()
 }
 
-func pausedItemOf(object *unstructured.Unstructured, sw *hold.Held, claim hold.Claim) pausedItem {
+func pausedItemOf(object *unstructured.Unstructured, sw *claim.Held, c claim.Claim) pausedItem {
 	item := pausedItem{
 		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
-		State: "Held", Switch: sw.String(), Holder: claim.Holder, Root: claim.Root, User: claim.User, Reason: claim.Reason, Since: claim.Since.UTC(),
+		State: "Held", Switch: sw.String(), Holder: c.Holder, Root: c.Root, User: c.User, Reason: c.Reason, Since: c.Since.UTC(),
 	}
 	if object.GetDeletionTimestamp() != nil {
 		item.Message = "it is being deleted, which may wait until it is resumed"
@@ -131,10 +131,10 @@ func (a *app) printPaused(items []pausedItem, allNamespaces bool) error {
 	err := t.Flush()
 	for _, i := range items {
 		if i.Message != "" {
-			a.warnf("%s: %s.", hold.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
+			a.warnf("%s: %s.", claim.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
 		}
 	}
-	if slices.ContainsFunc(items, func(i pausedItem) bool { return strings.HasPrefix(i.Holder, hold.HookPrefix) }) {
+	if slices.ContainsFunc(items, func(i pausedItem) bool { return strings.HasPrefix(i.Holder, claim.HookPrefix) }) {
 		a.notef("%s", a.hookHoldAdvice())
 	}
 	return err

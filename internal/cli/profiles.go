@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 type profilesOptions struct {
@@ -123,7 +123,7 @@ func (a *app) profiles(ctx context.Context, o profilesOptions, types []string) e
 }
 
 // resourcesOf returns those that types name, each once, or else all.
-func (a *app) resourcesOf(ctx context.Context, client *objects.Client, types []string) (resources []objects.Resource, err error) {
+func (a *app) resourcesOf(ctx context.Context, client *kube.Client, types []string) (resources []kube.Resource, err error) {
 	if len(types) == 0 {
 		all, failed, err := client.All(ctx)
 		for _, group := range slices.Sorted(maps.Keys(failed)) {
@@ -133,13 +133,13 @@ func (a *app) resourcesOf(ctx context.Context, client *objects.Client, types []s
 	}
 	for word := range strings.SplitSeq(strings.Join(types, ","), ",") {
 		found, err := client.Lookup(ctx, word)
-		if errors.Is(err, objects.ErrNoSuchKind) {
+		if errors.Is(err, kube.ErrNoSuchKind) {
 			return nil, usagef("%w; `kubectl api-resources` lists the types", err)
 		} else if err != nil {
 			return nil, err
 		}
 		for _, r := range found {
-			if !slices.ContainsFunc(resources, func(known objects.Resource) bool { return known.GroupKind() == r.GroupKind() }) {
+			if !slices.ContainsFunc(resources, func(known kube.Resource) bool { return known.GroupKind() == r.GroupKind() }) {
 				resources = append(resources, r)
 			}
 		}
@@ -147,7 +147,7 @@ func (a *app) resourcesOf(ctx context.Context, client *objects.Client, types []s
 	return resources, nil
 }
 
-func kindItemOf(ctx context.Context, set *profile.Set, r objects.Resource) kindItem {
+func kindItemOf(ctx context.Context, set *profile.Set, r kube.Resource) kindItem {
 	item, sample := kindItem{Group: r.Group, Kind: r.Kind, Resource: r.Resource}, &unstructured.Unstructured{}
 	sample.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
 	find := func(section profile.Section) *profile.Profile {
@@ -155,9 +155,9 @@ func kindItemOf(ctx context.Context, set *profile.Set, r objects.Resource) kindI
 		return p
 	}
 	if p := find(profile.Ready); p != nil {
-		item.Ready, item.particular = sectionItemOf(p, verdict.CheckReady(p)), true
+		item.Ready, item.particular = sectionItemOf(p, readiness.CheckReady(p)), true
 	} else {
-		item.Ready.Source, item.particular = verdict.Fallback(r.GroupKind())
+		item.Ready.Source, item.particular = readiness.Fallback(r.GroupKind())
 	}
 	item.Pause = switchItemOf(ctx, find(profile.Pause), (*profile.Profile).PauseSwitch, sample)
 	item.Stop = switchItemOf(ctx, find(profile.Stop), (*profile.Profile).StopSwitch, sample)

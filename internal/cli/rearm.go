@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/install"
 )
 
 // rearmPatience is ample for an operator that is running.
@@ -33,7 +33,7 @@ func (a *app) rearm(ctx context.Context, dry dryRun) error {
 	if err != nil {
 		return err
 	}
-	installation, err := admission.ReadInstallation(ctx, c)
+	installation, err := install.ReadInstallation(ctx, c)
 	if apierrors.IsNotFound(err) {
 		return errNotInstalled
 	} else if err != nil {
@@ -42,7 +42,7 @@ func (a *app) rearm(ctx context.Context, dry dryRun) error {
 	if installation.Disarmed == "" {
 		a.notef("Interlock is not disarmed.")
 	} else {
-		if err := admission.Rearm(ctx, dry.client(c)); err != nil {
+		if err := install.Rearm(ctx, dry.client(c)); err != nil {
 			return err
 		}
 		a.resultf("rearmed Interlock, which was disarmed %s%s", installation.Disarmed, dry.suffix())

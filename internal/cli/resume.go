@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/wait"
 )
@@ -35,7 +35,7 @@ It writes only a switch that a Profile gives to the object's kind, so give it th
 }
 
 func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
-	if strings.HasPrefix(o.holder, hold.HookPrefix) {
+	if strings.HasPrefix(o.holder, claim.HookPrefix) {
 		return usagef("a Hook's hold ends with its run; to overrule it, use `%s skip`", a.name)
 	}
 	job, err := a.newHoldJob(ctx, o, args)
@@ -60,7 +60,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 	a.reportGaps(result.Gaps)
 	for _, item := range result.Items {
 		if item.Override != nil {
-			a.warnf("%s: %s.", hold.IDOf(item.Object), item.Message)
+			a.warnf("%s: %s.", claim.IDOf(item.Object), item.Message)
 		}
 	}
 	a.warnOfResume(result.Items)
@@ -70,10 +70,10 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 
 	failed := failuresOf(result.Items)
 	for _, id := range job.roots {
-		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || hold.IDOf(i.Object) == id }) {
+		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || claim.IDOf(i.Object) == id }) {
 			continue
 		}
-		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return hold.IDOf(root) == id }); i >= 0 {
+		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return claim.IDOf(root) == id }); i >= 0 {
 			a.notef("%s", nothingToResume(ctx, job.board, roots[i], o))
 		} else {
 			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.name))
@@ -91,7 +91,7 @@ func (a *app) adviseOnHooks(roots []*unstructured.Unstructured, items []*pause.I
 			items = append(items, &pause.Item{Object: root})
 		}
 	}
-	if held := someOf(items, func(i *pause.Item) bool { return len(hold.Hooks(i.Object)) > 0 }); held != "" {
+	if held := someOf(items, func(i *pause.Item) bool { return len(claim.Hooks(i.Object)) > 0 }); held != "" {
 		a.notef("Hooks still hold %s. %s", held, a.hookHoldAdvice())
 	}
 }
@@ -101,7 +101,7 @@ func (a *app) hookHoldAdvice() string {
 }
 
 // recordedRoots looks args up in the holds, which outlast the kind of their root. It is nil unless all are found.
-func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roots []hold.ID) {
+func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roots []claim.ID) {
 	targets, err := wait.ParseTargets(args, c.namespace)
 	if err != nil {
 		return nil
@@ -111,15 +111,15 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 		return nil
 	}
 	held, _, _ := pause.Switchboard{Objects: client}.FindHeld(ctx, pause.Search{Fallback: func() []string { return []string{c.namespace} }})
-	recorded := sets.New[hold.ID]()
+	recorded := sets.New[claim.ID]()
 	for _, object := range held {
-		record, _ := hold.Read(object) // a damaged one names nobody
-		for _, claim := range record.Claims(hold.Any) {
-			recorded.Insert(claim.Root)
+		record, _ := claim.Read(object) // a damaged one names nobody
+		for _, cl := range record.Claims(claim.Any) {
+			recorded.Insert(cl.Root)
 		}
 	}
 	for _, t := range targets {
-		named := slices.DeleteFunc(recorded.UnsortedList(), func(id hold.ID) bool {
+		named := slices.DeleteFunc(recorded.UnsortedList(), func(id claim.ID) bool {
 			isKind := strings.EqualFold(t.Type, id.Kind) || strings.EqualFold(t.Type, id.GroupKind().String())
 			return !isKind || id.Name != t.Name || id.Namespace != "" && id.Namespace != t.Namespace
 		})
@@ -133,16 +133,16 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 
 func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, o holdOptions) string {
 	if !o.scope.Includes(0) {
-		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, hold.IDOf(root))
+		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, claim.IDOf(root))
 	}
-	line := fmt.Sprintf("Holder %s has paused nothing for %s.", o.holder, hold.IDOf(root))
+	line := fmt.Sprintf("Holder %s has paused nothing for %s.", o.holder, claim.IDOf(root))
 	if !o.scope.Includes(1) {
-		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, hold.IDOf(root))
+		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, claim.IDOf(root))
 	}
-	record, _ := hold.Read(root) // a damaged one has been reported
-	var others []hold.Claim
-	for _, claim := range record.Claims(hold.Any) {
-		others = append(others, claim)
+	record, _ := claim.Read(root) // a damaged one has been reported
+	var others []claim.Claim
+	for _, c := range record.Claims(claim.Any) {
+		others = append(others, c)
 	}
 	if len(others) > 0 {
 		return line + " It is held by " + pause.Holders(others) + "."

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // ruleFiles is the value of --rules.
@@ -28,13 +28,13 @@ func (a *app) readRules(ctx context.Context, files ruleFiles, s selection) ([]*p
 	if slices.Contains(files, "-") && slices.Contains(s.files, "-") {
 		return nil, usagef("--rules and --filename cannot both read standard input")
 	}
-	return readInput(ctx, func() ([]*profile.Profile, error) { return verdict.ReadRules(files, a.In) })
+	return readInput(ctx, func() ([]*profile.Profile, error) { return readiness.ReadRules(files, a.In) })
 }
 
 // clusterProfiles returns none if Interlock is not installed.
-func (a *app) clusterProfiles(ctx context.Context, client *objects.Client) ([]*profile.Profile, error) {
+func (a *app) clusterProfiles(ctx context.Context, client *kube.Client) ([]*profile.Profile, error) {
 	resource, err := client.Resolve(ctx, v1alpha1.GroupVersion.WithKind("Profile").GroupKind())
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

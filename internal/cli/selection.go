@@ -15,7 +15,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 // selection is kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.

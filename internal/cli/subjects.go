@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/query"
+	"interlock.dev/interlock/internal/install"
 )
 
 // subjects reads the arguments of a command about runs. It takes a bare word for a run's name, unless the first is a type.
@@ -85,7 +85,7 @@ func withUserRoleHint(forbidden error) error {
 
 // warnIfDisarmed is silent if it cannot tell: most users may not read CRDs.
 func (a *app) warnIfDisarmed(ctx context.Context, c *cluster) {
-	if installation, err := admission.ReadInstallation(ctx, c); err == nil && installation.Disarmed != "" {
+	if installation, err := install.ReadInstallation(ctx, c); err == nil && installation.Disarmed != "" {
 		a.warnf("Interlock was disarmed %s, and holds nothing until `%s rearm`.", installation.Disarmed, a.name)
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/internal/wait"
 )
 
@@ -43,7 +43,7 @@ The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 
 	cmd.Flags().StringArrayVar(&o.until, "for", nil, "Wait for this in the place of Ready; if repeated, for all")
 	cmd.Flags().StringArrayVar(&o.failOn, "fail-on", nil, "Also fail on this; if repeated, on any")
 	cmd.Flags().StringSliceVar(&o.accept, "accept", nil, "Also count this as done: Suspended, or Moved for a Ready status that a move has copied")
-	completeFlag(cmd, "accept", cobra.FixedCompletions([]string{string(verdict.Suspended), acceptMoved}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "accept", cobra.FixedCompletions([]string{string(readiness.Suspended), acceptMoved}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -63,7 +63,7 @@ func (o *waitOptions) validate(args []string) error {
 func (o *waitOptions) goal() (goal wait.Goal, err error) {
 	for _, state := range o.accept {
 		switch {
-		case strings.EqualFold(state, string(verdict.Suspended)):
+		case strings.EqualFold(state, string(readiness.Suspended)):
 			goal.AcceptSuspended = true
 		case strings.EqualFold(state, acceptMoved):
 			goal.AcceptMoved = true

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // WhereRightsGo ends a sentence that names RBAC rules to add.
@@ -47,9 +47,9 @@ func NotInEffect(err error, webhookURL string) *Problem {
 	return Problemf("NotInEffect", "%v; check the operator's rights, and that the API server can reach %s", err, webhookURL)
 }
 
-// Unresolved is for an error of [objects.Kinds.Resolve] on a kind that owner names in field.
+// Unresolved is for an error of [kube.Kinds.Resolve] on a kind that owner names in field.
 func Unresolved(err error, owner, field string) *Problem {
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return Problemf("NoSuchKind", "%v; correct %s, or install its CRD and the %s will follow", err, field, owner)
 	}
 	return Problemf("DiscoveryFailed", "%v", err)

@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // State is how a finding is to be taken.
@@ -41,7 +41,7 @@ type Finding struct {
 // Doctor examines one cluster.
 type Doctor struct {
 	Client  client.Client
-	Objects *objects.Client
+	Objects *kube.Client
 	// User is the name of whoever asks.
 	User string
 	// Patience is how long something may wait for a person before that is worth a warning.
@@ -52,7 +52,7 @@ type Doctor struct {
 type exam struct {
 	Doctor
 	disarmed string
-	operator admission.Operator
+	operator install.Operator
 }
 
 func (e exam) does(job string) bool { return slices.Contains(e.operator.Jobs, job) }
@@ -60,7 +60,7 @@ func (e exam) does(job string) bool { return slices.Contains(e.operator.Jobs, jo
 // Examine returns at least one finding for each check, causes before their effects.
 // It returns a NotFound error if Interlock is not installed.
 func (d Doctor) Examine(ctx context.Context) (all []Finding, _ error) {
-	installation, err := admission.ReadInstallation(ctx, d.Client)
+	installation, err := install.ReadInstallation(ctx, d.Client)
 	if err != nil {
 		return nil, err
 	}

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/profile"
 )
 
 var (
 	now    = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	visit  = exam{Doctor: Doctor{Patience: time.Hour}, operator: admission.Operator{User: "operator", Namespace: "platform", Jobs: []string{"hooks"}}}
+	visit  = exam{Doctor: Doctor{Patience: time.Hour}, operator: install.Operator{User: "operator", Namespace: "platform", Jobs: []string{"hooks"}}}
 	nobody = BeEmpty()
 )
 
@@ -101,12 +101,12 @@ func TestHoldsAreStuckWhenTheirHolderIsGoneOrOld(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			claim := hold.Claim{Holder: tc.holder, Root: hold.ID{Group: "example.com", Kind: "App", Namespace: "shop", Name: "root"}, Since: ago(tc.age)}
+			c := claim.Claim{Holder: tc.holder, Root: claim.ID{Group: "example.com", Kind: "App", Namespace: "shop", Name: "root"}, Since: ago(tc.age)}
 			var tree []*unstructured.Unstructured
 			for _, name := range []string{"root", "child"} {
 				o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "App"}}
 				o.SetName(name)
-				g.Expect(hold.Take(o, profile.Setting{Path: []string{"spec", "paused"}, Value: true}, claim)).Error().NotTo(HaveOccurred())
+				g.Expect(claim.Take(o, profile.Setting{Path: []string{"spec", "paused"}, Value: true}, c)).Error().NotTo(HaveOccurred())
 				tree = append(tree, o)
 			}
 			g.Expect(visit.judgeHolds(tree, sets.New("pause/freeze"), now)).To(tc.want)

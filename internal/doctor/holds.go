@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/pause"
 )
 
@@ -22,7 +22,7 @@ func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err
 	}
 	// Read afterwards, so that a holder which has just come is known.
 	holders := sets.New[string]()
-	for kind, prefix := range map[string]string{"Hook": hold.HookPrefix, "Pause": hold.PausePrefix} {
+	for kind, prefix := range map[string]string{"Hook": claim.HookPrefix, "Pause": claim.PausePrefix} {
 		rules, err := e.rules(ctx, kind)
 		if err != nil {
 			return "", nil, err
@@ -40,23 +40,23 @@ func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err
 
 // judgeHolds speaks once of each holder and root, however large the tree. holders has those of the Hooks and Pauses that exist.
 func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[string], now time.Time) (found []Finding) {
-	told := sets.New[hold.Claim]()
+	told := sets.New[claim.Claim]()
 	for _, object := range held {
-		id := hold.IDOf(object)
-		record, err := hold.Read(object)
+		id := claim.IDOf(object)
+		record, err := claim.Read(object)
 		if err != nil {
 			cause, cure, _ := strings.Cut(err.Error(), "; ")
 			found = append(found, Finding{State: Problem, Object: id.String(), Message: cause, Cure: cure})
 		}
-		for sw, claim := range record.Claims(hold.Any) {
+		for sw, c := range record.Claims(claim.Any) {
 			if override := sw.Override(object); override != nil && !sw.On(object.Object) {
 				found = append(found, Finding{
-					State: Warning, Object: id.String(), Message: fmt.Sprintf("%s holds it, but %s", claim.Holder, override),
+					State: Warning, Object: id.String(), Message: fmt.Sprintf("%s holds it, but %s", c.Holder, override),
 					Cure: "stop that writer and pause it again, or use a Pause, which keeps the switch on",
 				})
 			}
-			key := hold.Claim{Holder: claim.Holder, Root: claim.Root}
-			if f := e.judgeClaim(claim, holders, object.GetDeletionTimestamp() != nil, now); f != nil && !told.Has(key) {
+			key := claim.Claim{Holder: c.Holder, Root: c.Root}
+			if f := e.judgeClaim(c, holders, object.GetDeletionTimestamp() != nil, now); f != nil && !told.Has(key) {
 				told.Insert(key)
 				f.Object = id.String()
 				found = append(found, *f)
@@ -66,16 +66,16 @@ func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[str
 	return found
 }
 
-func (e exam) judgeClaim(claim hold.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
-	age := now.Sub(claim.Since.Time)
-	held := fmt.Sprintf("%s has held it for %s", claim.Holder, duration.HumanDuration(age))
-	resume := "`" + claim.ResumeCommand() + "`"
-	switch byRule := claim.ByHook() || strings.HasPrefix(claim.Holder, hold.PausePrefix); {
-	case byRule && !holders.Has(claim.Holder) && age > slack:
+func (e exam) judgeClaim(c claim.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
+	age := now.Sub(c.Since.Time)
+	held := fmt.Sprintf("%s has held it for %s", c.Holder, duration.HumanDuration(age))
+	resume := "`" + c.ResumeCommand() + "`"
+	switch byRule := c.ByHook() || strings.HasPrefix(c.Holder, claim.PausePrefix); {
+	case byRule && !holders.Has(c.Holder) && age > slack:
 		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: e.cureOperator() + "; `interlock disarm` releases all holds without it"}
-	case claim.ByMove() && age > e.Patience:
+	case c.ByMove() && age > e.Patience:
 		return &Finding{State: Warning, Message: held, Cure: "repeat the `interlock move` to finish it, or add --rollback"}
-	case !claim.ByCommand():
+	case !c.ByCommand():
 		return nil // it ends with a run, a Pause or a parent's own hold, which are judged apart
 	case deleted:
 		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume}

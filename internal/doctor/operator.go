@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/install"
 )
 
 // renewalPatience is the longest that a leader goes on without renewing its lease.
@@ -29,7 +29,7 @@ func (e exam) checkOperator(ctx context.Context) (fine string, found []Finding, 
 	if !e.operator.LeaderElect {
 		return fine, found, nil
 	}
-	key := client.ObjectKey{Namespace: e.operator.Namespace, Name: admission.ConfigurationName}
+	key := client.ObjectKey{Namespace: e.operator.Namespace, Name: install.ConfigurationName}
 	leader, err := e.leader(ctx, key)
 	if leader == "" && err == nil {
 		found = append(found, Finding{

@@ -10,7 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // right is a verb on a resource, which is spelled as for `kubectl auth can-i`.
@@ -25,16 +26,16 @@ func (r right) String() string {
 }
 
 // needs has some rights of each role and job. Those to the user's kinds show in the Ready conditions.
-func needs(o admission.Operator) []right {
+func needs(o install.Operator) []right {
 	rights := []right{
 		{verb: "watch", resource: "profiles.interlock.dev"},
 		{verb: "watch", resource: "customresourcedefinitions.apiextensions.k8s.io"},
-		{verb: "patch", resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: admission.ConfigurationName},
-		{verb: "patch", resource: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: admission.ConfigurationName},
-		{verb: "update", resource: "secrets", namespace: o.Namespace, name: admission.SecretName},
+		{verb: "patch", resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: install.ConfigurationName},
+		{verb: "patch", resource: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: install.ConfigurationName},
+		{verb: "update", resource: "secrets", namespace: o.Namespace, name: webhook.SecretName},
 	}
 	if o.LeaderElect {
-		rights = append(rights, right{verb: "update", resource: "leases.coordination.k8s.io", namespace: o.Namespace, name: admission.ConfigurationName})
+		rights = append(rights, right{verb: "update", resource: "leases.coordination.k8s.io", namespace: o.Namespace, name: install.ConfigurationName})
 	}
 	for _, job := range o.Jobs {
 		resources := map[string][]string{

@@ -8,14 +8,15 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 func (e exam) checkCertificates(ctx context.Context) (fine string, found []Finding, err error) {
-	webhooks, err := admission.ReadWebhooks(ctx, e.Client)
+	webhooks, err := webhook.ReadWebhooks(ctx, e.Client)
 	fine = "no webhook needs one"
 	for _, w := range webhooks {
-		expiry, overdue, err := admission.Expiry(w.ClientConfig.CABundle, time.Now())
+		expiry, overdue, err := webhook.Expiry(w.ClientConfig.CABundle, time.Now())
 		f := Finding{State: Problem, Object: "webhook " + w.Name, Cure: "the operator renews it, so " + e.cureOperator()}
 		switch until := expiry.UTC().Format(time.RFC3339); {
 		case err != nil:
@@ -35,18 +36,18 @@ func (e exam) checkCertificates(ctx context.Context) (fine string, found []Findi
 
 // checkWebhooks has the API server call the operator, which tests the network and the certificate as no look from here could.
 func (e exam) checkWebhooks(ctx context.Context) (fine string, found []Finding, err error) {
-	webhooks, err := admission.ReadWebhooks(ctx, e.Client)
+	webhooks, err := webhook.ReadWebhooks(ctx, e.Client)
 	if err != nil {
 		return "", nil, err
 	}
 	fine, guarded := "there are none", false
 	for _, w := range webhooks {
-		job, isProbe := admission.ProbedJob(w.Name)
+		job, isProbe := webhook.ProbedJob(w.Name)
 		if !isProbe {
 			continue
 		}
 		guarded = guarded || job == "hooks"
-		switch err := admission.CallProbe(ctx, e.Client, job, e.User); {
+		switch err := webhook.CallProbe(ctx, e.Client, job, e.User); {
 		case apierrors.IsForbidden(err):
 			return "", nil, err
 		case err != nil:
@@ -68,13 +69,13 @@ func (e exam) checkWebhooks(ctx context.Context) (fine string, found []Finding, 
 }
 
 func (e exam) checkPolicy(ctx context.Context) ([]Finding, error) {
-	switch err := admission.Forge(ctx, e.Client); {
+	switch err := webhook.Forge(ctx, e.Client); {
 	case err == nil:
 		return []Finding{{
-			State: Problem, Object: "ValidatingAdmissionPolicy " + admission.ConfigurationName, Cure: "the operator puts it back, so " + e.cureOperator(),
+			State: Problem, Object: "ValidatingAdmissionPolicy " + install.ConfigurationName, Cure: "the operator puts it back, so " + e.cureOperator(),
 			Message: "it is not in effect, so whoever may write a HookRun can pass it",
 		}}, nil
-	case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+admission.ConfigurationName+"'"):
+	case strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+install.ConfigurationName+"'"):
 		return nil, nil
 	default:
 		return nil, fmt.Errorf("trying the admission policy: %w", err)

@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Cluster finds descendants in a cluster. It reads a kind in a namespace when first asked, and once for all roots.
 // It is safe for concurrent use.
 type Cluster struct {
 	ctx    context.Context
-	client *objects.Client
+	client *kube.Client
 	watch  bool
 	signal chan struct{}
 
@@ -46,7 +46,7 @@ type feed struct {
 var errRelisting = errors.New("its watch has ended")
 
 // List returns a Cluster that reads each kind once.
-func List(ctx context.Context, client *objects.Client) *Cluster {
+func List(ctx context.Context, client *kube.Client) *Cluster {
 	return &Cluster{
 		ctx: ctx, client: client, signal: make(chan struct{}, 1),
 		indexes: map[string]*Index{}, feeds: map[feedKey]*feed{}, changes: Changes{Owners: sets.New[types.UID]()},
@@ -54,15 +54,15 @@ func List(ctx context.Context, client *objects.Client) *Cluster {
 }
 
 // Watch returns a Cluster that stays current until ctx ends.
-func Watch(ctx context.Context, client *objects.Client) *Cluster {
+func Watch(ctx context.Context, client *kube.Client) *Cluster {
 	c := List(ctx, client)
 	c.watch = true
 	return c
 }
 
 // Ownable returns those of resources in which descendants are worth looking for. Events are many, and have no owners.
-func Ownable(resources []objects.Resource) []objects.Resource {
-	return slices.DeleteFunc(slices.Clone(resources), func(r objects.Resource) bool {
+func Ownable(resources []kube.Resource) []kube.Resource {
+	return slices.DeleteFunc(slices.Clone(resources), func(r kube.Resource) bool {
 		isEvent := r.Kind == "Event" && (r.Group == "" || r.Group == "events.k8s.io")
 		return isEvent || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch")
 	})
@@ -81,7 +81,7 @@ type Found struct {
 }
 
 // Descendants looks for root's among kinds. It reads them in namespace, which is root's, or "" for all.
-func (c *Cluster) Descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, kinds []objects.Resource) (Found, error) {
+func (c *Cluster) Descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, kinds []kube.Resource) (Found, error) {
 	feeds := make([]*feed, len(kinds))
 	for i, kind := range kinds {
 		if kind.Namespaced || root.GetNamespace() == "" { // a namespaced object cannot own a cluster-scoped one
@@ -143,24 +143,24 @@ func (c *Cluster) index(namespace string) *Index {
 	return c.indexes[namespace]
 }
 
-func (c *Cluster) feed(kind objects.Resource, namespace string) *feed {
+func (c *Cluster) feed(kind kube.Resource, namespace string) *feed {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := feedKey{kind.GroupKind(), namespace}
 	if c.feeds[key] == nil {
 		c.feeds[key] = &feed{answered: make(chan struct{})}
-		go c.follow(c.feeds[key], c.index(namespace), objects.Query{Resource: kind, Namespace: namespace})
+		go c.follow(c.feeds[key], c.index(namespace), kube.Query{Resource: kind, Namespace: namespace})
 	}
 	return c.feeds[key]
 }
 
-func (c *Cluster) follow(f *feed, index *Index, q objects.Query) {
+func (c *Cluster) follow(f *feed, index *Index, q kube.Query) {
 	answered := false
 	for change := range c.client.Follow(c.ctx, q) {
 		switch change.Type {
-		case objects.Put, objects.Removed:
+		case kube.Put, kube.Removed:
 			c.apply(index, change, answered)
-		case objects.Synced, objects.Unserved, objects.Lost:
+		case kube.Synced, kube.Unserved, kube.Lost:
 			c.settle(f, change, answered)
 			if !answered {
 				close(f.answered)
@@ -173,12 +173,12 @@ func (c *Cluster) follow(f *feed, index *Index, q objects.Query) {
 }
 
 // apply and settle announce only what a caller may have seen otherwise.
-func (c *Cluster) apply(index *Index, change objects.Change, announce bool) {
+func (c *Cluster) apply(index *Index, change kube.Change, announce bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before, after := sets.New[types.UID](), sets.New[types.UID]()
 	index.addAncestors(change.UID, before)
-	if change.Type == objects.Put {
+	if change.Type == kube.Put {
 		change.Object.SetManagedFields(nil) // half of a Pod
 		index.Put(change.Object)
 	} else {
@@ -191,10 +191,10 @@ func (c *Cluster) apply(index *Index, change objects.Change, announce bool) {
 	}
 }
 
-func (c *Cluster) settle(f *feed, change objects.Change, announce bool) {
+func (c *Cluster) settle(f *feed, change kube.Change, announce bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	wasCurrent, current := f.err == nil, change.Type != objects.Lost
+	wasCurrent, current := f.err == nil, change.Type != kube.Lost
 	f.listed, f.err = f.listed || current, change.Err
 	if !current && f.err == nil {
 		f.err = errRelisting

@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 // Live is a Source that asks the API server.
 type Live struct {
-	Objects  *objects.Client
+	Objects  *kube.Client
 	Profiles *profile.Set
 	// ForVerdicts lists every kind whole, and leaves out Secrets.
 	ForVerdicts bool
@@ -26,20 +26,20 @@ type Live struct {
 }
 
 // Resources implements Source.
-func (l Live) Resources(ctx context.Context) ([]objects.Resource, []Gap, error) {
+func (l Live) Resources(ctx context.Context) ([]kube.Resource, []Gap, error) {
 	all, failed, err := l.Objects.All(ctx)
 	var gaps []Gap
 	for _, group := range slices.Sorted(maps.Keys(failed)) {
 		gaps = append(gaps, Gap{"API group " + group, failed[group]})
 	}
-	return slices.DeleteFunc(Ownable(all), func(r objects.Resource) bool { return l.ForVerdicts && r.GroupKind() == objects.SecretKind }), gaps, err
+	return slices.DeleteFunc(Ownable(all), func(r kube.Resource) bool { return l.ForVerdicts && r.GroupKind() == kube.SecretKind }), gaps, err
 }
 
 // bulky kinds are not listed whole for what their Profiles would like to read.
-var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, objects.SecretKind}
+var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, kube.SecretKind}
 
 // List implements Source.
-func (l Live) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+func (l Live) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	list, kind := l.Objects.ListMetadata, r.GroupVersion().WithKind(r.Kind)
 	if l.ForVerdicts || l.ForReferences && l.refers(ctx, kind) || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
 		list = l.Objects.List

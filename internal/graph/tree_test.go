@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/manifest"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/kube/manifest"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -28,14 +28,14 @@ type shelf struct {
 	lists []string
 }
 
-func (*shelf) Resources(context.Context) (all []objects.Resource, _ []Gap, _ error) {
+func (*shelf) Resources(context.Context) (all []kube.Resource, _ []Gap, _ error) {
 	for _, kind := range []string{"App", "Part", "Zone"} {
-		all = append(all, objects.Resource{GroupVersionResource: schema.GroupVersionResource{Resource: kind}, Kind: kind, Namespaced: kind != "Zone"})
+		all = append(all, kube.Resource{GroupVersionResource: schema.GroupVersionResource{Resource: kind}, Kind: kind, Namespaced: kind != "Zone"})
 	}
 	return all, nil, nil
 }
 
-func (s *shelf) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+func (s *shelf) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lists = append(s.lists, r.Kind+"/"+namespace); r.Kind+"/"+namespace == s.forbidden {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -25,10 +25,10 @@ const listsAtOnce = 8
 // Source is where a Walker gets objects.
 type Source interface {
 	// Resources are the kinds in which to look. Gaps are those that cannot even be named.
-	Resources(ctx context.Context) ([]objects.Resource, []Gap, error)
+	Resources(ctx context.Context) ([]kube.Resource, []Gap, error)
 	// List returns a kind's objects in a namespace, or in all if that is empty. They are not changed.
 	// They must be whole if Profiles.NeedsWhole says so, and may otherwise be metadata alone.
-	List(ctx context.Context, resource objects.Resource, namespace string) ([]*unstructured.Unstructured, error)
+	List(ctx context.Context, resource kube.Resource, namespace string) ([]*unstructured.Unstructured, error)
 }
 
 // Gap is a place in which descendants may have been missed.
@@ -66,7 +66,7 @@ type Walker struct {
 	// than whoever wrote the object, and may have named another tenant's objects in it.
 	Confined bool
 
-	resources     []objects.Resource
+	resources     []kube.Resource
 	clusterScoped sets.Set[schema.GroupKind]
 	// listed has the namespaces that have been listed. The empty one stands for the whole cluster.
 	listed sets.Set[string]
@@ -126,7 +126,7 @@ func (w *Walker) load(ctx context.Context, namespaces sets.Set[string]) error {
 }
 
 func (w *Walker) listAll(ctx context.Context, namespace string) error {
-	due := slices.DeleteFunc(slices.Clone(w.resources), func(r objects.Resource) bool {
+	due := slices.DeleteFunc(slices.Clone(w.resources), func(r kube.Resource) bool {
 		return namespace != "" && (!r.Namespaced || w.listed.Has("") && !w.refused.Has(r.GroupResource()))
 	})
 	var mu sync.Mutex

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/admit"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/hook"
@@ -23,17 +22,18 @@ import (
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/hooks/subscriber"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
 // Config is what the operator shares with this feature.
 type Config struct {
-	Server    *admission.Server
-	Publisher *admission.Publisher
+	Server    *webhook.Server
+	Publisher *webhook.Publisher
 	Engine    *engine.Engine
-	Objects   *objects.Client
+	Objects   *kube.Client
 	Profiles  *profile.Cached
 	Clock     clock.PassiveClock
 

@@ -20,7 +20,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"interlock.dev/interlock/internal/remote"
+	"interlock.dev/interlock/internal/kube/remote"
 	"interlock.dev/interlock/internal/text"
 )
 

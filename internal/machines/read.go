@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/pkg/providerid"
 )
 
@@ -111,12 +111,12 @@ func (r Reader) listKinds(ctx context.Context, namespace string) (map[string]*li
 	if err != nil {
 		return nil, err
 	}
-	served := objects.NewKinds(api)
-	var resources []objects.Resource
+	served := kube.NewKinds(api)
+	var resources []kube.Resource
 	for _, kind := range kinds {
 		if resource, err := served.Resolve(ctx, kind); err == nil {
 			resources = append(resources, resource.In("v1beta2"))
-		} else if !errors.Is(err, objects.ErrNoSuchKind) {
+		} else if !errors.Is(err, kube.ErrNoSuchKind) {
 			return nil, err
 		}
 	}
@@ -142,7 +142,7 @@ func (r Reader) listKinds(ctx context.Context, namespace string) (map[string]*li
 	return lists, group.Wait()
 }
 
-func listStored(ctx context.Context, api rest.Interface, r objects.Resource, namespace string) (all []stored, _ error) {
+func listStored(ctx context.Context, api rest.Interface, r kube.Resource, namespace string) (all []stored, _ error) {
 	for next := ""; ; {
 		request := api.Get().AbsPath("/apis", r.Group, r.Version).NamespaceIfScoped(namespace, namespace != "").Resource(r.Resource).
 			SetHeader("Accept", "application/json").Param("limit", strconv.Itoa(pageSize))

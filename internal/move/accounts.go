@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // This file takes ServiceAccounts' settings and tokens to the target.
@@ -47,11 +47,11 @@ func nameIn(ref any) string {
 }
 
 // accountOf names the ServiceAccount that a Secret is for. The Secret is deleted along with it.
-func accountOf(object *unstructured.Unstructured) hold.ID {
+func accountOf(object *unstructured.Unstructured) claim.ID {
 	if name := stringAt(object, "metadata", "annotations", corev1.ServiceAccountNameKey); name != "" && isOneOf(object, "Secret") {
-		return hold.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: name}
+		return claim.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: name}
 	}
-	return hold.ID{}
+	return claim.ID{}
 }
 
 func isToken(object *unstructured.Unstructured) bool {
@@ -66,7 +66,7 @@ func dropToken(secret *unstructured.Unstructured) {
 	}
 }
 
-func isDefaultAccount(id hold.ID) bool { return id.GroupKind() == accountKind && id.Name == "default" }
+func isDefaultAccount(id claim.ID) bool { return id.GroupKind() == accountKind && id.Name == "default" }
 
 // sharesSettings is true of a default ServiceAccount that has something to add to the target's.
 func sharesSettings(e *Entry) bool { return e.travels() && isDefaultAccount(e.ID) }
@@ -137,7 +137,7 @@ func (m *Mover) checkDefaultAccount(ctx context.Context, j *journal, e *Entry) e
 	} else if !allowed {
 		e.refuse("has settings that the target's lacks, and you may not update %s; ask for that verb", accounts)
 	}
-	namespace, err := m.Target.get(ctx, hold.ID{Kind: namespaceKind.Kind, Name: e.Namespace}, "v1")
+	namespace, err := m.Target.get(ctx, claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}, "v1")
 	if err != nil && !isDenial(err) {
 		return err
 	}
@@ -160,7 +160,7 @@ func (m *Mover) checkDefaultAccount(ctx context.Context, j *journal, e *Entry) e
 // shareSettings runs past the point of no return, so that a rollback has nothing to undo in an account that is not the move's.
 func (c copier) shareSettings(ctx context.Context, e *Entry) error {
 	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(hold.Conflicts, stale, func() error {
+	err := retry.OnError(claim.Conflicts, stale, func() error {
 		return c.throughHooks(ctx, func() error {
 			account, err := c.Target.get(ctx, e.ID, e.Version)
 			switch {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // check looks at the target, and finds all the problems that it can. It stores nothing.
@@ -55,7 +55,7 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	absent := map[hold.ID]bool{}
+	absent := map[claim.ID]bool{}
 	for _, e := range entries {
 		absent[e.ID] = e.target == nil
 	}
@@ -89,7 +89,7 @@ func (m *Mover) served(ctx context.Context, p *Plan, entries []*Entry) ([]*Entry
 		}
 		there, err := m.Target.Objects.Resolve(ctx, e.GroupKind())
 		switch fits[e.GroupKind()] = false; {
-		case errors.Is(err, objects.ErrNoSuchKind):
+		case errors.Is(err, kube.ErrNoSuchKind):
 			p.refuse("the target does not serve %s; install its CRD and controller there", e.GroupKind())
 		case err != nil:
 			return nil, fmt.Errorf("at %s: %w", m.Target.Host, err)
@@ -117,13 +117,13 @@ func (e *Entry) freezes() bool {
 // staysPaused reports whether the object's switch is on for another reason than this move.
 func (j *journal) staysPaused(e *Entry) bool {
 	released := e.source.DeepCopy()
-	_, _ = hold.Release(released, hold.PauseOnly(e.pause), j.made) // a damaged record is refused
+	_, _ = claim.Release(released, claim.PauseOnly(e.pause), j.made) // a damaged record is refused
 	return e.pause != nil && e.pause.On(released.Object)
 }
 
 func (m *Mover) checkSource(e *Entry, move string) {
-	other, waitsFor := markOf(e.source).move, hold.Hooks(e.source)
-	switch _, damaged := hold.Read(e.source); {
+	other, waitsFor := markOf(e.source).move, claim.Hooks(e.source)
+	switch _, damaged := claim.Read(e.source); {
 	case hasVolumes(e.source):
 		e.refuse("stands for a volume, whose data would not move; take the data over by other means, and leave it out of the graph")
 	case e.source.GetDeletionTimestamp() != nil:
@@ -157,7 +157,7 @@ func (m *Mover) checkSource(e *Entry, move string) {
 }
 
 func takenBy(move string) string {
-	return fmt.Sprintf("is part of move %s; finish that or roll it back (`kubectl get configmaps -A -l %s=%[1]s` finds its journal in its source)", move, hold.MoveAnnotation)
+	return fmt.Sprintf("is part of move %s; finish that or roll it back (`kubectl get configmaps -A -l %s=%[1]s` finds its journal in its source)", move, claim.MoveAnnotation)
 }
 
 func checkTarget(e *Entry, j *journal) {
@@ -193,17 +193,17 @@ func checkTarget(e *Entry, j *journal) {
 
 // tryCreate has the target check a copy. In a namespace that it lacks, it would check nothing, so default stands in.
 // absent has the entries that the target lacks.
-func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[hold.ID]bool) error {
+func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[claim.ID]bool) error {
 	if e.target != nil {
 		return nil
 	}
-	noNamespace := absent[hold.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
+	noNamespace := absent[claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
 	trial, err := j.copyOf(e, func(types.UID) types.UID { return "" })
 	if err != nil {
 		e.refuse("cannot be held: %v", err)
 		return nil
 	}
-	objects.Annotate(trial, hold.MoveAnnotation, mark{j.ID, ""}.String())
+	kube.Annotate(trial, claim.MoveAnnotation, mark{j.ID, ""}.String())
 	place := ""
 	if noNamespace {
 		trial.SetNamespace(metav1.NamespaceDefault)
@@ -213,7 +213,7 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[
 	case err == nil && e.pause != nil && !e.pause.On(trial.Object):
 		e.refuse("would not be paused at the target, which drops %s; check its webhooks", e.pause.Setting)
 	case err == nil, apierrors.IsAlreadyExists(err) && noNamespace:
-	case slices.ContainsFunc(e.needs, func(id hold.ID) bool { return (absent[id] || noNamespace) && isMissedBy(err, id) }): // it will be there by then
+	case slices.ContainsFunc(e.needs, func(id claim.ID) bool { return (absent[id] || noNamespace) && isMissedBy(err, id) }): // it will be there by then
 	case isDenial(err):
 		e.refuse("is not accepted by the target%s: %v", place, err)
 	default:
@@ -223,7 +223,7 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[
 }
 
 // isMissedBy reports whether err is an admission plugin's complaint that id does not exist.
-func isMissedBy(err error, id hold.ID) bool {
+func isMissedBy(err error, id claim.ID) bool {
 	return strings.Contains(err.Error(), fmt.Sprintf("%q not found", id.Name)) || strings.Contains(err.Error(), fmt.Sprintf("no %s with name %s was found", id.Kind, id.Name))
 }
 

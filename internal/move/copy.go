@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -48,7 +48,7 @@ func (c copier) successor(uid types.UID) types.UID {
 // copyOf is e's shape, held.
 func (j *journal) copyOf(e *Entry, successor successors) (*unstructured.Unstructured, error) {
 	object := shape(e.source, successor)
-	if e.target != nil && annotated(e.source, hold.LeavingAnnotation) { // we have taken the source's off
+	if e.target != nil && annotated(e.source, claim.LeavingAnnotation) { // we have taken the source's off
 		object.SetFinalizers(finalizersOf(e.target))
 	}
 	return object, j.take(object, e)
@@ -82,7 +82,7 @@ func (c copier) sync(ctx context.Context, e *Entry) error {
 		return fmt.Errorf("holding the copy of %s: %w", e.ID, err)
 	}
 	finished := mark{c.journal.ID, digestOf(e.source, object)}
-	objects.Annotate(object, hold.MoveAnnotation, finished.String()+unfinished)
+	kube.Annotate(object, claim.MoveAnnotation, finished.String()+unfinished)
 	// What an earlier try has stored is not written again: the target may have added fields that cannot be changed.
 	if markOf(e.target) != markOf(object) || e.pause != nil && !e.pause.On(e.target.Object) {
 		err = c.store(ctx, e, object)
@@ -128,7 +128,7 @@ func (c copier) store(ctx context.Context, e *Entry, object *unstructured.Unstru
 		return err
 	}
 	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(hold.Conflicts, stale, func() error {
+	err := retry.OnError(claim.Conflicts, stale, func() error {
 		err := c.throughHooks(ctx, write)
 		if stale(err) {
 			fresh, failed := c.Target.get(ctx, e.ID, e.Version)
@@ -172,7 +172,7 @@ func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
 func (c copier) restoreManagers(ctx context.Context, e *Entry, finished mark) error {
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // it came from JSON
 		"uid": e.target.GetUID(), "managedFields": writtenBefore(e.target.GetCreationTimestamp().Time, managersOf(e.source, c.successor)),
-		"annotations": map[string]string{hold.MoveAnnotation: finished.String()},
+		"annotations": map[string]string{claim.MoveAnnotation: finished.String()},
 	}})
-	return c.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(hold.FieldManager))
+	return c.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(claim.FieldManager))
 }

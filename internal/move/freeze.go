@@ -8,21 +8,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
-func (j *journal) holder() string { return hold.MovePrefix + j.ID }
+func (j *journal) holder() string { return claim.MovePrefix + j.ID }
 
-func (j *journal) made(c hold.Claim) bool { return c.Holder == j.holder() }
+func (j *journal) made(c claim.Claim) bool { return c.Holder == j.holder() }
 
 // take holds object, which is e's in either cluster, in memory.
 func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
 	if e.pause == nil {
 		return nil
 	}
-	_, err := hold.Take(object, e.pause.Setting, hold.Claim{
+	_, err := claim.Take(object, e.pause.Setting, claim.Claim{
 		Holder: j.holder(), Root: e.root, Depth: max(e.Depth, 0), User: j.User, Reason: "moving to " + j.Target.Host, Since: j.Since,
 	})
 	return err
@@ -39,7 +39,7 @@ func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error 
 		}
 	}
 	// Last, since it may stay until the descendants are held.
-	if err := m.await(ctx, entries, "annotation "+hold.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove); err != nil {
+	if err := m.await(ctx, entries, "annotation "+claim.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove); err != nil {
 		return err
 	}
 	// One that was paused through its parent has mostly answered our own hold since, and would be copied twice.
@@ -62,7 +62,7 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 			if e.pause != nil && !e.pause.InMetadata() && !e.pause.On(object.Object) {
 				ours.detail = strconv.FormatInt(object.GetGeneration(), 10)
 			}
-			objects.Annotate(object, hold.MoveAnnotation, ours.String())
+			kube.Annotate(object, claim.MoveAnnotation, ours.String())
 		case j.ID:
 		default:
 			return errors.New("it " + takenBy(other))
@@ -72,7 +72,7 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 	if err == nil && e.pause != nil && !e.pause.On(stored.Object) {
 		err = fmt.Errorf("the API server did not keep %s; check its webhooks", e.pause.Setting)
 	}
-	if e.source = stored; err != nil && !errors.Is(err, objects.ErrGone) {
+	if e.source = stored; err != nil && !errors.Is(err, kube.ErrGone) {
 		return fmt.Errorf("holding %s: %w", e.ID, err)
 	}
 	return nil
@@ -93,7 +93,7 @@ func unacknowledged(ctx context.Context, e *Entry) bool {
 }
 
 func blocksMove(_ context.Context, e *Entry) bool {
-	return annotated(e.source, hold.BlockMoveAnnotation)
+	return annotated(e.source, claim.BlockMoveAnnotation)
 }
 
 // await reads entries again until none is pending.
@@ -131,12 +131,12 @@ func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, en
 			return nil
 		}
 		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
-			objects.Annotate(object, hold.MoveAnnotation, "")
-			switches, err := hold.SwitchFinder{Kinds: s.Objects, Profiles: profiles, Cluster: s.Client}.Find(ctx, object)
+			kube.Annotate(object, claim.MoveAnnotation, "")
+			switches, err := claim.SwitchFinder{Kinds: s.Objects, Profiles: profiles, Cluster: s.Client}.Find(ctx, object)
 			if err != nil {
 				return err
 			}
-			released, err := hold.Release(object, switches, j.made)
+			released, err := claim.Release(object, switches, j.made)
 			for _, r := range released {
 				if r.Refused != nil {
 					return fmt.Errorf("no Profile has its switch %s; repeat the command with the --rules of the move", r.Setting)
@@ -144,7 +144,7 @@ func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, en
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, objects.ErrGone) {
+		if err != nil && !errors.Is(err, kube.ErrGone) {
 			return fmt.Errorf("releasing %s at %s: %w", e.ID, s.Host, err)
 		}
 		return nil

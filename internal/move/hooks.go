@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 )
 
@@ -61,7 +61,7 @@ func (m *Mover) noteHooks(ctx context.Context, p *Plan) error {
 		return err
 	}
 	hooksResource := v1alpha1.GroupVersion.WithResource("hooks").GroupResource()
-	for _, e := range where(p.Entries, (*Entry).travels) {
+	for _, e := range where(p.Entries, (*Entry).getsCopy) {
 		fires := func(hooks []v1alpha1.Hook, event v1alpha1.Event, atTarget bool) (err error) {
 			for _, hook := range mayRun(hooks, event, e) {
 				var bypass bool
@@ -183,7 +183,7 @@ func (m *Mover) startRun(ctx context.Context, e *Entry, latest v1alpha1.HookRun)
 	if err != nil {
 		return err
 	}
-	spec := v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Object: objects.Reference(e.source, resource.Resource), Requester: m.User, Sequence: latest.Spec.Sequence + 1}
+	spec := v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Object: kube.Reference(e.source, resource.Resource), Requester: m.User, Sequence: latest.Spec.Sequence + 1}
 	// Moves that race compute the same name. The hour is in it, since sequences restart once runs are collected.
 	sum := sha256.Sum256(fmt.Append(nil, spec.Object.UID, spec.Sequence, time.Now().Truncate(time.Hour).Unix()))
 	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("move-%.30s-%.5x", resource.Resource, sum)}, Spec: spec}

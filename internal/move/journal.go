@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // Phase is how far a move has come.
@@ -50,7 +50,7 @@ type header struct {
 	Version int         `json:"version"`
 	ID      string      `json:"id"`
 	Phase   Phase       `json:"phase"`
-	Roots   []hold.ID   `json:"roots"`
+	Roots   []claim.ID  `json:"roots"`
 	Target  identity    `json:"target"`
 	User    string      `json:"user"`
 	Since   metav1.Time `json:"since"`
@@ -72,7 +72,7 @@ type journal struct {
 }
 
 // journalKey is the same whenever the same roots are named, so that the API server admits one move of them.
-func journalKey(roots []hold.ID) client.ObjectKey {
+func journalKey(roots []claim.ID) client.ObjectKey {
 	roots = slices.Compact(slices.SortedFunc(slices.Values(roots), compareIDs))
 	names, _ := json.Marshal(roots) // plain text
 	key := client.ObjectKey{Name: fmt.Sprintf("interlock-move-%.8x", sha256.Sum256(names))}
@@ -94,9 +94,9 @@ func (m *Mover) openJournal(ctx context.Context) (*journal, error) {
 	case apierrors.IsNotFound(err):
 		j.header = header{Version: journalVersion, ID: strings.ToLower(rand.Text()[:10]), Roots: m.Roots, Target: target, User: m.User, Since: metav1.Now().Rfc3339Copy()}
 		j.stored.ObjectMeta = metav1.ObjectMeta{
-			Namespace: j.key.Namespace, Name: j.key.Name, Labels: map[string]string{hold.MoveAnnotation: j.ID},
+			Namespace: j.key.Namespace, Name: j.key.Name, Labels: map[string]string{claim.MoveAnnotation: j.ID},
 			// So it passes Hooks as the move's other objects do, and gets no finalizer of theirs.
-			Annotations: map[string]string{hold.LeavingAnnotation: "interlock"},
+			Annotations: map[string]string{claim.LeavingAnnotation: "interlock"},
 		}
 		return j, nil
 	case err != nil:
@@ -141,7 +141,7 @@ func (j *journal) decode() error {
 
 // record stores the phase, and adds entries to those on record. It writes nothing if that changes nothing.
 func (j *journal) record(ctx context.Context, phase Phase, entries []*Entry) error {
-	byID := map[hold.ID]*Entry{}
+	byID := map[claim.ID]*Entry{}
 	for _, e := range slices.Concat(j.entries, entries) {
 		byID[e.ID] = &Entry{ID: e.ID, Version: e.Version, Action: e.Action, Depth: e.Depth}
 	}

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // defaultLease is how long a journal must lie still before its runner counts as dead.
@@ -111,7 +111,7 @@ func (j *journal) intact(now *corev1.ConfigMap) bool {
 func (j *journal) write(ctx context.Context, change func(*corev1.ConfigMap)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := retry.OnError(hold.Conflicts, apierrors.IsConflict, func() (err error) {
+	err := retry.OnError(claim.Conflicts, apierrors.IsConflict, func() (err error) {
 		next := j.stored.DeepCopy()
 		if next.Data == nil {
 			next.Data = map[string]string{}

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // mark is the annotation by which a move knows its objects, and keeps other moves away. It reads MOVE/DETAIL.
@@ -21,7 +21,7 @@ const unfinished = "-unfinished"
 
 func markOf(object *unstructured.Unstructured) (m mark) {
 	if object != nil {
-		value, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", hold.MoveAnnotation)
+		value, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", claim.MoveAnnotation)
 		m.move, m.detail, _ = strings.Cut(value, "/")
 	}
 	return m

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -26,7 +26,7 @@ const (
 type Mover struct {
 	Source, Target Side
 	Profiles       *profile.Set
-	Roots          []hold.ID
+	Roots          []claim.ID
 	// User is the name that the source knows.
 	User string
 
@@ -94,7 +94,7 @@ func (m *Mover) arrived(ctx context.Context) (roots []*Entry, err error) {
 			return nil, err
 		}
 		there, err := m.Target.get(ctx, id, "")
-		if there == nil || annotated(there, hold.MoveAnnotation) {
+		if there == nil || annotated(there, claim.MoveAnnotation) {
 			return nil, err
 		}
 		roots = append(roots, &Entry{ID: id, Version: there.GroupVersionKind().Version, Action: Move})
@@ -204,7 +204,7 @@ func (m *Mover) commit(ctx context.Context, p *Plan) error {
 	if j.Phase == Removing {
 		return nil
 	}
-	planned := map[hold.ID]bool{}
+	planned := map[claim.ID]bool{}
 	for _, e := range p.Entries {
 		planned[e.ID] = e.travels()
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 const (
@@ -80,7 +80,7 @@ func TestAJobThatWasHalfCopiedIsFinished(t *testing.T) {
 	s.Expect(p.Entries).To(ContainElement(HaveField("Notes", ContainElement(ContainSubstring("will run twice")))))
 	s.Expect(resumed.Run(t.Context(), p)).To(Succeed())
 	s.Expect(s.from.get("batch/v1 Job", "work")).To(BeNil())
-	s.Expect(s.to.get("batch/v1 Job", "work").GetAnnotations()).NotTo(HaveKey(hold.MoveAnnotation))
+	s.Expect(s.to.get("batch/v1 Job", "work").GetAnnotations()).NotTo(HaveKey(claim.MoveAnnotation))
 }
 
 func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
@@ -94,7 +94,7 @@ func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
 	main := s.from.get(fleet, "main")
 	pause, err := profiles.PauseSwitch(t.Context(), origin.kinds, main)
 	s.Expect(err).NotTo(HaveOccurred())
-	main, _, err = Side{Client: origin.client}.writer().Take(t.Context(), main, pause.Setting, hold.Claim{Holder: "user/alice", Root: s.roots[0], Since: metav1.Now()})
+	main, _, err = Side{Client: origin.client}.writer().Take(t.Context(), main, pause.Setting, claim.Claim{Holder: "user/alice", Root: s.roots[0], Since: metav1.Now()})
 	s.Expect(err).NotTo(HaveOccurred())
 
 	s.Expect(s.move(s.mover(&wire{}))).To(Succeed())
@@ -109,7 +109,7 @@ func TestFieldManagersAndHoldsArriveWhole(t *testing.T) {
 	s.Expect(arrived.GetAnnotations()).To(Equal(main.GetAnnotations()))
 	s.Expect(running(arrived)).To(BeFalse())
 	s.Expect(field(arrived, "status.observedGeneration")).To(BeNumerically("<", arrived.GetGeneration()))
-	arrived, _, err = Side{Client: home.client}.writer().Release(t.Context(), arrived, hold.SwitchFinder{Kinds: home.kinds, Profiles: profiles}, hold.Any)
+	arrived, _, err = Side{Client: home.client}.writer().Release(t.Context(), arrived, claim.SwitchFinder{Kinds: home.kinds, Profiles: profiles}, claim.Any)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(running(arrived)).To(BeTrue())
 }
@@ -156,7 +156,7 @@ func TestTheMoveWaitsForAcknowledgementsAndBlockMove(t *testing.T) {
 	s := newStage(t)
 	s.navy()
 	s.from.patch(ship, "flagship", "status: {sailing: true}")
-	s.from.patch(fleet, "main", "metadata: {annotations: {"+hold.BlockMoveAnnotation+": ''}}")
+	s.from.patch(fleet, "main", "metadata: {annotations: {"+claim.BlockMoveAnnotation+": ''}}")
 	timesOut := func(awaited string) {
 		t.Helper()
 		m := s.mover(&wire{})
@@ -168,14 +168,14 @@ func TestTheMoveWaitsForAcknowledgementsAndBlockMove(t *testing.T) {
 	timesOut("an acknowledgement of Ship " + s.ns + "/flagship")
 	s.Expect(running(s.from.get(ship, "tender"))).To(BeTrue(), "a child is held only once its parents are")
 	s.from.patch(ship, "flagship", "status: {sailing: null}")
-	timesOut(hold.BlockMoveAnnotation)
+	timesOut(claim.BlockMoveAnnotation)
 
 	s.Expect(s.move(s.mover(&wire{before: func(w write) {
 		if w.to == &origin && strings.Contains(w.body, runnerKey) {
-			s.from.patch(fleet, "main", "metadata: {annotations: {"+hold.BlockMoveAnnotation+": null}}")
+			s.from.patch(fleet, "main", "metadata: {annotations: {"+claim.BlockMoveAnnotation+": null}}")
 		}
 	}}))).To(Succeed())
-	s.Expect(s.to.get(fleet, "main").GetAnnotations()).NotTo(HaveKey(hold.BlockMoveAnnotation))
+	s.Expect(s.to.get(fleet, "main").GetAnnotations()).NotTo(HaveKey(claim.BlockMoveAnnotation))
 }
 
 func TestTwoMovesExcludeEachOther(t *testing.T) {
@@ -186,7 +186,7 @@ func TestTwoMovesExcludeEachOther(t *testing.T) {
 	plan, err := second.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 	overlapping := s.mover(&wire{})
-	overlapping.Roots = []hold.ID{hold.IDOf(before["tender"])}
+	overlapping.Roots = []claim.ID{claim.IDOf(before["tender"])}
 	overlap, err := overlapping.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // moveFinalizer keeps a deleted object in the source while the move looks for dependants that it does not know of.
@@ -68,7 +68,7 @@ func (c copier) terminate(ctx context.Context, e *Entry) (err error) {
 	kept := e.source.DeepCopy()
 	if waits := e.pause != nil && e.pause.OnDelete == v1alpha1.OnDeleteWaits; !waits || len(finalizersOf(kept)) == 0 {
 		kept.SetFinalizers([]string{moveFinalizer})
-		objects.Annotate(kept, hold.LeavingAnnotation, "interlock")
+		kube.Annotate(kept, claim.LeavingAnnotation, "interlock")
 		err = c.Source.writer().Patch(ctx, e.source, kept)
 	}
 	if err == nil {
@@ -84,7 +84,7 @@ func (c copier) terminate(ctx context.Context, e *Entry) (err error) {
 
 // lateDependants returns what would be deleted along with level, though the plan does not say so.
 func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (late []*Entry, err error) {
-	actions := map[hold.ID]Action{}
+	actions := map[claim.ID]Action{}
 	for _, e := range slices.Concat(c.journal.entries, planned) {
 		if e.source != nil || e.moves() { // a reference that did not exist may do so now
 			actions[e.ID] = e.Action
@@ -99,7 +99,7 @@ func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (la
 		// A controller that cannot be stopped replaces each child that we remove, and makes its own at the target.
 		stillRuns := e.pause == nil && !e.canTerminate()
 		for _, node := range nodes[1:] {
-			child, id := node.Object, hold.IDOf(node.Object)
+			child, id := node.Object, claim.IDOf(node.Object)
 			owned := slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == e.source.GetUID() })
 			switch action, known := actions[id]; {
 			case child.GetDeletionTimestamp() != nil, whyLeft(child) != "", stillRuns && metav1.IsControlledBy(child, e.source):
@@ -125,7 +125,7 @@ func (c copier) disown(ctx context.Context, e *Entry) error {
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, objects.ErrGone) {
+	if err != nil && !errors.Is(err, kube.ErrGone) {
 		return fmt.Errorf("taking the owners that leave off %s: %w", e.ID, err)
 	}
 	return nil
@@ -135,7 +135,7 @@ func (c copier) disown(ctx context.Context, e *Entry) error {
 func (c copier) atCopiedVersion(remove func(context.Context, *Entry) error) func(context.Context, *Entry) error {
 	return func(ctx context.Context, e *Entry) error {
 		e.settled = true
-		return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() error {
+		return retry.OnError(claim.Conflicts, apierrors.IsConflict, func() error {
 			if e.source == nil {
 				return nil
 			}
@@ -167,7 +167,7 @@ func (m *Mover) deleteUnchanged(ctx context.Context, s Side, object *unstructure
 func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstructured) (err error) {
 	defer func() {
 		if err = client.IgnoreNotFound(err); err != nil {
-			err = fmt.Errorf("removing %s from %s: %w", hold.IDOf(object), s.Host, err)
+			err = fmt.Errorf("removing %s from %s: %w", claim.IDOf(object), s.Host, err)
 		}
 	}()
 	pause, _ := m.Profiles.PauseSwitch(ctx, s.Objects, object) // without one, the other order is safe
@@ -177,7 +177,7 @@ func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstru
 	if finalized && !waits && !deleted {
 		stripped := object.DeepCopy()
 		stripped.SetFinalizers(nil)
-		objects.Annotate(stripped, hold.LeavingAnnotation, "interlock")
+		kube.Annotate(stripped, claim.LeavingAnnotation, "interlock")
 		if err := s.writer().Patch(ctx, object, stripped); err != nil {
 			return err
 		}
@@ -193,7 +193,7 @@ func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstru
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"finalizers":null}}`, object.GetUID())
-	return s.Client.Patch(ctx, object.DeepCopy(), client.RawPatch(types.MergePatchType, patch), client.FieldOwner(hold.FieldManager))
+	return s.Client.Patch(ctx, object.DeepCopy(), client.RawPatch(types.MergePatchType, patch), client.FieldOwner(claim.FieldManager))
 }
 
 // undo removes the copies of entries, and only then lets their sources go on. Namespaces stay: others may be using them.
@@ -204,7 +204,7 @@ func (m *Mover) undo(ctx context.Context, j *journal, entries []*Entry) error {
 	}
 	err = upwards(ctx, levels(entries), func(ctx context.Context, e *Entry) error {
 		object := copies[e.ID]
-		return retry.OnError(hold.Conflicts, apierrors.IsConflict, func() (err error) {
+		return retry.OnError(claim.Conflicts, apierrors.IsConflict, func() (err error) {
 			if markOf(object).move != j.ID || containsOthers(object) {
 				return nil
 			}

@@ -9,7 +9,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // collection is what rights are asked about.
@@ -31,7 +31,7 @@ func (m *Mover) may(ctx context.Context, c collection, verb, name string) (bool,
 	if allowed, asked := m.rights.Load(key); asked {
 		return allowed.(bool), nil
 	}
-	allowed, err := objects.May(ctx, side.Client, right)
+	allowed, err := kube.May(ctx, side.Client, right)
 	if err != nil {
 		return false, fmt.Errorf("asking %s for your rights: %w", side.Host, err)
 	}

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // This file turns an object of the source into its copy. None of it needs a cluster.
@@ -36,11 +36,11 @@ func shape(source *unstructured.Unstructured, successor successors) *unstructure
 
 	// What the source's Hooks and reports have left would stay for ever. The target's put on their own.
 	object.SetFinalizers(finalizersOf(source))
-	reported := annotated(source, verdict.ReportedAnnotation)
+	reported := annotated(source, readiness.ReportedAnnotation)
 	annotations := source.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key == hold.MoveAnnotation || key == hold.LeavingAnnotation || strings.HasSuffix(key, hold.PointSuffix) ||
-			reported && (key == verdict.ReportedAnnotation || key == verdict.StateAnnotation || key == verdict.InfoAnnotation)
+		return key == claim.MoveAnnotation || key == claim.LeavingAnnotation || strings.HasSuffix(key, claim.PointSuffix) ||
+			reported && (key == readiness.ReportedAnnotation || key == readiness.StateAnnotation || key == readiness.InfoAnnotation)
 	})
 	if len(annotations) > 0 {
 		object.SetAnnotations(annotations)
@@ -60,7 +60,7 @@ func shape(source *unstructured.Unstructured, successor successors) *unstructure
 // finalizersOf leaves out those of Hooks, and the move's own.
 func finalizersOf(object *unstructured.Unstructured) []string {
 	finalizers := slices.DeleteFunc(object.GetFinalizers(), func(name string) bool {
-		return name == moveFinalizer || strings.HasPrefix(name, hold.HookFinalizerPrefix)
+		return name == moveFinalizer || strings.HasPrefix(name, claim.HookFinalizerPrefix)
 	})
 	if len(finalizers) == 0 {
 		return nil

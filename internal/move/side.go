@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -29,11 +29,11 @@ const (
 // Side is one of the two clusters. Its clients have no cache.
 type Side struct {
 	Client  client.Client
-	Objects *objects.Client
+	Objects *kube.Client
 	Host    string
 }
 
-func (s Side) writer() hold.Writer { return hold.Writer{Client: s.Client, Live: s.Client} }
+func (s Side) writer() claim.Writer { return claim.Writer{Client: s.Client, Live: s.Client} }
 
 // identity tells one cluster from another.
 type identity struct {
@@ -58,7 +58,7 @@ func (s Side) identity(ctx context.Context) (identity, error) {
 }
 
 // get returns nil if there is no such object or kind. An empty version stands for the preferred one.
-func (s Side) get(ctx context.Context, id hold.ID, version string) (*unstructured.Unstructured, error) {
+func (s Side) get(ctx context.Context, id claim.ID, version string) (*unstructured.Unstructured, error) {
 	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
 	var object *unstructured.Unstructured
 	if err == nil {
@@ -68,7 +68,7 @@ func (s Side) get(ctx context.Context, id hold.ID, version string) (*unstructure
 		object, err = s.Objects.Resource(resource.In(version).GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	}
 	switch {
-	case apierrors.IsNotFound(err), errors.Is(err, objects.ErrNoSuchKind):
+	case apierrors.IsNotFound(err), errors.Is(err, kube.ErrNoSuchKind):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("reading %s at %s: %w", id, s.Host, err)
@@ -77,21 +77,21 @@ func (s Side) get(ctx context.Context, id hold.ID, version string) (*unstructure
 }
 
 // read returns those of entries' objects that exist, whole.
-func (s Side) read(ctx context.Context, entries []*Entry) (map[hold.ID]*unstructured.Unstructured, error) {
+func (s Side) read(ctx context.Context, entries []*Entry) (map[claim.ID]*unstructured.Unstructured, error) {
 	type shelf struct {
 		kind      schema.GroupVersionKind
 		namespace string
 	}
-	wanted := map[shelf]map[hold.ID]bool{}
+	wanted := map[shelf]map[claim.ID]bool{}
 	for _, e := range entries {
 		c := shelf{e.GroupKind().WithVersion(e.Version), e.Namespace}
 		if wanted[c] == nil {
-			wanted[c] = map[hold.ID]bool{}
+			wanted[c] = map[claim.ID]bool{}
 		}
 		wanted[c][e.ID] = true
 	}
 	var mu sync.Mutex
-	found := map[hold.ID]*unstructured.Unstructured{}
+	found := map[claim.ID]*unstructured.Unstructured{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
 	for c, ids := range wanted {
@@ -100,7 +100,7 @@ func (s Side) read(ctx context.Context, entries []*Entry) (map[hold.ID]*unstruct
 			mu.Lock()
 			defer mu.Unlock()
 			for _, object := range some {
-				found[hold.IDOf(object)] = object
+				found[claim.IDOf(object)] = object
 			}
 			return err
 		})
@@ -108,7 +108,7 @@ func (s Side) read(ctx context.Context, entries []*Entry) (map[hold.ID]*unstruct
 	return found, group.Wait()
 }
 
-func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[hold.ID]bool) (found []*unstructured.Unstructured, err error) {
+func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[claim.ID]bool) (found []*unstructured.Unstructured, err error) {
 	if len(ids) <= fewObjects {
 		for id := range ids {
 			if object, err := s.get(ctx, id, kind.Version); err != nil {
@@ -127,7 +127,7 @@ func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, names
 		if err != nil {
 			return nil, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), s.Host, err)
 		}
-		if ids[hold.IDOf(object)] {
+		if ids[claim.IDOf(object)] {
 			found = append(found, object)
 		}
 	}

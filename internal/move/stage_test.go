@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
 )
@@ -72,7 +72,7 @@ func TestMain(m *testing.M) {
 type cluster struct {
 	*sandbox.Cluster
 	client client.WithWatch
-	kinds  *objects.Kinds
+	kinds  *kube.Kinds
 }
 
 func (c *cluster) start() (err error) {
@@ -102,7 +102,7 @@ func (c *cluster) side(config *rest.Config, w *wire) (s Side, err error) {
 	if err != nil {
 		return s, err
 	}
-	if s.Objects, err = objects.NewClient(config, httpClient); err != nil {
+	if s.Objects, err = kube.NewClient(config, httpClient); err != nil {
 		return s, err
 	}
 	if s.Host = config.Host; c.kinds != nil {
@@ -117,7 +117,7 @@ type stage struct {
 	*WithT
 	t        *testing.T
 	ns       string
-	roots    []hold.ID
+	roots    []claim.ID
 	from, to place
 }
 
@@ -202,7 +202,7 @@ func (p place) patch(kind, name, merge string) {
 }
 
 func (s *stage) root(o object) object {
-	s.roots = append(s.roots, hold.IDOf(o))
+	s.roots = append(s.roots, claim.IDOf(o))
 	return o
 }
 

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // maxObjects keeps the journal within a ConfigMap.
@@ -29,7 +29,7 @@ type survey struct {
 	*Plan
 	walker  graph.Walker
 	listed  census
-	entries map[hold.ID]*Entry
+	entries map[claim.ID]*Entry
 	// extras are copied because clusterctl would take them, though no entry may name them.
 	extras []extra
 	// gaps are the places that could not be read, besides the walker's.
@@ -43,7 +43,7 @@ type census struct {
 	objects map[types.UID]*unstructured.Unstructured
 }
 
-func (c *census) List(ctx context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+func (c *census) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	found, err := c.Live.List(ctx, r, namespace)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,7 +55,7 @@ func (c *census) List(ctx context.Context, r objects.Resource, namespace string)
 
 // survey fills in the entries of p, each with its source and its action.
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
-	s := &survey{Mover: m, Plan: p, entries: map[hold.ID]*Entry{}}
+	s := &survey{Mover: m, Plan: p, entries: map[claim.ID]*Entry{}}
 	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
 	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
@@ -118,18 +118,18 @@ func (s *survey) walkSettled(ctx context.Context) error {
 func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, depth int) error {
 	nodes, err := s.walker.Tree(ctx, root)
 	if err != nil {
-		return fmt.Errorf("finding what hangs from %s: %w", hold.IDOf(root), err)
+		return fmt.Errorf("finding what hangs from %s: %w", claim.IDOf(root), err)
 	}
 	for _, node := range nodes {
-		id := hold.IDOf(node.Object)
+		id := claim.IDOf(node.Object)
 		if known := s.entries[id]; known != nil && known.Depth >= depth+node.Depth {
 			continue
 		} else if known == nil {
 			s.entries[id] = &Entry{ID: id, Action: Move, source: node.Object}
 		}
 		e := s.entries[id]
-		if e.Depth, e.root = depth+node.Depth, hold.IDOf(root); node.Parent != nil {
-			e.parent = s.entries[hold.IDOf(node.Parent.Object)]
+		if e.Depth, e.root = depth+node.Depth, claim.IDOf(root); node.Parent != nil {
+			e.parent = s.entries[claim.IDOf(node.Parent.Object)]
 		}
 	}
 	return nil
@@ -145,11 +145,11 @@ func (s *survey) listMetadata(ctx context.Context, kind schema.GroupKind, namesp
 	return s.collect(ctx, s.Source.Objects.ListMetadata, kind, namespace, options)
 }
 
-type lister func(context.Context, objects.Resource, string, metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error]
+type lister func(context.Context, kube.Resource, string, metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error]
 
 func (s *survey) collect(ctx context.Context, list lister, kind schema.GroupKind, namespace string, options metav1.ListOptions) (found []*unstructured.Unstructured, err error) {
 	resource, err := s.Source.Objects.Resolve(ctx, kind)
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -200,7 +200,7 @@ func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, e
 		return "", err
 	}
 	there, err := m.Target.Objects.Resolve(ctx, kind)
-	if err != nil && !errors.Is(err, objects.ErrNoSuchKind) {
+	if err != nil && !errors.Is(err, kube.ErrNoSuchKind) {
 		return "", fmt.Errorf("at %s: %w", m.Target.Host, err)
 	}
 	for _, version := range append([]string{here.Version}, here.Versions...) {
@@ -215,7 +215,7 @@ func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, e
 func (s *survey) addNamespaces(ctx context.Context) error {
 	asked := map[string]bool{"": true}
 	for _, e := range where(s.Entries, (*Entry).travels) {
-		id := hold.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
+		id := claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
 		if asked[id.Name] || s.entries[id] != nil {
 			continue
 		}

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // writtenBefore dates the field managers of the status before the copy was created, whatever the two clusters' clocks say.
@@ -15,8 +15,8 @@ func writtenBefore(created time.Time, managers []any) []any {
 		fields, _ := entry.(map[string]any)
 		_, ownsStatus, _ := unstructured.NestedFieldNoCopy(fields, "fieldsV1", "f:status")
 		written, _ := fields["time"].(string)
-		if at, err := time.Parse(time.RFC3339, written); ownsStatus && (err != nil || created.Sub(at) < verdict.CopiedStatusAge) {
-			fields["time"] = created.Add(-verdict.CopiedStatusAge).UTC().Format(time.RFC3339)
+		if at, err := time.Parse(time.RFC3339, written); ownsStatus && (err != nil || created.Sub(at) < readiness.CopiedStatusAge) {
+			fields["time"] = created.Add(-readiness.CopiedStatusAge).UTC().Format(time.RFC3339)
 		}
 	}
 	return managers

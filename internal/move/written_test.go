@@ -5,14 +5,14 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func TestACopiedStatusShowsUntilTheTargetsControllerWritesIt(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	copied := func(p place) bool {
-		_, moved := verdict.Moved(p.get(fleet, "main"))
+		_, moved := readiness.Moved(p.get(fleet, "main"))
 		return moved
 	}
 	s.root(s.from.make(fleet, "main", "spec: {size: 1}, status: {id: f-1, observedGeneration: 1}"))

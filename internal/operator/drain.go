@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // drainTime is how long a replica still answers after SIGTERM.
@@ -19,12 +19,12 @@ const drainTime = 2 * time.Second
 
 // drainingServer ends each connection with its next answer, once stopping has ended.
 type drainingServer struct {
-	webhook.Server
+	ctrlwebhook.Server
 	stopping context.Context
 }
 
-func newWebhookServer(stopping context.Context, at endpoint, certificates *admission.Certificates) webhook.Server {
-	return drainingServer{stopping: stopping, Server: webhook.NewServer(webhook.Options{
+func newWebhookServer(stopping context.Context, at endpoint, certificates *webhook.Certificates) ctrlwebhook.Server {
+	return drainingServer{stopping: stopping, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: at.host, Port: at.port,
 		TLSOpts: []func(*tls.Config){func(c *tls.Config) {
 			c.GetCertificate = certificates.GetCertificate

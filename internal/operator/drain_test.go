@@ -11,14 +11,14 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/tools/leaderelection"
 
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 func TestReplicaThatIsStoppedAnswersAWhileAndEndsEachConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
 		stopping, stop := context.WithCancel(t.Context())
-		server, serving := newWebhookServer(stopping, endpoint{}, &admission.Certificates{}), outlasting(stopping, drainTime)
+		server, serving := newWebhookServer(stopping, endpoint{}, &webhook.Certificates{}), outlasting(stopping, drainTime)
 		server.Register("/hook", http.NotFoundHandler())
 		connection := func() string {
 			answer := httptest.NewRecorder()

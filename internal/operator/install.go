@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 //go:embed manifests/interlock.dev_*.yaml
@@ -29,8 +29,8 @@ var crds embed.FS
 //go:embed manifests/interlock.dev_reconcilers.yaml
 var ReconcilerCRD []byte
 
-// install creates the namespace and the CRDs, and waits until the kinds are served.
-func install(ctx context.Context, c client.Client, o Options) error {
+// installCRDs creates the namespace and the CRDs, and waits until the kinds are served.
+func installCRDs(ctx context.Context, c client.Client, o Options) error {
 	namespace := o.Namespace
 	// Reading first spares an operator whose namespace exists the right to create any.
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
@@ -71,7 +71,7 @@ func applyCRD(ctx context.Context, c client.Client, file string) error {
 	if err := yaml.Unmarshal(content, crd); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(crd), client.FieldOwner(admission.FieldManager), client.ForceOwnership); err != nil {
+	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(crd), client.FieldOwner(webhook.FieldManager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("installing CRD %s: %w", crd.GetName(), err)
 	}
 	return nil

@@ -14,14 +14,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	machines "interlock.dev/interlock/internal/machines/controller"
-	"interlock.dev/interlock/internal/objects"
 	pauses "interlock.dev/interlock/internal/pause/controller"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/reconciler"
 	"interlock.dev/interlock/internal/report"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -29,10 +30,10 @@ import (
 type parts struct {
 	Options
 	mgr       manager.Manager
-	server    *admission.Server
-	publisher *admission.Publisher
+	server    *webhook.Server
+	publisher *webhook.Publisher
 	engine    *engine.Engine
-	objects   *objects.Client
+	objects   *kube.Client
 	profiles  *profile.Cached
 	username  string
 }
@@ -45,13 +46,13 @@ func (p parts) exempt() []string {
 type job struct {
 	name     string
 	reads    []client.ObjectList
-	webhooks []admission.Share
+	webhooks []webhook.Share
 	setup    func(context.Context, parts) error
 }
 
 var jobs = []job{{
 	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}},
-	webhooks: []admission.Share{admission.HooksValidating, admission.HooksMutating},
+	webhooks: []webhook.Share{webhook.HooksValidating, webhook.HooksMutating},
 	setup: func(ctx context.Context, p parts) error {
 		return hooks.Setup(ctx, p.mgr, hooks.Config{
 			Server: p.server, Publisher: p.publisher, Engine: p.engine, Objects: p.objects, Profiles: p.profiles, Clock: p.Clock,
@@ -59,7 +60,7 @@ var jobs = []job{{
 		})
 	},
 }, {
-	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, webhooks: []admission.Share{admission.PauseMutating},
+	name: "pause", reads: []client.ObjectList{&v1alpha1.PauseList{}}, webhooks: []webhook.Share{webhook.PauseMutating},
 	setup: func(_ context.Context, p parts) error {
 		return pauses.Setup(p.mgr, pauses.Config{
 			Server: p.server, Publisher: p.publisher, Engine: p.engine, Objects: p.objects, Profiles: p.profiles,
@@ -67,7 +68,7 @@ var jobs = []job{{
 		})
 	},
 }, {
-	name: "report", webhooks: []admission.Share{admission.ReportMutating},
+	name: "report", webhooks: []webhook.Share{webhook.ReportMutating},
 	setup: func(_ context.Context, p parts) error {
 		return report.Setup(p.mgr, report.Config{Server: p.server, Publisher: p.publisher, Engine: p.engine, ExemptNamespaces: p.exempt()})
 	},
@@ -94,12 +95,12 @@ func setupJobs(ctx context.Context, p parts) error {
 	var errs []error
 	// Every replica reads these from its cache, whichever jobs it does.
 	for _, kind := range []client.Object{
-		admission.CRDMetadata(), &v1alpha1.Profile{}, &admissionv1.ValidatingWebhookConfiguration{}, &admissionv1.MutatingWebhookConfiguration{},
+		install.CRDMetadata(), &v1alpha1.Profile{}, &admissionv1.ValidatingWebhookConfiguration{}, &admissionv1.MutatingWebhookConfiguration{},
 	} {
 		_, err := p.mgr.GetCache().GetInformer(ctx, kind)
 		errs = append(errs, err)
 	}
-	if crds, err := p.mgr.GetCache().GetInformer(ctx, admission.CRDMetadata()); err == nil {
+	if crds, err := p.mgr.GetCache().GetInformer(ctx, install.CRDMetadata()); err == nil {
 		forget := func(any) { p.objects.Forget() }
 		_, err := crds.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: forget, UpdateFunc: func(_, crd any) { forget(crd) }, DeleteFunc: forget})
 		errs = append(errs, err)
@@ -115,7 +116,7 @@ func setupJobs(ctx context.Context, p parts) error {
 }
 
 // withdrawal has the leader remove the webhooks of a job that is off. Nothing would answer them.
-func (j job) withdrawal(publisher *admission.Publisher) manager.RunnableFunc {
+func (j job) withdrawal(publisher *webhook.Publisher) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		_ = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(ctx context.Context) (bool, error) { // it fails only at shutdown
 			var err error

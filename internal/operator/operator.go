@@ -21,14 +21,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -53,7 +54,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	live, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: admission.FieldManager})
+	live, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: webhook.FieldManager})
 	if err != nil {
 		return err
 	}
@@ -62,21 +63,21 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		return fmt.Errorf("asking %s who the operator is: %w", config.Host, err)
 	}
 	if o.InstallCRDs {
-		if err := install(ctx, live, o); err != nil {
+		if err := installCRDs(ctx, live, o); err != nil {
 			return err
 		}
 	}
 	if err := checkInstalled(ctx, live, o); err != nil {
 		return err
 	}
-	if err := admission.RearmIfReinstalled(ctx, live); err != nil {
+	if err := install.RearmIfReinstalled(ctx, live); err != nil {
 		return err
 	}
-	record := admission.Operator{User: self.Status.UserInfo.Username, Namespace: o.Namespace, Jobs: o.Jobs, LeaderElect: o.LeaderElect}
+	record := install.Operator{User: self.Status.UserInfo.Username, Namespace: o.Namespace, Jobs: o.Jobs, LeaderElect: o.LeaderElect}
 	if err := record.Record(ctx, live); err != nil {
 		return err
 	}
-	certificates := &admission.Certificates{Client: live, Namespace: o.Namespace, Host: endpoint.url.Hostname(), Lifetime: o.CertificateLifetime}
+	certificates := &webhook.Certificates{Client: live, Namespace: o.Namespace, Host: endpoint.url.Hostname(), Lifetime: o.CertificateLifetime}
 	if err := certificates.Sync(ctx); err != nil {
 		return err
 	}
@@ -89,23 +90,23 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	cluster, err := kube.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
 	}
-	server := admission.NewServer(mgr, endpoint.url, certificates)
-	server.Handle(admission.ProbePath, http.HandlerFunc(admission.ServeProbe))
+	server := webhook.NewServer(mgr, endpoint.url, certificates)
+	server.Handle(webhook.ProbePath, http.HandlerFunc(webhook.ServeProbe))
 	if err := errors.Join(
 		mgr.Add(certificates),
 		mgr.Add(server),
-		hold.KeepSwitchHistory(mgr),
+		claim.KeepSwitchHistory(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		setupJobs(ctx, parts{
-			Options: o, mgr: mgr, server: server, publisher: admission.NewPublisher(mgr.GetClient(), mgr.GetAPIReader(), o.Clock, server),
+			Options: o, mgr: mgr, server: server, publisher: webhook.NewPublisher(mgr.GetClient(), mgr.GetAPIReader(), o.Clock, server),
 			engine: controllers, objects: cluster, profiles: &profile.Cached{Cache: mgr.GetClient()}, username: record.User,
 		}),
 	); err != nil {
@@ -117,12 +118,12 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server webhook.Server) (manager.Manager, error) {
+func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server ctrlwebhook.Server) (manager.Manager, error) {
 	// The operator's role names the admission objects that it may see, so its watches must too.
-	ours := cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", admission.ConfigurationName)}
+	ours := cache.ByObject{Field: fields.OneTermEqualSelector("metadata.name", install.ConfigurationName)}
 	return manager.New(config, manager.Options{
 		Scheme: scheme,
-		Client: client.Options{FieldOwner: admission.FieldManager},
+		Client: client.Options{FieldOwner: webhook.FieldManager},
 		Cache: cache.Options{
 			ReaderFailOnMissingInformer: true,
 			DefaultTransform:            cache.TransformStripManagedFields(),
@@ -138,7 +139,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server w
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0")},
 		HealthProbeBindAddress:        o.HealthBindAddress,
 		LeaderElection:                o.LeaderElect,
-		LeaderElectionID:              admission.ConfigurationName,
+		LeaderElectionID:              install.ConfigurationName,
 		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 		LeaseDuration:                 new(leaseDuration),

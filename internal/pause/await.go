@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // await waits until the controllers have acknowledged level's switches, or patience has run out.
@@ -58,7 +58,7 @@ func (p *Pauser) refresh(ctx context.Context, items []*Item) {
 	}
 	current := map[types.UID]*unstructured.Unstructured{}
 	if len(items) > 1 {
-		for object, err := range p.Objects.List(ctx, resource, first.GetNamespace(), metav1.ListOptions{LabelSelector: hold.Label}) {
+		for object, err := range p.Objects.List(ctx, resource, first.GetNamespace(), metav1.ListOptions{LabelSelector: claim.Label}) {
 			if err != nil {
 				return
 			}
@@ -69,11 +69,11 @@ func (p *Pauser) refresh(ctx context.Context, items []*Item) {
 		// One that is not in the list is gone, or has lost its hold. A lone one may be all that the user can read.
 		object, err := current[item.Object.GetUID()], error(nil)
 		if object == nil {
-			object, err = p.Objects.Get(ctx, objects.Reference(item.Object, resource.Resource))
+			object, err = p.Objects.Get(ctx, kube.Reference(item.Object, resource.Resource))
 		}
 		if err == nil {
 			item.observe(ctx, object)
-		} else if errors.Is(err, objects.ErrGone) {
+		} else if errors.Is(err, kube.ErrGone) {
 			item.fail(err)
 		}
 	}

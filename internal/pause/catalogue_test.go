@@ -17,12 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/manifest"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/kube/manifest"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/sandbox"
-	"interlock.dev/interlock/internal/verdict"
 )
 
 // catalogueStage is an API server that serves a kind for every pattern of the catalogue's switches.
@@ -60,7 +60,7 @@ func newCatalogueStage(t *testing.T) catalogueStage {
 	t.Cleanup(cluster.Stop)
 	httpClient, err := rest.HTTPClientFor(cluster.Config)
 	g.Expect(err).NotTo(HaveOccurred())
-	kinds, err := objects.NewClient(cluster.Config, httpClient)
+	kinds, err := kube.NewClient(cluster.Config, httpClient)
 	g.Expect(err).NotTo(HaveOccurred())
 	c, err := client.New(cluster.Config, client.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -83,7 +83,7 @@ func newCatalogueStage(t *testing.T) catalogueStage {
 	for _, kind := range defined {
 		g.Eventually(func() error { _, err := kinds.Resolve(t.Context(), kind); return err }, time.Minute, 50*time.Millisecond).Should(Succeed())
 	}
-	return catalogueStage{c, Switchboard{Writer: hold.Writer{Client: c, Live: c}, Profiles: profile.NewSet(nil, nil), Objects: kinds}}
+	return catalogueStage{c, Switchboard{Writer: claim.Writer{Client: c, Live: c}, Profiles: profile.NewSet(nil, nil), Objects: kinds}}
 }
 
 // create makes an object with value in the setting's place, or nothing there if value is nil.
@@ -108,21 +108,21 @@ func (s catalogueStage) expectRestored(ctx context.Context, g *WithT, before *un
 }
 
 func (s catalogueStage) roundTrip(t *testing.T, kind schema.GroupVersionKind, sw *profile.Switch, stop bool, start any) {
-	g, ctx, board, claim := NewWithT(t), t.Context(), s.board, hold.Claim{Holder: "test"}
+	g, ctx, board, c := NewWithT(t), t.Context(), s.board, claim.Claim{Holder: "test"}
 	board.StopWorkloads = stop
 	before := s.create(ctx, g, kind, sw.Setting, start)
-	item := &Item{Object: before, Root: hold.IDOf(before)}
+	item := &Item{Object: before, Root: claim.IDOf(before)}
 
-	board.Hold(ctx, item, claim)
+	board.Hold(ctx, item, c)
 	g.Expect(item.Held()).To(BeTrue(), item.Message)
 	g.Expect(item.Switch).To(BeIdenticalTo(sw), "another Profile shadows this one")
 	g.Expect(sw.On(item.Object.Object)).To(BeTrue())
 	if !stop {
-		judge := verdict.Judge{Profiles: board.Profiles, Kinds: board.Objects}
-		g.Expect(judge.Verdict(ctx, item.Object, nil)).To(And(HaveField("State", verdict.Suspended), HaveField("Rule", sw.Profile.String())))
+		judge := readiness.Judge{Profiles: board.Profiles, Kinds: board.Objects}
+		g.Expect(judge.Verdict(ctx, item.Object, nil)).To(And(HaveField("State", readiness.Suspended), HaveField("Rule", sw.Profile.String())))
 	}
 
-	board.Release(ctx, item, func(hold.Claim) bool { return true })
+	board.Release(ctx, item, func(claim.Claim) bool { return true })
 	g.Expect(item.State).To(Equal(map[bool]State{false: Resumed, true: StillPaused}[sw.Accepts(start)]), item.Message)
 	s.expectRestored(ctx, g, before)
 }
@@ -165,13 +165,13 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 			g, ctx, board := NewWithT(t), t.Context(), s.board
 			board.StopWorkloads = true
 			object := s.create(ctx, g, tc.kind, profile.Setting{Path: []string{"spec", "runStrategy"}}, tc.strategy)
-			paused := &Item{Object: object, Root: hold.IDOf(object)}
-			board.Hold(ctx, paused, hold.Claim{Holder: "test"})
+			paused := &Item{Object: object, Root: claim.IDOf(object)}
+			board.Hold(ctx, paused, claim.Claim{Holder: "test"})
 			g.Expect(paused.ResumeWarning).To(tc.want)
 			g.Expect(paused.Message).To(ContainSubstring(paused.ResumeWarning))
 
 			resumed := &Item{Object: paused.Object}
-			board.Release(ctx, resumed, hold.Any)
+			board.Release(ctx, resumed, claim.Any)
 			g.Expect(resumed).To(And(HaveField("State", Resumed), HaveField("ResumeWarning", tc.want), HaveField("Message", tc.want)))
 		}
 	})
@@ -193,10 +193,10 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 			object := fromYAML(g, `{apiVersion: some.azure.com/v1, kind: Thing, spec: {size: 1}, metadata: {namespace: default, generateName: it-, annotations: {%s: %s},
   ownerReferences: [{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: %s, name: prod, uid: u1}]}}`, policy, tc.policy, tc.owner)
 			g.Expect(s.Create(ctx, object)).To(Succeed())
-			item := &Item{Object: object, Root: hold.ID{Kind: "Cluster", Name: "prod"}, Depth: tc.depth}
-			s.board.Hold(ctx, item, hold.Claim{Holder: "test"})
+			item := &Item{Object: object, Root: claim.ID{Kind: "Cluster", Name: "prod"}, Depth: tc.depth}
+			s.board.Hold(ctx, item, claim.Claim{Holder: "test"})
 			g.Expect(item.State).To(Equal(tc.want), "%+v: %s", tc, item.Message)
-			g.Expect(hold.Labelled(item.Object)).To(Equal(tc.claimed), "%+v", tc)
+			g.Expect(claim.Labelled(item.Object)).To(Equal(tc.claimed), "%+v", tc)
 			if !tc.claimed {
 				s.expectRestored(ctx, g, object)
 			}
@@ -207,13 +207,13 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 		g, ctx, board := NewWithT(t), t.Context(), s.board
 		policy := profile.Setting{Path: []string{"spec", "stopPolicy"}}
 		before := s.create(ctx, g, schema.GroupVersionKind{Group: "kueue.x-k8s.io", Version: "v1", Kind: "LocalQueue"}, policy, "None")
-		item := &Item{Object: before, Root: hold.IDOf(before)}
+		item := &Item{Object: before, Root: claim.IDOf(before)}
 		for _, want := range []string{"Hold", "HoldAndDrain"} {
-			board.Hold(ctx, item, hold.Claim{Holder: "test"})
+			board.Hold(ctx, item, claim.Claim{Holder: "test"})
 			g.Expect(policy.Read(item.Object.Object)).To(Equal(want), item.Message)
 			board.StopWorkloads = true
 		}
-		board.Release(ctx, item, func(hold.Claim) bool { return true })
+		board.Release(ctx, item, func(claim.Claim) bool { return true })
 		s.expectRestored(ctx, g, before)
 	})
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Search says where to look for held objects.
@@ -35,8 +35,8 @@ func (s Switchboard) FindHeld(ctx context.Context, search Search) ([]*unstructur
 	}
 	var mu sync.Mutex
 	var held []*unstructured.Unstructured
-	list := func(r objects.Resource, namespace string) error {
-		for object, err := range s.Objects.List(ctx, r, namespace, metav1.ListOptions{LabelSelector: hold.Label}) {
+	list := func(r kube.Resource, namespace string) error {
+		for object, err := range s.Objects.List(ctx, r, namespace, metav1.ListOptions{LabelSelector: claim.Label}) {
 			if err != nil {
 				return client.IgnoreNotFound(err)
 			}
@@ -75,7 +75,7 @@ func (s Switchboard) FindHeld(ctx context.Context, search Search) ([]*unstructur
 	err = group.Wait()
 	slices.SortFunc(gaps, func(a, b graph.Gap) int { return strings.Compare(a.Where, b.Where) })
 	slices.SortFunc(held, func(a, b *unstructured.Unstructured) int {
-		return strings.Compare(hold.IDOf(a).String(), hold.IDOf(b).String())
+		return strings.Compare(claim.IDOf(a).String(), claim.IDOf(b).String())
 	})
 	return held, gaps, err
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -46,7 +46,7 @@ const (
 type Item struct {
 	// Object is as last seen.
 	Object *unstructured.Unstructured
-	Root   hold.ID
+	Root   claim.ID
 	Depth  int
 	// Children are set when pausing, where the tree is known.
 	Children []*Item
@@ -56,7 +56,7 @@ type Item struct {
 	Switch  *profile.Switch
 	Message string
 	// Override is someone else's change to the switch that this found.
-	Override *hold.Override
+	Override *claim.Override
 	// ResumeWarning is set if putting the switch back is not enough for its controller. Message has it too.
 	ResumeWarning string
 	// Err is the cause of Failed.
@@ -71,7 +71,7 @@ func (i *Item) Held() bool { return i.State == Confirmed || i.State == Set }
 
 // UnknownSwitch reports whether a release failed because no Profile has the switch. No retry can cure that.
 func (i *Item) UnknownSwitch() bool {
-	_, unknown := errors.AsType[*hold.UnknownSwitchError](i.Err)
+	_, unknown := errors.AsType[*claim.UnknownSwitchError](i.Err)
 	return unknown
 }
 
@@ -87,31 +87,31 @@ func (i *Item) BlocksChanges() bool {
 func (i *Item) Awaited() bool { return i.State == Set && i.Switch.Acknowledges() }
 
 func (i *Item) fail(err error) {
-	if errors.Is(err, objects.ErrGone) {
+	if errors.Is(err, kube.ErrGone) {
 		i.State, i.Message = Gone, "was deleted meanwhile"
 	} else {
-		i.State, i.Message, i.Err = Failed, err.Error(), fmt.Errorf("%s: %w", hold.IDOf(i.Object), err)
+		i.State, i.Message, i.Err = Failed, err.Error(), fmt.Errorf("%s: %w", claim.IDOf(i.Object), err)
 	}
 }
 
 // Switchboard works the switches of single objects.
 type Switchboard struct {
-	Writer   hold.Writer
+	Writer   claim.Writer
 	Profiles *profile.Set
-	Objects  *objects.Client
+	Objects  *kube.Client
 	// StopWorkloads uses an object's stop switch where it has one. That takes the place of its pause switch,
 	// since a paused controller would stop nothing.
 	StopWorkloads bool
 }
 
 // SwitchFinder checks records against the Profiles, and against the cluster's if those do not have the switch.
-func (s Switchboard) SwitchFinder() hold.SwitchFinder {
-	return hold.SwitchFinder{Kinds: s.Objects, Profiles: s.Profiles, Cluster: s.Writer.Live}
+func (s Switchboard) SwitchFinder() claim.SwitchFinder {
+	return claim.SwitchFinder{Kinds: s.Objects, Profiles: s.Profiles, Cluster: s.Writer.Live}
 }
 
 // Hold takes claim on item's object, and fills in the outcome.
-func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
-	claim.Root, claim.Depth = item.Root, item.Depth
+func (s Switchboard) Hold(ctx context.Context, item *Item, c claim.Claim) {
+	c.Root, c.Depth = item.Root, item.Depth
 	if err := s.choose(ctx, item); err != nil || item.Switch == nil {
 		if err != nil {
 			item.fail(err)
@@ -119,7 +119,7 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 		return
 	}
 	var err error
-	if item.byOwner, err = leftToOwner(ctx, item, claim); err != nil {
+	if item.byOwner, err = leftToOwner(ctx, item, c); err != nil {
 		item.fail(err)
 		return
 	}
@@ -131,7 +131,7 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 		}
 		return
 	}
-	stored, override, err := s.take(ctx, item, claim)
+	stored, override, err := s.take(ctx, item, c)
 	if err != nil {
 		item.fail(err)
 		return
@@ -142,16 +142,16 @@ func (s Switchboard) Hold(ctx context.Context, item *Item, claim hold.Claim) {
 
 // leftToOwner reports whether claim must not be taken. If both we and the owner's controller save the switch's value,
 // whoever comes second saves "on", and may put that back for good. A claim that stands already is kept.
-func leftToOwner(ctx context.Context, item *Item, claim hold.Claim) (bool, error) {
-	if item.Depth == 0 || HasClaim(item.Object, claim.Same) {
+func leftToOwner(ctx context.Context, item *Item, c claim.Claim) (bool, error) {
+	if item.Depth == 0 || HasClaim(item.Object, c.Same) {
 		return false, nil
 	}
 	return item.Switch.SetByOwner(ctx, item.Object)
 }
 
 // HasClaim reports whether object has a claim that matches. A damaged record has none.
-func HasClaim(object *unstructured.Unstructured, match func(hold.Claim) bool) bool {
-	record, _ := hold.Read(object)
+func HasClaim(object *unstructured.Unstructured, match func(claim.Claim) bool) bool {
+	record, _ := claim.Read(object)
 	for range record.Claims(match) {
 		return true
 	}
@@ -175,22 +175,22 @@ func (s Switchboard) choose(ctx context.Context, item *Item) error {
 }
 
 // take lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
-func (s Switchboard) take(ctx context.Context, item *Item, claim hold.Claim) (*unstructured.Unstructured, *hold.Override, error) {
-	record, _ := hold.Read(item.Object) // Take reports its error
-	for held := range record.Claims(claim.Same) {
+func (s Switchboard) take(ctx context.Context, item *Item, c claim.Claim) (*unstructured.Unstructured, *claim.Override, error) {
+	record, _ := claim.Read(item.Object) // Take reports its error
+	for held := range record.Claims(c.Same) {
 		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
-			return s.Writer.Retake(ctx, item.Object, s.SwitchFinder(), item.Switch.Setting, claim)
+			return s.Writer.Retake(ctx, item.Object, s.SwitchFinder(), item.Switch.Setting, c)
 		}
 	}
-	return s.Writer.Take(ctx, item.Object, item.Switch.Setting, claim)
+	return s.Writer.Take(ctx, item.Object, item.Switch.Setting, c)
 }
 
 // observe sets the state of an item that we hold from its object. It never claims a pause that is not in force.
 func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 	i.Object = object
 	notes := []string{i.Switch.Effect}
-	record, _ := hold.Read(object)
-	var override *hold.Override
+	record, _ := claim.Read(object)
+	var override *claim.Override
 	for _, held := range record.Switches {
 		if held.String() != i.Switch.String() {
 			continue
@@ -207,7 +207,7 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 		notes = append(notes, "was paused by its owner's controller, which also resumes it")
 	}
 	if !i.Switch.On(object.Object) {
-		i.fail(fmt.Errorf("the pause was undone: %s", cmp.Or(override, &hold.Override{Setting: i.Switch.Setting})))
+		i.fail(fmt.Errorf("the pause was undone: %s", cmp.Or(override, &claim.Override{Setting: i.Switch.Setting})))
 		return
 	}
 	confirmed, err := i.Switch.Confirmed(ctx, object)
@@ -226,7 +226,7 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 }
 
 // Release removes the claims that match from item's object, and fills in the outcome.
-func (s Switchboard) Release(ctx context.Context, item *Item, match func(hold.Claim) bool) {
+func (s Switchboard) Release(ctx context.Context, item *Item, match func(claim.Claim) bool) {
 	stored, released, err := s.Writer.Release(ctx, item.Object, s.SwitchFinder(), match)
 	if err != nil {
 		item.fail(err)
@@ -269,11 +269,11 @@ func (s Switchboard) resumeWarning(ctx context.Context, resumed *unstructured.Un
 }
 
 // Holders names claims for a message.
-func Holders(claims []hold.Claim) string {
+func Holders(claims []claim.Claim) string {
 	names := make([]string, len(claims))
-	for i, claim := range claims {
-		if names[i] = claim.Holder; claim.Depth > 0 {
-			names[i] += " (through " + claim.Root.String() + ")"
+	for i, c := range claims {
+		if names[i] = c.Holder; c.Depth > 0 {
+			names[i] += " (through " + c.Root.String() + ")"
 		}
 	}
 	slices.Sort(names)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
 )
 
 const (
@@ -34,7 +34,7 @@ type Result struct {
 type Pauser struct {
 	Switchboard
 	// Claim is taken on each object, with its root and depth.
-	Claim hold.Claim
+	Claim claim.Claim
 	// Scope is the part of each tree to pause. A root outside it has an item with no State.
 	Scope v1alpha1.PauseScope
 	// Patience is the time to wait for acknowledgements, in all. After it, the rest is paused without waiting.
@@ -49,7 +49,7 @@ type Pauser struct {
 }
 
 type itemKey struct {
-	root hold.ID
+	root claim.ID
 	uid  types.UID
 }
 
@@ -59,7 +59,7 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 	p.impatientAt, p.items = time.Now().Add(p.Patience), map[itemKey]*Item{}
 	var result Result
 	for _, root := range roots {
-		if item, isNew := p.item(hold.IDOf(root), root); isNew {
+		if item, isNew := p.item(claim.IDOf(root), root); isNew {
 			result.Items = append(result.Items, item)
 		}
 	}
@@ -93,11 +93,11 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 }
 
 func (s Switchboard) walker() *graph.Walker {
-	source := graph.Live{Objects: s.Objects, Profiles: s.Profiles, KeepManagers: hold.Labelled}
+	source := graph.Live{Objects: s.Objects, Profiles: s.Profiles, KeepManagers: claim.Labelled}
 	return &graph.Walker{Source: source, Profiles: s.Profiles, Kinds: s.Objects}
 }
 
-func (p *Pauser) item(root hold.ID, object *unstructured.Unstructured) (item *Item, isNew bool) {
+func (p *Pauser) item(root claim.ID, object *unstructured.Unstructured) (item *Item, isNew bool) {
 	key := itemKey{root, object.GetUID()}
 	if item, known := p.items[key]; known {
 		return item, false

@@ -11,20 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // ReleaseAll removes the claims that match from held, deepest first. One object that fails, or whose record cannot
 // be read, does not keep the rest paused. The items come by depth, roots first.
-func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(hold.Claim) bool) []*Item {
+func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(claim.Claim) bool) []*Item {
 	var items []*Item
 	for _, object := range held {
 		item := &Item{Object: object, Depth: -1}
-		record, err := hold.Read(object)
-		for _, claim := range record.Claims(match) {
-			if claim.Depth > item.Depth {
-				item.Root, item.Depth = claim.Root, claim.Depth
+		record, err := claim.Read(object)
+		for _, c := range record.Claims(match) {
+			if c.Depth > item.Depth {
+				item.Root, item.Depth = c.Root, c.Depth
 			}
 		}
 		if err != nil {
@@ -55,22 +55,22 @@ func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstru
 // sweepCopies removes the copies of a Deployment's record that its controller has put on its ReplicaSets, and would
 // leave there. They are harmless, so this is only tried.
 func (s Switchboard) sweepCopies(ctx context.Context, items []*Item) {
-	free, namespaces := sets.New[hold.ID](), sets.New[string]()
+	free, namespaces := sets.New[claim.ID](), sets.New[string]()
 	for _, item := range items {
-		if id := hold.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !hold.Labelled(item.Object) {
+		if id := claim.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !claim.Labelled(item.Object) {
 			free.Insert(id)
 			namespaces.Insert(id.Namespace)
 		}
 	}
-	replicaSets := objects.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet"}
+	replicaSets := kube.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet"}
 	for namespace := range namespaces {
 		for set, err := range s.Objects.ListMetadata(ctx, replicaSets, namespace, metav1.ListOptions{}) {
 			if err != nil {
 				break
 			}
 			_, _ = s.Writer.Update(ctx, set, func(set *unstructured.Unstructured) error {
-				if original, isCopy := hold.CopyOf(set); isCopy && free.Has(original) {
-					unstructured.RemoveNestedField(set.Object, "metadata", "annotations", hold.Annotation)
+				if original, isCopy := claim.CopyOf(set); isCopy && free.Has(original) {
+					unstructured.RemoveNestedField(set.Object, "metadata", "annotations", claim.Annotation)
 				}
 				return nil
 			})

@@ -12,19 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Resume releases holder's claims in scope for roots, which need not exist any more.
 // It also returns the roots that do, as they were.
-func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID, scope v1alpha1.PauseScope) (Result, []*unstructured.Unstructured, error) {
+func (s Switchboard) Resume(ctx context.Context, holder string, roots []claim.ID, scope v1alpha1.PauseScope) (Result, []*unstructured.Unstructured, error) {
 	var existing []*unstructured.Unstructured
 	for _, id := range roots {
 		if root, err := s.Get(ctx, id); err == nil {
 			existing = append(existing, root)
-		} else if !apierrors.IsNotFound(err) && !errors.Is(err, objects.ErrNoSuchKind) {
+		} else if !apierrors.IsNotFound(err) && !errors.Is(err, kube.ErrNoSuchKind) {
 			return Result{}, nil, err
 		}
 	}
@@ -34,30 +34,30 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []hold.ID,
 	}
 	// The user may be able to get a root, and not to list its kind.
 	asked := sets.New(roots...)
-	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(hold.IDOf(o)) }), existing...)
+	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(claim.IDOf(o)) }), existing...)
 	// Another holder's damaged record is not this command's failure, unless it is on a root.
 	held = slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool {
-		_, err := hold.Read(o)
-		if err != nil && !asked.Has(hold.IDOf(o)) {
-			gaps = append(gaps, graph.Gap{Where: hold.IDOf(o).String(), Cause: err})
+		_, err := claim.Read(o)
+		if err != nil && !asked.Has(claim.IDOf(o)) {
+			gaps = append(gaps, graph.Gap{Where: claim.IDOf(o).String(), Cause: err})
 			return true
 		}
 		return false
 	})
-	items := s.ReleaseAll(ctx, held, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && scope.Includes(c.Depth) })
+	items := s.ReleaseAll(ctx, held, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && scope.Includes(c.Depth) })
 	return Result{items, gaps}, existing, ctx.Err()
 }
 
 // PausedBelow returns the descendants that holder keeps paused for roots.
 func (s Switchboard) PausedBelow(ctx context.Context, holder string, roots []*unstructured.Unstructured) (items []*Item, _ error) {
-	ids := make([]hold.ID, len(roots))
+	ids := make([]claim.ID, len(roots))
 	for i, root := range roots {
-		ids[i] = hold.IDOf(root)
+		ids[i] = claim.IDOf(root)
 	}
 	held, _, err := s.FindHeld(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
 	asked := sets.New(ids...)
 	for _, object := range held {
-		if HasClaim(object, func(c hold.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && c.Depth > 0 }) {
+		if HasClaim(object, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && c.Depth > 0 }) {
 			items = append(items, &Item{Object: object})
 		}
 	}
@@ -65,7 +65,7 @@ func (s Switchboard) PausedBelow(ctx context.Context, holder string, roots []*un
 }
 
 // Get reads the object that id names.
-func (s Switchboard) Get(ctx context.Context, id hold.ID) (*unstructured.Unstructured, error) {
+func (s Switchboard) Get(ctx context.Context, id claim.ID) (*unstructured.Unstructured, error) {
 	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s Switchboard) Get(ctx context.Context, id hold.ID) (*unstructured.Unstruc
 	return s.Objects.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 }
 
-func (s Switchboard) namespacesUnder(ctx context.Context, ids []hold.ID, roots []*unstructured.Unstructured) []string {
+func (s Switchboard) namespacesUnder(ctx context.Context, ids []claim.ID, roots []*unstructured.Unstructured) []string {
 	namespaces, walker := sets.New[string](), s.walker()
 	for _, id := range ids {
 		namespaces.Insert(id.Namespace)

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"sync"
 
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 //go:embed catalog/*.yaml

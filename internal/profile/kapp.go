@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 const (

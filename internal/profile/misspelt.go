@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // NamedKinds are the kinds that p spells out. Wildcards and categories are left out.
@@ -62,8 +62,8 @@ func CheckKinds(rules []*Profile, known []schema.GroupKind) error {
 				continue
 			}
 			for _, k := range known {
-				if as := inGroupOf(named, k); objects.Misspells(as, k) || objects.Mistypes(as, k) {
-					return fmt.Errorf("%s: %w", p, objects.DidYouMean(named, k))
+				if as := inGroupOf(named, k); kube.Misspells(as, k) || kube.Mistypes(as, k) {
+					return fmt.Errorf("%s: %w", p, kube.DidYouMean(named, k))
 				}
 			}
 		}
@@ -78,8 +78,8 @@ func (s *Set) Misspelt(kind schema.GroupKind) (*Profile, error) {
 			continue
 		}
 		for _, named := range e.NamedKinds() {
-			if objects.Misspells(inGroupOf(named, kind), kind) && !isKubernetes(named) {
-				return e.Profile, objects.DidYouMean(named, kind)
+			if kube.Misspells(inGroupOf(named, kind), kind) && !isKubernetes(named) {
+				return e.Profile, kube.DidYouMean(named, kind)
 			}
 		}
 	}

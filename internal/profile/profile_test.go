@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 const till = `{apiVersion: shop.example.com/v1, kind: Till, metadata: {name: a, namespace: east, annotations: {x: ""}},

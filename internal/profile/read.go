@@ -13,7 +13,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 // ReadPath reads the rules in a file, a directory with all below it, or "-" for stdin. It checks their form, but compiles nothing.

@@ -16,7 +16,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 var allChanges = []v1alpha1.Change{v1alpha1.ChangeCreate, v1alpha1.ChangeUpdate, v1alpha1.ChangeScale}
@@ -211,7 +211,7 @@ func (p *Profile) evalError(field string, object *unstructured.Unstructured, err
 	if _, missing := errors.AsType[expr.MissingError](err); err == nil || missing {
 		return nil
 	}
-	if objects.IsSecret(object) {
+	if kube.IsSecret(object) {
 		err = errors.New("the cause is withheld, since it could quote the Secret")
 	}
 	return fmt.Errorf("%s of %s: %w", field, p, err)

@@ -18,7 +18,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -114,16 +114,16 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
 	dropNulls(a.status)
-	seen := map[hold.ID]bool{}
+	seen := map[claim.ID]bool{}
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
 		if err := q.adopt(child); err != nil {
 			return answer{}, fmt.Errorf("children[%d]: %w", i, err)
 		}
-		if seen[hold.IDOf(child)] {
-			return answer{}, fmt.Errorf("children[%d]: %s is listed twice", i, hold.IDOf(child))
+		if seen[claim.IDOf(child)] {
+			return answer{}, fmt.Errorf("children[%d]: %s is listed twice", i, claim.IDOf(child))
 		}
-		seen[hold.IDOf(child)], a.children = true, append(a.children, child)
+		seen[claim.IDOf(child)], a.children = true, append(a.children, child)
 	}
 	return a, nil
 }
@@ -188,7 +188,7 @@ func (q question) adopt(child object) error {
 	case home != "" && namespace != home:
 		return fmt.Errorf("%s %s is in namespace %s, but must stay in its parent's, %s", kind.Kind, metadata.Name, namespace, home)
 	}
-	if child.SetNamespace(namespace); hold.IDOf(child) == hold.IDOf(q.parent) {
+	if child.SetNamespace(namespace); claim.IDOf(child) == claim.IDOf(q.parent) {
 		return errors.New("it is the parent itself")
 	}
 
@@ -197,13 +197,13 @@ func (q question) adopt(child object) error {
 	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"} {
 		delete(fields, name)
 	}
-	unstructured.RemoveNestedField(fields, "annotations", hold.Annotation)
+	unstructured.RemoveNestedField(fields, "annotations", claim.Annotation)
 	unstructured.RemoveNestedField(fields, "annotations", madeFromAnnotation)
-	unstructured.RemoveNestedField(fields, "labels", hold.Label)
+	unstructured.RemoveNestedField(fields, "labels", claim.Label)
 
 	owners := slices.DeleteFunc(metadata.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == q.parent.GetUID() })
 	if slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller }) {
-		return fmt.Errorf("%s names another controller in its ownerReferences", hold.IDOf(child))
+		return fmt.Errorf("%s names another controller in its ownerReferences", claim.IDOf(child))
 	}
 	child.SetOwnerReferences(append(owners, *metav1.NewControllerRef(q.parent, q.parent.GroupVersionKind())))
 	return nil

@@ -15,7 +15,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -55,7 +55,7 @@ func amend(ctx context.Context, c client.Client, live client.Reader, r *v1alpha1
 		if err := live.Get(ctx, client.ObjectKeyFromObject(r), stored); err != nil {
 			return err
 		} else if stored.UID != r.UID {
-			return objects.ErrGone
+			return kube.ErrGone
 		}
 		wanted := stored.DeepCopy()
 		if err := change(wanted); err != nil {

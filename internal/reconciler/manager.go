@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -63,7 +63,7 @@ func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	if err := m.client.List(ctx, &list, client.MatchingFields{byKind: request.Name}); err != nil {
 		return reconcile.Result{}, err
 	}
-	installation, err := admission.ReadInstallation(ctx, m.client)
+	installation, err := install.ReadInstallation(ctx, m.client)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

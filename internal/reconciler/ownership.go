@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // earlierManagers write whole objects, so their fields are an earlier answer and no addition to ours.
@@ -48,7 +48,7 @@ func ownershipOf(child object, parent types.UID) ownership {
 	})
 	for _, entry := range entries {
 		fields := setOf(entry)
-		madeIt := fields.Has(reference) && entry.Manager != hold.FieldManager
+		madeIt := fields.Has(reference) && entry.Manager != claim.FieldManager
 		switch {
 		case entry.Manager == fieldManager:
 			o.ours = o.ours.Union(fields)

@@ -9,24 +9,24 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func TestAParentIsNotReadyUntilItsControllerHasResumed(t *testing.T) {
 	r := &v1alpha1.Reconciler{}
 	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
-	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
+	judge := readiness.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: readiness.Definitions{}}
 	const resuming = "its controller has yet to resume"
 	for name, tc := range map[string]struct {
 		annotations, paused string
-		state               verdict.State
+		state               readiness.State
 		message             string
 	}{
-		"at work":          {"", "status: 'False', reason: NotPaused", verdict.Ready, "fine"},
-		"paused":           {pausedAnnotation + ": 'true'", "status: 'True', reason: Paused", verdict.Suspended, pausedAnnotation},
-		"just released":    {"", "status: 'True', reason: Paused", verdict.Progressing, resuming},
-		"released halfway": {"", "status: 'False', reason: Pausing", verdict.Progressing, resuming},
-		"resuming":         {"", "status: 'False', reason: Resuming", verdict.Progressing, resuming},
+		"at work":          {"", "status: 'False', reason: NotPaused", readiness.Ready, "fine"},
+		"paused":           {pausedAnnotation + ": 'true'", "status: 'True', reason: Paused", readiness.Suspended, pausedAnnotation},
+		"just released":    {"", "status: 'True', reason: Paused", readiness.Progressing, resuming},
+		"released halfway": {"", "status: 'False', reason: Pausing", readiness.Progressing, resuming},
+		"resuming":         {"", "status: 'False', reason: Resuming", readiness.Progressing, resuming},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, parent := NewWithT(t), &unstructured.Unstructured{}
@@ -41,34 +41,34 @@ func TestAParentIsNotReadyWhileSyncSaysThatItIsNotDone(t *testing.T) {
 	r := &v1alpha1.Reconciler{}
 	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
 	NewWithT(t).Expect(profile.Validate(&profileOf(r).Spec)).To(Succeed())
-	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
-	for condition, want := range map[string]verdict.Verdict{
-		"type: Complete, status: 'False', message: 1 of 3": {State: verdict.Progressing, Message: "Complete=False: 1 of 3"},
-		"type: Succeeded, status: Unknown":                 {State: verdict.Progressing, Message: "Succeeded=Unknown"},
-		"type: SchemaReady, status: 'False'":               {State: verdict.Progressing, Message: "SchemaReady=False"},
-		"type: Failed, status: 'True'":                     {State: verdict.Failed, Tentative: true, Message: "Failed=True"},
-		"type: Stalled, status: 'True'":                    {State: verdict.Failed, Message: "Stalled=True"},
-		"type: Complete, status: 'True'":                   {State: verdict.Ready, Message: "fine"},
-		"type: Failed, status: 'False'":                    {State: verdict.Ready, Message: "fine"},
-		"type: UpgradeAvailable, status: 'False'":          {State: verdict.Ready, Message: "fine"},
+	judge := readiness.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: readiness.Definitions{}}
+	for condition, want := range map[string]readiness.Verdict{
+		"type: Complete, status: 'False', message: 1 of 3": {State: readiness.Progressing, Message: "Complete=False: 1 of 3"},
+		"type: Succeeded, status: Unknown":                 {State: readiness.Progressing, Message: "Succeeded=Unknown"},
+		"type: SchemaReady, status: 'False'":               {State: readiness.Progressing, Message: "SchemaReady=False"},
+		"type: Failed, status: 'True'":                     {State: readiness.Failed, Tentative: true, Message: "Failed=True"},
+		"type: Stalled, status: 'True'":                    {State: readiness.Failed, Message: "Stalled=True"},
+		"type: Complete, status: 'True'":                   {State: readiness.Ready, Message: "fine"},
+		"type: Failed, status: 'False'":                    {State: readiness.Ready, Message: "fine"},
+		"type: UpgradeAvailable, status: 'False'":          {State: readiness.Ready, Message: "fine"},
 	} {
 		g, parent := NewWithT(t), &unstructured.Unstructured{}
 		g.Expect(yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Note, metadata: {name: a},
 			status: {conditions: [{`+condition+`}, {type: Ready, status: 'True', reason: ChildrenReady, message: fine}]}}`), parent)).To(Succeed())
 		got := judge.Verdict(t.Context(), parent, nil)
-		g.Expect(verdict.Verdict{State: got.State, Tentative: got.Tentative, Message: got.Message}).To(Equal(want), condition)
+		g.Expect(readiness.Verdict{State: got.State, Tentative: got.Tentative, Message: got.Message}).To(Equal(want), condition)
 	}
 }
 
 func TestConditionsOfTypeAndStatusAloneGiveAVerdict(t *testing.T) {
 	r := &v1alpha1.Reconciler{}
 	r.Spec.Parent.Group, r.Spec.Parent.Kind = "example.com", "Note"
-	judge := verdict.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: verdict.Definitions{}}
-	for conditions, want := range map[string]verdict.State{
-		"{type: Ready, status: 'True'}, {type: Paused, status: 'False'}":  verdict.Ready,
-		"{type: Ready, status: 'False'}, {type: Paused, status: 'False'}": verdict.Progressing,
-		"{type: Ready, status: 'True'}, {type: Paused, status: 'True'}":   verdict.Progressing,
-		"{type: Ready, status: 'True'}, {type: Stalled, status: 'True'}":  verdict.Failed,
+	judge := readiness.Judge{Profiles: profile.NewSet(nil, []*profile.Profile{profile.FromCluster(profileOf(r))}), Kinds: readiness.Definitions{}}
+	for conditions, want := range map[string]readiness.State{
+		"{type: Ready, status: 'True'}, {type: Paused, status: 'False'}":  readiness.Ready,
+		"{type: Ready, status: 'False'}, {type: Paused, status: 'False'}": readiness.Progressing,
+		"{type: Ready, status: 'True'}, {type: Paused, status: 'True'}":   readiness.Progressing,
+		"{type: Ready, status: 'True'}, {type: Stalled, status: 'True'}":  readiness.Failed,
 	} {
 		g, parent := NewWithT(t), &unstructured.Unstructured{}
 		g.Expect(yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Note, metadata: {name: a}, status: {conditions: [`+conditions+`]}}`), parent)).To(Succeed())

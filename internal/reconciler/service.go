@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/pkg/engine"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
@@ -40,7 +40,7 @@ type service struct {
 	sync     function
 	finalize *function
 	resync   time.Duration
-	judge    func(context.Context, object) verdict.Verdict
+	judge    func(context.Context, object) readiness.Verdict
 
 	// memories has a *memory for each client.ObjectKey.
 	memories sync.Map
@@ -60,7 +60,7 @@ type memory struct {
 	retry time.Duration
 
 	status    map[string]any
-	applied   map[hold.ID]applied
+	applied   map[claim.ID]applied
 	finalized bool
 	problem   *condition.Problem
 }
@@ -86,7 +86,7 @@ func (s *service) remember(parent object) *memory {
 	if m, ok := s.memories.Load(key); ok && m.(*memory).uid == parent.GetUID() {
 		return m.(*memory)
 	}
-	m := &memory{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callPace), callBurst), applied: map[hold.ID]applied{}}
+	m := &memory{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callPace), callBurst), applied: map[claim.ID]applied{}}
 	s.memories.Store(key, m)
 	return m
 }
@@ -209,7 +209,7 @@ func (q question) digest() digest {
 func (s *service) verdicts(ctx context.Context, f *family) (all []judged) {
 	children := f.byID()
 	for id := range f.applied {
-		v := verdict.Verdict{State: verdict.Missing, Message: "it is being made"}
+		v := readiness.Verdict{State: readiness.Missing, Message: "it is being made"}
 		if child := children[id]; child != nil {
 			v = s.judge(ctx, child)
 		}

@@ -22,13 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/callout"
 	"interlock.dev/interlock/internal/expr/script"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
-	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/readiness/below"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -50,18 +50,18 @@ type manager struct {
 	// client reads Reconcilers, Profiles and CRD metadata from the cache.
 	client  client.Client
 	live    client.Reader
-	objects *objects.Client
+	objects *kube.Client
 	secrets callout.Secrets
 
 	profiles *profile.Cached
 	below    *below.Finder
 	// lastJudge keeps its compiled rules until a Profile changes.
-	lastJudge atomic.Pointer[verdict.Judge]
+	lastJudge atomic.Pointer[readiness.Judge]
 }
 
 // Setup adds the manager to the leader.
 func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
-	live, err := objects.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	live, err := kube.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
 	return builder.ControllerManagedBy(mgr).Named("reconcilers").
 		Watches(&v1alpha1.Reconciler{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, r client.Object) []reconcile.Request { return requestsFor(kindsOf(r)...) })).
 		Watches(&v1alpha1.Profile{}, handler.EnqueueRequestsFromMapFunc(m.ownerOfProfile), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(m.affectedByCRD),
+		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(m.affectedByCRD),
 			builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		WatchesRawSource(config.Engine.Changes(func(name string) []reconcile.Request {
 			if kind, ours := strings.CutPrefix(name, controllerPrefix); ours {
@@ -121,7 +121,7 @@ func (m *manager) affectedByCRD(ctx context.Context, crd client.Object) (request
 	var list v1alpha1.ReconcilerList
 	_ = m.client.List(ctx, &list, client.UnsafeDisableDeepCopy) // a synced cache does not fail
 	for i := range list.Items {
-		if had := list.Items[i].Status.Parent; admission.IsAnchor(crd) || had != nil && had.Name+"."+had.Group == crd.GetName() {
+		if had := list.Items[i].Status.Parent; install.IsAnchor(crd) || had != nil && had.Name+"."+had.Group == crd.GetName() {
 			requests = append(requests, requestsFor(kindsOf(&list.Items[i])...)...)
 		}
 	}
@@ -129,17 +129,17 @@ func (m *manager) affectedByCRD(ctx context.Context, crd client.Object) (request
 }
 
 // judge gives a child's verdict, as `interlock status` would.
-func (m *manager) judge(ctx context.Context, child object) verdict.Verdict {
+func (m *manager) judge(ctx context.Context, child object) readiness.Verdict {
 	set, _ := m.profiles.Set(ctx)
 	judge := m.lastJudge.Load()
 	if judge == nil || judge.Profiles != set {
-		judge = &verdict.Judge{Profiles: set, Kinds: m.objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+		judge = &readiness.Judge{Profiles: set, Kinds: m.objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 		m.lastJudge.Store(judge)
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgeWithin)
 	defer cancel()
-	return judge.Verdict(ctx, child, func(ctx context.Context, scope verdict.Scope) ([]object, error) {
-		if scope == verdict.Pods {
+	return judge.Verdict(ctx, child, func(ctx context.Context, scope readiness.Scope) ([]object, error) {
+		if scope == readiness.Pods {
 			return nil, nil // they would only add words, at two lists for each pass of each rollout
 		}
 		return m.below.Of(child)(ctx, scope)

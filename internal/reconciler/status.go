@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
@@ -35,19 +35,19 @@ const (
 var ourReasons = []string{reasonReady, reasonChildNotReady, reasonChildFailed, reasonChildRefused, reasonChildNotOurs, reasonSyncFailed, reasonFinalizing}
 
 type judged struct {
-	hold.ID
-	verdict.Verdict
+	claim.ID
+	readiness.Verdict
 }
 
 // shortfall names the child that is furthest from ready, or is nil if all are ready.
 func shortfall(children []judged) *condition.Problem {
-	unready := slices.DeleteFunc(slices.Clone(children), func(c judged) bool { return c.State == verdict.Ready })
+	unready := slices.DeleteFunc(slices.Clone(children), func(c judged) bool { return c.State == readiness.Ready })
 	if len(unready) == 0 {
 		return nil
 	}
 	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.String(), b.String()) })
 	worst, reason := unready[0], reasonChildNotReady
-	if i := slices.IndexFunc(unready, func(c judged) bool { return c.State == verdict.Failed && !c.Tentative }); i >= 0 {
+	if i := slices.IndexFunc(unready, func(c judged) bool { return c.State == readiness.Failed && !c.Tentative }); i >= 0 {
 		worst, reason = unready[i], reasonChildFailed
 	}
 	problem := condition.Problemf(reason, "%s %s is %s: %s", worst.Kind, worst.Name, worst.State, worst.Message)

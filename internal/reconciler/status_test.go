@@ -6,18 +6,18 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func TestShortfallNamesTheWorstChild(t *testing.T) {
-	child := func(name string, v verdict.Verdict) judged {
+	child := func(name string, v readiness.Verdict) judged {
 		v.Message = "why"
-		return judged{hold.ID{Kind: "Job", Name: name}, v}
+		return judged{claim.ID{Kind: "Job", Name: name}, v}
 	}
-	ready, slow := child("a", verdict.Verdict{State: verdict.Ready}), child("b", verdict.Verdict{State: verdict.Progressing})
-	guessed, failed := child("c", verdict.Verdict{State: verdict.Failed, Tentative: true}), child("d", verdict.Verdict{State: verdict.Failed})
+	ready, slow := child("a", readiness.Verdict{State: readiness.Ready}), child("b", readiness.Verdict{State: readiness.Progressing})
+	guessed, failed := child("c", readiness.Verdict{State: readiness.Failed, Tentative: true}), child("d", readiness.Verdict{State: readiness.Failed})
 	for _, tc := range []struct {
 		children []judged
 		want     *condition.Problem

@@ -13,20 +13,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // steward undoes a Reconciler's marks, in the operator or on the command line.
 type steward struct {
-	writer  hold.Writer
+	writer  claim.Writer
 	client  client.Client
-	objects *objects.Client
+	objects *kube.Client
 }
 
 func (m *manager) steward() steward {
-	return steward{hold.Writer{Client: m.client, Live: m.live}, m.client, m.objects}
+	return steward{claim.Writer{Client: m.client, Live: m.live}, m.client, m.objects}
 }
 
 // leave lets go of r's parents, which stay with their children, and then of r, whose status it lets more change.
@@ -44,7 +44,7 @@ func (s steward) leave(ctx context.Context, r *v1alpha1.Reconciler, more func(*v
 		more(live)
 		return nil
 	})
-	if errors.Is(err, objects.ErrGone) {
+	if errors.Is(err, kube.ErrGone) {
 		return nil
 	}
 	return client.IgnoreNotFound(err)
@@ -52,13 +52,13 @@ func (s steward) leave(ctx context.Context, r *v1alpha1.Reconciler, more func(*v
 
 // release lets go of the children of those kinds that paused parents hold, since nothing would later.
 func (s steward) release(ctx context.Context, parents schema.GroupKind, children []metav1.GroupKind) error {
-	ours := func(c hold.Claim) bool { return c.Holder == "lifecycle/"+pauser && c.Root.GroupKind() == parents }
+	ours := func(c claim.Claim) bool { return c.Holder == "lifecycle/"+pauser && c.Root.GroupKind() == parents }
 	for _, kind := range children {
-		if err := s.each(ctx, schema.GroupKind(kind), hold.Label, func(held object) error {
-			if record, _ := hold.Read(held); len(record.Switches) == 0 {
+		if err := s.each(ctx, schema.GroupKind(kind), claim.Label, func(held object) error {
+			if record, _ := claim.Read(held); len(record.Switches) == 0 {
 				return nil
 			}
-			_, _, err := s.writer.Release(ctx, held, hold.SwitchFinder{Kinds: s.objects, Cluster: s.client}, ours)
+			_, _, err := s.writer.Release(ctx, held, claim.SwitchFinder{Kinds: s.objects, Cluster: s.client}, ours)
 			return err
 		}); err != nil && !apierrors.IsForbidden(err) { // the rights to a kind often go with it
 			return err
@@ -85,7 +85,7 @@ func (s steward) letGo(ctx context.Context, r *v1alpha1.Reconciler, parents sche
 
 func (s steward) each(ctx context.Context, kind schema.GroupKind, selector string, visit func(object) error) error {
 	resource, err := s.objects.Resolve(ctx, kind)
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil
 	} else if err != nil {
 		return err
@@ -96,8 +96,8 @@ func (s steward) each(ctx context.Context, kind schema.GroupKind, selector strin
 		} else if err != nil {
 			return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 		}
-		if err := visit(object); err != nil && !errors.Is(err, objects.ErrGone) {
-			return fmt.Errorf("letting go of %s: %w", hold.IDOf(object), err)
+		if err := visit(object); err != nil && !errors.Is(err, kube.ErrGone) {
+			return fmt.Errorf("letting go of %s: %w", claim.IDOf(object), err)
 		}
 	}
 	return nil
@@ -106,7 +106,7 @@ func (s steward) each(ctx context.Context, kind schema.GroupKind, selector strin
 // Disarm takes the Reconcilers' finalizers off, with the caller's rights, and turns Ready False, since no operator may be
 // there to. It tells done of each Reconciler, and goes on after an error. It leaves status.parent, so that a live operator
 // whose controller has put a finalizer back meanwhile still knows where to look.
-func Disarm(ctx context.Context, c client.Client, live client.Reader, cluster *objects.Client, note string, done func(name string)) error {
+func Disarm(ctx context.Context, c client.Client, live client.Reader, cluster *kube.Client, note string, done func(name string)) error {
 	var list v1alpha1.ReconcilerList
 	if err := live.List(ctx, &list); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
@@ -115,7 +115,7 @@ func Disarm(ctx context.Context, c client.Client, live client.Reader, cluster *o
 	}
 	var errs []error
 	for _, r := range list.Items {
-		err := steward{hold.Writer{Client: c, Live: live}, c, cluster}.leave(ctx, &r, func(r *v1alpha1.Reconciler) { setReady(r, condition.Disarmed(note)) })
+		err := steward{claim.Writer{Client: c, Live: live}, c, cluster}.leave(ctx, &r, func(r *v1alpha1.Reconciler) { setReady(r, condition.Disarmed(note)) })
 		if errs = append(errs, err); err == nil {
 			done(r.Name)
 		}

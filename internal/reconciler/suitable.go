@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
@@ -31,7 +31,7 @@ func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *conditio
 
 func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
 	// No CRD has a group without a dot. Saying so now spares the user granting rights in vain.
-	if slices.Contains(admission.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
+	if slices.Contains(webhook.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
 		return condition.Problemf("UnsuitableKind", "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
 	}
 	seen := map[schema.GroupKind]bool{}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // Without strict validation, the API server would drop a misspelt field in silence.
@@ -129,7 +129,7 @@ func (u update) staleDefaults(ctx context.Context) (*fieldpath.Set, error) {
 func (u update) patch(ctx context.Context, dropped []fieldpath.Path, options ...client.PatchOption) (object, []fieldpath.Path, error) {
 	m := merger{ownership: u.owners, dropped: fieldpath.NewSet(dropped...)}
 	next := &unstructured.Unstructured{Object: m.mergeMap(nil, m.all, u.wanted.DeepCopy().Object, u.stored.Object)}
-	record, _ := hold.Read(u.stored) // a damaged one holds nothing
+	record, _ := claim.Read(u.stored) // a damaged one holds nothing
 	for _, held := range record.Switches {
 		if value := held.Read(u.stored.Object); value != nil {
 			_ = unstructured.SetNestedField(next.Object, runtime.DeepCopyJSONValue(value), held.Path...) // the API server explains a malformed child

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -47,8 +47,8 @@ func TestFieldsOfOthersStay(t *testing.T) {
 		s.Expect(s.client.SubResource("scale").Update(s.t.Context(), child, client.WithSubResourceBody(scale), client.FieldOwner("kubectl"))).To(Succeed())
 		s.edit(child, "mesh", `{metadata: {finalizers: [example.com/mesh]}, spec: {template: {spec: {containers: [{name: proxy, image: p}]}}}}`)
 		s.edit(child, "kubectl-rollout", `spec: {template: {metadata: {annotations: {restartedAt: noon}}}}`)
-		_, _, err := hold.Writer{Client: s.client, Live: s.client}.Take(s.t.Context(), child,
-			profile.Setting{Path: []string{"spec", "paused"}, Value: true}, hold.Claim{Holder: "cli", Root: hold.IDOf(child)})
+		_, _, err := claim.Writer{Client: s.client, Live: s.client}.Take(s.t.Context(), child,
+			profile.Setting{Path: []string{"spec", "paused"}, Value: true}, claim.Claim{Holder: "cli", Root: claim.IDOf(child)})
 		s.Expect(err).NotTo(HaveOccurred())
 
 		before := s.stored(deployment("", ""))
@@ -58,7 +58,7 @@ func TestFieldsOfOthersStay(t *testing.T) {
 		s.Expect(at(child, "spec.template.spec.containers")).To(HaveExactElements(HaveKeyWithValue("image", "p"), HaveKeyWithValue("image", "two")))
 		s.Expect(at(child, "spec.template.metadata.annotations.restartedAt")).To(Equal("noon"))
 		s.Expect(child.GetFinalizers()).To(ConsistOf("example.com/mesh"))
-		s.Expect(child.GetAnnotations()).To(HaveKeyWithValue(hold.Annotation, before.GetAnnotations()[hold.Annotation]))
+		s.Expect(child.GetAnnotations()).To(HaveKeyWithValue(claim.Annotation, before.GetAnnotations()[claim.Annotation]))
 	})
 }
 

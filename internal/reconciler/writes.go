@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // outcome is what came of an edit.
@@ -32,7 +32,7 @@ func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome
 	kind, _ := f.kindOf(e.wanted)
 	wanted := e.wanted.DeepCopy()
 	if kind.strategy() == v1alpha1.UpdateRecreate {
-		objects.Annotate(wanted, madeFromAnnotation, digestOf(e.wanted).String())
+		kube.Annotate(wanted, madeFromAnnotation, digestOf(e.wanted).String())
 	}
 	if e.stored == nil {
 		o.child, err = create(ctx, f.env.Client, wanted, &client.CreateOptions{DryRun: dryRun})
@@ -40,7 +40,7 @@ func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome
 	}
 	// At the version that was read, or it could take back a child that was orphaned while sync ran, or undo a hold.
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := f.get(ctx, f.env.APIReader, hold.IDOf(wanted))
+		stored, err := f.get(ctx, f.env.APIReader, claim.IDOf(wanted))
 		if stored == nil || !metav1.IsControlledBy(stored, f.parent) {
 			return cmp.Or(err, errDisowned)
 		}
@@ -97,12 +97,12 @@ func withoutBookkeeping(child object) object {
 	return child
 }
 
-func (f *family) write(ctx context.Context, e edit, children map[hold.ID]object) error {
+func (f *family) write(ctx context.Context, e edit, children map[claim.ID]object) error {
 	o, err := f.change(ctx, e, nil)
 	if err != nil {
 		return err
 	}
-	id := hold.IDOf(e.wanted)
+	id := claim.IDOf(e.wanted)
 	if !o.replace {
 		o.child.SetManagedFields(nil)
 		children[id], f.applied[id] = o.child, applied{digestOf(e.wanted), contentOf(o.child), o.child.GetResourceVersion()}
@@ -126,7 +126,7 @@ func (f *family) whileOurs(ctx context.Context, child object, write func(object)
 		if !apierrors.IsConflict(err) {
 			return err
 		}
-		live, unread := f.get(ctx, f.env.APIReader, hold.IDOf(child))
+		live, unread := f.get(ctx, f.env.APIReader, claim.IDOf(child))
 		if live == nil || !metav1.IsControlledBy(live, f.parent) {
 			return cmp.Or(unread, errDisowned)
 		}
@@ -153,9 +153,9 @@ func isDenial(err error) bool {
 }
 
 func refused(e edit, err error) error {
-	return setback{error: fmt.Errorf("applying %s: %w", hold.IDOf(e.wanted), err), reason: reasonChildRefused}
+	return setback{error: fmt.Errorf("applying %s: %w", claim.IDOf(e.wanted), err), reason: reasonChildRefused}
 }
 
-func notOurs(id hold.ID) error {
+func notOurs(id claim.ID) error {
 	return setback{error: fmt.Errorf("%s exists and is not this parent's, so it is left alone; delete it, or give the child another name", id), reason: reasonChildNotOurs}
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness/below"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // pageSize is small, since a tenant chooses how large its objects are.
@@ -24,14 +24,14 @@ const pageSize = 100
 
 // cluster reaches the objects that are reported on, live.
 type cluster struct {
-	*objects.Client
+	*kube.Client
 	metadata metadata.Interface
 	dryRun   []string
 	below    *below.Finder
 }
 
 func newCluster(config *rest.Config, httpClient *http.Client) (*cluster, error) {
-	whole, err := objects.NewClient(config, httpClient)
+	whole, err := kube.NewClient(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func newCluster(config *rest.Config, httpClient *http.Client) (*cluster, error) 
 }
 
 // eachMetadata calls visit with the metadata of each object of r, page by page.
-func (c *cluster) eachMetadata(ctx context.Context, r objects.Resource, visit func(*metav1.PartialObjectMetadata) error) error {
+func (c *cluster) eachMetadata(ctx context.Context, r kube.Resource, visit func(*metav1.PartialObjectMetadata) error) error {
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.metadata.Resource(r.GroupVersionResource).List(ctx, options)
 	}}
@@ -49,10 +49,10 @@ func (c *cluster) eachMetadata(ctx context.Context, r objects.Resource, visit fu
 
 // writesThroughStatus is true of the kind whose generation rises with its annotations, unless they come through
 // /status. That is no way for all kinds: a custom resource's /status ignores metadata.
-func writesThroughStatus(r objects.Resource) bool { return kindOf(r) == deploymentKind }
+func writesThroughStatus(r kube.Resource) bool { return kindOf(r) == deploymentKind }
 
 // publish writes rep. A verdict holds only for the version that was judged, but the zero report needs no precondition.
-func (c *cluster) publish(ctx context.Context, r objects.Resource, object metav1.Object, rep report) error {
+func (c *cluster) publish(ctx context.Context, r kube.Resource, object metav1.Object, rep report) error {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion,omitempty"`
@@ -76,7 +76,7 @@ func (c *cluster) publish(ctx context.Context, r objects.Resource, object metav1
 	if writesThroughStatus(r) {
 		subresources = []string{"status"}
 	}
-	options := metav1.PatchOptions{FieldManager: admission.FieldManager, DryRun: c.dryRun}
+	options := metav1.PatchOptions{FieldManager: webhook.FieldManager, DryRun: c.dryRun}
 	if _, err := c.metadata.Resource(r.GroupVersionResource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, content, options, subresources...); err != nil {
 		return fmt.Errorf("annotating %s %s: %w", r.Kind, path.Join(object.GetNamespace(), object.GetName()), err)
 	}

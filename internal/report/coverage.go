@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 var (
@@ -19,12 +19,12 @@ var (
 	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 
 	// untouched kinds are never reported on.
-	untouched = []schema.GroupKind{objects.SecretKind, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
+	untouched = []schema.GroupKind{kube.SecretKind, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 )
 
 // coveredKind is a kind whose verdicts are to be published.
 type coveredKind struct {
-	objects.Resource
+	kube.Resource
 	mode v1alpha1.Report
 	// profile is the name of the Profile that asks for it.
 	profile string
@@ -32,17 +32,17 @@ type coveredKind struct {
 	revision string
 }
 
-func kindOf(r objects.Resource) schema.GroupKind {
+func kindOf(r kube.Resource) schema.GroupKind {
 	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
 }
 
 // reportable does not ask for the verb patch, which discovery drops while a CRD is terminating.
-func reportable(r objects.Resource) bool {
-	return !slices.Contains(untouched, kindOf(r)) && !slices.Contains(admission.ExemptGroups, r.Group) && slices.Contains(r.Verbs, "watch")
+func reportable(r kube.Resource) bool {
+	return !slices.Contains(untouched, kindOf(r)) && !slices.Contains(webhook.ExemptGroups, r.Group) && slices.Contains(r.Verbs, "watch")
 }
 
 // coverage looks up the section report for each of the cluster's kinds. It also returns the Profiles to judge by.
-func coverage(profiles []v1alpha1.Profile, resources []objects.Resource) ([]coveredKind, *profile.Set) {
+func coverage(profiles []v1alpha1.Profile, resources []kube.Resource) ([]coveredKind, *profile.Set) {
 	wrapped, versions := make([]*profile.Profile, len(profiles)), map[*profile.Profile]string{}
 	for i := range profiles {
 		wrapped[i] = profile.FromCluster(&profiles[i])
@@ -73,5 +73,5 @@ func (k coveredKind) covers(object *unstructured.Unstructured, exempt []string) 
 	if kindOf(k.Resource) == namespaceKind {
 		namespace = object.GetName()
 	}
-	return !slices.Contains(exempt, namespace) && (k.mode == v1alpha1.ReportAll || verdict.Annotated(object))
+	return !slices.Contains(exempt, namespace) && (k.mode == v1alpha1.ReportAll || readiness.Annotated(object))
 }

@@ -11,18 +11,18 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/pkg/engine"
 )
 
-func resource(group, kind string, namespaced bool, categories ...string) objects.Resource {
-	return objects.Resource{
+func resource(group, kind string, namespaced bool, categories ...string) kube.Resource {
+	return kube.Resource{
 		GroupVersionResource: schema.GroupVersionResource{Group: group, Version: "v1", Resource: kind},
 		Kind:                 kind, Namespaced: namespaced, Verbs: []string{"list", "watch"}, Categories: categories,
 	}
 }
 
-var served = []objects.Resource{
+var served = []kube.Resource{
 	resource("", "Namespace", false), resource("", "Pod", true), resource("apps", "ReplicaSet", true), resource("example.com", "Widget", true, "toys"),
 	resource("", "Secret", true), resource("", "Event", true), resource("events.k8s.io", "Event", true),
 	resource("interlock.dev", "Hook", false), resource("admissionregistration.k8s.io", "MutatingWebhookConfiguration", false),
@@ -102,16 +102,16 @@ func TestCovers(t *testing.T) {
 
 func TestReadyCondition(t *testing.T) {
 	widget, pod := kindOf(served[3]), kindOf(served[1])
-	resolve := func(kind schema.GroupKind) (objects.Resource, error) {
+	resolve := func(kind schema.GroupKind) (kube.Resource, error) {
 		for _, r := range served {
 			if kindOf(r) == kind {
 				return r, nil
 			}
 		}
 		if kind.Group == "down.example.com" {
-			return objects.Resource{}, errors.New("no answer")
+			return kube.Resource{}, errors.New("no answer")
 		}
-		return objects.Resource{}, objects.ErrNoSuchKind
+		return kube.Resource{}, kube.ErrNoSuchKind
 	}
 	type states = map[schema.GroupKind]engine.Status
 	running, disarmed := states{widget: {State: engine.Running}}, condition.Disarmed("by alice")

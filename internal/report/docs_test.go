@@ -10,7 +10,7 @@ import (
 
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func blocksOfThePage(g Gomega) (example, kapp string) {
@@ -33,26 +33,26 @@ func TestThePageShowsTheExample(t *testing.T) {
 func TestTheKappRuleOfThePage(t *testing.T) {
 	g := NewWithT(t)
 	_, config := blocksOfThePage(g)
-	rules, err := verdict.ReadRules([]string{"-"}, strings.NewReader(config))
+	rules, err := readiness.ReadRules([]string{"-"}, strings.NewReader(config))
 	g.Expect(err).NotTo(HaveOccurred())
-	judge := &verdict.Judge{Profiles: profile.NewSet(rules, nil), Kinds: verdict.Definitions{}, Scripts: script.Isolated}
+	judge := &readiness.Judge{Profiles: profile.NewSet(rules, nil), Kinds: readiness.Definitions{}, Scripts: script.Isolated}
 
 	for name, tc := range map[string]struct {
 		generation int64
 		report     report
-		state      verdict.State
+		state      readiness.State
 		message    string
 	}{
-		"ok":                        {3, report{"ok", "done", "3"}, verdict.Ready, "done"},
-		"fail":                      {3, report{"fail", "broken", "3"}, verdict.Failed, "broken"},
-		"ongoing":                   {3, report{"ongoing", "busy", "3"}, verdict.Progressing, "busy"},
-		"no message":                {3, report{"ok", "", "3"}, verdict.Ready, "ok"},
-		"ok of an older generation": {4, report{"ok", "done", "3"}, verdict.Progressing, "no report on generation 4 yet"},
-		"an older failure":          {4, report{"fail", "broken", "3"}, verdict.Progressing, "no report on generation 4 yet"},
-		"just marked":               {1, pending, verdict.Progressing, "no report on generation 1 yet"},
-		"no annotations":            {1, report{}, verdict.Progressing, "no report on generation 1 yet"},
-		"no generation":             {0, report{"ok", "exists", "0"}, verdict.Ready, "exists"},
-		"no generation, marked":     {0, pending, verdict.Progressing, "no report on generation 0 yet"},
+		"ok":                        {3, report{"ok", "done", "3"}, readiness.Ready, "done"},
+		"fail":                      {3, report{"fail", "broken", "3"}, readiness.Failed, "broken"},
+		"ongoing":                   {3, report{"ongoing", "busy", "3"}, readiness.Progressing, "busy"},
+		"no message":                {3, report{"ok", "", "3"}, readiness.Ready, "ok"},
+		"ok of an older generation": {4, report{"ok", "done", "3"}, readiness.Progressing, "no report on generation 4 yet"},
+		"an older failure":          {4, report{"fail", "broken", "3"}, readiness.Progressing, "no report on generation 4 yet"},
+		"just marked":               {1, pending, readiness.Progressing, "no report on generation 1 yet"},
+		"no annotations":            {1, report{}, readiness.Progressing, "no report on generation 1 yet"},
+		"no generation":             {0, report{"ok", "exists", "0"}, readiness.Ready, "exists"},
+		"no generation, marked":     {0, pending, readiness.Progressing, "no report on generation 0 yet"},
 	} {
 		object := parse(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
 		object.SetGeneration(tc.generation)

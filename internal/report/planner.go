@@ -18,11 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/expr/script"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -61,7 +62,7 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 	p.cluster.Forget()
-	var resources []objects.Resource
+	var resources []kube.Resource
 	if len(profiles.Items) > 0 {
 		var err error
 		if resources, _, err = p.cluster.All(ctx); err != nil {
@@ -72,7 +73,7 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	installation, err := admission.ReadInstallation(ctx, p.live)
+	installation, err := install.ReadInstallation(ctx, p.live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -84,14 +85,14 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err := p.runReporters(covered, set, l); err != nil {
 		return reconcile.Result{}, err
 	}
-	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (objects.Resource, error) { return p.cluster.Resolve(ctx, kind) }}
+	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (kube.Resource, error) { return p.cluster.Resolve(ctx, kind) }}
 	if installation.Disarmed == "" {
 		err = p.publish(ctx, covered, l)
 	} else {
-		err = cmp.Or[error](p.Publisher.Withdraw(ctx, admission.ReportMutating), admission.DisarmedError{Note: installation.Disarmed})
+		err = cmp.Or[error](p.Publisher.Withdraw(ctx, webhook.ReportMutating), webhook.DisarmedError{Note: installation.Disarmed})
 	}
 	f.webhooks = p.Publisher.Problem(err)
-	if _, disarmed := errors.AsType[admission.DisarmedError](err); disarmed {
+	if _, disarmed := errors.AsType[webhook.DisarmedError](err); disarmed {
 		err = nil
 	}
 
@@ -113,8 +114,8 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 func reporterName(kind schema.GroupKind) string { return reporterPrefix + kind.String() }
 
 // runReporters runs one for each covered kind and no other, and adds to the ledger the kinds whose reporter may write.
-func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *admission.Ledger) error {
-	judge := &verdict.Judge{Profiles: set, Kinds: p.cluster.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *install.KindList) error {
+	judge := &readiness.Judge{Profiles: set, Kinds: p.cluster.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 	reporters := map[schema.GroupKind]engine.Status{}
 	for _, k := range covered {
 		kind := kindOf(k.Resource)
@@ -139,12 +140,12 @@ func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *admis
 }
 
 // publish marks only kinds in the ledger. On one that the operator may not write, a mark would stay for ever.
-func (p *planner) publish(ctx context.Context, covered []coveredKind, l *admission.Ledger) error {
+func (p *planner) publish(ctx context.Context, covered []coveredKind, l *install.KindList) error {
 	if err := l.Save(ctx, p.client); err != nil {
 		return err
 	}
 	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.Kinds.Has(kindOf(k.Resource)) })
-	return p.Publisher.Publish(ctx, admission.ReportMutating, webhooksFor(marked, p.ExemptNamespaces, p.Server.Endpoint()))
+	return p.Publisher.Publish(ctx, webhook.ReportMutating, webhooksFor(marked, p.ExemptNamespaces, p.Server.Endpoint()))
 }
 
 // updateStatus returns when to look at the Profile again.
@@ -164,7 +165,7 @@ func (p *planner) updateStatus(ctx context.Context, object *v1alpha1.Profile, f 
 }
 
 // withdrawUncovered takes back the reports that nothing keeps true any more, once nothing writes them.
-func (p *planner) withdrawUncovered(ctx context.Context, l *admission.Ledger) (more bool, err error) {
+func (p *planner) withdrawUncovered(ctx context.Context, l *install.KindList) (more bool, err error) {
 	for _, kind := range l.Sorted() {
 		if p.Engine.Status(reporterName(kind)).State != engine.Stopped {
 			continue

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"strconv"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // The values of kapp's reconcile-state.
@@ -22,12 +22,12 @@ type report struct{ state, info, generation string }
 var pending = report{state: stateOngoing, generation: "pending"}
 
 // reportOf says fail only of a sure failure, since readers give up on it.
-func reportOf(v verdict.Verdict, generation int64) report {
+func reportOf(v readiness.Verdict, generation int64) report {
 	r := report{stateOngoing, v.Message, strconv.FormatInt(generation, 10)}
 	switch {
-	case v.State == verdict.Ready:
+	case v.State == readiness.Ready:
 		r.state = stateOK
-	case v.State == verdict.Failed && !v.Tentative:
+	case v.State == readiness.Failed && !v.Tentative:
 		r.state = stateFail
 	}
 	return r
@@ -35,14 +35,14 @@ func reportOf(v verdict.Verdict, generation int64) report {
 
 // reportIn returns our report. A state without a reported generation is someone else's.
 func reportIn(annotations map[string]string) report {
-	if _, ours := annotations[verdict.ReportedAnnotation]; !ours {
+	if _, ours := annotations[readiness.ReportedAnnotation]; !ours {
 		return report{}
 	}
-	return report{annotations[verdict.StateAnnotation], annotations[verdict.InfoAnnotation], annotations[verdict.ReportedAnnotation]}
+	return report{annotations[readiness.StateAnnotation], annotations[readiness.InfoAnnotation], annotations[readiness.ReportedAnnotation]}
 }
 
 func (r report) annotations() map[string]string {
-	return map[string]string{verdict.StateAnnotation: r.state, verdict.InfoAnnotation: r.info, verdict.ReportedAnnotation: r.generation}
+	return map[string]string{readiness.StateAnnotation: r.state, readiness.InfoAnnotation: r.info, readiness.ReportedAnnotation: r.generation}
 }
 
 // onto returns a copy of annotations with r in place of any other report.

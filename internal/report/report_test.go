@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/yaml"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func parse(t *testing.T, manifest string) *unstructured.Unstructured {
@@ -24,16 +24,16 @@ func parse(t *testing.T, manifest string) *unstructured.Unstructured {
 
 func TestOnlySureVerdictsEndAReadersWait(t *testing.T) {
 	for _, tc := range []struct {
-		verdict verdict.Verdict
+		verdict readiness.Verdict
 		state   string
 	}{
-		{verdict.Verdict{State: verdict.Ready}, "ok"},
-		{verdict.Verdict{State: verdict.Failed}, "fail"},
-		{verdict.Verdict{State: verdict.Failed, Tentative: true}, "ongoing"},
-		{verdict.Verdict{State: verdict.Progressing}, "ongoing"},
-		{verdict.Verdict{State: verdict.Suspended}, "ongoing"},
-		{verdict.Verdict{State: verdict.Terminating}, "ongoing"},
-		{verdict.Verdict{State: verdict.Unknown}, "ongoing"},
+		{readiness.Verdict{State: readiness.Ready}, "ok"},
+		{readiness.Verdict{State: readiness.Failed}, "fail"},
+		{readiness.Verdict{State: readiness.Failed, Tentative: true}, "ongoing"},
+		{readiness.Verdict{State: readiness.Progressing}, "ongoing"},
+		{readiness.Verdict{State: readiness.Suspended}, "ongoing"},
+		{readiness.Verdict{State: readiness.Terminating}, "ongoing"},
+		{readiness.Verdict{State: readiness.Unknown}, "ongoing"},
 	} {
 		tc.verdict.Message = "why"
 		NewWithT(t).Expect(reportOf(tc.verdict, 7)).To(Equal(report{tc.state, "why", "7"}), "%+v", tc.verdict)
@@ -41,7 +41,7 @@ func TestOnlySureVerdictsEndAReadersWait(t *testing.T) {
 }
 
 func TestMarkNeverRefuses(t *testing.T) {
-	marked := map[string]string{verdict.StateAnnotation: "ongoing", verdict.ReportedAnnotation: "pending"}
+	marked := map[string]string{readiness.StateAnnotation: "ongoing", readiness.ReportedAnnotation: "pending"}
 	annotatedWith := func(annotations map[string]string) string {
 		content, _ := json.Marshal(annotations)
 		return `{"metadata": {"annotations": ` + string(content) + `}}`
@@ -54,7 +54,7 @@ func TestMarkNeverRefuses(t *testing.T) {
 		"replaces an earlier report": {annotatedWith(report{"ok", "done", "2"}.annotations()), marked},
 		"keeps other annotations": {
 			annotatedWith(map[string]string{"a": "b"}),
-			map[string]string{"a": "b", verdict.StateAnnotation: "ongoing", verdict.ReportedAnnotation: "pending"},
+			map[string]string{"a": "b", readiness.StateAnnotation: "ongoing", readiness.ReportedAnnotation: "pending"},
 		},
 		"leaves what it would make too large": {annotatedWith(map[string]string{"a": strings.Repeat("b", validation.TotalAnnotationSizeLimitB-1)}), nil},
 		"leaves an object with no metadata":   {`{}`, nil},
@@ -76,7 +76,7 @@ func TestMarkNeverRefuses(t *testing.T) {
 }
 
 func TestAnotherWritersStateIsNotOurReport(t *testing.T) {
-	NewWithT(t).Expect(reportIn(map[string]string{verdict.StateAnnotation: "ok"})).To(BeZero())
+	NewWithT(t).Expect(reportIn(map[string]string{readiness.StateAnnotation: "ok"})).To(BeZero())
 }
 
 func TestWriteDelay(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -34,7 +34,7 @@ const (
 type reporter struct {
 	kind    coveredKind
 	exempt  []string
-	judge   *verdict.Judge
+	judge   *readiness.Judge
 	cluster *cluster
 	// All reporters share the budgets: judging by tenant, writing by object.
 	judging, writing *budget
@@ -77,7 +77,7 @@ func (r reporter) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(r.kind.GroupVersion().WithKind(r.kind.Kind))
 	// An inherited report is the Deployment's, whose controller would put it back.
-	if err := r.cache.Get(ctx, request.NamespacedName, object); err != nil || verdict.Inherits(object) {
+	if err := r.cache.Get(ctx, request.NamespacedName, object); err != nil || readiness.Inherits(object) {
 		r.repeats.Forget(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -85,7 +85,7 @@ func (r reporter) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	var want report
 	var repeat bool
 	if r.kind.covers(object, r.exempt) {
-		payer, began := tenant{object.GetNamespace(), verdict.Annotated(object)}, time.Now()
+		payer, began := tenant{object.GetNamespace(), readiness.Annotated(object)}, time.Now()
 		if wait := r.judging.debt(payer, began) - judgingCredit; wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
@@ -118,8 +118,8 @@ func (r reporter) decide(ctx context.Context, object *unstructured.Unstructured)
 	ctx, cancel := context.WithTimeout(ctx, judgingLimit)
 	defer cancel()
 	subject := object.DeepCopy()
-	verdict.HideReport(subject)
-	v := r.judge.Verdict(ctx, subject, func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+	readiness.HideReport(subject)
+	v := r.judge.Verdict(ctx, subject, func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 		repeat = true
 		return r.cluster.below.Of(object)(ctx, scope)
 	})

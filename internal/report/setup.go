@@ -9,10 +9,10 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -21,15 +21,15 @@ const discoveryLag = 2 * time.Second
 
 // Config is what the operator tells this job.
 type Config struct {
-	Server           *admission.Server
-	Publisher        *admission.Publisher
+	Server           *webhook.Server
+	Publisher        *webhook.Publisher
 	ExemptNamespaces []string
 	Engine           *engine.Engine
 }
 
 // Setup adds the webhook to every replica, and the planner to the leader.
 func Setup(mgr manager.Manager, config Config) error {
-	config.Server.Handle(markPath, &webhook.Webhook{Handler: webhook.HandlerFunc(mark)})
+	config.Server.Handle(markPath, &admission.Webhook{Handler: admission.HandlerFunc(mark)})
 
 	c, err := newCluster(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -38,7 +38,7 @@ func Setup(mgr manager.Manager, config Config) error {
 	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: c, judging: newBudget(), writing: newBudget()}
 
 	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
-	return admission.Planner(mgr, "profiles", config.Server.Certificates, crdChanged, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
-		WatchesRawSource(admission.EngineChanges(config.Engine, reporterPrefix)).
+	return webhook.Planner(mgr, "profiles", config.Server.Certificates, crdChanged, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}).
+		WatchesRawSource(webhook.EngineChanges(config.Engine, reporterPrefix)).
 		Complete(p)
 }

@@ -11,10 +11,10 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
-	"interlock.dev/interlock/internal/verdict"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -23,7 +23,7 @@ const maxMessage = 4096
 
 // facts are what one pass of the planner has found out.
 type facts struct {
-	resolve   func(schema.GroupKind) (objects.Resource, error)
+	resolve   func(schema.GroupKind) (kube.Resource, error)
 	covered   []coveredKind
 	reporters map[schema.GroupKind]engine.Status
 	// webhooks is why no change is marked.
@@ -48,7 +48,7 @@ func (f facts) statusOf(p *v1alpha1.Profile) v1alpha1.ProfileStatus {
 }
 
 func ruleProblem(p *v1alpha1.Profile) *condition.Problem {
-	if err := verdict.Check(profile.FromCluster(p)); err != nil {
+	if err := readiness.Check(profile.FromCluster(p)); err != nil {
 		return condition.Problemf("InvalidRule", "objects are Unknown until the rule is corrected: %v", err)
 	}
 	return nil

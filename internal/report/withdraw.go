@@ -11,22 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 var errMore = errors.New("more reports are left")
 
 // readLedger returns the kinds that may carry reports.
-func readLedger(ctx context.Context, live client.Reader) (*admission.Ledger, error) {
-	return admission.ReadLedger(ctx, live, "profiles.interlock.dev", "interlock.dev/reported-kinds")
+func readLedger(ctx context.Context, live client.Reader) (*install.KindList, error) {
+	return install.ReadKindList(ctx, live, "profiles.interlock.dev", "interlock.dev/reported-kinds")
 }
 
 // withdraw removes the reports from the objects of a kind, and counts them. Past limit it stops with errMore.
 func (c *cluster) withdraw(ctx context.Context, kind schema.GroupKind, limit int) (withdrawn int, err error) {
 	r, err := c.Resolve(ctx, kind)
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return 0, nil
 	} else if err != nil {
 		return 0, err
@@ -51,9 +51,9 @@ func (c *cluster) withdraw(ctx context.Context, kind schema.GroupKind, limit int
 	return withdrawn, nil
 }
 
-func inherits(r objects.Resource, object *metav1.PartialObjectMetadata) bool {
+func inherits(r kube.Resource, object *metav1.PartialObjectMetadata) bool {
 	node := &unstructured.Unstructured{}
 	node.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
 	node.SetOwnerReferences(object.OwnerReferences)
-	return verdict.Inherits(node)
+	return readiness.Inherits(node)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/manifest"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 // readCRDs returns the CustomResourceDefinitions in a file or a directory.

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/expr"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -67,7 +67,7 @@ func shortfall(manifest, object *unstructured.Unstructured, admitted func() *uns
 			}
 		}
 		if value, ok := rewritten[d.path]; !ok || !reflect.DeepEqual(value, d.got) {
-			return d.describe(objects.IsSecret(object))
+			return d.describe(kube.IsSecret(object))
 		}
 	}
 	if path := leftOver(want, last, object); path != "" {
@@ -116,7 +116,7 @@ func contentOf(manifest, object *unstructured.Unstructured) map[string]any {
 		content.SetAnnotations(annotations)
 	}
 	content.SetLabels(manifest.GetLabels())
-	if plain, ok := content.Object["stringData"].(map[string]any); ok && objects.IsSecret(object) {
+	if plain, ok := content.Object["stringData"].(map[string]any); ok && kube.IsSecret(object) {
 		data, _ := content.Object["data"].(map[string]any)
 		merged := map[string]any{}
 		maps.Copy(merged, data)
@@ -164,7 +164,7 @@ func othersFields(object *unstructured.Unstructured) []string {
 	if slices.ContainsFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "scale" && !isKubectl(e) }) {
 		add("spec", "replicas")
 	}
-	record, _ := hold.Read(object) // a damaged one has no switches
+	record, _ := claim.Read(object) // a damaged one has no switches
 	for _, held := range record.Switches {
 		add(held.Path...)
 	}

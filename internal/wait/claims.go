@@ -8,20 +8,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 var claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 
 // unboundClaim explains a claim whose StorageClass binds it only when a Pod is scheduled. The claim's Events say so,
 // and need no right outside its namespace. It is done if a manifest shows that no Pod is due yet.
-func (t *tracker) unboundClaim(ctx context.Context, k key, claim *unstructured.Unstructured, v verdict.Verdict) verdict.Verdict {
+func (t *tracker) unboundClaim(ctx context.Context, k key, claim *unstructured.Unstructured, v readiness.Verdict) readiness.Verdict {
 	events := t.eventsAbout(ctx, k, claim.GetUID())
 	if len(events) == 0 || events[len(events)-1].Reason != "WaitForFirstConsumer" || claim.GetAnnotations()["volume.kubernetes.io/selected-node"] != "" {
 		return v
 	}
 	if user := t.idleClaims[k.name]; user != "" {
-		return say(verdict.Ready, v.Rule, "will be bound when "+user+" first runs a Pod")
+		return say(readiness.Ready, v.Rule, "will be bound when "+user+" first runs a Pod")
 	}
 	return say(v.State, v.Rule, "waits for a Pod to use it, since its StorageClass has volumeBindingMode WaitForFirstConsumer")
 }

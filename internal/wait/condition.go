@@ -13,8 +13,8 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // The conditions that are about an object's existence.
@@ -110,7 +110,7 @@ func (c *Condition) parseJSONPath(argument string) error {
 	if spec.FieldQuery == "" || hasValue && (value == "" || value[0] == '=' || strings.HasSuffix(path, "!")) {
 		return errors.New("it must have the form jsonpath={.status.phase} or jsonpath={.status.phase}=Running; for other comparisons use cel=")
 	}
-	match, err := verdict.CompileFieldMatch(spec)
+	match, err := readiness.CompileFieldMatch(spec)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (c *Condition) parseCEL(source string) error {
 		holds, err := condition.Eval(ctx, expr.Variables{"object": object.Object})
 		if _, missing := errors.AsType[expr.MissingError](err); missing {
 			err = nil
-		} else if err != nil && objects.IsSecret(object) {
+		} else if err != nil && kube.IsSecret(object) {
 			err = errors.New("the cause is withheld, since it could quote the Secret")
 		}
 		return plainly(holds, ""), err
@@ -169,12 +169,12 @@ func (c *Condition) read(fields []string, source string, test func(context.Conte
 		return !strings.HasPrefix(field, "$.spec") && !strings.HasPrefix(field, "$.metadata")
 	})
 	c.test = func(ctx context.Context, object *unstructured.Unstructured) (finding, error) {
-		if stale, ok := verdict.Stale(object, source); ok && readsStatus {
+		if stale, ok := readiness.Stale(object, source); ok && readsStatus {
 			return plainly(false, stale.Message), nil
 		}
 		f, err := test(ctx, object)
 		var seen []string
-		for _, e := range verdict.Explain(object, verdict.Verdict{Fields: fields}) {
+		for _, e := range readiness.Explain(object, readiness.Verdict{Fields: fields}) {
 			if e.Field == "condition" {
 				seen = append(seen, e.Value)
 			} else {

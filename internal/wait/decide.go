@@ -6,40 +6,40 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // decision is what an object means to a wait, and what could change that while the object stays the same.
 type decision struct {
-	verdict.Verdict
+	readiness.Verdict
 	outcome Outcome
 	// related is set if it rests on Events or HookRuns, and polled if on something that is not watched.
 	related, polled bool
 }
 
 // decide is the goal's decision on object, corrected by what a rule cannot see: the manifest, and other objects.
-func (t *tracker) decide(ctx context.Context, e *entry, object *unstructured.Unstructured, judge func() verdict.Verdict) decision {
+func (t *tracker) decide(ctx context.Context, e *entry, object *unstructured.Unstructured, judge func() readiness.Verdict) decision {
 	v, outcome := t.goal.present(ctx, object, judge)
-	if _, exempt := verdict.Exempt(object); exempt || t.goal.onlyExistence() {
+	if _, exempt := readiness.Exempt(object); exempt || t.goal.onlyExistence() {
 		return decision{Verdict: v, outcome: outcome}
 	}
-	byRelated := func(v verdict.Verdict) decision {
+	byRelated := func(v readiness.Verdict) decision {
 		return decision{Verdict: v, outcome: t.goal.outcomeOf(v), related: true}
 	}
-	_, held := verdict.HeldByHooks(object)
+	_, held := readiness.HeldByHooks(object)
 	if object.GetDeletionTimestamp() == nil {
 		if how := t.unapplied(ctx, e, object); how != "" {
-			v := say(verdict.Progressing, "manifest", "the manifest is not applied: "+how+"; apply it, or pass --names-only")
+			v := say(readiness.Progressing, "manifest", "the manifest is not applied: "+how+"; apply it, or pass --names-only")
 			return byRelated(t.requestedChange(ctx, e, object, v))
 		}
 	}
 	phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
-	switch moved, isMoved := verdict.Moved(object); {
+	switch moved, isMoved := readiness.Moved(object); {
 	case held:
 		return byRelated(t.storedChange(ctx, e.key, object, v))
-	case isMoved && v.State == verdict.Ready && !t.goal.AcceptMoved:
+	case isMoved && v.State == readiness.Ready && !t.goal.AcceptMoved:
 		return decision{Verdict: moved}
-	case e.key.kind == claimKind && phase == "Pending" && v.State == verdict.Progressing && len(t.goal.For) == 0:
+	case e.key.kind == claimKind && phase == "Pending" && v.State == readiness.Progressing && len(t.goal.For) == 0:
 		return byRelated(t.unboundClaim(ctx, e.key, object, v))
 	case e.key.kind == pods.GroupKind() && outcome == Failed && !t.survey && !t.Selection.Named() && !strings.HasPrefix(v.Rule, "--fail-on"):
 		if v, outcome, replaced := t.replacedPod(ctx, e, object, v); replaced {
@@ -50,7 +50,7 @@ func (t *tracker) decide(ctx context.Context, e *entry, object *unstructured.Uns
 }
 
 // decideAbsent is the decision on an object that is known not to exist.
-func (t *tracker) decideAbsent(ctx context.Context, e *entry) (verdict.Verdict, Outcome) {
+func (t *tracker) decideAbsent(ctx context.Context, e *entry) (readiness.Verdict, Outcome) {
 	v, outcome := t.goal.absent(e.uid != "")
 	if outcome != Unfinished {
 		return v, outcome

@@ -11,24 +11,24 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 var (
-	pods        = objects.Resource{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "pods"}, Kind: "Pod", Namespaced: true}
-	replicaSets = objects.Resource{GroupVersionResource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "replicasets"}, Kind: "ReplicaSet", Namespaced: true}
+	pods        = kube.Resource{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "pods"}, Kind: "Pod", Namespaced: true}
+	replicaSets = kube.Resource{GroupVersionResource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "replicasets"}, Kind: "ReplicaSet", Namespaced: true}
 )
 
 // descendants gives a rule what it asks for, or an error if the answer could mislead it.
-func (t *tracker) descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+func (t *tracker) descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 	kinds, err := t.kindsIn(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	found, err := t.graph.Descendants(ctx, root, namespace, kinds)
 	switch {
-	case err != nil || scope == verdict.Pods:
+	case err != nil || scope == readiness.Pods:
 		return found.Objects, err
 	case found.Stale != nil:
 		return nil, found.Stale
@@ -48,12 +48,12 @@ func (t *tracker) descendants(ctx context.Context, root *unstructured.Unstructur
 	return found.Objects, nil
 }
 
-func (t *tracker) kindsIn(ctx context.Context, scope verdict.Scope) ([]objects.Resource, error) {
+func (t *tracker) kindsIn(ctx context.Context, scope readiness.Scope) ([]kube.Resource, error) {
 	switch {
-	case scope == verdict.Pods:
-		return []objects.Resource{replicaSets, pods}, nil
-	case scope == verdict.ReplicaSets:
-		return []objects.Resource{replicaSets}, nil
+	case scope == readiness.Pods:
+		return []kube.Resource{replicaSets, pods}, nil
+	case scope == readiness.ReplicaSets:
+		return []kube.Resource{replicaSets}, nil
 	case t.ownable != nil:
 		return t.ownable, nil
 	}
@@ -64,7 +64,7 @@ func (t *tracker) kindsIn(ctx context.Context, scope verdict.Scope) ([]objects.R
 	if len(failed) > 0 {
 		t.warnOnce("descendants may be missing, since these API groups do not answer: " + strings.Join(slices.Sorted(maps.Keys(failed)), ", "))
 	}
-	t.ownable = slices.DeleteFunc(graph.Ownable(all), func(r objects.Resource) bool { return r.GroupKind() == objects.SecretKind })
+	t.ownable = slices.DeleteFunc(graph.Ownable(all), func(r kube.Resource) bool { return r.GroupKind() == kube.SecretKind })
 	return t.ownable, nil
 }
 

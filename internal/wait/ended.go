@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // This file is about objects that run to an end, and may be deleted before the wait is over.
@@ -62,9 +62,9 @@ func asItEnded(object *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 // endOfJob judges a Job that is gone by its Events, if they say how it ended.
-func (t *tracker) endOfJob(ctx context.Context, e *entry) (verdict.Verdict, Outcome, bool) {
+func (t *tracker) endOfJob(ctx context.Context, e *entry) (readiness.Verdict, Outcome, bool) {
 	if e.key.kind != jobKind || e.seenEnded || e.uid == "" && e.manifest != nil && !expires(e.manifest) {
-		return verdict.Verdict{}, Unfinished, false
+		return readiness.Verdict{}, Unfinished, false
 	}
 	events := t.eventsAbout(ctx, e.key, e.uid)
 	for _, event := range slices.Backward(events) {
@@ -79,8 +79,8 @@ func (t *tracker) endOfJob(ctx context.Context, e *entry) (verdict.Verdict, Outc
 		}
 		job := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"conditions": []any{condition}}}}
 		job.SetGroupVersionKind(jobKind.WithVersion("v1"))
-		v, outcome := t.goal.present(ctx, job, func() verdict.Verdict { return t.verdicts.Verdict(ctx, job, nil) })
+		v, outcome := t.goal.present(ctx, job, func() readiness.Verdict { return t.verdicts.Verdict(ctx, job, nil) })
 		return say(v.State, v.Rule, v.Message+"; it has been deleted, and this is from its Events"), outcome, outcome != Unfinished
 	}
-	return verdict.Verdict{}, Unfinished, false
+	return readiness.Verdict{}, Unfinished, false
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 type key struct {
@@ -43,7 +43,7 @@ type entry struct {
 }
 
 // expect adds a named object, as missing. It reports whether the object must be looked for.
-func (t *tracker) expect(r objects.Resource, name types.NamespacedName, order int) bool {
+func (t *tracker) expect(r kube.Resource, name types.NamespacedName, order int) bool {
 	k, manifest := key{r.GroupKind(), name}, t.Selection.Targets[order].manifest
 	if t.Selection.NamesOnly {
 		manifest = nil
@@ -64,14 +64,14 @@ func (t *tracker) expect(r objects.Resource, name types.NamespacedName, order in
 }
 
 // exemption spares a wait from looking for an object whose manifest asks so. A status still shows it.
-func (t *tracker) exemption(order int) *verdict.Verdict {
+func (t *tracker) exemption(order int) *readiness.Verdict {
 	if t.survey {
 		return nil
 	}
 	return t.Selection.Targets[order].exempt
 }
 
-func (t *tracker) put(ctx context.Context, s *stream, change objects.Change) {
+func (t *tracker) put(ctx context.Context, s *stream, change kube.Change) {
 	k := key{s.Resource.GroupKind(), change.Name}
 	e := t.entries[k]
 	if e == nil {
@@ -165,8 +165,8 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	if !t.goal.wantsGone() {
 		object = asItEnded(object)
 	}
-	d := t.decide(ctx, e, object, func() verdict.Verdict {
-		return t.verdicts.Verdict(ctx, object, func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+	d := t.decide(ctx, e, object, func() readiness.Verdict {
+		return t.verdicts.Verdict(ctx, object, func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 			dependent = true
 			return t.descendants(ctx, object, e.stream.Namespace, scope)
 		})
@@ -183,7 +183,7 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	e.staysDone = d.outcome == Done && object.GetDeletionTimestamp() == nil && e.endOutlives(object)
 	e.seenEnded = ended(object)
 	e.seenUnfinished = e.seenUnfinished || d.outcome == Unfinished
-	if unsure := t.kinds.failed || d.polled || d.State == verdict.Unknown; d.related || !t.once && (unsure || dependent) {
+	if unsure := t.kinds.failed || d.polled || d.State == readiness.Unknown; d.related || !t.once && (unsure || dependent) {
 		e.saved, _ = json.Marshal(object.Object) // it came from JSON
 		include(t.unsure, e, unsure)
 		if dependent {
@@ -211,7 +211,7 @@ func (t *tracker) forget(e *entry) {
 
 // fallibleKinds notes when a verdict had to do without an answer. A new CRD's schema is published a moment late.
 type fallibleKinds struct {
-	verdict.Kinds
+	readiness.Kinds
 	failed bool
 }
 

@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
 // eventsTimeout is short, since Events are read after the wait's own time is up.
 const eventsTimeout = 2 * time.Second
 
-var events = objects.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event", Namespaced: true}
+var events = kube.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event", Namespaced: true}
 
 // AddEvents gives each item that is not done its latest warning Event, as far as Events can be read.
 func (j Job) AddEvents(ctx context.Context, items []Item) {
@@ -75,7 +75,7 @@ func subjectOfEvent(event *corev1.Event) key {
 
 // eventsAbout returns an object's Events, oldest first. With no uid, it returns those of all that have had the name.
 func (t *tracker) eventsAbout(ctx context.Context, k key, uid types.UID) []*corev1.Event {
-	t.events.follow(ctx, t, objects.Query{Resource: events, Namespace: k.name.Namespace, Fields: "involvedObject.kind=" + k.kind.Kind})
+	t.events.follow(ctx, t, kube.Query{Resource: events, Namespace: k.name.Namespace, Fields: "involvedObject.kind=" + k.kind.Kind})
 	found := slices.DeleteFunc(t.events.about(k), func(event *corev1.Event) bool { return uid != "" && event.InvolvedObject.UID != uid })
 	// Times are in seconds. A name ends in the nanoseconds of the first occurrence.
 	slices.SortFunc(found, func(a, b *corev1.Event) int {

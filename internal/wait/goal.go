@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
-	"interlock.dev/interlock/internal/verdict"
 )
 
 const maxMessage = 1024
@@ -57,19 +57,19 @@ func has(conditions []Condition, text string) bool {
 }
 
 // present decides on an object that exists. judge gives its rule's verdict, and is called only if that matters.
-func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, judge func() verdict.Verdict) (verdict.Verdict, Outcome) {
-	if v, ok := verdict.Exempt(object); ok {
+func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, judge func() readiness.Verdict) (readiness.Verdict, Outcome) {
+	if v, ok := readiness.Exempt(object); ok {
 		return v, Done
 	}
 	// Like stale status, that of an object which Hooks hold meets no condition and fails none.
-	if v, ok := verdict.HeldByHooks(object); ok && !g.onlyExistence() {
+	if v, ok := readiness.HeldByHooks(object); ok && !g.onlyExistence() {
 		return v, Unfinished
 	}
 	for _, c := range g.FailOn {
 		if f, err := c.test(ctx, object); err != nil {
-			return say(verdict.Unknown, "--fail-on "+c.text, "--fail-on cannot be evaluated: "+err.Error()), Unfinished
+			return say(readiness.Unknown, "--fail-on "+c.text, "--fail-on cannot be evaluated: "+err.Error()), Unfinished
 		} else if f.some {
-			return say(verdict.Failed, "--fail-on "+c.text, f.seen), Failed
+			return say(readiness.Failed, "--fail-on "+c.text, f.seen), Failed
 		}
 	}
 	if len(g.For) == 0 {
@@ -80,25 +80,25 @@ func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, ju
 	for _, c := range g.For {
 		f, err := c.test(ctx, object)
 		if err != nil {
-			return say(verdict.Unknown, "--for "+c.text, "--for cannot be evaluated: "+err.Error()), Unfinished
+			return say(readiness.Unknown, "--for "+c.text, "--for cannot be evaluated: "+err.Error()), Unfinished
 		} else if !f.all {
-			return g.unmet(say(verdict.Progressing, "--for "+c.text, f.seen), judge())
+			return g.unmet(say(readiness.Progressing, "--for "+c.text, f.seen), judge())
 		}
 		rules, seen = append(rules, "--for "+c.text), append(seen, f.seen)
 	}
-	return say(verdict.Ready, strings.Join(rules, " "), strings.Join(seen, "; ")), Done
+	return say(readiness.Ready, strings.Join(rules, " "), strings.Join(seen, "; ")), Done
 }
 
 // unmet lets the object's own verdict explain why a condition does not hold, or show that it never will.
-func (g Goal) unmet(v, own verdict.Verdict) (verdict.Verdict, Outcome) {
+func (g Goal) unmet(v, own readiness.Verdict) (readiness.Verdict, Outcome) {
 	switch {
-	case g.wantsGone() && own.State == verdict.Terminating:
+	case g.wantsGone() && own.State == readiness.Terminating:
 		return own, Unfinished
 	case g.wantsGone():
 		return say(v.State, v.Rule, "exists, and is not being deleted"), Unfinished
-	case own.State == verdict.Ready || own.State == verdict.Unknown:
+	case own.State == readiness.Ready || own.State == readiness.Unknown:
 		return v, Unfinished
-	case own.State != verdict.Progressing:
+	case own.State != readiness.Progressing:
 		return own, g.outcomeOf(own)
 	case own.Message == v.Message || strings.Contains(v.Message, " is stale: "):
 		return v, Unfinished
@@ -106,31 +106,31 @@ func (g Goal) unmet(v, own verdict.Verdict) (verdict.Verdict, Outcome) {
 	return say(v.State, v.Rule, v.Message+"; "+own.Message), Unfinished
 }
 
-func (g Goal) outcomeOf(v verdict.Verdict) Outcome {
+func (g Goal) outcomeOf(v readiness.Verdict) Outcome {
 	switch {
-	case v.State == verdict.Ready, v.State == verdict.Suspended && g.AcceptSuspended:
+	case v.State == readiness.Ready, v.State == readiness.Suspended && g.AcceptSuspended:
 		return Done
-	case v.State == verdict.Failed && !v.Tentative:
+	case v.State == readiness.Failed && !v.Tentative:
 		return Failed
 	}
 	return Unfinished
 }
 
 // absent decides on an object that does not exist. One that has not arrived yet has not been deleted.
-func (g Goal) absent(existed bool) (verdict.Verdict, Outcome) {
+func (g Goal) absent(existed bool) (readiness.Verdict, Outcome) {
 	message := "does not exist"
 	if existed {
 		message = "was deleted"
 	}
 	switch {
 	case g.wantsGone():
-		return say(verdict.Missing, "--for "+deleted, message), Done
+		return say(readiness.Missing, "--for "+deleted, message), Done
 	case existed && has(g.FailOn, deleted):
-		return say(verdict.Failed, "--fail-on "+deleted, message), Failed
+		return say(readiness.Failed, "--fail-on "+deleted, message), Failed
 	}
-	return say(verdict.Missing, "", message), Unfinished
+	return say(readiness.Missing, "", message), Unfinished
 }
 
-func say(state verdict.State, rule, message string) verdict.Verdict {
-	return verdict.Verdict{State: state, Rule: rule, Message: text.Clip(message, maxMessage)}
+func say(state readiness.State, rule, message string) readiness.Verdict {
+	return readiness.Verdict{State: state, Rule: rule, Message: text.Clip(message, maxMessage)}
 }

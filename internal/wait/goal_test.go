@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/manifest"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube/manifest"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func read(t *testing.T, yaml string) []*unstructured.Unstructured {
@@ -42,17 +42,17 @@ func TestGoalOnAnObject(t *testing.T) {
 			"object": {"group": "example.com", "kind": "Widget", "name": "w"},
 			"switches": [{"path": ["spec", "paused"], "value": true, "holders": [{"holder": "hook/review"}]}]}'}}`
 	)
-	failed, guessed := verdict.Verdict{State: verdict.Failed, Message: "broke"}, verdict.Verdict{State: verdict.Failed, Tentative: true}
-	suspended := verdict.Verdict{State: verdict.Suspended}
+	failed, guessed := readiness.Verdict{State: readiness.Failed, Message: "broke"}, readiness.Verdict{State: readiness.Failed, Tentative: true}
+	suspended := readiness.Verdict{State: readiness.Suspended}
 	for name, tc := range map[string]struct {
 		until, failOn string
 		accept        bool
 		fields        string
-		own           verdict.Verdict
+		own           readiness.Verdict
 		want          Outcome
 		says          string
 	}{
-		"Ready is done":                   {own: verdict.Verdict{State: verdict.Ready}, want: Done},
+		"Ready is done":                   {own: readiness.Verdict{State: readiness.Ready}, want: Done},
 		"a sure failure fails":            {own: failed, want: Failed},
 		"a tentative failure goes on":     {own: guessed},
 		"Suspended goes on":               {own: suspended},
@@ -101,10 +101,10 @@ func TestGoalOnAnObject(t *testing.T) {
 			object := read(t, "{apiVersion: example.com/v1, kind: Widget, "+tc.fields+"}")[0]
 			object.SetGeneration(2)
 			if tc.own.State == "" {
-				tc.own.State = verdict.Progressing
+				tc.own.State = readiness.Progressing
 			}
 			goal := Goal{For: conditions(t, tc.until), FailOn: conditions(t, tc.failOn), AcceptSuspended: tc.accept}
-			v, got := goal.present(t.Context(), object, func() verdict.Verdict { return tc.own })
+			v, got := goal.present(t.Context(), object, func() readiness.Verdict { return tc.own })
 			g := NewWithT(t)
 			g.Expect(got).To(Equal(tc.want), "%+v", v)
 			g.Expect(v.Message).To(ContainSubstring(tc.says))
@@ -133,7 +133,7 @@ func TestGoalOnNoObject(t *testing.T) {
 func TestConditionsNeverQuoteASecret(t *testing.T) {
 	secret := read(t, "{apiVersion: v1, kind: Secret, data: {password: aHVudGVyMg==}}")[0]
 	for _, text := range []string{"jsonpath={.data.password}", "jsonpath={.data.password}=x", "cel=timestamp(object.data.password) > timestamp(0)"} {
-		v, _ := Goal{For: conditions(t, text)}.present(t.Context(), secret, func() verdict.Verdict { return verdict.Verdict{State: verdict.Ready} })
+		v, _ := Goal{For: conditions(t, text)}.present(t.Context(), secret, func() readiness.Verdict { return readiness.Verdict{State: readiness.Ready} })
 		NewWithT(t).Expect(v.Message).To(And(ContainSubstring("withheld"), Not(ContainSubstring("aHVudGVy"))), text)
 	}
 }

@@ -12,22 +12,22 @@ import (
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // Item is where one object stands. Its JSON is the commands' output, which scripts depend on.
 type Item struct {
-	APIVersion string        `json:"apiVersion"`
-	Kind       string        `json:"kind"`
-	Namespace  string        `json:"namespace"`
-	Name       string        `json:"name"`
-	State      verdict.State `json:"state"`
-	Message    string        `json:"message"`
-	Rule       string        `json:"rule"`
-	Tentative  bool          `json:"tentative,omitempty"`
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Namespace  string          `json:"namespace"`
+	Name       string          `json:"name"`
+	State      readiness.State `json:"state"`
+	Message    string          `json:"message"`
+	Rule       string          `json:"rule"`
+	Tentative  bool            `json:"tentative,omitempty"`
 
 	// Fields are what the rule read, if that was asked for.
-	Fields []verdict.Evidence `json:"fields,omitempty"`
+	Fields []readiness.Evidence `json:"fields,omitempty"`
 	// Children are the objects that hang from this one, if they were asked for.
 	Children []Item `json:"children,omitempty"`
 	// Event is the latest warning about an object that a wait left unfinished.
@@ -38,7 +38,7 @@ type Item struct {
 	uid     types.UID
 }
 
-func (i Item) with(v verdict.Verdict, outcome Outcome) Item {
+func (i Item) with(v readiness.Verdict, outcome Outcome) Item {
 	i.State, i.Message, i.Rule, i.Tentative, i.Outcome = v.State, v.Message, v.Rule, v.Tentative, outcome
 	return i
 }
@@ -63,7 +63,7 @@ type Detail struct {
 
 // Offline judges objects with no cluster, in order. Their descendants are looked for among them.
 func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured.Unstructured, detail Detail) ([]Item, error) {
-	judge, index := newJudge(profiles, verdict.DefinitionsIn(objects)), indexOf(objects)
+	judge, index := newJudge(profiles, readiness.DefinitionsIn(objects)), indexOf(objects)
 	walker := graph.Walker{Source: graph.Static(objects), Profiles: profiles, Kinds: judge.Kinds}
 	items := make([]Item, len(objects))
 	for i, object := range objects {
@@ -77,8 +77,8 @@ func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured
 	return items, ctx.Err()
 }
 
-func newJudge(profiles *profile.Set, kinds verdict.Kinds) *verdict.Judge {
-	return &verdict.Judge{Profiles: profiles, Kinds: kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+func newJudge(profiles *profile.Set, kinds readiness.Kinds) *readiness.Judge {
+	return &readiness.Judge{Profiles: profiles, Kinds: kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 }
 
 func indexOf(objects []*unstructured.Unstructured) *graph.Index {
@@ -90,8 +90,8 @@ func indexOf(objects []*unstructured.Unstructured) *graph.Index {
 }
 
 // describe judges a node and those below it. What its rule may see of its descendants is in index.
-func (d Detail) describe(ctx context.Context, judge *verdict.Judge, node *graph.Node, index *graph.Index) Item {
-	item := d.item(node.Object, judge.Verdict(ctx, node.Object, func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
+func (d Detail) describe(ctx context.Context, judge *readiness.Judge, node *graph.Node, index *graph.Index) Item {
+	item := d.item(node.Object, judge.Verdict(ctx, node.Object, func(context.Context, readiness.Scope) ([]*unstructured.Unstructured, error) {
 		return index.Descendants(node.Object), nil
 	}))
 	for _, child := range node.Children {
@@ -101,7 +101,7 @@ func (d Detail) describe(ctx context.Context, judge *verdict.Judge, node *graph.
 }
 
 // below describes what hangs from root: the tree that a pause would walk.
-func (d Detail) below(ctx context.Context, judge *verdict.Judge, walker *graph.Walker, root *unstructured.Unstructured) ([]Item, error) {
+func (d Detail) below(ctx context.Context, judge *readiness.Judge, walker *graph.Walker, root *unstructured.Unstructured) ([]Item, error) {
 	nodes, err := walker.Tree(ctx, root)
 	if err != nil {
 		return nil, err
@@ -117,12 +117,12 @@ func (d Detail) below(ctx context.Context, judge *verdict.Judge, walker *graph.W
 	return items, nil
 }
 
-func (d Detail) item(object *unstructured.Unstructured, v verdict.Verdict) Item {
+func (d Detail) item(object *unstructured.Unstructured, v readiness.Verdict) Item {
 	item := Item{
 		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), uid: object.GetUID(),
 	}.with(v, Unfinished)
 	if d.Fields {
-		item.Fields = verdict.Explain(object, v)
+		item.Fields = readiness.Explain(object, v)
 	}
 	return item
 }

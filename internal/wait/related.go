@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // related are objects that tell about the selected ones: Events or HookRuns. They are followed only once a verdict
@@ -26,21 +26,21 @@ func newRelated[T any](subjectOf func(*T) key) *related[T] {
 }
 
 // follow starts to read q, unless it has. The wait does not end before the first answer.
-func (r *related[T]) follow(ctx context.Context, t *tracker, q objects.Query) {
+func (r *related[T]) follow(ctx context.Context, t *tracker, q kube.Query) {
 	id := q.Namespace + "/" + q.Fields
 	if r.followed.Has(id) {
 		return
 	}
 	r.followed.Insert(id)
-	t.start(ctx, &stream{Query: q, related: func(change objects.Change) {
+	t.start(ctx, &stream{Query: q, related: func(change kube.Change) {
 		if subject, ok := r.apply(change); ok {
 			t.reconsider(ctx, subject)
 		}
 	}})
 }
 
-func (r *related[T]) apply(change objects.Change) (subject key, ok bool) {
-	if change.Type == objects.Removed {
+func (r *related[T]) apply(change kube.Change) (subject key, ok bool) {
+	if change.Type == kube.Removed {
 		subject, ok = r.subjects[change.UID]
 		delete(r.subjects, change.UID)
 		delete(r.bySubject[subject], change.UID)

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // podControllers are the resources of the kinds that replace a failed Pod, by apiVersion and kind.
@@ -21,13 +21,13 @@ var podControllers = map[[2]string]string{
 
 // controllerState is a Pod's controller as it was last read.
 type controllerState struct {
-	verdict.Verdict
+	readiness.Verdict
 	err error
 }
 
 // replacedPod lets the controller of a failed Pod decide what that means to a selection. An evicted Pod stays for days
 // beside its replacement, and a Job tries again. It reports false if nothing will replace the Pod.
-func (t *tracker) replacedPod(ctx context.Context, e *entry, pod *unstructured.Unstructured, v verdict.Verdict) (verdict.Verdict, Outcome, bool) {
+func (t *tracker) replacedPod(ctx context.Context, e *entry, pod *unstructured.Unstructured, v readiness.Verdict) (readiness.Verdict, Outcome, bool) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil {
 		return v, Failed, false
@@ -49,14 +49,14 @@ func (t *tracker) replacedPod(ctx context.Context, e *entry, pod *unstructured.U
 	}
 	name := owner.Kind + " " + owner.Name
 	// The controller's status lags behind a Pod that has only just failed, so its first word is not believed.
-	believed := t.once || e.State == verdict.Failed && e.uid == pod.GetUID()
+	believed := t.once || e.State == readiness.Failed && e.uid == pod.GetUID()
 	switch {
-	case errors.Is(state.err, objects.ErrGone), state.State == verdict.Failed && !state.Tentative:
+	case errors.Is(state.err, kube.ErrGone), state.State == readiness.Failed && !state.Tentative:
 		return v, Failed, false
 	case state.err != nil:
 		v = say(v.State, v.Rule, fmt.Sprintf("%s; whether %s has replaced it cannot be told: %v", v.Message, name, state.err))
-	case state.State == verdict.Ready && believed:
-		return say(verdict.Ready, v.Rule, "has failed, and "+name+" has replaced it: "+v.Message), Done, true
+	case state.State == readiness.Ready && believed:
+		return say(readiness.Ready, v.Rule, "has failed, and "+name+" has replaced it: "+v.Message), Done, true
 	default:
 		v = say(v.State, v.Rule, v.Message+"; "+name+" is to replace it")
 	}

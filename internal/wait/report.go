@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // unread is the verdict on an object that could not be looked for, and so must not be called missing.
-var unread = say(verdict.Unknown, "", "has not been read yet")
+var unread = say(readiness.Unknown, "", "has not been read yet")
 
 // Report is where a selection stands.
 type Report struct {
@@ -80,7 +80,7 @@ func (t *tracker) markUnread(items []Item) {
 		}
 	}
 	for i, item := range items {
-		if item.State == verdict.Missing && never[item.key()] {
+		if item.State == readiness.Missing && never[item.key()] {
 			items[i] = item.with(unread, Unfinished)
 		}
 	}
@@ -96,6 +96,6 @@ func (t *tracker) unresolvedItem(order int) Item {
 		return item.with(unread, Unfinished)
 	}
 	item = item.with(t.goal.absent(false))
-	item.Message = objects.ErrNoSuchKind.Error()
+	item.Message = kube.ErrNoSuchKind.Error()
 	return item
 }

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // resolve starts the streams of the targets whose kinds the cluster now serves.
 func (t *tracker) resolve(ctx context.Context) error {
 	type group struct {
-		resource objects.Resource
+		resource kube.Resource
 		names    sets.Set[types.NamespacedName]
 	}
 	found, err := t.lookupAll(ctx)
@@ -61,16 +61,16 @@ func (t *tracker) resolve(ctx context.Context) error {
 func (t Target) typeOnly() Target { return Target{Type: t.Type, Kind: t.Kind} }
 
 // lookupAll asks once for each type. One that the cluster does not serve, or cannot say, has no resources.
-func (t *tracker) lookupAll(ctx context.Context) (map[Target][]objects.Resource, error) {
+func (t *tracker) lookupAll(ctx context.Context) (map[Target][]kube.Resource, error) {
 	var discoveryErr error
-	found := map[Target][]objects.Resource{}
+	found := map[Target][]kube.Resource{}
 	for _, order := range t.unresolved {
 		typ := t.Selection.Targets[order].typeOnly()
 		if _, asked := found[typ]; asked {
 			continue
 		}
 		resources, err := t.lookup(ctx, typ)
-		switch unserved := errors.Is(err, objects.ErrNoSuchKind); {
+		switch unserved := errors.Is(err, kube.ErrNoSuchKind); {
 		case unserved && t.typesMustExist && typ.Type != "":
 			return nil, InputError{fmt.Errorf("the cluster has no type %q; see `kubectl api-resources`", typ.Type)}
 		case err != nil && !unserved && (t.once || !t.discovered && ctx.Err() != nil):
@@ -87,7 +87,7 @@ func (t *tracker) lookupAll(ctx context.Context) (map[Target][]objects.Resource,
 	return found, nil
 }
 
-func (t *tracker) lookup(ctx context.Context, target Target) ([]objects.Resource, error) {
+func (t *tracker) lookup(ctx context.Context, target Target) ([]kube.Resource, error) {
 	if target.Type != "" {
 		return t.Client.Lookup(ctx, target.Type)
 	}
@@ -99,17 +99,17 @@ func (t *tracker) lookup(ctx context.Context, target Target) ([]objects.Resource
 	if strings.Contains(resource.Group, ".") {
 		resource = resource.In(target.Kind.Version)
 	}
-	return []objects.Resource{resource}, nil
+	return []kube.Resource{resource}, nil
 }
 
 // selectAll follows a kind, unless another word for it has been given.
-func (t *tracker) selectAll(ctx context.Context, r objects.Resource, namespace string) {
+func (t *tracker) selectAll(ctx context.Context, r kube.Resource, namespace string) {
 	if t.selected.Has(r.GroupKind()) {
 		return
 	}
 	t.selected.Insert(r.GroupKind())
 	t.start(ctx, &stream{
-		Query: objects.Query{Resource: r, Namespace: namespace, Labels: t.Selection.Labels, Fields: t.Selection.Fields},
+		Query: kube.Query{Resource: r, Namespace: namespace, Labels: t.Selection.Labels, Fields: t.Selection.Fields},
 		order: len(t.selected),
 	})
 	if r.GroupKind() == pods.GroupKind() {

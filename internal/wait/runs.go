@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 var runKind = v1alpha1.GroupVersion.WithKind("HookRun").GroupKind()
@@ -33,7 +33,7 @@ func (t *tracker) latestRuns(ctx context.Context, k key, uid types.UID, hold v1a
 	if !t.servesRuns {
 		return nil
 	}
-	t.runs.follow(ctx, t, objects.Query{Resource: t.runResource, Fields: "spec.object.namespace=" + k.name.Namespace})
+	t.runs.follow(ctx, t, kube.Query{Resource: t.runResource, Fields: "spec.object.namespace=" + k.name.Namespace})
 	var latest []*v1alpha1.HookRun
 	all := t.runs.about(k)
 	for _, run := range all {
@@ -59,10 +59,10 @@ func refusal(run *v1alpha1.HookRun) string {
 }
 
 // storedChange turns the verdict on an object that Hooks keep paused into a failure, if they have refused its change.
-func (t *tracker) storedChange(ctx context.Context, k key, object *unstructured.Unstructured, held verdict.Verdict) verdict.Verdict {
+func (t *tracker) storedChange(ctx context.Context, k key, object *unstructured.Unstructured, held readiness.Verdict) readiness.Verdict {
 	for _, run := range t.latestRuns(ctx, k, object.GetUID(), v1alpha1.HoldReconcile) {
 		if refusedRun(run) {
-			v := say(verdict.Failed, held.Rule, refusal(run))
+			v := say(readiness.Failed, held.Rule, refusal(run))
 			// After a later edit, the run that replaces this one may be yet to come.
 			v.Tentative = run.Spec.Object.Generation != object.GetGeneration()
 			return v
@@ -72,7 +72,7 @@ func (t *tracker) storedChange(ctx context.Context, k key, object *unstructured.
 }
 
 // requestedChange adds to v what Hooks have made of a request to create or change the object. object is nil if there is none.
-func (t *tracker) requestedChange(ctx context.Context, e *entry, object *unstructured.Unstructured, v verdict.Verdict) verdict.Verdict {
+func (t *tracker) requestedChange(ctx context.Context, e *entry, object *unstructured.Unstructured, v readiness.Verdict) readiness.Verdict {
 	var uid types.UID
 	if object != nil {
 		uid = object.GetUID()
@@ -82,7 +82,7 @@ func (t *tracker) requestedChange(ctx context.Context, e *entry, object *unstruc
 		switch {
 		case run.Spec.Change == nil || lapsed:
 		case refusedRun(run):
-			v = say(verdict.Failed, v.Rule, refusal(run)+"; "+v.Message)
+			v = say(readiness.Failed, v.Rule, refusal(run)+"; "+v.Message)
 			// The refusal may be that of another change, and this one yet to be asked for.
 			v.Tentative = !asksFor(run, e.manifest, object)
 			return v

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // InputError is a mistake in the selection that only the cluster could show.
@@ -36,7 +36,7 @@ type Target struct {
 	// manifest is the one that names it, if any.
 	manifest *unstructured.Unstructured
 	// exempt, if set, is the verdict of a manifest that asks not to be waited for.
-	exempt *verdict.Verdict
+	exempt *readiness.Verdict
 }
 
 // Named reports whether the targets are single objects. Either all are, or none.
@@ -87,7 +87,7 @@ func TargetsIn(manifests []*unstructured.Unstructured, namespace string) ([]Targ
 		if t.Namespace == "" {
 			t.Namespace = namespace
 		}
-		if v, ok := verdict.Exempt(m); ok {
+		if v, ok := readiness.Exempt(m); ok {
 			t.exempt = &v
 		}
 		targets[i] = t

@@ -11,22 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // CheckSpelling refuses a manifest or a rule whose kind is nearly one that exists. Such a rule would be passed over,
 // and such an object would count as deleted. client is nil offline.
-func CheckSpelling(ctx context.Context, client *objects.Client, rules []*profile.Profile, manifests []*unstructured.Unstructured) error {
+func CheckSpelling(ctx context.Context, client *kube.Client, rules []*profile.Profile, manifests []*unstructured.Unstructured) error {
 	if len(rules)+len(manifests) == 0 {
 		return nil
 	}
-	known := sets.KeySet(verdict.DefinitionsIn(manifests))
-	resembles := objects.Misspells
+	known := sets.KeySet(readiness.DefinitionsIn(manifests))
+	resembles := kube.Misspells
 	var unanswered map[string]error
 	if client == nil {
-		known.Insert(verdict.BuiltInKinds()...)
+		known.Insert(readiness.BuiltInKinds()...)
 		for _, p := range profile.Catalogue() {
 			known.Insert(p.NamedKinds()...)
 		}
@@ -40,7 +40,7 @@ func CheckSpelling(ctx context.Context, client *objects.Client, rules []*profile
 		}
 		unanswered = failed
 		resembles = func(named, kind schema.GroupKind) bool {
-			return objects.Misspells(named, kind) || objects.Mistypes(named, kind)
+			return kube.Misspells(named, kind) || kube.Mistypes(named, kind)
 		}
 	}
 
@@ -49,7 +49,7 @@ func CheckSpelling(ctx context.Context, client *objects.Client, rules []*profile
 		kind := m.GroupVersionKind().GroupKind()
 		if !known.Has(kind) && unanswered[kind.Group] == nil {
 			if i := slices.IndexFunc(certain, func(k schema.GroupKind) bool { return resembles(kind, k) }); i >= 0 {
-				return InputError{fmt.Errorf("%s %s: %w", kind.Kind, m.GetName(), objects.DidYouMean(kind, certain[i]))}
+				return InputError{fmt.Errorf("%s %s: %w", kind.Kind, m.GetName(), kube.DidYouMean(kind, certain[i]))}
 			}
 		}
 		known.Insert(kind) // it may arrive late

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -19,12 +19,12 @@ const maxNamespaces = 4
 
 // stream is one list and watch.
 type stream struct {
-	objects.Query
+	kube.Query
 	// names are the objects that it is for. If it is nil, it is for all that it finds.
 	names sets.Set[types.NamespacedName]
 	order int
 	// related, if set, is given its objects. They are not selected, and the wait can do without them.
-	related func(objects.Change)
+	related func(kube.Change)
 	// stop ends it. What it has sent is dropped once it is retired.
 	stop    context.CancelFunc
 	retired bool
@@ -36,13 +36,13 @@ type stream struct {
 
 type update struct {
 	stream *stream
-	objects.Change
+	kube.Change
 }
 
 // cover returns the narrowest streams for names whose number does not grow with theirs.
-func cover(resource objects.Resource, names sets.Set[types.NamespacedName]) []*stream {
+func cover(resource kube.Resource, names sets.Set[types.NamespacedName]) []*stream {
 	namespaces := sets.New[string]()
-	s := &stream{Query: objects.Query{Resource: resource}, names: names}
+	s := &stream{Query: kube.Query{Resource: resource}, names: names}
 	for name := range names {
 		namespaces.Insert(name.Namespace)
 		s.Namespace, s.Name = name.Namespace, name.Name
@@ -98,8 +98,8 @@ func (t *tracker) start(ctx context.Context, s *stream) {
 			case <-ctx.Done():
 				return
 			}
-			synced = synced || change.Type == objects.Synced
-			if !synced && refused(change.Err) || t.once && change.Type != objects.Put {
+			synced = synced || change.Type == kube.Synced
+			if !synced && refused(change.Err) || t.once && change.Type != kube.Put {
 				return
 			}
 		}
@@ -129,35 +129,35 @@ func (t *tracker) apply(ctx context.Context, u update) error {
 		return nil
 	}
 	switch u.Type {
-	case objects.Put:
+	case kube.Put:
 		t.put(ctx, s, u.Change)
-	case objects.Removed:
+	case kube.Removed:
 		t.remove(ctx, key{s.Resource.GroupKind(), u.Name})
-	case objects.Polling:
+	case kube.Polling:
 		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
-			s.Resource.GroupResource(), text.Duration(objects.PollInterval)))
-	case objects.Rereading:
+			s.Resource.GroupResource(), text.Duration(kube.PollInterval)))
+	case kube.Rereading:
 		t.behind.Insert(s)
-	case objects.Synced, objects.Unserved:
-		first := !s.synced && (u.Type == objects.Synced || s.names != nil)
-		s.synced, s.err = s.synced || u.Type == objects.Synced, nil
+	case kube.Synced, kube.Unserved:
+		first := !s.synced && (u.Type == kube.Synced || s.names != nil)
+		s.synced, s.err = s.synced || u.Type == kube.Synced, nil
 		t.unheard.Delete(s)
 		t.behind.Delete(s)
-		t.setServed(s, u.Type == objects.Synced)
+		t.setServed(s, u.Type == kube.Synced)
 		t.noteContact()
 		if first && s.names == nil && t.goal.wantsGone() && !t.once {
 			t.followByName(ctx, s)
 		} else if first {
 			t.settle(ctx, s)
 		}
-	case objects.Lost:
+	case kube.Lost:
 		return t.lose(ctx, s, u.Err)
 	}
 	return nil
 }
 
-func (t *tracker) applyRelated(s *stream, change objects.Change) {
-	if change.Type == objects.Put || change.Type == objects.Removed {
+func (t *tracker) applyRelated(s *stream, change kube.Change) {
+	if change.Type == kube.Put || change.Type == kube.Removed {
 		s.related(change)
 		return
 	}

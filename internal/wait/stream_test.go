@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Names and queries are NAMESPACE/NAME, where an empty part stands for all.
@@ -27,7 +27,7 @@ func TestStreamsForNames(t *testing.T) {
 				names.Insert(types.NamespacedName{Namespace: namespace, Name: name})
 			}
 			var first, then []string
-			for _, s := range cover(objects.Resource{Namespaced: tc.names[0] != '/'}, names) {
+			for _, s := range cover(kube.Resource{Namespaced: tc.names[0] != '/'}, names) {
 				first = append(first, s.Namespace+"/"+s.Name)
 				for _, part := range s.split() {
 					then = append(then, part.Namespace+"/"+part.Name)

@@ -12,9 +12,9 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // Job is a selection in a cluster.
 type Job struct {
-	Client    *objects.Client
+	Client    *kube.Client
 	Profiles  *profile.Set
 	Selection Selection
 	// Notify is given lines for the user, by the goroutine that runs the job.
@@ -59,10 +59,10 @@ type tracker struct {
 	progress                     func(Report)
 	once, survey, typesMustExist bool
 
-	verdicts *verdict.Judge
+	verdicts *readiness.Judge
 	kinds    fallibleKinds
 	graph    *graph.Cluster
-	ownable  []objects.Resource
+	ownable  []kube.Resource
 	walker   graph.Walker
 
 	// unresolved are the indexes of the targets whose kinds the cluster has not served yet.
@@ -92,7 +92,7 @@ type tracker struct {
 
 	events                    *related[corev1.Event]
 	runs                      *related[v1alpha1.HookRun]
-	runResource               objects.Resource
+	runResource               kube.Resource
 	lookedForRuns, servesRuns bool
 
 	changed, outOfTouch, warnedOfUnlisted bool

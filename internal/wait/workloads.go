@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
-var workloads = []objects.Resource{
+var workloads = []kube.Resource{
 	{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("deployments"), Kind: "Deployment", Namespaced: true},
 	{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("statefulsets"), Kind: "StatefulSet", Namespaced: true},
 	{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("daemonsets"), Kind: "DaemonSet", Namespaced: true},
@@ -29,12 +29,12 @@ func (t *tracker) followWorkloads(ctx context.Context, namespace string) {
 		return
 	}
 	for _, r := range workloads {
-		t.start(ctx, &stream{Query: objects.Query{Resource: r, Namespace: namespace}, related: func(change objects.Change) {
+		t.start(ctx, &stream{Query: kube.Query{Resource: r, Namespace: namespace}, related: func(change kube.Change) {
 			k := key{r.GroupKind(), change.Name}
 			before := t.unreadyWorkloads[k]
 			delete(t.unreadyWorkloads, k)
-			if change.Type == objects.Put && makesPodsFor(change.Object, selector) {
-				if v := t.verdicts.Verdict(ctx, change.Object, nil); v.State == verdict.Progressing || v.State == verdict.Failed {
+			if change.Type == kube.Put && makesPodsFor(change.Object, selector) {
+				if v := t.verdicts.Verdict(ctx, change.Object, nil); v.State == readiness.Progressing || v.State == readiness.Failed {
 					t.unreadyWorkloads[k] = fmt.Sprintf("%s %s makes such Pods, and is not ready: %s", r.Kind, change.Name, v.Message)
 				}
 			}

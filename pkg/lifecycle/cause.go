@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -18,34 +18,34 @@ func causesOn(object *unstructured.Unstructured, setting profile.Setting) (cause
 	if object == nil || !setting.On(object.Object) {
 		return nil
 	}
-	record, _ := hold.Read(object) // with a damaged record, the switch itself is the cause
+	record, _ := claim.Read(object) // with a damaged record, the switch itself is the cause
 	byHand := false
-	for held, claim := range record.Claims(hold.Any) {
+	for held, c := range record.Claims(claim.Any) {
 		if held.String() == setting.String() {
-			causes = append(causes, causeOf(claim))
+			causes = append(causes, causeOf(c))
 			byHand = byHand || held.WasOn() || held.Override(object) != nil
 		}
 	}
 	if byHand || len(causes) == 0 {
-		causes = append(causes, cause{fmt.Sprintf("%s of %s", setting, hold.IDOf(object)), "remove " + setting.String()})
+		causes = append(causes, cause{fmt.Sprintf("%s of %s", setting, claim.IDOf(object)), "remove " + setting.String()})
 	}
 	return causes
 }
 
-func causeOf(claim hold.Claim) cause {
-	c := cause{by: fmt.Sprintf("holder %s of %s", claim.Holder, claim.Root)}
-	if claim.Reason != "" {
-		c.by += fmt.Sprintf(" (%q)", clip(claim.Reason, 100))
+func causeOf(cl claim.Claim) cause {
+	c := cause{by: fmt.Sprintf("holder %s of %s", cl.Holder, cl.Root)}
+	if cl.Reason != "" {
+		c.by += fmt.Sprintf(" (%q)", clip(cl.Reason, 100))
 	}
 	switch {
-	case strings.HasPrefix(claim.Holder, holderPrefix):
-		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", claim.Root, claim.ResumeCommand())
-	case claim.ByHook():
+	case strings.HasPrefix(cl.Holder, holderPrefix):
+		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", cl.Root, cl.ResumeCommand())
+	case cl.ByHook():
 		c.cure = "let its run pass (see `interlock runs`)"
-	case !claim.ByCommand(): // an object of the operator's, which would take its hold again
-		c.cure = "end or delete " + claim.Holder
+	case !cl.ByCommand(): // an object of the operator's, which would take its hold again
+		c.cure = "end or delete " + cl.Holder
 	default:
-		c.cure = fmt.Sprintf("run `%s`", claim.ResumeCommand())
+		c.cure = fmt.Sprintf("run `%s`", cl.ResumeCommand())
 	}
 	return c
 }

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -43,19 +43,19 @@ func Owned[T client.Object](c cluster.Cluster, opts OwnedOptions) (Pauser[T], er
 	if opts.Name == "" || len(opts.Kinds) == 0 {
 		return nil, errors.New("holding owned objects needs a Name and at least one of Kinds")
 	}
-	live, err := objects.NewClient(c.GetConfig(), c.GetHTTPClient())
+	live, err := kube.NewClient(c.GetConfig(), c.GetHTTPClient())
 	if err != nil {
 		return nil, fmt.Errorf("creating the client of service %s: %w", opts.Name, err)
 	}
 	opts.Kinds = slices.Clone(opts.Kinds)
-	return &owned[T]{opts, c.GetClient(), live, hold.Writer{Client: c.GetClient(), Live: c.GetAPIReader()}}, nil
+	return &owned[T]{opts, c.GetClient(), live, claim.Writer{Client: c.GetClient(), Live: c.GetAPIReader()}}, nil
 }
 
 type owned[T client.Object] struct {
 	opts   OwnedOptions
 	client client.Client
-	live   *objects.Client
-	writer hold.Writer
+	live   *kube.Client
+	writer claim.Writer
 }
 
 func (o *owned[T]) Name() string                                   { return o.opts.Name }
@@ -64,7 +64,7 @@ func (o *owned[T]) Delete(context.Context, T) (Progress, error)    { return Prog
 
 // Pause goes from the top down, and past failures, so that as much stops as can.
 func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
-	root, claim, err := o.claimFor(object)
+	root, c, err := o.claimFor(object)
 	if err != nil {
 		return Progress{}, err
 	}
@@ -76,7 +76,7 @@ func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
 	if err != nil {
 		return Progress{}, err
 	}
-	source := namedKinds{graph.Live{Objects: o.live, Profiles: profiles, KeepManagers: hold.Labelled}, resources}
+	source := namedKinds{graph.Live{Objects: o.live, Profiles: profiles, KeepManagers: claim.Labelled}, resources}
 	walker := graph.Walker{Source: source, Profiles: profiles, Kinds: o.live, Confined: true}
 	nodes, err := walker.Tree(ctx, root)
 	if err != nil {
@@ -92,26 +92,26 @@ func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
 		}
 	}
 	for _, node := range nodes[1:] {
-		id := hold.IDOf(node.Object)
+		id := claim.IDOf(node.Object)
 		if pauses(id, root) {
 			continue
 		}
-		claim.Depth = node.Depth
-		if err := o.take(ctx, profiles, node.Object, claim, &t); err != nil && !errors.Is(err, objects.ErrGone) {
+		c.Depth = node.Depth
+		if err := o.take(ctx, profiles, node.Object, c, &t); err != nil && !errors.Is(err, kube.ErrGone) {
 			t.failed = append(t.failed, fmt.Errorf("holding %s: %w", id, err))
 		}
 	}
 	return t.progress(), errors.Join(t.failed...)
 }
 
-func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstructured.Unstructured, claim hold.Claim, t *tally) error {
+func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstructured.Unstructured, c claim.Claim, t *tally) error {
 	name := child.GetKind() + " " + child.GetName()
 	sw, err := profiles.PauseSwitch(ctx, o.live, child)
 	if sw == nil {
 		t.switchless = append(t.switchless, name)
 		return err
 	}
-	if child, _, err = o.writer.Take(ctx, child, sw.Setting, claim); err != nil {
+	if child, _, err = o.writer.Take(ctx, child, sw.Setting, c); err != nil {
 		return err
 	}
 	confirmed, err := sw.Confirmed(ctx, child)
@@ -122,9 +122,9 @@ func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstr
 }
 
 // pauses reports whether id can keep root paused. If root held it in turn, neither would ever resume.
-func pauses(id hold.ID, root *unstructured.Unstructured) bool {
-	record, _ := hold.Read(root) // a damaged one names nobody
-	for range record.Claims(func(c hold.Claim) bool { return c.Root == id }) {
+func pauses(id claim.ID, root *unstructured.Unstructured) bool {
+	record, _ := claim.Read(root) // a damaged one names nobody
+	for range record.Claims(func(c claim.Claim) bool { return c.Root == id }) {
 		return true
 	}
 	return id.GroupKind() == clusterKind && id.Name == clusterName(root)
@@ -144,31 +144,31 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 	if err != nil {
 		return Progress{}, err
 	}
-	finder := hold.SwitchFinder{Kinds: o.live, Profiles: profiles, Cluster: o.writer.Live}
+	finder := claim.SwitchFinder{Kinds: o.live, Profiles: profiles, Cluster: o.writer.Live}
 	byDepth := map[int][]*unstructured.Unstructured{}
 	for _, resource := range resources {
-		for child, err := range o.live.List(ctx, resource, root.GetNamespace(), metav1.ListOptions{LabelSelector: hold.Label}) {
+		for child, err := range o.live.List(ctx, resource, root.GetNamespace(), metav1.ListOptions{LabelSelector: claim.Label}) {
 			if err != nil {
 				return Progress{}, fmt.Errorf("listing held %s: %w", resource.GroupResource(), err)
 			}
-			record, err := hold.Read(child)
+			record, err := claim.Read(child)
 			if err != nil { // it may be anyone's, so it must not keep every object in the namespace paused
-				log.FromContext(ctx).Error(err, "Cannot tell who holds an object", "held", hold.IDOf(child).String())
+				log.FromContext(ctx).Error(err, "Cannot tell who holds an object", "held", claim.IDOf(child).String())
 			}
-			for _, claim := range record.Claims(ours.Same) {
-				byDepth[claim.Depth] = append(byDepth[claim.Depth], child)
+			for _, c := range record.Claims(ours.Same) {
+				byDepth[c.Depth] = append(byDepth[c.Depth], child)
 			}
 		}
 	}
 	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(byDepth))) {
 		for _, child := range byDepth[depth] {
 			_, released, err := o.writer.Release(ctx, child, finder, ours.Same)
-			if err != nil && !errors.Is(err, objects.ErrGone) {
-				return Progress{}, fmt.Errorf("releasing %s: %w", hold.IDOf(child), err)
+			if err != nil && !errors.Is(err, kube.ErrGone) {
+				return Progress{}, fmt.Errorf("releasing %s: %w", claim.IDOf(child), err)
 			}
 			for _, r := range released {
 				if r.Refused != nil {
-					log.FromContext(ctx).Error(r.Refused, "An object stays paused", "held", hold.IDOf(child).String())
+					log.FromContext(ctx).Error(r.Refused, "An object stays paused", "held", claim.IDOf(child).String())
 				}
 			}
 		}
@@ -176,16 +176,16 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 	return Progress{}, nil
 }
 
-func (o *owned[T]) claimFor(object T) (*unstructured.Unstructured, hold.Claim, error) {
+func (o *owned[T]) claimFor(object T) (*unstructured.Unstructured, claim.Claim, error) {
 	kind, err := o.client.GroupVersionKindFor(object)
 	if err != nil {
-		return nil, hold.Claim{}, err
+		return nil, claim.Claim{}, err
 	}
 	root, err := snapshot(object, kind)
 	if err != nil {
-		return nil, hold.Claim{}, err
+		return nil, claim.Claim{}, err
 	}
-	return root, hold.Claim{Holder: holderPrefix + o.opts.Name, Root: hold.IDOf(root), Since: metav1.Now()}, nil
+	return root, claim.Claim{Holder: holderPrefix + o.opts.Name, Root: claim.IDOf(root), Since: metav1.Now()}, nil
 }
 
 func (o *owned[T]) profiles(ctx context.Context) (*profile.Set, error) {
@@ -204,10 +204,10 @@ func (o *owned[T]) profiles(ctx context.Context) (*profile.Set, error) {
 }
 
 // resources returns those of the named kinds that may hang from root, and the kinds that the cluster lacks.
-func (o *owned[T]) resources(ctx context.Context, root metav1.Object) (resources []objects.Resource, unserved []string, err error) {
+func (o *owned[T]) resources(ctx context.Context, root metav1.Object) (resources []kube.Resource, unserved []string, err error) {
 	for _, kind := range o.opts.Kinds {
 		switch resource, err := o.live.Resolve(ctx, kind); {
-		case errors.Is(err, objects.ErrNoSuchKind):
+		case errors.Is(err, kube.ErrNoSuchKind):
 			unserved = append(unserved, kind.String())
 		case err != nil:
 			return nil, nil, err
@@ -221,9 +221,9 @@ func (o *owned[T]) resources(ctx context.Context, root metav1.Object) (resources
 // namedKinds is a [graph.Source] with only the kinds that the controller has rights to.
 type namedKinds struct {
 	graph.Live
-	resources []objects.Resource
+	resources []kube.Resource
 }
 
-func (n namedKinds) Resources(context.Context) ([]objects.Resource, []graph.Gap, error) {
+func (n namedKinds) Resources(context.Context) ([]kube.Resource, []graph.Gap, error) {
 	return n.resources, nil, nil
 }

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -49,6 +49,6 @@ func PauseChanged(s Switch) predicate.Predicate {
 	}
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return on(e.ObjectOld) != on(e.ObjectNew) ||
-			e.ObjectOld.GetAnnotations()[hold.Annotation] != e.ObjectNew.GetAnnotations()[hold.Annotation]
+			e.ObjectOld.GetAnnotations()[claim.Annotation] != e.ObjectNew.GetAnnotations()[claim.Annotation]
 	}}
 }

@@ -20,9 +20,9 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr/script"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // State is where an object stands.
@@ -75,13 +75,13 @@ type Options struct {
 
 // Judge gives verdicts. It is safe for concurrent use.
 type Judge struct {
-	judge  *verdict.Judge
+	judge  *readiness.Judge
 	scheme *runtime.Scheme
 }
 
 // New reads and compiles the rules. It fails if one is malformed.
 func New(opts Options) (*Judge, error) {
-	rules, err := verdict.ReadRules(opts.RuleFiles, strings.NewReader(""))
+	rules, err := readiness.ReadRules(opts.RuleFiles, strings.NewReader(""))
 	if err != nil {
 		return nil, err
 	}
@@ -89,15 +89,15 @@ func New(opts Options) (*Judge, error) {
 	for i := range opts.Profiles {
 		profiles[i] = profile.FromCluster(&opts.Profiles[i])
 		if err = profile.Validate(&profiles[i].Spec); err == nil {
-			err = verdict.Check(profiles[i])
+			err = readiness.Check(profiles[i])
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", profiles[i], err)
 		}
 	}
-	j := &verdict.Judge{Profiles: profile.NewSet(rules, profiles), Kinds: verdict.Definitions{}, Scripts: script.InProcess{}}
+	j := &readiness.Judge{Profiles: profile.NewSet(rules, profiles), Kinds: readiness.Definitions{}, Scripts: script.InProcess{}}
 	if opts.Discovery != nil {
-		j.Kinds = objects.NewKinds(discovery.ToDiscoveryInterfaceWithContext(opts.Discovery))
+		j.Kinds = kube.NewKinds(discovery.ToDiscoveryInterfaceWithContext(opts.Discovery))
 	}
 	if opts.AnnotationScripts {
 		j.Scripts, j.AnnotationScripts = script.Isolated, script.Isolated
@@ -117,7 +117,7 @@ func (j *Judge) Verdict(ctx context.Context, object runtime.Object, descendants 
 	if err != nil {
 		return Verdict{State: Unknown, Message: err.Error()}
 	}
-	v := j.judge.Verdict(ctx, subject, func(context.Context, verdict.Scope) ([]*unstructured.Unstructured, error) {
+	v := j.judge.Verdict(ctx, subject, func(context.Context, readiness.Scope) ([]*unstructured.Unstructured, error) {
 		converted := make([]*unstructured.Unstructured, len(descendants))
 		for i, d := range descendants {
 			if converted[i], err = j.unstructured(d); err != nil {

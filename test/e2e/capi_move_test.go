@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/internal/sandbox/workload"
 	"interlock.dev/interlock/pkg/machine"
@@ -54,7 +54,7 @@ func TestAClusterMovesWithItsMachines(t *testing.T) {
 		arrived, providerID := to.capiObject("Machine", machine.GetName()), storedField(machine, "spec.providerID")
 		s.Expect(storedField(arrived, "spec.providerID")).To(Equal(providerID))
 		s.Expect(arrived.GetFinalizers()).To(ConsistOf("machine.cluster.x-k8s.io"))
-		s.Expect(arrived.GetAnnotations()).NotTo(Or(HaveKey(preDrainMark), HaveKey(hold.MoveAnnotation)))
+		s.Expect(arrived.GetAnnotations()).NotTo(Or(HaveKey(preDrainMark), HaveKey(claim.MoveAnnotation)))
 		s.Expect(m.driver.Deleted()).NotTo(ContainElement(providerID))
 
 		// The link was copied too, so only a change shows that the target's controller follows it.

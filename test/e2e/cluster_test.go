@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -143,7 +143,7 @@ func exclusive(t *testing.T, flags ...string) *stage {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() {
 		operator.Kill()
-		g.Expect(admission.RemoveWebhooks(ctx, c.client)).To(Succeed())
+		g.Expect(install.RemoveWebhooks(ctx, c.client)).To(Succeed())
 		g.Expect(c.client.DeleteAllOf(ctx, &v1alpha1.Hook{})).To(Succeed())
 	})
 	return newStage(t, c, operator)

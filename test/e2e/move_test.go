@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // crossing is a namespace in two clusters, each with an operator. Its user may edit that namespace, and bypass no Hook.
@@ -202,7 +202,7 @@ func aReconcilerMakesNoSecondChild(c crossing) {
 
 func disarmKeepsAMovesHolds(c crossing) {
 	web := c.workload("Deployment", "web", 0)
-	c.patch(web, "metadata: {annotations: {"+hold.BlockMoveAnnotation+": ''}}")
+	c.patch(web, "metadata: {annotations: {"+claim.BlockMoveAnnotation+": ''}}")
 	c.Expect(c.move("deployment/web --timeout 1ms")).To(And(HaveField("Code", 3), mention("--rollback")))
 
 	c.t.Cleanup(func() { c.Expect(c.admin.interlock("rearm")).To(succeed()) })

@@ -5,7 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 func TestPauseSurvivesKillsInMidHoldAndMidRelease(t *testing.T) {
@@ -58,9 +58,9 @@ func TestPauseBacksOffFromAWriterThatTheWebhookMisses(t *testing.T) {
 
 	// It undoes the pause whenever it finds it, as a controller would, until the operator waits and says so.
 	s.Eventually(func() string {
-		s.Expect(s.admin.kubectl("patch apps.$NS.example.com shop --type merge --field-manager "+hold.FieldManager+" -p", `{"spec": {"paused": false}}`)).To(succeed())
+		s.Expect(s.admin.kubectl("patch apps.$NS.example.com shop --type merge --field-manager "+claim.FieldManager+" -p", `{"spec": {"paused": false}}`)).To(succeed())
 		return s.admin.kubectl("get pause $NS-p -o", "jsonpath={.status.confirmed.count} {.status.failed.count} {.status.conditions[0].message}").Output
-	}).Should(And(HavePrefix("0 1 "), ContainSubstring("undone again"), ContainSubstring("by field manager "+hold.FieldManager)))
+	}).Should(And(HavePrefix("0 1 "), ContainSubstring("undone again"), ContainSubstring("by field manager "+claim.FieldManager)))
 	s.awaitHeld(app)
 	s.awaitPause(p, "Paused", s.tally("Confirmed", app))
 }

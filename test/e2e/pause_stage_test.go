@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 const (
@@ -127,7 +127,7 @@ func (s *stage) awaitPause(p object, reason string, matchers ...OmegaMatcher) (m
 func (s *stage) tally(field string, objects ...object) OmegaMatcher {
 	items := []OmegaMatcher{}
 	for _, o := range objects {
-		items = append(items, HaveField("Name", hold.IDOf(o).String()))
+		items = append(items, HaveField("Name", claim.IDOf(o).String()))
 	}
 	return And(HaveField(field+".Count", BeEquivalentTo(len(objects))), HaveField(field+".Items", ConsistOf(items)))
 }
@@ -152,7 +152,7 @@ func (s *stage) switchOf(o object) any {
 
 func (s *stage) held(o object) bool {
 	s.t.Helper()
-	return hold.Labelled(s.live(o))
+	return claim.Labelled(s.live(o))
 }
 
 func (s *stage) awaitHeld(objects ...object) {
@@ -169,7 +169,7 @@ func (s *stage) awaitFree(objects ...object) {
 	for _, o := range objects {
 		s.Eventually(s.held).WithArguments(o).Should(BeFalse(), o.GetName())
 		s.Expect(s.switchOf(o)).To(BeNil(), o.GetName())
-		s.Expect(s.annotationsOf(o)).NotTo(HaveKey(hold.Annotation))
+		s.Expect(s.annotationsOf(o)).NotTo(HaveKey(claim.Annotation))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 func TestPauseHoldsFromTheTopFollowsTheTreeAndLetsGoFromTheBottom(t *testing.T) {
@@ -27,7 +27,7 @@ func TestPauseHoldsFromTheTopFollowsTheTreeAndLetsGoFromTheBottom(t *testing.T) 
 	s.awaitPause(p, "Paused", s.tally("Targets", app), s.tally("Confirmed", app), s.tally("Set", upper, lower), s.tally("Unsupported", link),
 		HaveField("Unsearched.Count", BeNumerically(">", 20)), HaveField("Unsearched.Items", HaveLen(20)))
 	s.expectWrittenInOrder(app, upper, lower)
-	s.Expect(s.annotationsOf(lower)[hold.Annotation]).To(And(ContainSubstring("pause/"+p.GetName()), ContainSubstring("maintenance")))
+	s.Expect(s.annotationsOf(lower)[claim.Annotation]).To(And(ContainSubstring("pause/"+p.GetName()), ContainSubstring("maintenance")))
 	s.Expect(s.admin.kubectl("get pause $NS-p").Output).To(MatchRegexp(`App +1 +1 +2 +1 +0 +True +Paused`))
 
 	late := s.child("Part", "late", link)
@@ -246,7 +246,7 @@ func TestClaimsOfAPauseThatDoesNotExistAreReleased(t *testing.T) {
 	s.pausable()
 	s.awaitPause(s.pause("idle", "target: {group: $NS.example.com, kind: Link}"), "NoTargets") // it keeps the watches open
 	stray := s.apply(`{apiVersion: $NS.example.com/v1, kind: App, spec: {paused: true}, metadata: {name: stray, namespace: $NS,
-		labels: {` + hold.Label + `: "true"}, annotations: {` + hold.Annotation + `: '{"version":1,
+		labels: {` + claim.Label + `: "true"}, annotations: {` + claim.Annotation + `: '{"version":1,
 		"object":{"group":"$NS.example.com","kind":"App","namespace":"$NS","name":"stray"},
 		"switches":[{"path":["spec","paused"],"value":true,"before":false,"unowned":true,
 		"holders":[{"holder":"pause/$NS-gone","root":{"kind":"App","name":"stray"},"since":null,"enforced":true}]}]}'}}}`)
@@ -259,7 +259,7 @@ func (s *stage) restored(name, since string) object {
 	s.t.Helper()
 	id := `{"group":"$NS.example.com","kind":"App","namespace":"$NS","name":"` + name + `"}`
 	return s.apply(`{apiVersion: $NS.example.com/v1, kind: App, spec: {paused: true}, metadata: {name: ` + name + `, namespace: $NS,
-		labels: {` + hold.Label + `: "true"}, annotations: {` + hold.Annotation + `: '{"version":1,"object":` + id + `,
+		labels: {` + claim.Label + `: "true"}, annotations: {` + claim.Annotation + `: '{"version":1,"object":` + id + `,
 		"switches":[{"path":["spec","paused"],"value":true,"before":false,
 		"holders":[{"holder":"pause/$NS-p","root":` + id + `,"since":"` + since + `","enforced":true}]}]}'}}}`)
 }
@@ -271,7 +271,7 @@ func TestPauseTakesOverARestoredRecord(t *testing.T) {
 	s.awaitPause(p, "NoTargets")
 	app := s.restored("shop", "2999-01-01T00:00:00Z") // which never acknowledges
 	s.awaitHeld(s.child("Part", "part", app))
-	s.Eventually(s.annotationsOf).WithArguments(app).Should(HaveKeyWithValue(hold.Annotation, ContainSubstring("not the one on record")))
+	s.Eventually(s.annotationsOf).WithArguments(app).Should(HaveKeyWithValue(claim.Annotation, ContainSubstring("not the one on record")))
 
 	s.remove(p)
 	s.awaitGone(p)

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -134,7 +134,7 @@ func TestStatuslessIsKnownWithNoRightToCRDs(t *testing.T) {
 	s.defineKind("Plain", "schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object}}}}")
 	s.defineKind("Inline", "schema: {openAPIV3Schema: {type: object, properties: {status: {type: object}}}}")
 	s.defineKind("Gadget", withStatus)
-	kinds := objects.NewKinds(discovery.NewDiscoveryClientForConfigOrDie(s.identities["bob"].Config))
+	kinds := kube.NewKinds(discovery.NewDiscoveryClientForConfigOrDie(s.identities["bob"].Config))
 
 	group := schema.GroupVersion{Group: s.expand("$NS.example.com"), Version: "v1"}
 	for kind, want := range map[schema.GroupVersionKind]bool{
@@ -145,5 +145,5 @@ func TestStatuslessIsKnownWithNoRightToCRDs(t *testing.T) {
 		s.Eventually(kinds.Statusless).WithArguments(t.Context(), kind).Should(Equal(want), "%s", kind)
 	}
 	_, err := kinds.Statusless(t.Context(), group.WithKind("Unheard"))
-	s.Expect(err).To(MatchError(objects.ErrNoSuchKind))
+	s.Expect(err).To(MatchError(kube.ErrNoSuchKind))
 }

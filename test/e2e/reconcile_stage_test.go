@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 const (
@@ -105,7 +105,7 @@ func (s *stage) awaitSeenPaused(o object) {
 	s.t.Helper()
 	s.Eventually(func(g Gomega) {
 		live := s.live(o)
-		g.Expect(hold.Hooks(live)).NotTo(BeEmpty())
+		g.Expect(claim.Hooks(live)).NotTo(BeEmpty())
 		g.Expect(storedField(live, "spec.paused")).To(BeTrue())
 		g.Expect(storedField(live, "status.observedGeneration")).To(Equal(live.GetGeneration()))
 	}).Should(Succeed())

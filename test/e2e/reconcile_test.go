@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 func TestReconcileHoldsTheCreateAndUpdatesOfADeployment(t *testing.T) {
@@ -140,7 +140,7 @@ func TestReconcileHoldsScalingAndDeletion(t *testing.T) {
 	}).Should(BeTrue())
 	s.awaitSeenPaused(fleet)
 	lapsing := regexp.MustCompile(`"until":"[^"]+`).ReplaceAllString(s.annotationsOf(fleet)[pendingAnnotation], `"until":"`+time.Now().Add(2*time.Second).Format(time.RFC3339))
-	s.Expect(s.admin.kubectl("annotate --overwrite --field-manager "+hold.FieldManager+" fleets.$NS.example.com/web", pendingAnnotation+"="+lapsing)).To(succeed())
+	s.Expect(s.admin.kubectl("annotate --overwrite --field-manager "+claim.FieldManager+" fleets.$NS.example.com/web", pendingAnnotation+"="+lapsing)).To(succeed())
 	s.awaitNoTrace(fleet)
 	s.Expect(s.storedRuns(fleet, v1alpha1.BeforeScaleUp)).To(BeEmpty())
 
@@ -272,7 +272,7 @@ func TestReconcileHoldEnds(t *testing.T) {
 
 	// A tool that owns all labels, or all annotations, must not part the switch from its record.
 	s.patch(denied, "{metadata: {labels: null}}")
-	s.patch(waiting, "{metadata: {annotations: {"+hold.Annotation+": null}}}")
+	s.patch(waiting, "{metadata: {annotations: {"+claim.Annotation+": null}}}")
 	s.awaitSeenPaused(denied)
 	controller.awaitActs(denied, "a*3")
 	s.remove(hook)
@@ -297,7 +297,7 @@ func TestReconcileTrustsNoRecord(t *testing.T) {
 		`{"version": 1, "object": $ID, "events": [{"event": "BeforeUpdate", "edited": true, "hooks": ["` + other.GetName() + `", "none"]}]}`,
 	} {
 		record = strings.ReplaceAll(record, "$ID", id)
-		s.patch(fleet, fmt.Sprintf("{metadata: {labels: {%s: 'true'}, annotations: {%s: %q}}}", hold.Label, pendingAnnotation, record))
+		s.patch(fleet, fmt.Sprintf("{metadata: {labels: {%s: 'true'}, annotations: {%s: %q}}}", claim.Label, pendingAnnotation, record))
 		s.Eventually(s.annotationsOf).WithArguments(fleet).Should(BeEmpty(), record)
 	}
 	s.Expect(s.runs(fleet)).To(BeEmpty())
@@ -305,10 +305,10 @@ func TestReconcileTrustsNoRecord(t *testing.T) {
 
 	// An unreadable record refuses a change under Fail, but not the write that cures it.
 	for i, record := range []struct{ key, value, refusal string }{
-		{hold.Annotation, "damaged", "it is damaged"},
+		{claim.Annotation, "damaged", "it is damaged"},
 		{pendingAnnotation, `{"version": 2, "object": ` + id + `}`, "use a newer release"},
 	} {
-		s.patch(fleet, fmt.Sprintf("{metadata: {labels: {%s: 'true'}, annotations: {%s: %q}}}", hold.Label, record.key, record.value))
+		s.patch(fleet, fmt.Sprintf("{metadata: {labels: {%s: 'true'}, annotations: {%s: %q}}}", claim.Label, record.key, record.value))
 		s.Expect(s.bob.kubectl("patch fleets.$NS.example.com/web --type merge -p", `{"spec": {"image": "x"}}`)).To(beRefused(record.refusal))
 		s.patch(fleet, fmt.Sprintf("{metadata: {labels: null, annotations: null}, spec: {image: b%d}}", i))
 		s.settleStored("approve", fleet, v1alpha1.BeforeUpdate)
@@ -342,7 +342,7 @@ func TestReconcileNeedsRightsAndOutlastsTheirLoss(t *testing.T) {
 	s.Expect(s.held(s.fleet("meanwhile"))).To(BeTrue(), "under Fail")
 	s.allow(allVerbs, "fleets")
 	s.awaitReady(review)
-	s.Expect(hold.Hooks(s.live(fleet))).To(ConsistOf(review.GetName()))
+	s.Expect(claim.Hooks(s.live(fleet))).To(ConsistOf(review.GetName()))
 }
 
 func TestStoredEventsSurviveAnOutageAndEndWithDisarm(t *testing.T) {
@@ -380,7 +380,7 @@ func TestStoredEventsSurviveAnOutageAndEndWithDisarm(t *testing.T) {
 
 	s.patch(changed, "{spec: {image: b}}")
 	s.Expect(s.bob.delete(deleted)).To(succeed())
-	s.patch(damaged, "{metadata: {labels: {"+hold.Label+": 'true'}, annotations: {"+hold.Annotation+": damaged}}}")
+	s.patch(damaged, "{metadata: {labels: {"+claim.Label+": 'true'}, annotations: {"+claim.Annotation+": damaged}}}")
 	s.operator.Kill()
 	s.Expect(s.admin.interlock("disarm --yes")).To(failWith("it is damaged"))
 	s.Expect(s.live(damaged).GetFinalizers()).To(BeEmpty())

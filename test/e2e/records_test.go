@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 func TestAForgedRecordHasNoOtherFieldWrittenOrKept(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAForgedRecordHasNoOtherFieldWrittenOrKept(t *testing.T) {
 	}
 
 	for _, o := range []object{forge("App", "of-a-pause", "pause/$NS-p"), forge("Part", "of-a-hook", "hook/$NS-review")} {
-		s.Eventually(s.annotationsOf).WithArguments(o).Should(HaveKeyWithValue(hold.Annotation, ContainSubstring(`"holder":"cli"`)))
+		s.Eventually(s.annotationsOf).WithArguments(o).Should(HaveKeyWithValue(claim.Annotation, ContainSubstring(`"holder":"cli"`)))
 		s.Expect(s.admin.interlock("resume " + o.GetKind() + s.expand(".$NS.example.com/") + o.GetName())).To(failWith("no Profile allows that"))
 		s.Expect(storedField(s.live(o), "spec.image")).To(Equal("good"))
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 // reportOn gives the state, the reported generation and the message.
 func reportOn(o object) string {
 	a := o.GetAnnotations()
-	return strings.TrimSpace(a[verdict.StateAnnotation] + " " + a[verdict.ReportedAnnotation] + " " + a[verdict.InfoAnnotation])
+	return strings.TrimSpace(a[readiness.StateAnnotation] + " " + a[readiness.ReportedAnnotation] + " " + a[readiness.InfoAnnotation])
 }
 
 func (s *stage) liveReport(o object) (string, error) {

@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -43,7 +43,7 @@ func (s *stage) callWebhook(path, body string) int {
 // withRecord is the metadata of a paused object whose record says whatever the arguments do.
 func withRecord(name, about, heldSwitch, holder string) string {
 	return fmt.Sprintf(`metadata: {name: %s, namespace: $NS, labels: {%s: "true"}, annotations: {%s: '{"version":1,"object":%s,
-		"switches":[{%s,"unowned":true,"holders":[{"holder":"%s","root":%[4]s,"since":null}]}]}'}}`, name, hold.Label, hold.Annotation, about, heldSwitch, holder)
+		"switches":[{%s,"unowned":true,"holders":[{"holder":"%s","root":%[4]s,"since":null}]}]}'}}`, name, claim.Label, claim.Annotation, about, heldSwitch, holder)
 }
 
 func recordID(kind, namespace, name string) string {

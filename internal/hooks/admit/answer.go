@@ -13,14 +13,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/routes"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -29,7 +29,7 @@ const (
 	maxRetryAfter = 30 * time.Second
 )
 
-func (r *request) answerPassed(runs []*v1alpha1.HookRun) ctrladmission.Response {
+func (r *request) answerPassed(runs []*v1alpha1.HookRun) admission.Response {
 	for _, run := range runs {
 		for _, hook := range hookrun.HooksIn(run, hookrun.State.Ignored) {
 			r.warn(fmt.Sprintf("%s goes on without hook %s: it %s", hookrun.Describe(run.Spec.Object), hook.Name, hookrun.MessageOf(run, hook.Name)))
@@ -39,7 +39,7 @@ func (r *request) answerPassed(runs []*v1alpha1.HookRun) ctrladmission.Response 
 }
 
 // answerHeld names one run, and by preference one that waits for a person.
-func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) ctrladmission.Response {
+func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) admission.Response {
 	now := r.handler.Clock.Now()
 	held := slices.DeleteFunc(slices.Clone(runs), hookrun.Passed)
 	for i := range held {
@@ -76,7 +76,7 @@ func (r *request) describe(run *v1alpha1.HookRun, held int) string {
 	return fmt.Sprintf("%s %s would take %s with it, which", r.review.Kind.Kind, r.review.Name, object)
 }
 
-func (r *request) answerDryRun(wanted []hookrun.Request) ctrladmission.Response {
+func (r *request) answerDryRun(wanted []hookrun.Request) admission.Response {
 	what := hookrun.DescribeEvent(&wanted[0].HookRunSpec)
 	if wanted[0].Event == v1alpha1.BeforeDelete {
 		what = "deleting " + what
@@ -90,7 +90,7 @@ func (r *request) answerDryRun(wanted []hookrun.Request) ctrladmission.Response 
 
 // answerError answers when the handler itself fails. That is an outage of the operator, so the failure policy applies,
 // except to a limit, and to what is sure to pass in a moment.
-func (r *request) answerError(ctx context.Context, err error) ctrladmission.Response {
+func (r *request) answerError(ctx context.Context, err error) admission.Response {
 	switch {
 	case errors.Is(err, lookup.ErrBehind):
 		return holdFor(r.retryAfter(time.Second), fmt.Sprintf("the request is held, since %v. Repeat the request.", err))
@@ -116,7 +116,7 @@ func (r *request) unlessIgnored(ctx context.Context, err error) error {
 		return err
 	}
 	enforces := len(r.blamed) > 0 && r.address.Route != routes.Finalizer
-	lostRace := apierrors.IsConflict(err) || errors.Is(err, objects.ErrGone)
+	lostRace := apierrors.IsConflict(err) || errors.Is(err, kube.ErrGone)
 	if enforces && (isLimit(err) || isTooLarge(err) || lostRace) {
 		return err
 	}
@@ -149,7 +149,7 @@ func isTooLarge(err error) bool {
 func isLasting(err error) bool {
 	_, cannotPause := errors.AsType[cannotPauseError](err)
 	return cannotPause || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		errors.Is(err, objects.ErrNoSuchKind)
+		errors.Is(err, kube.ErrNoSuchKind)
 }
 
 // retryAfter is zero for a controller, whose client would sleep on it and tie up a worker.
@@ -170,13 +170,13 @@ func (r *request) warn(message string) bool {
 	return true
 }
 
-func allow() ctrladmission.Response { return ctrladmission.Allowed("") }
+func allow() admission.Response { return admission.Allowed("") }
 
-func refuse(message string) ctrladmission.Response {
+func refuse(message string) admission.Response {
 	return deny(metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message})
 }
 
-func holdFor(retryAfter time.Duration, message string) ctrladmission.Response {
+func holdFor(retryAfter time.Duration, message string) admission.Response {
 	status := metav1.Status{Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: message}
 	if retryAfter > 0 {
 		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(retryAfter / time.Second)}
@@ -185,7 +185,7 @@ func holdFor(retryAfter time.Duration, message string) ctrladmission.Response {
 }
 
 // deny repeats the message as a warning, since Helm shows only that.
-func deny(status metav1.Status) ctrladmission.Response {
+func deny(status metav1.Status) admission.Response {
 	status.Message = text.Line(status.Message)
-	return ctrladmission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status, Warnings: []string{status.Message}}}
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status, Warnings: []string{status.Message}}}
 }

@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // mayBypass is never true of a controller. GitOps controllers are often cluster administrators, and would otherwise
@@ -25,10 +25,10 @@ func (r *request) mayBypass(ctx context.Context, hook string, object *unstructur
 		return false, nil
 	}
 	namespace := object.GetNamespace()
-	if object.GroupVersionKind().GroupKind() == objects.NamespaceKind {
+	if object.GroupVersionKind().GroupKind() == kube.NamespaceKind {
 		namespace = object.GetName()
 	}
-	allowed, err := objects.UserMay(ctx, r.handler.Client, r.review.UserInfo, authorizationv1.ResourceAttributes{
+	allowed, err := kube.UserMay(ctx, r.handler.Client, r.review.UserInfo, authorizationv1.ResourceAttributes{
 		Verb: "bypass", Group: v1alpha1.GroupVersion.Group, Resource: "hooks", Name: hook, Namespace: namespace,
 	})
 	if err != nil {
@@ -45,7 +45,7 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, e chang
 		return nil
 	}
 	record := hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{
-		Event: e.Type, Bypass: why, Object: objects.Reference(e.Object, r.review.Resource.Resource), Requester: r.user(), Hooks: hooks,
+		Event: e.Type, Bypass: why, Object: kube.Reference(e.Object, r.review.Resource.Resource), Requester: r.user(), Hooks: hooks,
 		// The API server may call several times for one request, and those calls share a record.
 		Change: &v1alpha1.RunChange{Digest: fmt.Sprint(r.user(), "/", e.Object.GetUID(), "/", e.Object.GetResourceVersion())},
 	}}
@@ -63,8 +63,8 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, e chang
 func (r *request) bypassedByMove(ctx context.Context, e change.Event, hooks []v1alpha1.RunHook) (bypassed []v1alpha1.RunHook, _ error) {
 	direct := e.Type == v1alpha1.BeforeCreate || e.Type == v1alpha1.BeforeDelete && r.address.Route == routes.Delete && r.review.Name != ""
 	annotations := e.Object.GetAnnotations()
-	_, moving := annotations[hold.MoveAnnotation]
-	_, leaving := annotations[hold.LeavingAnnotation]
+	_, moving := annotations[claim.MoveAnnotation]
+	_, leaving := annotations[claim.LeavingAnnotation]
 	if !direct || !moving && !leaving {
 		return nil, nil
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -23,7 +23,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // maxCascade is how many objects one delete of a namespace or CRD can start runs for.
@@ -49,18 +49,18 @@ func (r *request) acceptedDelete(ctx context.Context, name string) (*cascade, er
 	if err != nil || namespace.DeletionTimestamp == nil {
 		return nil, err
 	}
-	of := v1alpha1.ObjectReference{APIVersion: "v1", Kind: objects.NamespaceKind.Kind, Resource: "namespaces", Name: name, UID: namespace.UID}
+	of := v1alpha1.ObjectReference{APIVersion: "v1", Kind: kube.NamespaceKind.Kind, Resource: "namespaces", Name: name, UID: namespace.UID}
 	return &cascade{of, namespace.DeletionTimestamp.Time}, nil
 }
 
 // admitCascade answers the delete of a namespace or CRD. It waits for the runs of all that would go with it.
-func (r *request) admitCascade(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admitCascade(ctx context.Context) (admission.Response, error) {
 	deleted, err := change.Decode(r.review.OldObject)
 	if err != nil {
 		return allow(), err
 	}
 	r.review.Name = deleted.GetName() // a collection delete leaves it empty
-	r.cascade = &cascade{of: objects.Reference(deleted, r.review.Resource.Resource)}
+	r.cascade = &cascade{of: kube.Reference(deleted, r.review.Resource.Resource)}
 
 	var all []hookrun.Request
 	var blamed []string
@@ -128,7 +128,7 @@ func (r *request) runsIn(ctx context.Context, c collection) (all []hookrun.Reque
 	// A CRD that is being deleted is served, so there a kind that is not found is an error, and no answer.
 	mayBeGone := r.address.Route != routes.DeleteCRD
 	resource, err := r.handler.Objects.Resolve(ctx, c.kind)
-	if errors.Is(err, objects.ErrNoSuchKind) && mayBeGone || err == nil && !resource.Namespaced && c.namespace != "" {
+	if errors.Is(err, kube.ErrNoSuchKind) && mayBeGone || err == nil && !resource.Namespaced && c.namespace != "" {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -16,12 +16,12 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
 	"interlock.dev/interlock/internal/hooks/routes"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 // admitDelete answers a delete or an eviction.
-func (r *request) admitDelete(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admitDelete(ctx context.Context) (admission.Response, error) {
 	object, err := r.readDeleted(ctx)
 	if object == nil {
 		return allow(), err
@@ -84,7 +84,7 @@ func (r *request) inPreferredVersion(ctx context.Context, object *unstructured.U
 	} else if preferred.GroupVersion().String() == object.GetAPIVersion() {
 		return object, nil
 	}
-	ref := objects.Reference(object, r.resource)
+	ref := kube.Reference(object, r.resource)
 	ref.APIVersion = preferred.GroupVersion().String()
 	// ErrGone is not taken for an answer: the version may just have stopped being served. The client will ask again.
 	return r.handler.Objects.Get(ctx, ref)

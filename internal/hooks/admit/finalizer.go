@@ -3,7 +3,7 @@ package admit
 import (
 	"context"
 
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -12,7 +12,7 @@ import (
 
 // addFinalizers gives a new object its finalizers and the annotations of its points. Otherwise it could be deleted
 // before the object controller has seen it.
-func (r *request) addFinalizers(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) addFinalizers(ctx context.Context) (admission.Response, error) {
 	object, err := change.Decode(r.review.Object)
 	if err != nil || r.dryRun() || pending.LeavesByMove(object) {
 		return allow(), err

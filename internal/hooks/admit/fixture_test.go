@@ -30,7 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -39,7 +39,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -77,7 +77,7 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 	discovery := &discoveryfake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{GroupVersion: "v1", APIResources: []metav1.APIResource{
 		{Name: "namespaces", Kind: "Namespace"}, {Name: "configmaps", Kind: "ConfigMap", Namespaced: true}, {Name: "services", Kind: "Service", Namespaced: true},
 	}}}}}
-	kinds := &objects.Client{Kinds: objects.NewKinds(discovery), Interface: f.dynamic}
+	kinds := &kube.Client{Kinds: kube.NewKinds(discovery), Interface: f.dynamic}
 	fingerprint := func(content []byte) []byte { sum := sha256.Sum256(content); return sum[:] }
 	index := lookup.NewHooks(cluster)
 	for _, spec := range hooks {
@@ -132,7 +132,7 @@ type call struct {
 	dryRun    bool
 }
 
-func (f *fixture) admit(policy v1alpha1.FailurePolicy, c call) ctrladmission.Response {
+func (f *fixture) admit(policy v1alpha1.FailurePolicy, c call) admission.Response {
 	f.t.Helper()
 	subject := cmp.Or(c.next, c.old)
 	kind := subject.GetObjectKind().GroupVersionKind()
@@ -154,7 +154,7 @@ func (f *fixture) admit(policy v1alpha1.FailurePolicy, c call) ctrladmission.Res
 		review.Object.Raw, errNext = json.Marshal(c.next)
 	}
 	f.Expect(errors.Join(errOld, errNext)).To(Succeed())
-	return f.handler.Admit(f.t.Context(), routes.Address{Route: c.route, Policy: policy, Revision: 1}, ctrladmission.Request{AdmissionRequest: review})
+	return f.handler.Admit(f.t.Context(), routes.Address{Route: c.route, Policy: policy, Revision: 1}, admission.Request{AdmissionRequest: review})
 }
 
 func (f *fixture) runs() []v1alpha1.HookRun { return f.handler.Runs.All(f.t.Context()) }

@@ -11,14 +11,14 @@ import (
 
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -33,7 +33,7 @@ type Handler struct {
 	// Client reads from the cache.
 	Client  client.Client
 	Live    client.Reader
-	Objects *objects.Client
+	Objects *kube.Client
 	Hooks   *lookup.Hooks
 	Kinds   *lookup.Kinds
 	Runs    *store.Store
@@ -50,13 +50,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	(&ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(func(ctx context.Context, review ctrladmission.Request) ctrladmission.Response {
+	(&admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, review admission.Request) admission.Response {
 		return h.Admit(ctx, address, review)
 	})}).ServeHTTP(w, r)
 }
 
 // Admit answers one call of the webhook at address.
-func (h *Handler) Admit(ctx context.Context, address routes.Address, review ctrladmission.Request) ctrladmission.Response {
+func (h *Handler) Admit(ctx context.Context, address routes.Address, review admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
 	r := &request{
@@ -70,11 +70,11 @@ func (h *Handler) Admit(ctx context.Context, address routes.Address, review ctrl
 	return response.WithWarnings(r.warnings...)
 }
 
-func (r *request) admit(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admit(ctx context.Context) (admission.Response, error) {
 	if err := r.handler.Hooks.Await(ctx, r.address.Revision); err != nil {
 		return allow(), err
 	}
-	if installation, err := admission.ReadInstallation(ctx, r.handler.Client); err != nil || installation.Disarmed != "" {
+	if installation, err := install.ReadInstallation(ctx, r.handler.Client); err != nil || installation.Disarmed != "" {
 		return allow(), client.IgnoreNotFound(err)
 	}
 	switch r.address.Route {

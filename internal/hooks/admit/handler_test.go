@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clienttesting "k8s.io/client-go/testing"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/routes"
 )
 
@@ -91,7 +91,7 @@ func TestWhatStartsNoRun(t *testing.T) {
 	}
 }
 
-func moving(c *corev1.ConfigMap)  { c.Annotations = map[string]string{hold.LeavingAnnotation: ""} }
+func moving(c *corev1.ConfigMap)  { c.Annotations = map[string]string{claim.LeavingAnnotation: ""} }
 func unlabel(c *corev1.ConfigMap) { c.Labels = nil }
 
 func TestTheFailurePolicyAppliesToInternalErrors(t *testing.T) {
@@ -127,7 +127,7 @@ func TestAReplicaThatIsBehindAdmitsNothing(t *testing.T) {
 	f := newFixture(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	response := f.handler.Admit(ctx, routes.Address{Route: routes.Delete, Policy: ignore, Revision: 2}, ctrladmission.Request{})
+	response := f.handler.Admit(ctx, routes.Address{Route: routes.Delete, Policy: ignore, Revision: 2}, admission.Request{})
 	f.Expect(response).To(beHeld("still reading"))
 }
 
@@ -194,5 +194,5 @@ func TestOnlyAPersonWithBypassMovesPastAHook(t *testing.T) {
 func TestANewObjectGetsItsFinalizers(t *testing.T) {
 	f := newFixture(t, hook("tidy", labelled, "events: [Finalize], approval: {}"), hook("other", "name: b", "events: [Finalize], approval: {}"))
 	f.Expect(f.admit(ignore, call{route: routes.Finalizer, next: configMap("a")}).Patches).To(ConsistOf(
-		And(HaveField("Path", "/metadata/finalizers"), HaveField("Value", ConsistOf(hold.HookFinalizerPrefix+"tidy")))))
+		And(HaveField("Path", "/metadata/finalizers"), HaveField("Value", ConsistOf(claim.HookFinalizerPrefix+"tidy")))))
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
@@ -48,7 +48,7 @@ func (r *request) audit(ctx context.Context, wanted []hookrun.Request) {
 }
 
 // hold starts or joins the wanted runs, gives them a few seconds if the client can wait, and answers by their status.
-func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (ctrladmission.Response, error) {
+func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission.Response, error) {
 	if len(wanted) == 0 {
 		return allow(), nil
 	} else if r.dryRun() {

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	storagenames "k8s.io/apiserver/pkg/storage/names"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
@@ -32,7 +32,7 @@ import (
 type cannotPauseError struct{ error }
 
 // pauseInWrite amends a create or an update so that the object is stored paused.
-func (r *request) pauseInWrite(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) pauseInWrite(ctx context.Context) (admission.Response, error) {
 	w, err := r.readWrite(ctx)
 	if w == nil {
 		return allow(), err
@@ -45,7 +45,7 @@ func (r *request) pauseInWrite(ctx context.Context) (ctrladmission.Response, err
 		if err != nil {
 			return allow(), err
 		}
-		_, _ = hold.Enforce(w.old, w.next, switches)
+		_, _ = claim.Enforce(w.old, w.next, switches)
 	}
 	if _, err := pending.Read(w.next); err != nil {
 		return allow(), cannotPauseError{err}
@@ -65,7 +65,7 @@ func (r *request) pauseInWrite(ctx context.Context) (ctrladmission.Response, err
 		return allow(), err
 	}
 	if slices.ContainsFunc(record.Events, func(e pending.Event) bool { return e.Persisted(w.shape, w.next) }) {
-		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", hold.IDOf(w.next), strings.Join(record.Hooks(), ", "), argumentsFor(w.next)))
+		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", claim.IDOf(w.next), strings.Join(record.Hooks(), ", "), argumentsFor(w.next)))
 	}
 	return r.amend(w.next)
 }
@@ -131,7 +131,7 @@ func (r *request) mayPause(ctx context.Context, wanted []hookrun.Request) bool {
 
 // pauseFirst answers a request that cannot be amended. It pauses the object in a write of its own and has the client
 // come back, and admits the request that finds the object paused for it.
-func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructured, sw *profile.Switch, addEvents func(*pending.Record) error) (ctrladmission.Response, error) {
+func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructured, sw *profile.Switch, addEvents func(*pending.Record) error) (admission.Response, error) {
 	record, err := pending.Read(object)
 	if err != nil {
 		return allow(), cannotPauseError{err}
@@ -158,27 +158,27 @@ func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructu
 	if reflect.DeepEqual(paused, object) {
 		return allow(), nil
 	}
-	writer := hold.Writer{Client: r.handler.Client, Live: r.handler.Live}
+	writer := claim.Writer{Client: r.handler.Client, Live: r.handler.Live}
 	if err := writer.Patch(ctx, object, paused); err != nil && !apierrors.IsConflict(err) {
-		return allow(), fmt.Errorf("pausing %s: %w", hold.IDOf(object), err)
+		return allow(), fmt.Errorf("pausing %s: %w", claim.IDOf(object), err)
 	}
 	return holdFor(r.retryAfter(time.Second), fmt.Sprintf("%s is held for a moment, while it is paused for hook %s. Repeat the request within %s.",
-		hold.IDOf(object), strings.Join(record.Hooks(), ", "), text.Duration(pending.RepeatWithin))), nil
+		claim.IDOf(object), strings.Join(record.Hooks(), ", "), text.Duration(pending.RepeatWithin))), nil
 }
 
 func (r *request) warnOfPause(object *unstructured.Unstructured, record pending.Record) {
 	if hooks := record.Hooks(); len(hooks) > 0 {
-		r.warn(fmt.Sprintf("dry run, so no hook was started; %s would be paused until these pass: %s", hold.IDOf(object), strings.Join(hooks, ", ")))
+		r.warn(fmt.Sprintf("dry run, so no hook was started; %s would be paused until these pass: %s", claim.IDOf(object), strings.Join(hooks, ", ")))
 	}
 }
 
 // amend answers a mutating webhook with the object that is to be stored.
-func (r *request) amend(object *unstructured.Unstructured) (ctrladmission.Response, error) {
+func (r *request) amend(object *unstructured.Unstructured) (admission.Response, error) {
 	amended, err := object.MarshalJSON()
 	if err != nil {
 		return allow(), errors.New("the amended object cannot be written as JSON")
 	}
-	return ctrladmission.PatchResponseFromRaw(r.review.Object.Raw, amended), nil
+	return admission.PatchResponseFromRaw(r.review.Object.Raw, amended), nil
 }
 
 // argumentsFor names object on a command line.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -22,14 +22,14 @@ import (
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // request is one call from the API server.
 type request struct {
 	handler *Handler
 	address routes.Address
-	review  ctrladmission.Request
+	review  admission.Request
 	arrived time.Time
 	// byPerson is set for a person or a pipeline, whose call may be kept waiting.
 	byPerson   bool
@@ -53,14 +53,14 @@ type request struct {
 func (r *request) kind(ctx context.Context) (schema.GroupKind, error) {
 	switch r.review.SubResource {
 	case "eviction":
-		return objects.PodKind, nil
+		return kube.PodKind, nil
 	case "scale":
 		for _, kind := range r.handler.Hooks.Index.KindsIn(r.review.Namespace) {
 			if kind.Group != r.review.Resource.Group {
 				continue
 			}
 			resource, err := r.handler.Objects.Resolve(ctx, kind)
-			if err != nil && !errors.Is(err, objects.ErrNoSuchKind) {
+			if err != nil && !errors.Is(err, kube.ErrNoSuchKind) {
 				r.setHooks(r.handler.Hooks.Index.For(kind, r.review.Namespace))
 				return kind, err
 			} else if resource.Resource == r.review.Resource.Resource {
@@ -138,7 +138,7 @@ func (r *request) selecting(ctx context.Context, hooks []*match.Hook, e change.E
 func (r *request) runFor(ctx context.Context, hooks []*match.Hook, e change.Event) (hookrun.Request, error) {
 	s, err := r.selecting(ctx, hooks, e)
 	wanted := hookrun.Request{
-		HookRunSpec:  v1alpha1.HookRunSpec{Event: e.Type, Object: objects.Reference(e.Object, r.resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: s.Selecting},
+		HookRunSpec:  v1alpha1.HookRunSpec{Event: e.Type, Object: kube.Reference(e.Object, r.resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: s.Selecting},
 		NotSelecting: s.NotSelecting, ByController: !r.byPerson, Seen: cmp.Or(e.Old, e.Object),
 	}
 	if slices.ContainsFunc(hooks, match.Auditing) {

@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file keeps a requester from getting round a Hook by changing whether it selects the object.
@@ -27,7 +27,7 @@ type crossing struct {
 }
 
 // admitSelection answers a write to an object that may change whether Hooks select it.
-func (r *request) admitSelection(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admitSelection(ctx context.Context) (admission.Response, error) {
 	w, err := r.readWrite(ctx)
 	if w == nil || r.matcher().Exempt(w.old) {
 		return allow(), err
@@ -83,7 +83,7 @@ func (r *request) holdsAsUpdate(ctx context.Context, hook *match.Hook, w *write)
 }
 
 // admitNamespaceSelection answers a write that takes a namespace out of the namespaceSelector of Hooks.
-func (r *request) admitNamespaceSelection(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admitNamespaceSelection(ctx context.Context) (admission.Response, error) {
 	old, errOld := change.Decode(r.review.OldObject)
 	next, errNext := change.Decode(r.review.Object)
 	if err := errors.Join(errOld, errNext); err != nil {
@@ -114,7 +114,7 @@ func (r *request) admitNamespaceSelection(ctx context.Context) (ctrladmission.Re
 // anySelected returns an object in namespace that has hook's labels and name, or nil.
 func (r *request) anySelected(ctx context.Context, hook *match.Hook, namespace string) (*unstructured.Unstructured, error) {
 	resource, err := r.handler.Objects.Resolve(ctx, hook.Kind)
-	if errors.Is(err, objects.ErrNoSuchKind) || err == nil && !resource.Namespaced {
+	if errors.Is(err, kube.ErrNoSuchKind) || err == nil && !resource.Namespaced {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -131,7 +131,7 @@ func (r *request) anySelected(ctx context.Context, hook *match.Hook, namespace s
 
 // admitCrossings answers w. Each Hook takes the verb bypass, or else its approval. Other subscribers cannot stand in:
 // a backup made now says nothing of a delete next month.
-func (r *request) admitCrossings(ctx context.Context, w *write, crossings []crossing) (ctrladmission.Response, error) {
+func (r *request) admitCrossings(ctx context.Context, w *write, crossings []crossing) (admission.Response, error) {
 	e := change.Event{Type: v1alpha1.BeforeUpdate, Object: w.next, Old: w.old}
 	var bypassed []v1alpha1.RunHook
 	var wanted []hookrun.Request
@@ -146,10 +146,10 @@ func (r *request) admitCrossings(ctx context.Context, w *write, crossings []cros
 			continue
 		case !hookrun.IsApproval(c.hook.RunHook):
 			return refuse(fmt.Sprintf("this write takes %s out of the selection of hook %s, which needs the verb bypass on hooks.interlock.dev/%[2]s. "+
-				"That counts for a person or one of the operator's --pipeline-users, never for a controller.", hookrun.Describe(objects.Reference(c.object, "")), c.hook.Name)), nil
+				"That counts for a person or one of the operator's --pipeline-users, never for a controller.", hookrun.Describe(kube.Reference(c.object, "")), c.hook.Name)), nil
 		}
 		approval := hookrun.Request{ByController: !r.byPerson, HookRunSpec: v1alpha1.HookRunSpec{
-			Event: e.Type, Object: objects.Reference(w.old, r.review.Resource.Resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: []v1alpha1.RunHook{c.hook.PartIn(e.Type)},
+			Event: e.Type, Object: kube.Reference(w.old, r.review.Resource.Resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: []v1alpha1.RunHook{c.hook.PartIn(e.Type)},
 		}}
 		approval.Change, approval.IgnoredFields = w.shape.IdentifySelection(e, approval.Object, c.hook.Ignore)
 		if approval.Change.Patch, err = e.Patch(); err != nil {

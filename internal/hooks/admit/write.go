@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
@@ -33,7 +33,7 @@ type write struct {
 }
 
 // admitWrite answers a create, an update or a write to /scale.
-func (r *request) admitWrite(ctx context.Context) (ctrladmission.Response, error) {
+func (r *request) admitWrite(ctx context.Context) (admission.Response, error) {
 	w, err := r.readWrite(ctx)
 	if w == nil {
 		return allow(), err
@@ -52,7 +52,7 @@ func (r *request) admitWrite(ctx context.Context) (ctrladmission.Response, error
 	if len(wanted) > 0 && r.existsAlready(ctx, wanted[0]) {
 		// Not allowed, since the object could go before the API server looks.
 		exists := apierrors.NewAlreadyExists(schema.GroupResource{Group: r.review.Resource.Group, Resource: r.resource}, w.next.GetName()).Status()
-		return ctrladmission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &exists}}, nil
+		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &exists}}, nil
 	}
 	return r.hold(ctx, wanted)
 }

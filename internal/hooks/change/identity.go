@@ -18,9 +18,9 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 // maxOwner bounds the owner reference in a run. Nothing else limits its text, and every replica keeps it in memory.
@@ -30,13 +30,13 @@ const maxOwner = 1 << 10
 func (s Shape) Identify(e Event, resource string) (v1alpha1.ObjectReference, *v1alpha1.RunChange) {
 	if e.Old != nil {
 		held := s.ClaimedSwitches(e.Old, e.Object)
-		return objects.Reference(e.Old, resource), &v1alpha1.RunChange{
+		return kube.Reference(e.Old, resource), &v1alpha1.RunChange{
 			Base:     s.Digest([]any{s.Content(e.Old, held), s.Replicas(e.Old)}),
 			Digest:   s.Digest(withoutAllocated(e, s.Content(e.Object, held))),
 			Replicas: e.Replicas,
 		}
 	}
-	ref := objects.Reference(e.Object, resource)
+	ref := kube.Reference(e.Object, resource)
 	change := &v1alpha1.RunChange{Generated: hasGeneratedName(e.Object)}
 	if owner := metav1.GetControllerOf(e.Object); owner != nil && owner.Size() <= maxOwner {
 		change.Owner = owner
@@ -61,7 +61,7 @@ func withoutMadeUp(object *unstructured.Unstructured, content, inString, forStri
 	if hasGeneratedName(object) {
 		content = bytes.ReplaceAll(content, []byte(object.GetName()), inString)
 	}
-	if object.GroupVersionKind().GroupKind() == objects.PodKind {
+	if object.GroupVersionKind().GroupKind() == kube.PodKind {
 		content = tokenVolume.ReplaceAll(content, forString)
 	}
 	return content
@@ -140,7 +140,7 @@ func (s Shape) ContentDigest(object *unstructured.Unstructured) string {
 
 // Overwritten returns the first of fields that no longer has, in object, the value that the change starts from.
 func (s Shape) Overwritten(fields []v1alpha1.ChangedField, object *unstructured.Unstructured) (path string, found bool) {
-	digests, values := fieldDigests{s.Fingerprint, objects.Reference(object, "")}, flatten(object.Object)
+	digests, values := fieldDigests{s.Fingerprint, kube.Reference(object, "")}, flatten(object.Object)
 	for _, field := range fields {
 		if digests.of(values, field.Path) != field.From {
 			return field.Path, true
@@ -194,7 +194,7 @@ func hasNodePort(service *unstructured.Unstructured, name any) bool {
 // withoutOurs drops the keys that Interlock writes, which controllers copy from an owner to what they create.
 func withoutOurs(values map[string]string) map[string]string {
 	maps.DeleteFunc(values, func(key, _ string) bool {
-		return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") || key == verdict.StateAnnotation || key == verdict.InfoAnnotation
+		return strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") || key == readiness.StateAnnotation || key == readiness.InfoAnnotation
 	})
 	if len(values) == 0 {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // maxPatch leaves room for the rest of a run in etcd's 1.5 MiB.
@@ -33,7 +33,7 @@ func (e Event) Patch() (*runtime.RawExtension, error) {
 // Redacted is a copy of object that may leave the operator.
 func Redacted(object *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
-	objects.Redact(object)
+	kube.Redact(object)
 	object.SetManagedFields(nil)
 	return object
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -79,8 +79,8 @@ func (s Shape) pauseSwitch() []*profile.Switch {
 func (s Shape) ClaimedSwitches(objects ...*unstructured.Unstructured) []*profile.Switch {
 	return slices.DeleteFunc(s.pauseSwitch(), func(sw *profile.Switch) bool {
 		return !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
-			record, _ := hold.Read(object)
-			return slices.ContainsFunc(record.Switches, func(held hold.Held) bool { return slices.Equal(held.Path, sw.Path) })
+			record, _ := claim.Read(object)
+			return slices.ContainsFunc(record.Switches, func(held claim.Held) bool { return slices.Equal(held.Path, sw.Path) })
 		})
 	})
 }

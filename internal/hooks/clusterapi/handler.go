@@ -26,14 +26,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -52,7 +52,7 @@ type Handler struct {
 	// Cache has the installation's state.
 	Cache   client.Reader
 	Live    client.Reader
-	Objects *objects.Client
+	Objects *kube.Client
 	Hooks   *lookup.Hooks
 	Runs    *store.Store
 	Clock   clock.PassiveClock
@@ -174,7 +174,7 @@ func askAgain(event v1alpha1.Event, after time.Duration, message string) respons
 
 // join returns the run that the Cluster needs, or nil if hook does not select it. It judges the stored Cluster, not the one in the call.
 func (h *Handler) join(ctx context.Context, hook *match.Hook, event v1alpha1.Event, call request) (*v1alpha1.HookRun, error) {
-	if installation, err := admission.ReadInstallation(ctx, h.Cache); err != nil || installation.Disarmed != "" {
+	if installation, err := install.ReadInstallation(ctx, h.Cache); err != nil || installation.Disarmed != "" {
 		return nil, client.IgnoreNotFound(err)
 	}
 	resource, err := h.Objects.Resolve(ctx, match.ClusterKind)
@@ -187,7 +187,7 @@ func (h *Handler) join(ctx context.Context, hook *match.Hook, event v1alpha1.Eve
 		Namespace: named.Namespace, Name: named.Name, UID: named.UID,
 	}
 	cluster, err := h.Objects.Get(ctx, ref)
-	if errors.Is(err, objects.ErrGone) {
+	if errors.Is(err, kube.ErrGone) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", hookrun.Describe(ref), err)

@@ -17,13 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 var extensionConfigKind = schema.GroupVersionKind{Group: "runtime.cluster.x-k8s.io", Version: "v1beta2", Kind: "ExtensionConfig"}
@@ -34,8 +34,8 @@ const extensionLabel = "interlock.dev/extension-of"
 // namespaces and its failure policy.
 type Registrar struct {
 	Client           client.Client
-	Objects          *objects.Client
-	Server           *admission.Server
+	Objects          *kube.Client
+	Server           *webhook.Server
 	ExemptNamespaces []string
 }
 
@@ -62,7 +62,7 @@ func configName(hook *match.Hook) string {
 }
 
 func (r Registrar) register(ctx context.Context, hook *match.Hook) *condition.Problem {
-	selector := target.Both(admission.Namespaces(r.ExemptNamespaces), hook.Target.NamespaceSelector)
+	selector := target.Both(webhook.Namespaces(r.ExemptNamespaces), hook.Target.NamespaceSelector)
 	if hook.Target.Namespace != "" {
 		selector.MatchLabels = map[string]string{corev1.LabelMetadataName: hook.Target.Namespace}
 	}
@@ -103,13 +103,13 @@ func (r Registrar) register(ctx context.Context, hook *match.Hook) *condition.Pr
 }
 
 // Unregister deletes all our ExtensionConfigs, with the caller's rights, so that Cluster API no longer calls the operator.
-func Unregister(ctx context.Context, c client.Writer, cluster *objects.Client, done func(name string)) error {
+func Unregister(ctx context.Context, c client.Writer, cluster *kube.Client, done func(name string)) error {
 	return unregister(ctx, c, cluster, nil, done)
 }
 
-func unregister(ctx context.Context, c client.Writer, cluster *objects.Client, keep sets.Set[string], done func(string)) error {
+func unregister(ctx context.Context, c client.Writer, cluster *kube.Client, keep sets.Set[string], done func(string)) error {
 	resource, err := cluster.Resolve(ctx, extensionConfigKind.GroupKind())
-	if errors.Is(err, objects.ErrNoSuchKind) {
+	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil
 	} else if err != nil {
 		return err

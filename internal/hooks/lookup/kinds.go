@@ -8,17 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 // Kinds says how the objects of a kind scale, pause and stop.
 type Kinds struct {
-	Objects  *objects.Client
+	Objects  *kube.Client
 	Profiles *profile.Cached
 	// Fingerprint is the operator's keyed hash.
 	Fingerprint func([]byte) []byte
@@ -108,9 +108,9 @@ func (k *Kinds) StopSwitchInMetadata(ctx context.Context, kind schema.GroupKind)
 }
 
 // Switches returns the fields that object's hold record may have us write.
-func (k *Kinds) Switches(ctx context.Context, object *unstructured.Unstructured) (hold.Switches, error) {
+func (k *Kinds) Switches(ctx context.Context, object *unstructured.Unstructured) (claim.Switches, error) {
 	profiles, _ := k.Profiles.Set(ctx)
-	return hold.SwitchFinder{Kinds: k.Objects, Profiles: profiles, Cluster: k.Profiles.Cache}.Find(ctx, object)
+	return claim.SwitchFinder{Kinds: k.Objects, Profiles: profiles, Cluster: k.Profiles.Cache}.Find(ctx, object)
 }
 
 // Points returns those of kind's Profile.

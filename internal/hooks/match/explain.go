@@ -15,7 +15,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/text"
@@ -149,7 +149,7 @@ func (e *Explanation) applyWhen(ctx context.Context, object *unstructured.Unstru
 	if err == nil {
 		return matches
 	}
-	if e.Message = "target.when fails, which counts as a match"; !objects.IsSecret(object) { // the cause could quote it
+	if e.Message = "target.when fails, which counts as a match"; !kube.IsSecret(object) { // the cause could quote it
 		e.Message += ": " + err.Error()
 	}
 	return true

@@ -15,14 +15,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -84,7 +84,7 @@ func Compile(hook *v1alpha1.Hook) *Hook {
 	var invalid error
 	h.Target, invalid = target.Compile(h.Spec.Target)
 	switch {
-	case slices.Contains(admission.ExemptGroups, h.Kind.Group):
+	case slices.Contains(webhook.ExemptGroups, h.Kind.Group):
 		h.Unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", h.Kind.Group)
 	case slices.Contains(eventKinds, h.Kind) && !slices.Equal(h.Spec.Events, []v1alpha1.Event{v1alpha1.BeforeDelete}):
 		h.Unusable = condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
@@ -167,7 +167,7 @@ const HelmRecordPrefix, HelmRecordType = "sh.helm.release.v1.", "helm.sh/release
 // LeavesOutHelmRecords is false for a Hook that asks for them, by name or by Helm's label.
 func (h *Hook) LeavesOutHelmRecords() bool {
 	owner, _ := h.Target.Labels.RequiresExactMatch("owner")
-	return (h.Kind == objects.SecretKind || h.Kind == objects.ConfigMapKind) && h.Target.Name == "" && owner != "helm"
+	return (h.Kind == kube.SecretKind || h.Kind == kube.ConfigMapKind) && h.Target.Name == "" && owner != "helm"
 }
 
 // Names reports whether object has the namespace and name that the Hook selects.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 var (
@@ -49,9 +49,9 @@ func (n JobNames) isSigned(namespace, name string) bool {
 // Recognizes reports whether object is a Hook's Job, or its Pod or document. creator is the requester of a create, and else empty.
 func (n JobNames) Recognizes(object *unstructured.Unstructured, creator, operator string) bool {
 	switch object.GroupVersionKind().GroupKind() {
-	case jobKind, objects.SecretKind:
+	case jobKind, kube.SecretKind:
 		return (creator == "" || creator == operator) && n.isSigned(object.GetNamespace(), object.GetName())
-	case objects.PodKind:
+	case kube.PodKind:
 		job := metav1.GetControllerOf(object)
 		return job != nil && (creator == "" || slices.Contains(jobControllers, creator)) &&
 			strings.HasPrefix(cmp.Or(object.GetName(), object.GetGenerateName()), job.Name+"-") && n.isSigned(object.GetNamespace(), job.Name)

@@ -14,7 +14,7 @@ import (
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -120,10 +120,10 @@ func (m Matcher) Exempt(object *unstructured.Unstructured) bool {
 
 func whyExempt(object *unstructured.Unstructured, exemptNamespaces []string) string {
 	kind, namespace := object.GroupVersionKind().GroupKind(), object.GetNamespace()
-	if kind == objects.NamespaceKind {
+	if kind == kube.NamespaceKind {
 		namespace = object.GetName()
 	}
-	if _, group, _ := strings.Cut(object.GetName(), "."); kind == objects.CRDKind && group == v1alpha1.GroupVersion.Group {
+	if _, group, _ := strings.Cut(object.GetName(), "."); kind == kube.CRDKind && group == v1alpha1.GroupVersion.Group {
 		return "Interlock's own CRDs are never held"
 	} else if slices.Contains(exemptNamespaces, namespace) {
 		return "nothing is held in namespace " + namespace
@@ -144,7 +144,7 @@ func (m Matcher) when(ctx context.Context, hook *Hook, e change.Event) bool {
 		return matches
 	}
 	if m.WhenFailed != nil {
-		object := hookrun.Describe(objects.Reference(e.Object, ""))
+		object := hookrun.Describe(kube.Reference(e.Object, ""))
 		m.WhenFailed(hook, text.Clip(fmt.Sprintf("target.when of hook %s failed on %s, which counts as a match: %v", hook.Name, object, err), hookrun.MaxNote))
 	}
 	return true
@@ -162,7 +162,7 @@ func (m Matcher) evaluate(ctx context.Context, when *expr.Condition, e change.Ev
 		}
 	}
 	matches, err := when.Eval(ctx, variables)
-	if err != nil && objects.IsSecret(e.Object) {
+	if err != nil && kube.IsSecret(e.Object) {
 		return false, errors.New("the cause is withheld, since it could quote the Secret")
 	}
 	return matches, err

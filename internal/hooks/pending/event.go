@@ -7,7 +7,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Persisted reports whether object shows the event. It does not before the request arrives, or once it has been undone.
@@ -34,7 +34,7 @@ func (e *Event) Edit(s change.Shape, old, next *unstructured.Unstructured) (err 
 	}
 	held := s.ClaimedSwitches(old, next)
 	e.Revert, err = change.MergePatch(s.Content(change.Redacted(next), held), s.Content(original, held))
-	e.Edited = string(e.Revert) != "{}" || objects.IsSecret(next) // whose values are not in the difference
+	e.Edited = string(e.Revert) != "{}" || kube.IsSecret(next) // whose values are not in the difference
 	return err
 }
 

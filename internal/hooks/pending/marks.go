@@ -10,15 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 // Finalizers and the annotations of points are put on an object in advance, since nothing waits for them to come.
 
-const finalizerPrefix = hold.HookFinalizerPrefix
+const finalizerPrefix = claim.HookFinalizerPrefix
 
 // FinalizingHooks names the Hooks whose finalizers object has.
 func FinalizingHooks(object *unstructured.Unstructured) (hooks []string) {
@@ -65,7 +65,7 @@ func Points(object *unstructured.Unstructured) map[string]Point {
 	marks := map[string]Point{}
 	for key, value := range object.GetAnnotations() {
 		var mark Point
-		if strings.HasSuffix(key, hold.PointSuffix) && json.Unmarshal([]byte(value), &mark) == nil && profile.IsPoint(mark.Point) && len(mark.Base) <= 64 {
+		if strings.HasSuffix(key, claim.PointSuffix) && json.Unmarshal([]byte(value), &mark) == nil && profile.IsPoint(mark.Point) && len(mark.Base) <= 64 {
 			marks[key] = mark
 		}
 	}
@@ -83,7 +83,7 @@ func WaitsAt(object *unstructured.Unstructured, spec *v1alpha1.HookRunSpec) bool
 }
 
 // PointKey is the key of our annotation for point.
-func PointKey(point profile.Point) string { return point.AnnotationPrefix + hold.PointSuffix }
+func PointKey(point profile.Point) string { return point.AnnotationPrefix + claim.PointSuffix }
 
 // SetPoint makes object wait at point for just those Hooks.
 func SetPoint(object *unstructured.Unstructured, point profile.Point, hooks []v1alpha1.RunHook) {
@@ -95,9 +95,9 @@ func SetPoint(object *unstructured.Unstructured, point profile.Point, hooks []v1
 	value.Point, value.Hooks = v1alpha1.Event(point.Name), hookrun.Names(hooks)
 	if len(hooks) > 0 {
 		content, _ := json.Marshal(value) // plain text
-		objects.Annotate(object, key, string(content))
+		kube.Annotate(object, key, string(content))
 	} else if annotated {
-		objects.Annotate(object, key, "")
+		kube.Annotate(object, key, "")
 	}
 }
 
@@ -107,10 +107,10 @@ func Any(object *unstructured.Unstructured) bool {
 }
 
 // Clear removes all that. An error means that the object stays paused, but its finalizers are gone all the same.
-func Clear(object *unstructured.Unstructured, switches hold.Switches) error {
+func Clear(object *unstructured.Unstructured, switches claim.Switches) error {
 	KeepFinalizers(object, nil)
 	for key := range Points(object) {
-		objects.Annotate(object, key, "")
+		kube.Annotate(object, key, "")
 	}
 	return Record{}.Store(object, nil, switches, time.Time{})
 }
@@ -118,7 +118,7 @@ func Clear(object *unstructured.Unstructured, switches hold.Switches) error {
 // LeavesByMove reports whether a move is deleting object. Tenants can set these annotations, so trust them only for
 // finalizers and points, which a tenant can remove anyway.
 func LeavesByMove(object *unstructured.Unstructured) bool {
-	_, leaving := object.GetAnnotations()[hold.LeavingAnnotation]
-	_, moving := object.GetAnnotations()[hold.MoveAnnotation]
+	_, leaving := object.GetAnnotations()[claim.LeavingAnnotation]
+	_, moving := object.GetAnnotations()[claim.MoveAnnotation]
 	return leaving || moving && object.GetDeletionTimestamp() != nil
 }

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/change"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -37,8 +37,8 @@ const (
 type Record struct {
 	Version int `json:"version"`
 	// Object tells the record from the copies that controllers put on children.
-	Object hold.ID `json:"object"`
-	Events []Event `json:"events"`
+	Object claim.ID `json:"object"`
+	Events []Event  `json:"events"`
 }
 
 // Event says where a change began. Where it has got to is read from the object.
@@ -63,7 +63,7 @@ func Read(object *unstructured.Unstructured) (Record, error) {
 	if own && r.Version > formatVersion {
 		return Record{}, fmt.Errorf("annotation %s has format version %d, and this release reads up to %d; use a newer release, or remove the annotation", Key, r.Version, formatVersion)
 	}
-	if !own || !hold.Labelled(object) {
+	if !own || !claim.Labelled(object) {
 		return Record{}, nil
 	}
 	// Whoever may edit the object can write the record, so it is cut down to what we could have written.
@@ -83,13 +83,13 @@ func parse(object *unstructured.Unstructured) (r Record, own bool) {
 	if json.Unmarshal([]byte(content), &r) != nil {
 		return Record{}, found
 	}
-	return r, r.Object == hold.IDOf(object)
+	return r, r.Object == claim.IDOf(object)
 }
 
 // Paused reports whether object shows any trace of hold: Reconcile.
 func Paused(object *unstructured.Unstructured) bool {
 	_, own := parse(object)
-	return own || len(hold.Hooks(object)) > 0 || slices.Contains(object.GetFinalizers(), Key)
+	return own || len(claim.Hooks(object)) > 0 || slices.Contains(object.GetFinalizers(), Key)
 }
 
 // Find returns nil if event is not pending.
@@ -133,22 +133,22 @@ func (r Record) Hooks() []string {
 
 // Store makes object's annotation, claims and finalizer say what r does. sw may be nil, and then no claim is made.
 // A claim that r no longer needs is released, and its switch put back if it is among switches.
-func (r Record) Store(object *unstructured.Unstructured, sw *profile.Switch, switches hold.Switches, now time.Time) error {
+func (r Record) Store(object *unstructured.Unstructured, sw *profile.Switch, switches claim.Switches, now time.Time) error {
 	var holders []string
 	for _, e := range r.Events {
 		for _, hook := range e.Hooks {
-			holders = append(holders, hold.HookPrefix+hook)
+			holders = append(holders, claim.HookPrefix+hook)
 			if sw == nil {
 				continue
 			}
-			claim := hold.Claim{Holder: hold.HookPrefix + hook, Root: hold.IDOf(object), User: e.User, Reason: r.eventsOf(hook), Since: metav1.NewTime(now), Enforced: true}
-			if _, err := hold.Take(object, sw.Setting, claim); err != nil {
+			cl := claim.Claim{Holder: claim.HookPrefix + hook, Root: claim.IDOf(object), User: e.User, Reason: r.eventsOf(hook), Since: metav1.NewTime(now), Enforced: true}
+			if _, err := claim.Take(object, sw.Setting, cl); err != nil {
 				return err
 			}
 		}
 	}
 	// A damaged claim needs a person, but is no reason to keep our finalizer.
-	_, err := hold.Release(object, switches, func(c hold.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) })
+	_, err := claim.Release(object, switches, func(c claim.Claim) bool { return c.ByHook() && !slices.Contains(holders, c.Holder) })
 	// Without a finalizer, a paused object would go at once.
 	if r.Find(v1alpha1.BeforeDelete) == nil {
 		removeFinalizers(object, func(name string) bool { return name == Key })
@@ -163,12 +163,12 @@ func (r Record) Store(object *unstructured.Unstructured, sw *profile.Switch, swi
 
 func (r Record) write(object *unstructured.Unstructured) {
 	if len(r.Events) == 0 {
-		objects.Annotate(object, Key, "")
+		kube.Annotate(object, Key, "")
 		return
 	}
-	r.Version, r.Object = formatVersion, hold.IDOf(object)
+	r.Version, r.Object = formatVersion, claim.IDOf(object)
 	content, _ := json.Marshal(r) // it came from JSON
-	objects.Annotate(object, Key, string(content))
+	kube.Annotate(object, Key, string(content))
 	if e := r.Find(v1alpha1.BeforeUpdate); e != nil && e.Revert != nil && (len(e.Revert) > maxRevert || apivalidation.ValidateAnnotationsSize(object.GetAnnotations()) != nil) {
 		e.Revert = nil
 		r.write(object)

@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 func pausedFor(g Gomega, events ...Event) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]any{"name": "web"}}}
 	sw := &profile.Switch{Setting: profile.Setting{Path: []string{"spec", "paused"}, Value: true}}
-	g.Expect(Record{Events: events}.Store(object, sw, hold.PauseOnly(sw), time.Now())).To(Succeed())
+	g.Expect(Record{Events: events}.Store(object, sw, claim.PauseOnly(sw), time.Now())).To(Succeed())
 	return object
 }
 
@@ -42,7 +42,7 @@ func TestPendingFinalizerGoesDespiteADamagedHold(t *testing.T) {
 	g := NewWithT(t)
 	object := pausedFor(g, Event{Event: v1alpha1.BeforeDelete, Hooks: []string{"review"}})
 	g.Expect(object.GetFinalizers()).To(ConsistOf(Key))
-	objects.Annotate(object, hold.Annotation, "damaged")
-	g.Expect(Record{}.Store(object, nil, hold.Switches{}, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
+	kube.Annotate(object, claim.Annotation, "damaged")
+	g.Expect(Record{}.Store(object, nil, claim.Switches{}, time.Now())).To(MatchError(ContainSubstring("it is damaged")))
 	g.Expect(object.GetFinalizers()).To(BeEmpty())
 }

@@ -11,7 +11,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // maxSubjects is how many lists are still quicker than one list of all runs.
@@ -50,9 +50,9 @@ func (s Subject) selectors() []fields.Set {
 	switch {
 	case s.IsRun():
 		return []fields.Set{{"metadata.name": s.Name}}
-	case s.GroupKind == objects.NamespaceKind:
+	case s.GroupKind == kube.NamespaceKind:
 		return []fields.Set{own, {"spec.object.namespace": s.Name}}
-	case s.GroupKind == objects.CRDKind: // a run's resource is not selectable
+	case s.GroupKind == kube.CRDKind: // a run's resource is not selectable
 		return []fields.Set{nil}
 	}
 	return []fields.Set{own}

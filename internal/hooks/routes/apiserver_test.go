@@ -25,7 +25,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 var compiler = sync.OnceValue(func() admissioncel.ConditionCompiler {
@@ -39,7 +39,7 @@ type apiServer struct {
 	namespaces namespace.Matcher
 }
 
-func newAPIServer(t *testing.T, webhooks []admission.Webhook, namespaces map[string]labels.Set) apiServer {
+func newAPIServer(t *testing.T, webhooks []webhook.Webhook, namespaces map[string]labels.Set) apiServer {
 	indexer := toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)
 	for name, set := range namespaces {
 		NewWithT(t).Expect(indexer.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set}})).To(Succeed())

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // PolicyDenial is how the policy refuses a forged run.
@@ -14,8 +14,8 @@ const PolicyDenial = "only the operator creates HookRuns, but for those of Befor
 // Policy makes a pass unforgeable. The API server enforces it, so it holds while the operator is down.
 // operator is the user name under which the operator writes.
 func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
-	byOperator := "request.userInfo.username == " + admission.Quote(operator)
-	writes := admission.Rule(registrationv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
+	byOperator := "request.userInfo.username == " + webhook.Quote(operator)
+	writes := webhook.Rule(registrationv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
 	writes.Operations = append(writes.Operations, registrationv1.Update)
 
 	// The first check that fails gives the message, so each may assume those above it.

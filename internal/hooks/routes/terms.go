@@ -8,11 +8,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // Target is a Hook, with what is known of its kind.
@@ -101,15 +101,15 @@ func (t *terms) named(variable string) string {
 	name := variable + ".metadata.?name.orValue('')"
 	switch {
 	case t.hook.Target.Name != "":
-		return name + " == " + admission.Quote(t.hook.Target.Name)
+		return name + " == " + webhook.Quote(t.hook.Target.Name)
 	case t.hook.LeavesOutHelmRecords():
-		return fmt.Sprintf("!(%s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, admission.Quote(match.HelmRecordPrefix), variable, admission.Quote(match.HelmRecordType))
+		return fmt.Sprintf("!(%s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, webhook.Quote(match.HelmRecordPrefix), variable, webhook.Quote(match.HelmRecordType))
 	}
 	return ""
 }
 
 func (t *terms) labelled(variable string) string {
-	return admission.SelectorCEL(variable, t.hook.Target.Labels)
+	return webhook.SelectorCEL(variable, t.hook.Target.Labels)
 }
 
 func (t *terms) selects(variable string) string { return and(t.labelled(variable), t.named(variable)) }
@@ -122,7 +122,7 @@ func (t *terms) byRequestName() string {
 	if t.hook.Target.Name == "" {
 		return ""
 	}
-	return "request.name == " + admission.Quote(t.hook.Target.Name)
+	return "request.name == " + webhook.Quote(t.hook.Target.Name)
 }
 
 // addWrites has the API server decide which updates are changes, so that the others never wait for the operator.
@@ -130,7 +130,7 @@ func (t *terms) addWrites() {
 	hook := t.hook
 	var changes []string
 	if hook.On(v1alpha1.BeforeUpdate) {
-		changed := admission.ContentChanged
+		changed := webhook.ContentChanged
 		if path := t.resource.StopSwitch; path != nil {
 			changed += " || " + differs(path)
 		}
@@ -143,7 +143,7 @@ func (t *terms) addWrites() {
 		}
 	}
 	subresources := "."
-	if hook.Kind == objects.PodKind {
+	if hook.Kind == kube.PodKind {
 		subresources = ". resize ephemeralcontainers"
 	}
 	if !hook.Pauses || hook.Audit {
@@ -159,8 +159,8 @@ func (t *terms) addWrites() {
 		t.add(Pause, t.rule(subresources), t.selects("object"), "oldObject == null")
 	}
 	// While an object is paused, a write that could drop the pause or its records comes here too.
-	paused := fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue()", admission.Quote(pending.Key))
-	changes = append(changes, and(paused, or(differs([]string{"metadata", "annotations"}), differs([]string{"metadata", "labels"}), admission.ContentChanged)))
+	paused := fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue()", webhook.Quote(pending.Key))
+	changes = append(changes, and(paused, or(differs([]string{"metadata", "annotations"}), differs([]string{"metadata", "labels"}), webhook.ContentChanged)))
 	t.add(Pause, t.rule(subresources), and("oldObject != null", t.labelledEither(), t.named("object")), and("oldObject != null", or(changes...)))
 }
 
@@ -193,13 +193,13 @@ func (t *terms) scaling(path string) string {
 func (t *terms) addDeletes() {
 	r := t.resource
 	t.add(Delete, t.rule("."), t.selects("oldObject"), notTerminating)
-	if t.hook.Kind == objects.PodKind {
+	if t.hook.Kind == kube.PodKind {
 		t.add(Evict, t.rule("eviction"), t.byRequestName(), "")
 	}
 	if r.Namespaced {
 		t.add(DeleteNamespace, rule{"", "*", "namespaces", "."}, "", notTerminating)
 	}
 	if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
-		t.add(DeleteCRD, rule{objects.CRDKind.Group, "*", crdResource, "."}, "oldObject.metadata.name == "+admission.Quote(r.Name+"."+r.Group), notTerminating)
+		t.add(DeleteCRD, rule{kube.CRDKind.Group, "*", crdResource, "."}, "oldObject.metadata.name == "+webhook.Quote(r.Name+"."+r.Group), notTerminating)
 	}
 }

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/target"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -59,7 +59,7 @@ func split(terms []term) (parts [][]term) {
 }
 
 // webhookFor returns the webhook that gets the requests which any of terms needs. They have one namespaceSelector.
-func webhookFor(address Address, terms []term, o Options) admission.Webhook {
+func webhookFor(address Address, terms []term, o Options) webhook.Webhook {
 	rules, namespaces := map[string]rule{}, sets.New[string]()
 	for _, t := range terms {
 		rules[fmt.Sprint(t.rule)] = t.rule
@@ -70,9 +70,9 @@ func webhookFor(address Address, terms []term, o Options) admission.Webhook {
 	if len(rules) == 1 {
 		name += "." + terms[0].rule.resource
 	}
-	w := admission.NewWebhook(name, o.Endpoint.At(address.path()), Timeout)
+	w := webhook.NewWebhook(name, o.Endpoint.At(address.path()), Timeout)
 	w.FailurePolicy = new(registrationv1.FailurePolicyType(address.Policy))
-	w.NamespaceSelector = target.Both(admission.Namespaces(o.ExemptNamespaces), terms[0].namespaceSelector)
+	w.NamespaceSelector = target.Both(webhook.Namespaces(o.ExemptNamespaces), terms[0].namespaceSelector)
 	if !namespaces.Has("") {
 		w.NamespaceSelector.MatchExpressions = append(w.NamespaceSelector.MatchExpressions,
 			metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: sets.List(namespaces)})
@@ -80,15 +80,15 @@ func webhookFor(address Address, terms []term, o Options) admission.Webhook {
 
 	conditions := []string{anyOf(address.Route, terms, namespaces, len(rules) > 1)}
 	if address.Route == Pause {
-		conditions = append(conditions, "request.?options.?fieldManager.orValue('') != "+admission.Quote(hold.FieldManager))
+		conditions = append(conditions, "request.?options.?fieldManager.orValue('') != "+webhook.Quote(claim.FieldManager))
 	}
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		w.Rules = append(w.Rules, rules[key].on(address.Route))
 		if rules[key].resource == crdResource && address.Route != DeleteCRD { // disarming writes to ours
-			conditions = append(conditions, fmt.Sprintf("!request.?name.orValue('').matches(%s)", admission.Quote(`^[^.]*\.`+regexp.QuoteMeta(v1alpha1.GroupVersion.Group)+"$")))
+			conditions = append(conditions, fmt.Sprintf("!request.?name.orValue('').matches(%s)", webhook.Quote(`^[^.]*\.`+regexp.QuoteMeta(v1alpha1.GroupVersion.Group)+"$")))
 		}
 	}
-	w.MatchConditions = admission.Conditions(slices.DeleteFunc(slices.Compact(conditions), func(c string) bool { return c == "" })...)
+	w.MatchConditions = webhook.Conditions(slices.DeleteFunc(slices.Compact(conditions), func(c string) bool { return c == "" })...)
 	return w
 }
 
@@ -97,7 +97,7 @@ func (r rule) on(route Route) registrationv1.RuleWithOperations {
 	for subresource := range strings.FieldsSeq(r.subresources) {
 		resources = append(resources, path.Join(r.resource, subresource))
 	}
-	rule := admission.Rule(registrationv1.Update, r.group, resources...)
+	rule := webhook.Rule(registrationv1.Update, r.group, resources...)
 	rule.APIVersions = []string{r.version}
 	switch route {
 	case Create, Finalizer, Evict:
@@ -122,7 +122,7 @@ func anyOf(route Route, terms []term, namespaces sets.Set[string], manyResources
 	for _, t := range terms {
 		selects := t.selects
 		if manyResources {
-			selects = and(fmt.Sprintf("request.resource.group == %s && request.resource.resource == %s", admission.Quote(t.rule.group), admission.Quote(t.rule.resource)), selects)
+			selects = and(fmt.Sprintf("request.resource.group == %s && request.resource.resource == %s", webhook.Quote(t.rule.group), webhook.Quote(t.rule.resource)), selects)
 		}
 		if grouped[t.changes] == nil {
 			grouped[t.changes] = map[string]sets.Set[string]{}
@@ -138,7 +138,7 @@ func anyOf(route Route, terms []term, namespaces sets.Set[string], manyResources
 		for _, selects := range slices.Sorted(maps.Keys(grouped[changes])) {
 			inNamespace := ""
 			if in := grouped[changes][selects]; !in.Has("") && !in.Equal(namespaces) {
-				inNamespace = namespaceOfRequest + " in " + admission.QuoteList(sets.List(in))
+				inNamespace = namespaceOfRequest + " in " + webhook.QuoteList(sets.List(in))
 			}
 			selected = append(selected, and(inNamespace, selects))
 		}

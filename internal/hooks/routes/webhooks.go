@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 type Options struct {
 	ExemptNamespaces []string
 	Users            match.Users
-	Endpoint         admission.Endpoint
+	Endpoint         webhook.Endpoint
 }
 
 // Webhooks enforce Hooks.
 type Webhooks struct {
-	Validating, Mutating []admission.Webhook
+	Validating, Mutating []webhook.Webhook
 	// Widened names the Hooks whose webhook also gets requests that no Hook selects, because there was no room to be exact.
 	Widened sets.Set[string]
 }
@@ -54,7 +54,7 @@ type family struct {
 	address  Address
 	terms    []term
 	packing  packing
-	webhooks []admission.Webhook
+	webhooks []webhook.Webhook
 	widened  []string
 	size     int
 }

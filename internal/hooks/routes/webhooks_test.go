@@ -19,14 +19,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 var (
-	options = Options{ExemptNamespaces: []string{"kube-system"}, Endpoint: admission.Endpoint{URL: "https://localhost:9443"}}
+	options = Options{ExemptNamespaces: []string{"kube-system"}, Endpoint: webhook.Endpoint{URL: "https://localhost:9443"}}
 	tierDB  = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "db"}}
 
 	configMaps  = v1alpha1.TargetResource{Kind: "ConfigMap", Name: "configmaps", Namespaced: true}
@@ -205,7 +205,7 @@ func TestManyHooksShareACall(t *testing.T) {
 
 func configMap(namespace, name string, labels map[string]string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(objects.ConfigMapKind.WithVersion("v1"))
+	object.SetGroupVersionKind(kube.ConfigMapKind.WithVersion("v1"))
 	object.SetNamespace(namespace)
 	object.SetName(name)
 	object.SetLabels(labels)

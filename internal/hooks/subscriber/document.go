@@ -14,7 +14,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // document is what a subscriber receives.
@@ -36,7 +36,7 @@ type document struct {
 // documents reads what subscribers are told.
 type documents struct {
 	live    client.Reader
-	objects *objects.Client
+	objects *kube.Client
 }
 
 // of returns the JSON that a step's subscriber receives, in about limit bytes at most.

@@ -21,7 +21,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // secondsLeftAnnotation is how long the step had left when its Job was started. A Job without it has not been.
@@ -35,7 +35,7 @@ var errJobGone = errors.New("it was deleted or replaced before its end was seen"
 type Jobs struct {
 	client    client.Client
 	live      client.Reader
-	objects   *objects.Client
+	objects   *kube.Client
 	pods      corev1client.PodsGetter
 	documents documents
 	clock     clock.PassiveClock

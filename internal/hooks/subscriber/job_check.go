@@ -13,7 +13,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // jobRights are those of ClusterRole interlock-job-runner.
@@ -65,7 +65,7 @@ func (j *Jobs) tryJob(ctx context.Context, hook *match.Hook) error {
 func (j *Jobs) checkRights(ctx context.Context, namespace string) error {
 	for _, right := range jobRights {
 		right.Namespace = namespace
-		allowed, err := objects.May(ctx, j.client, right)
+		allowed, err := kube.May(ctx, j.client, right)
 		if err != nil {
 			return fmt.Errorf("checking the operator's rights in namespace %s: %w", namespace, err)
 		}

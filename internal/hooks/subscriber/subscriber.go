@@ -19,7 +19,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Step is one attempt of one Hook in a run.
@@ -44,7 +44,7 @@ type subscriber interface {
 type Config struct {
 	Client  client.Client
 	Live    client.Reader
-	Objects *objects.Client
+	Objects *kube.Client
 	// Pods is for logs, which Client cannot read.
 	Pods  corev1client.PodsGetter
 	Hooks *lookup.Hooks

@@ -14,7 +14,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -63,7 +63,7 @@ func (u until) evaluate(ctx context.Context, hook *match.Hook, object *unstructu
 	if hook.UntilErr != nil {
 		return hook.UntilErr
 	}
-	if objects.IsSecret(object) {
+	if kube.IsSecret(object) {
 		object = change.Redacted(object) // an error may quote it
 	}
 	source := text.Clip(hook.Spec.Until, hookrun.MaxReason/2)

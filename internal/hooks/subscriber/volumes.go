@@ -12,13 +12,13 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // volumes tells whether a claim or a volume is in use. Kubernetes accepts the delete of one that is, and removes it only
 // when that use ends. All that is written until then would be missing from a backup, so backups wait for the use to end.
 type volumes struct {
-	objects  *objects.Client
+	objects  *kube.Client
 	jobNames match.JobNames
 }
 
@@ -27,7 +27,7 @@ func (v volumes) checkUnused(ctx context.Context, ref v1alpha1.ObjectReference) 
 	if ref.Kind == "PersistentVolume" {
 		return v.checkUnbound(ctx, ref)
 	}
-	pods, err := v.objects.Resolve(ctx, objects.PodKind)
+	pods, err := v.objects.Resolve(ctx, kube.PodKind)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"interlock.dev/interlock/pkg/machine"
 )
 
-// claim is a machine that has, or names, an instance.
-type claim struct {
+// claimant is a machine that has, or names, an instance.
+type claimant struct {
 	// name is NAMESPACE/NAME, as an instance records it.
 	name     string
 	mayAdopt bool
@@ -19,7 +19,7 @@ type claim struct {
 	deleting          bool
 }
 
-func (c claim) namespace() string { return c.name[:strings.IndexByte(c.name, '/')] }
+func (c claimant) namespace() string { return c.name[:strings.IndexByte(c.name, '/')] }
 
 // The strengths of a claim, of which each outweighs all before it. Possession counts for more than the name in the
 // instance, or a new machine of that name could take it back from one that has adopted it since.
@@ -31,7 +31,7 @@ const (
 	linked
 )
 
-func (c claim) strength(instance *machine.Instance) int {
+func (c claimant) strength(instance *machine.Instance) int {
 	strength := asking
 	if instance != nil && instance.Machine == c.name {
 		strength += madeFor
@@ -49,8 +49,8 @@ func (c claim) strength(instance *machine.Instance) int {
 
 // facts are all that decides what becomes of a machine's instance.
 type facts struct {
-	self   claim
-	others []claim
+	self   claimant
+	others []claimant
 	// id is spec.providerID, and had is the ID of the instance that the machine last had.
 	id, had string
 	// named is the driver's answer for id, and made is another instance that was made for this machine, or that it had.
@@ -62,8 +62,8 @@ type facts struct {
 }
 
 // rivals leaves out what one namespace must not learn of, or do to, another: a claim with no right counts only at home.
-func (f facts) rivals() []claim {
-	return slices.DeleteFunc(slices.Clone(f.others), func(other claim) bool {
+func (f facts) rivals() []claimant {
+	return slices.DeleteFunc(slices.Clone(f.others), func(other claimant) bool {
 		return other.namespace() != f.self.namespace() && min(other.strength(f.named), f.self.strength(f.named)) == noRight
 	})
 }
@@ -72,7 +72,7 @@ func (f facts) rivals() []claim {
 func (f facts) holds() bool {
 	own := f.self.strength(f.named)
 	return f.named != nil && f.named.ProviderID == f.id && own > noRight &&
-		!slices.ContainsFunc(f.others, func(other claim) bool { return other.strength(f.named) >= own })
+		!slices.ContainsFunc(f.others, func(other claimant) bool { return other.strength(f.named) >= own })
 }
 
 // conflict names the rivals, if there are any.
@@ -139,7 +139,7 @@ func misspelt(id, instance string) *condition.Problem {
 
 // decideDeletion never destroys an instance that the machine only asked for, or that another still wants.
 func decideDeletion(f facts) action {
-	wanted := slices.ContainsFunc(f.rivals(), func(rival claim) bool { return !rival.deleting })
+	wanted := slices.ContainsFunc(f.rivals(), func(rival claimant) bool { return !rival.deleting })
 	switch {
 	case f.made != nil:
 		return record

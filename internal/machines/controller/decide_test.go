@@ -15,10 +15,10 @@ func TestDecide(t *testing.T) {
 	var (
 		own, stray       = &machine.Instance{ProviderID: "x", Machine: "a/me"}, &machine.Instance{ProviderID: "x"}
 		theirs, another  = &machine.Instance{ProviderID: "x", Machine: "b/it"}, &machine.Instance{ProviderID: "y", Machine: "a/me"}
-		me, adopter      = claim{name: "a/me"}, claim{name: "a/me", mayAdopt: true}
-		holder           = claim{name: "a/me", mayAdopt: true, confirmed: true}
-		stranger, asker  = []claim{{name: "b/it"}}, []claim{{name: "b/it", mayAdopt: true}}
-		neighbour, going = []claim{{name: "a/it"}}, []claim{{name: "a/it", mayAdopt: true, deleting: true}}
+		me, adopter      = claimant{name: "a/me"}, claimant{name: "a/me", mayAdopt: true}
+		holder           = claimant{name: "a/me", mayAdopt: true, confirmed: true}
+		stranger, asker  = []claimant{{name: "b/it"}}, []claimant{{name: "b/it", mayAdopt: true}}
+		neighbour, going = []claimant{{name: "a/it"}}, []claimant{{name: "a/it", mayAdopt: true, deleting: true}}
 	)
 	for name, tc := range map[string]struct {
 		facts
@@ -42,9 +42,9 @@ func TestDecide(t *testing.T) {
 		"what was adopted is":                                {facts{self: adopter, id: "x", had: "x", named: stray}, keep, "", destroy},
 		"equal claims both lose":                             {facts{self: adopter, id: "x", named: stray, others: asker}, report, reasonConflict, leave},
 		"the first adopter stays":                            {facts{self: holder, id: "x", named: stray, others: asker}, keep, "", leave},
-		"the Node's word beats status":                       {facts{self: holder, id: "x", named: stray, others: []claim{{name: "b/it", mayAdopt: true, linked: true}}}, report, reasonConflict, leave},
+		"the Node's word beats status":                       {facts{self: holder, id: "x", named: stray, others: []claimant{{name: "b/it", mayAdopt: true, linked: true}}}, report, reasonConflict, leave},
 		"the maker beats one that asks":                      {facts{self: adopter, id: "x", had: "x", named: theirs, others: stranger}, report, reasonConflict, leave},
-		"its namesake does not take it back from an adopter": {facts{self: me, id: "x", named: own, others: []claim{{name: "b/it", mayAdopt: true, confirmed: true}}}, report, reasonConflict, leave},
+		"its namesake does not take it back from an adopter": {facts{self: me, id: "x", named: own, others: []claimant{{name: "b/it", mayAdopt: true, confirmed: true}}}, report, reasonConflict, leave},
 		"a stranger with no right is told of nobody":         {facts{self: me, id: "x", named: theirs, others: stranger}, report, condition.ReasonMayNotAdopt, leave},
 		"and cannot keep an instance alive":                  {facts{self: me, id: "x", named: own, others: stranger}, keep, "", destroy},
 		"a neighbour can":                                    {facts{self: me, id: "x", named: own, others: neighbour}, keep, "", leave},
@@ -71,9 +71,9 @@ func TestAtMostOneClaimantHoldsAnInstance(t *testing.T) {
 	flip := func() bool { return random.IntN(2) == 0 }
 	for range 2000 {
 		instance := &machine.Instance{ProviderID: "id", Machine: names[random.IntN(len(names))]}
-		var claims []claim
+		var claims []claimant
 		for _, name := range names[:1+random.IntN(len(names)-1)] {
-			claims = append(claims, claim{name, flip(), flip(), flip(), flip()})
+			claims = append(claims, claimant{name, flip(), flip(), flip(), flip()})
 		}
 		var holders []string
 		for i, self := range claims {

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
 )
 
 // Disarm takes our finalizer off every machine, with the caller's rights, and calls no driver: the instances stay.
@@ -62,8 +62,8 @@ func letGo(ctx context.Context, c client.Client, key client.ObjectKey) error {
 		if !controllerutil.RemoveFinalizer(m, finalizer) {
 			return nil
 		}
-		if m.Annotations[hold.BlockMoveAnnotation] == finalizer {
-			delete(m.Annotations, hold.BlockMoveAnnotation)
+		if m.Annotations[claim.BlockMoveAnnotation] == finalizer {
+			delete(m.Annotations, claim.BlockMoveAnnotation)
 		}
 		return c.Patch(ctx, m, patch)
 	})

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/text"
 	"interlock.dev/interlock/pkg/machine"
 )
@@ -46,7 +46,7 @@ func (c *controller) poll(ctx context.Context, _ string, request reconcile.Reque
 	if err := c.client.Get(ctx, request.NamespacedName, d); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	installation, err := admission.ReadInstallation(ctx, c.client)
+	installation, err := install.ReadInstallation(ctx, c.client)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

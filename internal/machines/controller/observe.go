@@ -126,8 +126,8 @@ func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine,
 }
 
 // claimOf is given the Nodes of the instance in question.
-func (p *pass) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claim {
-	return claim{
+func (p *pass) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claimant {
+	return claimant{
 		name:      nameOf(m),
 		mayAdopt:  p.mayAdopt(ctx, m, p.machine.Spec.Driver),
 		linked:    slices.ContainsFunc(nodes, func(n node) bool { return n.Annotations[machineAnnotation] == nameOf(m) }),

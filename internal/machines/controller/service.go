@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
 	"interlock.dev/interlock/pkg/lifecycle"
 	"interlock.dev/interlock/pkg/machine"
 )
@@ -38,7 +38,7 @@ func (s service) Reconcile(ctx context.Context, m *v1alpha1.InterlockMachine) (l
 }
 
 func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (lifecycle.Progress, error) {
-	if metav1.HasAnnotation(m.ObjectMeta, hold.LeavingAnnotation) { // its copy has the instance now
+	if metav1.HasAnnotation(m.ObjectMeta, claim.LeavingAnnotation) { // its copy has the instance now
 		return lifecycle.Progress{}, nil
 	}
 	p, problem, err := s.begin(ctx, m)

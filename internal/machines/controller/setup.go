@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/callout"
+	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
@@ -76,8 +76,8 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	return builder.ControllerManagedBy(mgr).Named("machines").
 		For(&v1alpha1.MachineDriver{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.InterlockMachine{}, c.machineEvents()).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(c.allDrivers),
-			builder.WithPredicates(predicate.NewPredicateFuncs(admission.IsAnchor), predicate.AnnotationChangedPredicate{})).
+		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(c.allDrivers),
+			builder.WithPredicates(predicate.NewPredicateFuncs(install.IsAnchor), predicate.AnnotationChangedPredicate{})).
 		Complete(reconcile.Func(c.dispatch))
 }
 
@@ -127,7 +127,7 @@ func (c *controller) reconcileMachine(ctx context.Context, lane string, request 
 		c.wake(m)
 		return reconcile.Result{}, nil
 	}
-	switch installation, err := admission.ReadInstallation(ctx, c.client); {
+	switch installation, err := install.ReadInstallation(ctx, c.client); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case installation.Disarmed != "":

@@ -10,20 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 )
 
 // blockMove makes clusterctl wait, whatever its value. So ours names the Pauses that want it, and any other is left alone.
-const blockMove = hold.BlockMoveAnnotation
+const blockMove = claim.BlockMoveAnnotation
 
 // maxBlockers bounds the work that a forged value can cause, since each name in it wakes the holder.
 const maxBlockers = 64
 
 // blockPrefix names the object too, since controllers copy annotations to children.
 func blockPrefix(o object) string {
-	return "Interlock has yet to hold what is under " + hold.IDOf(o).String() + " for "
+	return "Interlock has yet to hold what is under " + claim.IDOf(o).String() + " for "
 }
 
 // blockers returns the holders that block a move of o.
@@ -60,13 +60,13 @@ func setBlock(o object, holder string, on bool) {
 }
 
 // writeBlock is setBlock, stored.
-func writeBlock(ctx context.Context, w hold.Writer, o object, holder string, on bool) (object, error) {
+func writeBlock(ctx context.Context, w claim.Writer, o object, holder string, on bool) (object, error) {
 	stored, err := w.Update(ctx, o, func(o object) error {
 		setBlock(o, holder, on)
 		return nil
 	})
 	switch {
-	case errors.Is(err, objects.ErrGone):
+	case errors.Is(err, kube.ErrGone):
 		return o, nil
 	case err != nil:
 		return o, fmt.Errorf("writing annotation %s: %w", blockMove, err)
@@ -80,16 +80,16 @@ type blockChange struct {
 }
 
 // blockChanges returns the objects whose move is to be blocked, or no longer.
-func (d *decision) blockChanges(unfinished sets.Set[hold.ID]) (changes []blockChange) {
-	holding, roots, selected := sets.New[hold.ID](), sets.New[hold.ID](), sets.New[hold.ID]()
+func (d *decision) blockChanges(unfinished sets.Set[claim.ID]) (changes []blockChange) {
+	holding, roots, selected := sets.New[claim.ID](), sets.New[claim.ID](), sets.New[claim.ID]()
 	for _, s := range d.holds {
 		holding.Insert(s.root)
 	}
 	for _, o := range d.roots {
-		roots.Insert(hold.IDOf(o))
+		roots.Insert(claim.IDOf(o))
 	}
 	for _, o := range d.selected {
-		id := hold.IDOf(o)
+		id := claim.IDOf(o)
 		selected.Insert(id)
 		held := roots.Has(id) && !unfinished.Has(id) && !d.partial.Has(id) && !d.incomplete
 		if d.undecided.Has(id) && holding.Has(id) && d.spec.BlockMove {
@@ -100,7 +100,7 @@ func (d *decision) blockChanges(unfinished sets.Set[hold.ID]) (changes []blockCh
 		}
 	}
 	for _, o := range d.blocked {
-		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(hold.IDOf(o)) {
+		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(claim.IDOf(o)) {
 			changes = append(changes, blockChange{o, false})
 		}
 	}

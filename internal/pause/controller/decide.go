@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/pkg/engine"
@@ -26,13 +26,13 @@ import (
 // step is one object to hold, or to let go, for one root.
 type step struct {
 	object object
-	root   hold.ID
+	root   claim.ID
 	depth  int
 }
 
 type stepKey struct {
 	uid  types.UID
-	root hold.ID
+	root claim.ID
 }
 
 func (s step) key() stepKey { return stepKey{s.object.GetUID(), s.root} }
@@ -50,7 +50,7 @@ type decision struct {
 	// blind is set if it is not known what the target selects.
 	blind bool
 	// undecided are the roots of which it is not known whether they match, and partial those whose tree may lack objects.
-	undecided, partial sets.Set[hold.ID]
+	undecided, partial sets.Set[claim.ID]
 	// incomplete is set if a kind that matters is not seen, so that any tree may lack objects.
 	incomplete bool
 
@@ -66,7 +66,7 @@ type decision struct {
 
 func newDecision(name string, v *view) *decision {
 	return &decision{
-		holder: hold.PausePrefix + name, view: v, undecided: sets.New[hold.ID](), partial: sets.New[hold.ID](),
+		holder: claim.PausePrefix + name, view: v, undecided: sets.New[claim.ID](), partial: sets.New[claim.ID](),
 		kinds: sets.New[schema.GroupKind](), members: sets.New[types.UID](),
 	}
 }
@@ -125,7 +125,7 @@ func (d *decision) selectRoots(ctx context.Context) {
 		if when != nil {
 			matches, err = when.Eval(ctx, expr.Variables{"object": o.Object})
 		}
-		if id := hold.IDOf(o); err != nil {
+		if id := claim.IDOf(o); err != nil {
 			d.undecided.Insert(id)
 			d.report(condition.Problemf("ExpressionFailed", "target.when failed on %s, which is left as it is: %v; read a field that may be absent as object.spec.?field.orValue(...)", id, err))
 		} else if matches {
@@ -163,14 +163,14 @@ func (d *decision) wants(kind schema.GroupKind) bool {
 func (d *decision) walk(ctx context.Context) {
 	if d.spec.Scope == v1alpha1.ScopeSelf {
 		for _, o := range d.roots {
-			d.add(ctx, hold.IDOf(o), &graph.Node{Object: o})
+			d.add(ctx, claim.IDOf(o), &graph.Node{Object: o})
 		}
 		return
 	}
 	walker := &graph.Walker{Source: d.view, Profiles: d.view.profiles, Kinds: d.view.kinds, Confined: !d.spec.CrossNamespace}
-	trees := map[hold.ID][]*graph.Node{}
+	trees := map[claim.ID][]*graph.Node{}
 	for _, o := range d.roots {
-		root := hold.IDOf(o)
+		root := claim.IDOf(o)
 		nodes, err := walker.Tree(ctx, o)
 		if trees[root] = nodes; err != nil {
 			nodes = []*graph.Node{{Object: o}}
@@ -190,13 +190,13 @@ func (d *decision) walk(ctx context.Context) {
 		}
 	}
 	for root, nodes := range trees {
-		if slices.ContainsFunc(nodes, func(n *graph.Node) bool { return unread.Has(hold.IDOf(n.Object).String()) }) {
+		if slices.ContainsFunc(nodes, func(n *graph.Node) bool { return unread.Has(claim.IDOf(n.Object).String()) }) {
 			d.partial.Insert(root)
 		}
 	}
 }
 
-func (d *decision) add(ctx context.Context, root hold.ID, node *graph.Node) {
+func (d *decision) add(ctx context.Context, root claim.ID, node *graph.Node) {
 	o := node.Object
 	d.members.Insert(o.GetUID())
 	if !d.spec.Scope.Includes(node.Depth) || !d.wants(kindOf(o)) || d.isExempt(o) || d.view.terminating(o) {
@@ -215,7 +215,7 @@ func (d *decision) checkNamedKinds(ctx context.Context) {
 	if len(d.spec.Kinds) == 0 || d.spec.Scope == v1alpha1.ScopeSelf {
 		return
 	}
-	var forbidden []objects.Resource
+	var forbidden []kube.Resource
 	for _, kind := range slices.SortedFunc(maps.Keys(d.view.kinds), byName) {
 		if d.view.sees(kind) || !d.wants(kind) || !d.view.pausable(ctx, kind) {
 			continue

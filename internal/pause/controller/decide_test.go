@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -55,8 +55,8 @@ func newWorld(g Gomega) *world {
 		var p v1alpha1.Profile
 		g.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `spec: {kinds: [{group: example.com, kind: %s}], pause: {annotation: {key: paused}%s}`, o.GetKind(), rest), &p)).To(Succeed())
 		profiles = append(profiles, profile.FromCluster(&p))
-		claim := hold.Claim{Holder: "pause/p", Root: hold.IDOf(w.app), Depth: 2 * len(o.GetOwnerReferences())}
-		g.Expect(hold.Take(o, profile.Setting{Path: []string{"metadata", "annotations", "paused"}, Value: ""}, claim)).To(BeNil())
+		c := claim.Claim{Holder: "pause/p", Root: claim.IDOf(w.app), Depth: 2 * len(o.GetOwnerReferences())}
+		g.Expect(claim.Take(o, profile.Setting{Path: []string{"metadata", "annotations", "paused"}, Value: ""}, c)).To(BeNil())
 	}
 	w.view = newView(&plan{profiles: profile.NewSet(nil, profiles), kinds: served{}})
 	return w
@@ -67,7 +67,7 @@ func (w *world) shelve() {
 		kind := kindOf(o)
 		status, stalled := w.view.stalled[kind]
 		if status.State != engine.KindMissing {
-			w.view.kinds[kind] = objects.Resource{GroupVersionResource: schema.GroupVersionResource{Group: kind.Group, Version: "v1"}, Kind: kind.Kind, Namespaced: o != w.namespace}
+			w.view.kinds[kind] = kube.Resource{GroupVersionResource: schema.GroupVersionResource{Group: kind.Group, Version: "v1"}, Kind: kind.Kind, Namespaced: o != w.namespace}
 		}
 		if !stalled {
 			w.view.shelves[kind] = newShelf(o.GroupVersionKind(), true)
@@ -163,7 +163,7 @@ func TestAMoveIsBlockedUntilTheTreeIsHeld(t *testing.T) {
 	setBlock(w.app, "pause/p", true)
 	w.shelve()
 	d := decide(t.Context(), w.pause, w.view, nil)
-	g.Expect(d.blockChanges(sets.New(hold.IDOf(w.app)))).To(BeEmpty())
+	g.Expect(d.blockChanges(sets.New(claim.IDOf(w.app)))).To(BeEmpty())
 	g.Expect(d.blockChanges(nil)).To(ConsistOf(blockChange{w.app, false}))
 }
 

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/text"
@@ -48,17 +48,17 @@ func (h *holder) end(ctx context.Context, p *v1alpha1.Pause, why *condition.Prob
 }
 
 func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) ([]*pause.Item, error) {
-	board, name := h.board(), hold.PausePrefix+p.Name
+	board, name := h.board(), claim.PausePrefix+p.Name
 	board.Profiles, _ = h.profiles.Set(ctx)
-	ours := func(claim hold.Claim) bool { return claim.Holder == name }
+	ours := func(c claim.Claim) bool { return c.Holder == name }
 	resources, err := resolve(ctx, h.cluster, heldKinds(p))
 	errs := []error{err}
 	var held []object
 	for _, r := range resources {
-		for o, err := range h.cluster.List(ctx, r, "", metav1.ListOptions{LabelSelector: hold.Label}) {
+		for o, err := range h.cluster.List(ctx, r, "", metav1.ListOptions{LabelSelector: claim.Label}) {
 			if err != nil {
 				errs = append(errs, explain(client.IgnoreNotFound(err), r))
-			} else if _, err := hold.Read(o); err == nil { // else any tenant could keep a Pause from going
+			} else if _, err := claim.Read(o); err == nil { // else any tenant could keep a Pause from going
 				held = append(held, o)
 			}
 		}
@@ -75,7 +75,7 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) ([]*pause.Item, e
 		if apierrors.IsInvalid(item.Err) || apierrors.IsBadRequest(item.Err) {
 			continue // no retry would store what its record says, and a tenant can write that too; `interlock doctor` shows it
 		}
-		i := slices.IndexFunc(resources, func(r objects.Resource) bool { return r.GroupKind() == kindOf(item.Object) })
+		i := slices.IndexFunc(resources, func(r kube.Resource) bool { return r.GroupKind() == kindOf(item.Object) })
 		errs = append(errs, explain(item.Err, resources[i]))
 	}
 	errs = append(errs, unblock(ctx, board, resources, name, func(object) {}), ctx.Err())
@@ -83,7 +83,7 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) ([]*pause.Item, e
 }
 
 // unblock removes holder's blocks on moves. They have no label, so it reads all the metadata of resources.
-func unblock(ctx context.Context, board pause.Switchboard, resources []objects.Resource, holder string, done func(object)) error {
+func unblock(ctx context.Context, board pause.Switchboard, resources []kube.Resource, holder string, done func(object)) error {
 	var errs []error
 	for _, r := range resources {
 		for o, err := range board.Objects.ListMetadata(ctx, r, "", metav1.ListOptions{}) {
@@ -91,7 +91,7 @@ func unblock(ctx context.Context, board pause.Switchboard, resources []objects.R
 				if _, err = writeBlock(ctx, board.Writer, o, holder, false); err == nil {
 					done(o)
 				} else {
-					err = fmt.Errorf("%s: %w", hold.IDOf(o), err)
+					err = fmt.Errorf("%s: %w", claim.IDOf(o), err)
 				}
 			}
 			if client.IgnoreNotFound(err) != nil {
@@ -103,19 +103,19 @@ func unblock(ctx context.Context, board pause.Switchboard, resources []objects.R
 }
 
 // resolve leaves out the kinds that have been uninstalled.
-func resolve(ctx context.Context, cluster *objects.Client, kinds []schema.GroupKind) (resources []objects.Resource, _ error) {
+func resolve(ctx context.Context, cluster *kube.Client, kinds []schema.GroupKind) (resources []kube.Resource, _ error) {
 	var errs []error
 	for _, kind := range kinds {
 		if r, err := cluster.Resolve(ctx, kind); err == nil {
 			resources = append(resources, r)
-		} else if !errors.Is(err, objects.ErrNoSuchKind) {
+		} else if !errors.Is(err, kube.ErrNoSuchKind) {
 			errs = append(errs, err)
 		}
 	}
 	return resources, firstOf(errs)
 }
 
-func explain(err error, r objects.Resource) error {
+func explain(err error, r kube.Resource) error {
 	if lacksRights(err) {
 		return fmt.Errorf("%w: %s", err, missingRights(r).Message)
 	}
@@ -146,8 +146,8 @@ func Disarm(ctx context.Context, c client.Client, board pause.Switchboard, note 
 			kinds = append(kinds, kind)
 		}
 		resources, err := resolve(ctx, board.Objects, kinds)
-		errs = append(errs, err, unblock(ctx, board, resources, hold.PausePrefix+p.Name, func(o object) {
-			done(fmt.Sprintf("removed the block-move of Pause %s from %s", p.Name, hold.IDOf(o)))
+		errs = append(errs, err, unblock(ctx, board, resources, claim.PausePrefix+p.Name, func(o object) {
+			done(fmt.Sprintf("removed the block-move of Pause %s from %s", p.Name, claim.IDOf(o)))
 		}))
 		// A live operator is doing the same. heldKinds stays, so that it also releases what it took just now.
 		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
@@ -33,7 +33,7 @@ type holder struct {
 	// client reads Pauses from the cache.
 	client   client.Client
 	live     client.Reader
-	cluster  *objects.Client
+	cluster  *kube.Client
 	profiles *profile.Cached
 	events   events.EventRecorder
 	plan     *atomic.Pointer[plan]
@@ -70,7 +70,7 @@ func (h *holder) reconcile(ctx context.Context, name string) (time.Time, error) 
 	if err := h.live.Get(ctx, client.ObjectKey{Name: name}, p); err != nil {
 		return time.Time{}, err
 	}
-	installation, err := admission.ReadInstallation(ctx, h.live)
+	installation, err := install.ReadInstallation(ctx, h.live)
 	switch {
 	case p.DeletionTimestamp != nil:
 		return h.end(ctx, p, condition.Problemf("Deleted", "the Pause is being deleted"))
@@ -128,7 +128,7 @@ func (h *holder) keep(ctx context.Context, p *v1alpha1.Pause) (time.Time, error)
 }
 
 func (h *holder) board() pause.Switchboard {
-	return pause.Switchboard{Writer: hold.Writer{Client: h.client, Live: h.live}, Objects: h.cluster}
+	return pause.Switchboard{Writer: claim.Writer{Client: h.client, Live: h.live}, Objects: h.cluster}
 }
 
 func (h *holder) newPass(d *decision, p *v1alpha1.Pause) *pass {

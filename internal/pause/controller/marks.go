@@ -7,28 +7,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/target"
 )
 
 // reviewMarks sorts the claims that no tree accounts for into those to drop and those to keep for want of knowledge.
 // It finds them by their label, so it does not matter what the Pause or the tree was when they were taken.
 func (d *decision) reviewMarks(ctx context.Context, kindsUnseen bool) (withheld bool) {
-	wanted, roots := sets.New[stepKey](), sets.New[hold.ID]()
+	wanted, roots := sets.New[stepKey](), sets.New[claim.ID]()
 	for _, s := range d.holds {
 		wanted.Insert(s.key())
 	}
 	for _, o := range d.roots {
-		roots.Insert(hold.IDOf(o))
+		roots.Insert(claim.IDOf(o))
 	}
 	for _, o := range d.view.marked() {
 		if slices.Contains(blockers(o), d.holder) {
 			d.blocked = append(d.blocked, o)
 			d.kinds.Insert(kindOf(o))
 		}
-		record, _ := hold.Read(o) // a damaged one is reported if a tree has it
-		for _, claim := range record.Claims(d.ours) {
-			s := step{o, claim.Root, claim.Depth}
+		record, _ := claim.Read(o) // a damaged one is reported if a tree has it
+		for _, c := range record.Claims(d.ours) {
+			s := step{o, c.Root, c.Depth}
 			d.kinds.Insert(kindOf(o))
 			d.members.Insert(o.GetUID())
 			if wanted.Has(s.key()) {
@@ -57,4 +57,4 @@ func (d *decision) orphans(ctx context.Context, o object) bool {
 	return sw != nil && sw.OnDelete == v1alpha1.OnDeleteOrphans
 }
 
-func (d *decision) ours(claim hold.Claim) bool { return claim.Holder == d.holder }
+func (d *decision) ours(c claim.Claim) bool { return c.Holder == d.holder }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 )
 
@@ -77,7 +77,7 @@ func TestWhatIsWatchedWhole(t *testing.T) {
 }
 
 func TestGrants(t *testing.T) {
-	apps := objects.Resource{GroupVersionResource: schema.GroupVersionResource{Group: "example.com", Resource: "apps"}}
+	apps := kube.Resource{GroupVersionResource: schema.GroupVersionResource{Group: "example.com", Resource: "apps"}}
 	rule := func(group, resource, verb string, names ...string) []authorizationv1.ResourceRule {
 		return []authorizationv1.ResourceRule{{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{verb}, ResourceNames: names}}
 	}

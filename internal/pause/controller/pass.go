@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 )
 
@@ -38,7 +38,7 @@ type pass struct {
 	event    func(o object, kind, reason, message string)
 
 	// unfinished are the roots with an object that is not held yet, or not acknowledged yet.
-	unfinished sets.Set[hold.ID]
+	unfinished sets.Set[claim.ID]
 	// pending are the objects whose turn has not come, and awaited those that they wait for.
 	pending, awaited []object
 
@@ -52,7 +52,7 @@ type pass struct {
 
 // run blocks moves before it lets go, and lets go last, so that a child that has changed roots is never free.
 func (p *pass) run(ctx context.Context) {
-	p.unfinished = sets.New[hold.ID]()
+	p.unfinished = sets.New[claim.ID]()
 	p.holdAll(ctx)
 	p.blockMoves(ctx)
 	p.releaseAll(ctx)
@@ -60,7 +60,7 @@ func (p *pass) run(ctx context.Context) {
 
 // holdAll goes from the top down: a running parent could undo a child's switch.
 func (p *pass) holdAll(ctx context.Context) {
-	levels, closed := map[int][]step{}, sets.New[hold.ID]()
+	levels, closed := map[int][]step{}, sets.New[claim.ID]()
 	for _, s := range p.holds {
 		levels[s.depth] = append(levels[s.depth], s)
 	}
@@ -80,9 +80,9 @@ func (p *pass) holdAll(ctx context.Context) {
 		}
 		for _, item := range items {
 			p.items = append(p.items, item)
-			claim, _ := p.claimOn(item.Object, item.Root)
-			switch until := claim.Since.Add(ackPatience); {
-			case item.Awaited() && until.After(p.now) && !claim.Since.After(p.now): // a forged time could be years away
+			c, _ := p.claimOn(item.Object, item.Root)
+			switch until := c.Since.Add(ackPatience); {
+			case item.Awaited() && until.After(p.now) && !c.Since.After(p.now): // a forged time could be years away
 				p.awaited = append(p.awaited, item.Object)
 				p.comeBackAt(until)
 				closed.Insert(item.Root)
@@ -96,18 +96,18 @@ func (p *pass) holdAll(ctx context.Context) {
 	}
 }
 
-func (p *pass) claimOn(o object, root hold.ID) (hold.Claim, bool) {
-	record, _ := hold.Read(o) // Hold reports its error
-	for _, claim := range record.Claims(hold.Claim{Holder: p.holder, Root: root}.Same) {
-		return claim, true
+func (p *pass) claimOn(o object, root claim.ID) (claim.Claim, bool) {
+	record, _ := claim.Read(o) // Hold reports its error
+	for _, c := range record.Claims(claim.Claim{Holder: p.holder, Root: root}.Same) {
+		return c, true
 	}
-	return hold.Claim{}, false
+	return claim.Claim{}, false
 }
 
 // hold makes no request for an object that is held as it should be.
 func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 	item := &pause.Item{Object: p.view.latest(s.object), Root: s.root, Depth: s.depth}
-	claim, standing := p.claimOn(item.Object, s.root)
+	c, standing := p.claimOn(item.Object, s.root)
 	last := p.setbacks.get(s.key())
 	early := last.retryAt.After(p.now)
 	refuse := func(err error) *pause.Item {
@@ -119,21 +119,21 @@ func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 		return refuse(last.err)
 	}
 	// A record is never written again without managedFields: after a restore, the switch would seem to be taken over.
-	current := standing && claim.Enforced && claim.Depth == s.depth && (p.spec.Reason == "" || claim.Reason == p.spec.Reason)
-	if record, _ := hold.Read(item.Object); standing && p.override(item.Object) != nil || !current && len(record.Switches) > 0 {
+	current := standing && c.Enforced && c.Depth == s.depth && (p.spec.Reason == "" || c.Reason == p.spec.Reason)
+	if record, _ := claim.Read(item.Object); standing && p.override(item.Object) != nil || !current && len(record.Switches) > 0 {
 		p.readLive(ctx, item)
 		if override := p.override(item.Object); early && override != nil {
 			return refuse(fmt.Errorf("the pause was undone again, and is restored after a delay: %s; have that writer leave the switch alone", override))
 		}
 	}
 	before := item.Object
-	p.board.Hold(ctx, item, hold.Claim{Holder: p.holder, Reason: p.spec.Reason, Since: metav1.NewTime(p.now), Enforced: true})
+	p.board.Hold(ctx, item, claim.Claim{Holder: p.holder, Reason: p.spec.Reason, Since: metav1.NewTime(p.now), Enforced: true})
 	if item.Object != before {
 		p.view.remember(item.Object)
 	}
 	if item.Override != nil && item.Held() {
 		last.note = fmt.Sprintf("%s, and was turned back on", item.Override)
-		p.event(item.Object, corev1.EventTypeWarning, "PauseUndone", fmt.Sprintf("%s: %s for %s", hold.IDOf(item.Object), last.note, p.holder))
+		p.event(item.Object, corev1.EventTypeWarning, "PauseUndone", fmt.Sprintf("%s: %s for %s", claim.IDOf(item.Object), last.note, p.holder))
 	}
 	if last.err = errors.Unwrap(item.Err); item.Err != nil || item.Override != nil {
 		last = last.again(p.now)
@@ -147,8 +147,8 @@ func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 }
 
 // override returns someone else's change to a switch that the Pause holds.
-func (p *pass) override(o object) *hold.Override {
-	record, _ := hold.Read(o)
+func (p *pass) override(o object) *claim.Override {
+	record, _ := claim.Read(o)
 	for held := range record.Claims(p.ours) {
 		if override := held.Override(o); override != nil && held.ShownBy(o.Object) {
 			return override
@@ -160,7 +160,7 @@ func (p *pass) override(o object) *hold.Override {
 // readLive gets the managedFields, which say who changed a switch and which the store lacks.
 // If it cannot, the write that follows finds out why.
 func (p *pass) readLive(ctx context.Context, item *pause.Item) {
-	if live, err := p.board.Objects.Get(ctx, objects.Reference(item.Object, p.view.kinds[kindOf(item.Object)].Resource)); err == nil {
+	if live, err := p.board.Objects.Get(ctx, kube.Reference(item.Object, p.view.kinds[kindOf(item.Object)].Resource)); err == nil {
 		item.Object = live
 	}
 }
@@ -177,12 +177,12 @@ func (p *pass) blockMoves(ctx context.Context) {
 
 // releaseAll goes from the bottom up in each tree.
 func (p *pass) releaseAll(ctx context.Context) {
-	pending, byRoot := sets.New[hold.ID](), map[hold.ID][]object{}
+	pending, byRoot := sets.New[claim.ID](), map[claim.ID][]object{}
 	for _, o := range p.pending {
-		pending.Insert(hold.IDOf(o))
+		pending.Insert(claim.IDOf(o))
 	}
 	for _, s := range p.releases {
-		if !pending.Has(hold.IDOf(s.object)) { // which another root is about to hold
+		if !pending.Has(claim.IDOf(s.object)) { // which another root is about to hold
 			byRoot[s.root] = append(byRoot[s.root], s.object)
 		}
 	}
@@ -194,14 +194,14 @@ func (p *pass) releaseAll(ctx context.Context) {
 			p.readLive(ctx, item)
 			held[j] = item.Object
 		})
-		for _, item := range p.board.ReleaseAll(ctx, held, hold.Claim{Holder: p.holder, Root: roots[i]}.Same) {
+		for _, item := range p.board.ReleaseAll(ctx, held, claim.Claim{Holder: p.holder, Root: roots[i]}.Same) {
 			if p.view.remember(item.Object); item.UnknownSwitch() {
 				p.event(item.Object, corev1.EventTypeWarning, leftPaused, item.Err.Error())
 			} else if item.State == pause.Failed {
 				item.Message = "cannot be let go: " + item.Message
 				p.fail(item)
 			} else if item.State != pause.Gone && p.view.terminating(item.Object) {
-				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, hold.IDOf(item.Object)))
+				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, claim.IDOf(item.Object)))
 			} else if item.ResumeWarning != "" {
 				p.warnOfResume(item)
 			}
@@ -210,7 +210,7 @@ func (p *pass) releaseAll(ctx context.Context) {
 }
 
 func (p *pass) warnOfResume(item *pause.Item) {
-	p.event(item.Object, corev1.EventTypeWarning, resumeWarning, fmt.Sprintf("%s: %s", hold.IDOf(item.Object), item.ResumeWarning))
+	p.event(item.Object, corev1.EventTypeWarning, resumeWarning, fmt.Sprintf("%s: %s", claim.IDOf(item.Object), item.ResumeWarning))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resumed = append(p.resumed, item)

@@ -15,12 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -51,7 +52,7 @@ type plan struct {
 }
 
 // served are the kinds that a Pause may look into.
-type served map[schema.GroupKind]objects.Resource
+type served map[schema.GroupKind]kube.Resource
 
 // Categories implements profile.Kinds.
 func (s served) Categories(_ context.Context, kind schema.GroupKind) ([]string, error) {
@@ -59,7 +60,7 @@ func (s served) Categories(_ context.Context, kind schema.GroupKind) ([]string, 
 }
 
 func neverWatched(kind schema.GroupKind) bool {
-	return kind == objects.SecretKind || slices.Contains(admission.ExemptGroups, kind.Group)
+	return kind == kube.SecretKind || slices.Contains(webhook.ExemptGroups, kind.Group)
 }
 
 // planner serves all Pauses at once, since they share the watches and the webhook.
@@ -68,7 +69,7 @@ type planner struct {
 	// client reads from the cache.
 	client  client.Client
 	live    client.Reader
-	cluster *objects.Client
+	cluster *kube.Client
 	store   *store
 	waker   *waker
 
@@ -81,7 +82,7 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err := p.client.List(ctx, &list); err != nil {
 		return reconcile.Result{}, err
 	}
-	installation, err := admission.ReadInstallation(ctx, p.client)
+	installation, err := install.ReadInstallation(ctx, p.client)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -154,7 +155,7 @@ func (p *planner) survey(ctx context.Context, pauses []v1alpha1.Pause) (*plan, e
 	if err != nil {
 		return nil, err
 	}
-	resources = slices.DeleteFunc(graph.Ownable(resources), func(r objects.Resource) bool { return neverWatched(r.GroupKind()) })
+	resources = slices.DeleteFunc(graph.Ownable(resources), func(r kube.Resource) bool { return neverWatched(r.GroupKind()) })
 	permitted, err := watchable(ctx, p.client, resources)
 	if err != nil {
 		return nil, err
@@ -194,10 +195,10 @@ func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitte
 // publish puts the webhook in place and proves it, or takes it away.
 func (p *planner) publish(ctx context.Context, wanted bool) error {
 	if !wanted {
-		return p.Publisher.Withdraw(ctx, admission.PauseMutating)
+		return p.Publisher.Withdraw(ctx, webhook.PauseMutating)
 	}
-	err := p.Publisher.Publish(ctx, admission.PauseMutating, []admission.Webhook{enforcement(p.ExemptNamespaces, p.Server.Endpoint())})
-	if _, disarmed := errors.AsType[admission.DisarmedError](err); disarmed { // the cache is about to say so too
+	err := p.Publisher.Publish(ctx, webhook.PauseMutating, []webhook.Webhook{enforcement(p.ExemptNamespaces, p.Server.Endpoint())})
+	if _, disarmed := errors.AsType[webhook.DisarmedError](err); disarmed { // the cache is about to say so too
 		return nil
 	}
 	return err

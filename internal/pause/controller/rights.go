@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // unusedNamespace has no RoleBindings, so the rules in it are those that count in all.
@@ -19,7 +19,7 @@ const unusedNamespace = "interlock-cluster-wide"
 
 // watchable returns the kinds that the operator may watch. Under RBAC that takes one request, however many there are.
 // Left to the engine, every other kind would be tried again every few seconds.
-func watchable(ctx context.Context, c client.Client, resources []objects.Resource) ([]schema.GroupKind, error) {
+func watchable(ctx context.Context, c client.Client, resources []kube.Resource) ([]schema.GroupKind, error) {
 	rules := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: unusedNamespace}}
 	if err := c.Create(ctx, rules); err != nil {
 		return nil, fmt.Errorf("asking for the operator's rights: %w", err)
@@ -29,7 +29,7 @@ func watchable(ctx context.Context, c client.Client, resources []objects.Resourc
 		allowed := grants(rules.Status.ResourceRules, r, "list") && grants(rules.Status.ResourceRules, r, "watch")
 		if !allowed && rules.Status.Incomplete { // an authorizer that cannot list its rules
 			var err error
-			if allowed, err = objects.May(ctx, c, authorizationv1.ResourceAttributes{Group: r.Group, Resource: r.Resource, Verb: "watch"}); err != nil {
+			if allowed, err = kube.May(ctx, c, authorizationv1.ResourceAttributes{Group: r.Group, Resource: r.Resource, Verb: "watch"}); err != nil {
 				return nil, fmt.Errorf("asking for the operator's rights to %s: %w", r.GroupResource(), err)
 			}
 		}
@@ -40,7 +40,7 @@ func watchable(ctx context.Context, c client.Client, resources []objects.Resourc
 	return kinds, nil
 }
 
-func grants(rules []authorizationv1.ResourceRule, r objects.Resource, verb string) bool {
+func grants(rules []authorizationv1.ResourceRule, r kube.Resource, verb string) bool {
 	has := func(values []string, value string) bool {
 		return slices.Contains(values, value) || slices.Contains(values, "*")
 	}
@@ -50,7 +50,7 @@ func grants(rules []authorizationv1.ResourceRule, r objects.Resource, verb strin
 }
 
 // missingRights names all that it takes to hold a kind, so that one edit cures it.
-func missingRights(resources ...objects.Resource) *condition.Problem {
+func missingRights(resources ...kube.Resource) *condition.Problem {
 	rules := make([]string, len(resources))
 	for i, r := range resources {
 		rules[i] = fmt.Sprintf(`{apiGroups: [%q], resources: [%q], verbs: [get, list, watch, patch]}`, r.Group, r.Resource)

@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -31,11 +31,11 @@ const pausesAtOnce = 4
 
 // Config is what the operator tells this job.
 type Config struct {
-	Server           *admission.Server
-	Publisher        *admission.Publisher
+	Server           *webhook.Server
+	Publisher        *webhook.Publisher
 	ExemptNamespaces []string
 	Engine           *engine.Engine
-	Objects          *objects.Client
+	Objects          *kube.Client
 	Profiles         *profile.Cached
 	// WithHooks is set if the operator runs Hooks, and so may read them.
 	WithHooks bool
@@ -46,7 +46,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Setup adds the webhook to every replica, and the planner and the holder to the leader.
 func Setup(mgr manager.Manager, config Config) error {
 	cluster, profiles := config.Objects, config.Profiles
-	config.Server.Handle(enforcePath, &webhook.Webhook{Handler: enforcer{profiles, cluster}})
+	config.Server.Handle(enforcePath, &admission.Webhook{Handler: enforcer{profiles, cluster}})
 
 	w := newWaker()
 	s := &store{engine: config.Engine, changed: w.objectChanged}
@@ -64,7 +64,7 @@ func setupPlanner(mgr manager.Manager, p *planner) error {
 	if p.WithHooks {
 		edited = append(edited, &v1alpha1.Hook{})
 	}
-	return admission.Planner(mgr, "pause-watches", p.Server.Certificates, crdChanged, edited...).
+	return webhook.Planner(mgr, "pause-watches", p.Server.Certificates, crdChanged, edited...).
 		Complete(p)
 }
 
@@ -78,6 +78,6 @@ func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
 			}
 			return nil
 		})).
-		WithOptions(controller.Options{RateLimiter: admission.QuickRetries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
+		WithOptions(controller.Options{RateLimiter: webhook.QuickRetries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
 		Complete(h)
 }

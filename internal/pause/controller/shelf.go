@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 )
 
 // shelf is one kind's objects. Unlike an informer's cache it shows our own writes at once, so that no pass
@@ -59,7 +59,7 @@ func (s *shelf) put(o object, fromWatch bool) (old object) {
 		s.byNamespace[key.Namespace] = map[string]object{}
 	}
 	s.byNamespace[key.Namespace][key.Name] = o
-	if delete(s.marked, key); hold.Labelled(o) || len(blockers(o)) > 0 {
+	if delete(s.marked, key); claim.Labelled(o) || len(blockers(o)) > 0 {
 		s.marked[key] = o
 	}
 	return old

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/graph"
-	"interlock.dev/interlock/internal/hold"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -57,7 +57,7 @@ func (s *store) view(p *plan) *view {
 }
 
 // Resources implements graph.Source.
-func (v *view) Resources(context.Context) (resources []objects.Resource, _ []graph.Gap, _ error) {
+func (v *view) Resources(context.Context) (resources []kube.Resource, _ []graph.Gap, _ error) {
 	for kind := range v.shelves {
 		if r, ok := v.kinds[kind]; ok {
 			resources = append(resources, r)
@@ -67,7 +67,7 @@ func (v *view) Resources(context.Context) (resources []objects.Resource, _ []gra
 }
 
 // List implements graph.Source.
-func (v *view) List(_ context.Context, r objects.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+func (v *view) List(_ context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	v.mu.Lock()
 	v.searched.Insert(namespace)
 	v.mu.Unlock()
@@ -143,6 +143,6 @@ func (v *view) marked() (found []object) {
 
 func kindOf(o object) schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 
-func byID(a, b object) int { return strings.Compare(hold.IDOf(a).String(), hold.IDOf(b).String()) }
+func byID(a, b object) int { return strings.Compare(claim.IDOf(a).String(), claim.IDOf(b).String()) }
 
 func byName(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }

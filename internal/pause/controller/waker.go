@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/target"
 )
 
@@ -84,9 +84,9 @@ func (w *waker) objectChanged(old, now object) {
 	var holders []string
 	if now != nil {
 		holders = blockers(now)
-		record, _ := hold.Read(now) // a damaged one names nobody
-		for _, claim := range record.Claims(hold.Any) {
-			holders = append(holders, claim.Holder)
+		record, _ := claim.Read(now) // a damaged one names nobody
+		for _, c := range record.Claims(claim.Any) {
+			holders = append(holders, c.Holder)
 		}
 	}
 	w.mu.Lock()
@@ -97,7 +97,7 @@ func (w *waker) objectChanged(old, now object) {
 		}
 	}
 	for _, holder := range holders {
-		if name, ours := strings.CutPrefix(holder, hold.PausePrefix); ours && name != "" {
+		if name, ours := strings.CutPrefix(holder, claim.PausePrefix); ours && name != "" {
 			w.wakeLocked(name)
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -24,18 +24,18 @@ const (
 )
 
 // enforcement needs to know no Pause: an object's record and the Profiles say all. So any replica can answer.
-func enforcement(exempt []string, endpoint admission.Endpoint) admission.Webhook {
-	w := admission.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, admission.Rule(admissionv1.Update, "*", "*"))
+func enforcement(exempt []string, endpoint webhook.Endpoint) webhook.Webhook {
+	w := webhook.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, webhook.Rule(admissionv1.Update, "*", "*"))
 	w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
-	w.NamespaceSelector = admission.Namespaces(exempt)
-	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: hold.Label, Operator: metav1.LabelSelectorOpExists}}}
-	w.MatchConditions = admission.Conditions(
+	w.NamespaceSelector = webhook.Namespaces(exempt)
+	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: claim.Label, Operator: metav1.LabelSelectorOpExists}}}
+	w.MatchConditions = webhook.Conditions(
 		// Our own writes are told by their field manager, as a user may share the operator's identity.
-		`request.?options.?fieldManager.orValue("") != `+admission.Quote(hold.FieldManager),
-		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, admission.Quote(hold.Annotation)),
+		`request.?options.?fieldManager.orValue("") != `+webhook.Quote(claim.FieldManager),
+		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, webhook.Quote(claim.Annotation)),
 		`!has(oldObject.metadata.deletionTimestamp)`,
 		`request.kind.group != "" || request.kind.kind != "Secret"`,
-		`!(request.kind.group in `+admission.QuoteList(admission.ExemptGroups)+`)`,
+		`!(request.kind.group in `+webhook.QuoteList(webhook.ExemptGroups)+`)`,
 	)
 	return w
 }
@@ -46,26 +46,26 @@ type enforcer struct {
 	kinds    profile.Kinds
 }
 
-func (e enforcer) Handle(ctx context.Context, request webhook.Request) webhook.Response {
+func (e enforcer) Handle(ctx context.Context, request admission.Request) admission.Response {
 	stored, next := &unstructured.Unstructured{}, &unstructured.Unstructured{}
 	if stored.UnmarshalJSON(request.OldObject.Raw) != nil || next.UnmarshalJSON(request.Object.Raw) != nil {
-		return webhook.Allowed("")
+		return admission.Allowed("")
 	}
 	profiles, _ := e.profiles.Set(ctx)
-	switches, err := hold.SwitchFinder{Kinds: e.kinds, Profiles: profiles, Cluster: e.profiles.Cache}.Find(ctx, stored)
+	switches, err := claim.SwitchFinder{Kinds: e.kinds, Profiles: profiles, Cluster: e.profiles.Cache}.Find(ctx, stored)
 	if err != nil {
-		return webhook.Allowed("")
+		return admission.Allowed("")
 	}
 	asked := next.DeepCopy()
-	if changed, err := hold.Enforce(stored, next, switches); err != nil || !changed {
-		return webhook.Allowed("") // the holder reports a record that is damaged
+	if changed, err := claim.Enforce(stored, next, switches); err != nil || !changed {
+		return admission.Allowed("") // the holder reports a record that is damaged
 	}
 	amended, err := json.Marshal(next)
 	if err != nil {
-		return webhook.Allowed("")
+		return admission.Allowed("")
 	}
-	response := webhook.PatchResponseFromRaw(request.Object.Raw, amended)
-	record, _ := hold.Read(next) // Enforce has just written it
+	response := admission.PatchResponseFromRaw(request.Object.Raw, amended)
+	record, _ := claim.Read(next) // Enforce has just written it
 	for _, held := range record.Switches {
 		if !held.On(asked.Object) && held.On(next.Object) {
 			response = response.WithWarnings(fmt.Sprintf("%s stays on while %s holds this object; your change to it takes effect after that", held.Setting, pause.Holders(held.Claims)))

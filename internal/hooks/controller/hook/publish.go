@@ -16,13 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // Cluster API's discovery is looked for this often, for this long after it was first missed.
@@ -46,7 +47,7 @@ type published struct {
 	// probeFailsSince is set if problem is only that the webhooks were not seen to work.
 	probeFailsSince time.Time
 	// rights last as long as the pass, so that a right which is taken away is missed by the next.
-	rights *objects.Rights
+	rights *kube.Rights
 }
 
 // entry is what a pass has made of one Hook.
@@ -74,11 +75,11 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err := c.Hooks.Await(ctx, 0); err != nil {
 		return reconcile.Result{}, err
 	}
-	installation, err := admission.ReadInstallation(ctx, c.Live)
+	installation, err := install.ReadInstallation(ctx, c.Live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	next := &published{entries: map[string]entry{}, rights: objects.NewRights(c.Client)}
+	next := &published{entries: map[string]entry{}, rights: kube.NewRights(c.Client)}
 	resolver := newResolver(c, next.rights)
 	var entries []entry
 	for _, hook := range c.Hooks.Index.All() {
@@ -98,9 +99,9 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if installation.Disarmed == "" {
 		errPublish = p.publish(ctx, entries)
 	} else {
-		errPublish = cmp.Or[error](c.Publisher.Withdraw(ctx, admission.HooksValidating), c.Publisher.Withdraw(ctx, admission.HooksMutating), admission.DisarmedError{Note: installation.Disarmed})
+		errPublish = cmp.Or[error](c.Publisher.Withdraw(ctx, webhook.HooksValidating), c.Publisher.Withdraw(ctx, webhook.HooksMutating), webhook.DisarmedError{Note: installation.Disarmed})
 	}
-	_, disarmed := errors.AsType[admission.DisarmedError](errPublish)
+	_, disarmed := errors.AsType[webhook.DisarmedError](errPublish)
 	recheck = min(recheck, recheckReady, p.register(ctx, entries, disarmed))
 
 	for _, e := range entries {
@@ -145,19 +146,19 @@ func (p *publisher) publish(ctx context.Context, entries []entry) error {
 
 	errs := []error{
 		c.Publisher.PublishPolicy(ctx, routes.Policy(c.Users.Operator), routes.PolicyDenial),
-		c.Publisher.Publish(ctx, admission.HooksValidating, webhooks.Validating),
+		c.Publisher.Publish(ctx, webhook.HooksValidating, webhooks.Validating),
 	}
 	if len(webhooks.Mutating) > 0 {
-		errs = append(errs, c.Publisher.Publish(ctx, admission.HooksMutating, webhooks.Mutating))
+		errs = append(errs, c.Publisher.Publish(ctx, webhook.HooksMutating, webhooks.Mutating))
 	} else {
-		errs = append(errs, c.Publisher.Withdraw(ctx, admission.HooksMutating))
+		errs = append(errs, c.Publisher.Withdraw(ctx, webhook.HooksMutating))
 	}
 	// A write that failed matters more than a probe that did.
 	return cmp.Or(slices.Concat(slices.DeleteFunc(slices.Clone(errs), isProbeError), errs)...)
 }
 
 func isProbeError(err error) bool {
-	_, is := errors.AsType[admission.ProbeError](err)
+	_, is := errors.AsType[webhook.ProbeError](err)
 	return is
 }
 

@@ -15,13 +15,13 @@ import (
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // resolver finds out what the webhooks of Hooks depend on. It asks about each kind once, so it lasts for one pass.
 type resolver struct {
 	config Config
-	rights *objects.Rights
+	rights *kube.Rights
 	kinds  map[schema.GroupKind]*resolvedKind
 }
 
@@ -34,7 +34,7 @@ type resolvedKind struct {
 	watchRights func() (*condition.Problem, error)
 }
 
-func newResolver(config Config, rights *objects.Rights) resolver {
+func newResolver(config Config, rights *kube.Rights) resolver {
 	return resolver{config, rights, map[schema.GroupKind]*resolvedKind{}}
 }
 
@@ -93,7 +93,7 @@ func (r resolver) resolve(ctx context.Context, hook *match.Hook) (entry, error) 
 
 func (r resolver) exemption(hook *match.Hook) *condition.Problem {
 	namespace := hook.Target.Namespace
-	if hook.Kind == objects.NamespaceKind {
+	if hook.Kind == kube.NamespaceKind {
 		namespace = hook.Target.Name
 	}
 	if slices.Contains(r.config.ExemptNamespaces, namespace) {
@@ -135,7 +135,7 @@ func (r resolver) lastKnown(ctx context.Context, hook *match.Hook) *v1alpha1.Tar
 }
 
 // missingRights checks for verbs, and advises a rule that also has those which only help.
-func missingRights(ctx context.Context, rights *objects.Rights, r *v1alpha1.TargetResource, namespace, advised string, verbs ...string) (*condition.Problem, error) {
+func missingRights(ctx context.Context, rights *kube.Rights, r *v1alpha1.TargetResource, namespace, advised string, verbs ...string) (*condition.Problem, error) {
 	missing, err := rights.Missing(ctx, schema.GroupResource{Group: r.Group, Resource: r.Name}, namespace, verbs...)
 	if err != nil || len(missing) == 0 {
 		return nil, err

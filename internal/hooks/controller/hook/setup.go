@@ -20,13 +20,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/subscriber"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -40,14 +40,14 @@ type Config struct {
 	// Client reads from the cache.
 	Client      client.Client
 	Live        client.Reader
-	Objects     *objects.Client
+	Objects     *kube.Client
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
 	Subscribers *subscriber.Set
 	Watchers    *object.Manager
 	Registrar   clusterapi.Registrar
-	Server      *admission.Server
-	Publisher   *admission.Publisher
+	Server      *webhook.Server
+	Publisher   *webhook.Publisher
 	Clock       clock.PassiveClock
 
 	Users            match.Users
@@ -58,7 +58,7 @@ type Config struct {
 func Setup(mgr manager.Manager, config Config) error {
 	changed := make(chan event.TypedGenericEvent[string])
 	p := &publisher{config: config, changed: changed}
-	errPublisher := admission.Planner(mgr, "hook-webhooks", config.Server.Certificates, config.Objects.Forget,
+	errPublisher := webhook.Planner(mgr, "hook-webhooks", config.Server.Certificates, config.Objects.Forget,
 		&v1alpha1.Profile{}, &registrationv1.ValidatingWebhookConfiguration{}, &registrationv1.MutatingWebhookConfiguration{},
 		&registrationv1.ValidatingAdmissionPolicy{}, &registrationv1.ValidatingAdmissionPolicyBinding{}).
 		WatchesRawSource(config.Hooks.Changes(func(context.Context, string) []reconcile.Request { return []reconcile.Request{{}} })).
@@ -71,6 +71,6 @@ func Setup(mgr manager.Manager, config Config) error {
 	return errors.Join(errPublisher, builder.ControllerManagedBy(mgr).Named("hooks").
 		For(&v1alpha1.Hook{}).
 		WatchesRawSource(source.Channel(changed, byName)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: admission.QuickRetries(), ReconciliationTimeout: time.Minute}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: time.Minute}).
 		Complete(reconcile.AsReconciler(config.Client, &statusWriter{config, &p.latest})))
 }

@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 	"interlock.dev/interlock/pkg/engine"
@@ -47,7 +47,7 @@ func (s *statusWriter) Reconcile(ctx context.Context, hook *v1alpha1.Hook) (reco
 	if e.hook == nil || e.hook.UID != hook.UID || e.hook.Generation != hook.Generation {
 		return reconcile.Result{}, nil // the pass that publishes this generation brings us back
 	}
-	installation, err := admission.ReadInstallation(ctx, s.config.Client)
+	installation, err := install.ReadInstallation(ctx, s.config.Client)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -109,7 +109,7 @@ func statusOf(hook *v1alpha1.Hook, e entry, problem *condition.Problem) v1alpha1
 }
 
 // validate returns the Hook's first problem. It fails only if it cannot tell.
-func (s *statusWriter) validate(ctx context.Context, e entry, rights *objects.Rights) (*condition.Problem, error) {
+func (s *statusWriter) validate(ctx context.Context, e entry, rights *kube.Rights) (*condition.Problem, error) {
 	hook := e.hook
 	switch {
 	case e.problem != nil:

@@ -15,8 +15,8 @@ import (
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 const (
@@ -56,7 +56,7 @@ func (e *edit) announceReady(ctx context.Context) error {
 	if len(announced) > 0 {
 		content, _ = json.Marshal(announced) // a map of strings
 	}
-	objects.Annotate(e.object, key, string(content))
+	kube.Annotate(e.object, key, string(content))
 	return nil
 }
 
@@ -104,12 +104,12 @@ func (e *edit) isReady(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, evaluateWithin)
 	defer cancel()
 	unwatched := false
-	state := e.reconciler.judge.Verdict(ctx, e.object, func(ctx context.Context, scope verdict.Scope) ([]*unstructured.Unstructured, error) {
+	state := e.reconciler.judge.Verdict(ctx, e.object, func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 		unwatched = true
 		return e.reconciler.below.Of(e.object)(ctx, scope)
 	}).State
-	if state != verdict.Ready && (unwatched || state == verdict.Unknown || e.now.Sub(e.object.GetCreationTimestamp().Time) < time.Minute) {
+	if state != readiness.Ready && (unwatched || state == readiness.Unknown || e.now.Sub(e.object.GetCreationTimestamp().Time) < time.Minute) {
 		e.requeue(reevaluateAfter)
 	}
-	return state == verdict.Ready
+	return state == readiness.Ready
 }

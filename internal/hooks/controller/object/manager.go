@@ -22,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/hooks/hookrun"
@@ -30,10 +29,12 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/query"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/verdict"
-	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/readiness/below"
+	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -48,7 +49,7 @@ type Config struct {
 	// Client reads from the cache.
 	Client  client.Client
 	Live    client.Reader
-	Objects *objects.Client
+	Objects *kube.Client
 	Engine  *engine.Engine
 	Hooks   *lookup.Hooks
 	Kinds   *lookup.Kinds
@@ -90,8 +91,8 @@ type Need struct {
 
 // readHookedKinds returns the kinds whose objects may have a claim or finalizer of a Hook. They are on record so that
 // those can be taken off when the Hook is gone, whatever the operator was doing then.
-func readHookedKinds(ctx context.Context, live client.Reader) (*admission.Ledger, error) {
-	return admission.ReadLedger(ctx, live, "hookruns.interlock.dev", "interlock.dev/hooked-kinds")
+func readHookedKinds(ctx context.Context, live client.Reader) (*install.KindList, error) {
+	return install.ReadKindList(ctx, live, "hookruns.interlock.dev", "interlock.dev/hooked-kinds")
 }
 
 // OnRecord reports whether kind has a controller, working or not.
@@ -157,7 +158,7 @@ func (m *Manager) spec(ctx context.Context, kind schema.GroupKind, hooks []*matc
 			kinds = append(kinds, namespaces)
 		}
 	}
-	judge := &verdict.Judge{Profiles: profiles, Kinds: m.config.Objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
+	judge := &readiness.Judge{Profiles: profiles, Kinds: m.config.Objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
 	return engine.Spec{
 		Kinds: kinds, Revision: string(revision), Workers: 8,
 		Setup: func(_ context.Context, env *engine.Env) (reconcile.Reconciler, error) {
@@ -198,7 +199,7 @@ func (m *Manager) Problem(kind schema.GroupKind) *condition.Problem {
 func (m *Manager) Changes() source.Source {
 	caughtUp := source.Channel(m.caughtUp, handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, struct{}) []reconcile.Request { return []reconcile.Request{{}} }))
 	return source.Func(func(ctx context.Context, q queue) error {
-		return errors.Join(caughtUp.Start(ctx, q), admission.EngineChanges(m.config.Engine, controllerPrefix).Start(ctx, q))
+		return errors.Join(caughtUp.Start(ctx, q), webhook.EngineChanges(m.config.Engine, controllerPrefix).Start(ctx, q))
 	})
 }
 

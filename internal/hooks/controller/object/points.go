@@ -9,7 +9,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -29,7 +29,7 @@ func (e *edit) servePoints(ctx context.Context) error {
 		}
 	}
 	for key := range annotations {
-		objects.Annotate(e.object, key, "")
+		kube.Annotate(e.object, key, "")
 	}
 	return nil
 }
@@ -48,7 +48,7 @@ func (e *edit) servePoint(ctx context.Context, point profile.Point) error {
 		}
 		passed, err := e.hasPassed(ctx, hookrun.Request{HookRunSpec: spec})
 		if passed {
-			objects.Annotate(e.object, key, "")
+			kube.Annotate(e.object, key, "")
 		}
 		return err
 	// A controller that has gone past a point looks at its annotations again, and would wait once more.
@@ -57,7 +57,7 @@ func (e *edit) servePoint(ctx context.Context, point profile.Point) error {
 	}
 	// If the object has turned back from the point, the run that it had there must not serve the next time.
 	if annotated && slices.ContainsFunc(e.runsLike(ctx, spec), func(run v1alpha1.HookRun) bool { return hookrun.ChangeOf(&run.Spec).Base == annotation.Base }) {
-		objects.Annotate(e.object, key, "")
+		kube.Annotate(e.object, key, "")
 	}
 	hooks, err := e.matcher().SelectStored(ctx, e.hooks, event, e.object)
 	if err == nil {

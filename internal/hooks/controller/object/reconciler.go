@@ -28,13 +28,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/internal/admission"
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
-	"interlock.dev/interlock/internal/objects"
-	"interlock.dev/interlock/internal/verdict"
-	"interlock.dev/interlock/internal/verdict/below"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/readiness/below"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -46,7 +46,7 @@ const (
 	writeBurst, writeInterval = 10, 30 * time.Second
 )
 
-var namespaces = engine.Kind{Kind: objects.NamespaceKind.Kind, MetadataOnly: true}
+var namespaces = engine.Kind{Kind: kube.NamespaceKind.Kind, MetadataOnly: true}
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
@@ -55,7 +55,7 @@ type reconciler struct {
 	config   Config
 	hooks    []*match.Hook
 	disarmed bool
-	judge    *verdict.Judge
+	judge    *readiness.Judge
 	below    *below.Finder
 
 	kind    engine.Kind
@@ -152,7 +152,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if _, first := r.unseen.LoadAndDelete(request); first && !r.behind() {
 		r.caughtUp()
 	}
-	if client.IgnoreNotFound(err) != nil && !errors.Is(err, objects.ErrGone) && ctx.Err() == nil {
+	if client.IgnoreNotFound(err) != nil && !errors.Is(err, kube.ErrGone) && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot serve the hooks of an object")
 		again = retryAfter
 	}
@@ -169,7 +169,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again
 		return 0, err
 	}
 	e := &edit{
-		reconciler: r, object: stored.DeepCopy(), reference: objects.Reference(stored, resource.Resource), now: r.config.Clock.Now(),
+		reconciler: r, object: stored.DeepCopy(), reference: kube.Reference(stored, resource.Resource), now: r.config.Clock.Now(),
 		hooks: match.Filter(r.hooks, func(hook *match.Hook) bool { return hook.Target.Names(stored) }),
 	}
 	// An error in one step must not keep another from letting go.
@@ -180,8 +180,8 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again
 	case !waits && !r.mayWrite(stored.GetUID()):
 		e.requeue(writeInterval)
 	default:
-		if err := (hold.Writer{Client: r.config.Client, Live: r.config.Live}).Patch(ctx, stored, e.object); err != nil {
-			return 0, fmt.Errorf("updating %s: %w", hold.IDOf(stored), err)
+		if err := (claim.Writer{Client: r.config.Client, Live: r.config.Live}).Patch(ctx, stored, e.object); err != nil {
+			return 0, fmt.Errorf("updating %s: %w", claim.IDOf(stored), err)
 		}
 	}
 	return e.again, err
@@ -213,14 +213,14 @@ func (r *reconciler) read(ctx context.Context, key client.ObjectKey, resource st
 	object := &unstructured.Unstructured{Object: content}
 	object.SetGroupVersionKind(r.version)
 	if pending.Paused(object) {
-		return r.config.Objects.Get(ctx, objects.Reference(object, resource))
+		return r.config.Objects.Get(ctx, kube.Reference(object, resource))
 	}
 	return object, nil
 }
 
 // isCurrent is false for a controller that is about to be replaced. Its runs would be ended as fast as it started them.
 func (r *reconciler) isCurrent(ctx context.Context, hooks []*match.Hook) bool {
-	installation, err := admission.ReadInstallation(ctx, r.config.Client)
+	installation, err := install.ReadInstallation(ctx, r.config.Client)
 	return err == nil && installation.Disarmed == "" &&
 		!slices.ContainsFunc(hooks, func(hook *match.Hook) bool { return r.config.Hooks.Index.Get(hook.Name) != hook })
 }

@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/hold"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/pending"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // ReleaseAll takes the claims and finalizers of Hooks off every object, with the caller's rights. It calls done for each
 // object, and goes on after an error.
-func ReleaseAll(ctx context.Context, writer hold.Writer, cluster *objects.Client, done func(hold.ID)) error {
+func ReleaseAll(ctx context.Context, writer claim.Writer, cluster *kube.Client, done func(claim.ID)) error {
 	hooked, err := readHookedKinds(ctx, writer.Live)
 	if err != nil {
 		return client.IgnoreNotFound(err)
@@ -30,17 +30,17 @@ func ReleaseAll(ctx context.Context, writer hold.Writer, cluster *objects.Client
 		for object, err := range waitingObjects(ctx, cluster, kind) {
 			if err != nil {
 				errs = append(errs, fmt.Errorf("listing %s: %w", kind, err))
-			} else if err := releaseOne(ctx, writer, hold.SwitchFinder{Kinds: cluster, Cluster: writer.Live}, object); err == nil {
-				done(hold.IDOf(object))
-			} else if !errors.Is(err, objects.ErrGone) && !apierrors.IsNotFound(err) {
-				errs = append(errs, fmt.Errorf("letting go of %s: %w", hold.IDOf(object), err))
+			} else if err := releaseOne(ctx, writer, claim.SwitchFinder{Kinds: cluster, Cluster: writer.Live}, object); err == nil {
+				done(claim.IDOf(object))
+			} else if !errors.Is(err, kube.ErrGone) && !apierrors.IsNotFound(err) {
+				errs = append(errs, fmt.Errorf("letting go of %s: %w", claim.IDOf(object), err))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func releaseOne(ctx context.Context, writer hold.Writer, finder hold.SwitchFinder, object *unstructured.Unstructured) error {
+func releaseOne(ctx context.Context, writer claim.Writer, finder claim.SwitchFinder, object *unstructured.Unstructured) error {
 	if err := writer.Live.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 		return err
 	}
@@ -56,11 +56,11 @@ func releaseOne(ctx context.Context, writer hold.Writer, finder hold.SwitchFinde
 }
 
 // waitingObjects yields the metadata of the objects that have a claim or finalizer of a Hook. An error comes last.
-func waitingObjects(ctx context.Context, c *objects.Client, kind schema.GroupKind) iter.Seq2[*unstructured.Unstructured, error] {
+func waitingObjects(ctx context.Context, c *kube.Client, kind schema.GroupKind) iter.Seq2[*unstructured.Unstructured, error] {
 	return func(yield func(*unstructured.Unstructured, error) bool) {
 		resource, err := c.Resolve(ctx, kind)
 		if err != nil {
-			if !errors.Is(err, objects.ErrNoSuchKind) {
+			if !errors.Is(err, kube.ErrNoSuchKind) {
 				yield(nil, err)
 			}
 			return

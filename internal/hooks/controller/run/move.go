@@ -12,7 +12,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // awaitsHooks is true of a run as a move has created it. Its creator is not trusted to say which Hooks apply.
@@ -24,7 +24,7 @@ func awaitsHooks(run *v1alpha1.HookRun) bool {
 func (r *reconciler) assignHooks(ctx context.Context, run *v1alpha1.HookRun) error {
 	c := r.config
 	object, err := c.Objects.Get(ctx, run.Spec.Object)
-	if errors.Is(err, objects.ErrGone) || err == nil && object.GetKind() != run.Spec.Object.Kind {
+	if errors.Is(err, kube.ErrGone) || err == nil && object.GetKind() != run.Spec.Object.Kind {
 		hookrun.Cancel(run, v1alpha1.CancelledObjectGone, "the object is gone", c.Clock.Now())
 		return nil
 	} else if err != nil {

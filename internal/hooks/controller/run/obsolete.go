@@ -8,13 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
 	"interlock.dev/interlock/internal/hooks/store"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
@@ -29,7 +29,7 @@ const (
 
 // obsolete says why run no longer matters, if so.
 func (r *reconciler) obsolete(ctx context.Context, run *v1alpha1.HookRun, now time.Time) (v1alpha1.Cancellation, string, error) {
-	installation, err := admission.ReadInstallation(ctx, r.config.Client)
+	installation, err := install.ReadInstallation(ctx, r.config.Client)
 	if err != nil {
 		return "", "", err
 	}
@@ -46,7 +46,7 @@ func (r *reconciler) obsolete(ctx context.Context, run *v1alpha1.HookRun, now ti
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	object, err := r.config.Objects.Get(ctx, run.Spec.Object)
-	if err != nil && !errors.Is(err, objects.ErrGone) {
+	if err != nil && !errors.Is(err, kube.ErrGone) {
 		return "", "", nil // which leaves the run to its deadline
 	}
 	if why, message := noLongerWaits(&run.Spec, object); why != "" {

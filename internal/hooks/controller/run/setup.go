@@ -21,13 +21,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/hooks/subscriber"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 // Config is what the controller needs.
@@ -35,7 +36,7 @@ type Config struct {
 	// Client reads from the cache.
 	Client      client.Client
 	Live        client.Reader
-	Objects     *objects.Client
+	Objects     *kube.Client
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
 	Runs        *store.Store
@@ -61,11 +62,11 @@ func Setup(mgr manager.Manager, config Config) (recheck func(ctx context.Context
 	byName := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, run string) []reconcile.Request { return []reconcile.Request{requestFor(run)} })
 	return recheck, errors.Join(mgr.Add(r.metrics), builder.ControllerManagedBy(mgr).Named("hookruns").
 		Watches(&v1alpha1.HookRun{}, handler.EnqueueRequestsFromMapFunc(r.withPredecessors)).
-		Watches(admission.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.allIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
+		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.allIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		WatchesRawSource(config.Hooks.Changes(r.hookChanged)).
 		WatchesRawSource(source.Func(r.polls.start)).
 		WatchesRawSource(source.Channel(rechecks, byName)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: admission.QuickRetries(), ReconciliationTimeout: 30 * time.Second}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: 30 * time.Second}).
 		Complete(r))
 }
 
@@ -80,7 +81,7 @@ func (r *reconciler) hookChanged(ctx context.Context, name string) []reconcile.R
 }
 
 func (r *reconciler) allIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
-	if installation, _ := admission.ReadInstallation(ctx, r.config.Client); installation.Disarmed == "" {
+	if installation, _ := install.ReadInstallation(ctx, r.config.Client); installation.Disarmed == "" {
 		return nil
 	}
 	return openAmong(r.config.Runs.All(ctx))

@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/admission"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/objects"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/webhook"
 )
 
 const (
@@ -51,8 +51,8 @@ func (r *reconciler) wake(ctx context.Context, run *v1alpha1.HookRun) error {
 		err = r.wakeWaiter(ctx, run)
 	}
 	switch {
-	case err == nil, errors.Is(err, objects.ErrGone), apierrors.IsNotFound(err):
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), errors.Is(err, objects.ErrNoSuchKind), errors.Is(err, errImpossibleOwner):
+	case err == nil, errors.Is(err, kube.ErrGone), apierrors.IsNotFound(err):
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), errors.Is(err, kube.ErrNoSuchKind), errors.Is(err, errImpossibleOwner):
 		r.event(run, corev1.EventTypeWarning, "WakeFailed", "",
 			fmt.Sprintf("%s will go on at its next try, as it cannot be woken: %v. If the operator lacks a right, add it %s", run.Spec.Waiter.User, err, condition.WhereRightsGo))
 	default:
@@ -86,7 +86,7 @@ func (r *reconciler) wakeWaiter(ctx context.Context, run *v1alpha1.HookRun) erro
 		}
 	}
 	// We are the waiter if the object changed before we could finish the collector's delete, and was held anew.
-	if ref.Kind == objects.PodKind.Kind && (match.IsTaintController(waiter.User) || waiter.User == r.config.Matcher.Users.Operator) {
+	if ref.Kind == kube.PodKind.Kind && (match.IsTaintController(waiter.User) || waiter.User == r.config.Matcher.Users.Operator) {
 		if evicted, err := r.isEvictedByTaint(ctx, object); err != nil {
 			return err
 		} else if evicted {
@@ -119,7 +119,7 @@ func (r *reconciler) annotateOwner(ctx context.Context, namespace string, contro
 	if _, err := r.config.Objects.Get(ctx, owner); err != nil {
 		return err
 	}
-	_, err = r.config.Objects.For(owner).Patch(ctx, owner.Name, types.MergePatchType, annotation, metav1.PatchOptions{FieldManager: admission.FieldManager})
+	_, err = r.config.Objects.For(owner).Patch(ctx, owner.Name, types.MergePatchType, annotation, metav1.PatchOptions{FieldManager: webhook.FieldManager})
 	return err
 }
 
@@ -159,7 +159,7 @@ func (r *reconciler) isGarbage(ctx context.Context, object *unstructured.Unstruc
 			return false, err
 		}
 		owner, err := r.config.Objects.Get(ctx, ref)
-		if errors.Is(err, objects.ErrGone) {
+		if errors.Is(err, kube.ErrGone) {
 			continue
 		}
 		if err != nil || owner.GetDeletionTimestamp() == nil || !slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {

@@ -1,0 +1,70 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// ConfigurationName is the name of both our webhook configurations.
+	ConfigurationName = "interlock"
+
+	disarmedAnnotation = "interlock.dev/disarmed"
+
+	// UntilReinstalled ends the note of a disarm that is part of uninstalling. The CRDs stay, and so does the note.
+	UntilReinstalled = " for uninstalling"
+)
+
+// Disarm tells the operator, alive or not, to stand down, and removes the webhooks. The note says who did, and when.
+func Disarm(ctx context.Context, c client.Client, note string) error {
+	// The mark comes first, or a live operator would put the webhooks back.
+	if err := annotateAnchor(ctx, c, disarmedAnnotation, &note); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return RemoveWebhooks(ctx, c)
+}
+
+// Rearm lets the operator put its webhooks back. It returns a NotFound error if Interlock is not installed.
+func Rearm(ctx context.Context, c client.Client) error {
+	return annotateAnchor(ctx, c, disarmedAnnotation, nil)
+}
+
+// RearmIfReinstalled ends the disarm of an uninstall, once an install has put the empty webhook configuration back.
+func RearmIfReinstalled(ctx context.Context, live client.Client) error {
+	installation, err := ReadInstallation(ctx, live)
+	if err != nil || !strings.HasSuffix(installation.Disarmed, UntilReinstalled) {
+		return err
+	}
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	if err := live.Get(ctx, client.ObjectKey{Name: ConfigurationName}, &configuration); err != nil || len(configuration.Webhooks) > 0 {
+		return client.IgnoreNotFound(err)
+	}
+	return Rearm(ctx, live)
+}
+
+// configurations returns our webhook configurations, with nothing but kind and name. The one that holds comes first.
+func configurations() []*metav1.PartialObjectMetadata {
+	var all []*metav1.PartialObjectMetadata
+	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
+		all = append(all, &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: kind},
+			ObjectMeta: metav1.ObjectMeta{Name: ConfigurationName},
+		})
+	}
+	return all
+}
+
+// RemoveWebhooks deletes those of our webhook configurations that exist.
+func RemoveWebhooks(ctx context.Context, c client.Client) error {
+	for _, configuration := range configurations() {
+		if err := c.Delete(ctx, configuration); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting %s %s: %w", configuration.Kind, ConfigurationName, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+// Package install keeps the state of the installation as a whole, on its CRDs: whether it is disarmed, how its operator
+// is set up, and on which kinds something may be left to undo.
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// anchorName is the CRD that stands for the installation. It owns the admission configuration and carries the
+// disarmed mark, so both can be found without knowing the operator's namespace, and both go when it does.
+const anchorName = "hooks.interlock.dev"
+
+// Installation is what the cluster says of Interlock as a whole.
+type Installation struct {
+	// Disarmed says who disarmed Interlock, and when. It is empty while Interlock is armed.
+	Disarmed string
+	operator string
+	// Owner is for the admission configuration.
+	Owner metav1.OwnerReference
+}
+
+// ReadInstallation returns a NotFound error if Interlock is not installed.
+func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, error) {
+	crd := anchor()
+	if err := reader.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil {
+		return Installation{}, fmt.Errorf("reading CRD %s: %w", anchorName, err)
+	}
+	return Installation{
+		Disarmed: crd.Annotations[disarmedAnnotation],
+		operator: crd.Annotations[operatorAnnotation],
+		Owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
+	}, nil
+}
+
+func annotateAnchor(ctx context.Context, c client.Client, key string, value *string) error {
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {key: value}}})
+	if err != nil {
+		return err
+	}
+	if err := c.Patch(ctx, anchor(), client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return fmt.Errorf("writing annotation %s on CRD %s: %w", key, anchorName, err)
+	}
+	return nil
+}
+
+const crdKind = "CustomResourceDefinition"
+
+// CRDMetadata returns an empty CRD in the form that the operator caches.
+func CRDMetadata() *metav1.PartialObjectMetadata {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdKind))
+	return crd
+}
+
+// IsAnchor reports whether crd is the one that [ReadInstallation] reads.
+func IsAnchor(crd client.Object) bool { return crd.GetName() == anchorName }
+
+func anchor() *metav1.PartialObjectMetadata {
+	crd := CRDMetadata()
+	crd.Name = anchorName
+	return crd
+}

@@ -1,0 +1,98 @@
+package readiness
+
+import (
+	"context"
+	"slices"
+)
+
+// maxFields keeps the explanation of an object with many parts short.
+const maxFields = 16
+
+// finding is what one field says.
+type finding struct {
+	sense   sense
+	field   string
+	message string
+}
+
+// section is status, or a part of it that reports in the same way.
+type section struct {
+	node
+	path   string
+	object node
+}
+
+// generic judges a kind that has no rule. It gathers what status says, and believes the worst of it.
+func generic(ctx context.Context, s *subject) Verdict {
+	for _, name := range []string{"paused", "pause", "suspend", "suspended"} {
+		if s.isTrue("spec", name) {
+			v := switchedOff("spec." + name)
+			v.Fields = []string{"$.spec." + name}
+			return v
+		}
+	}
+	status := section{s.child("status"), "$.status", s.node}
+	if len(status.node) == 0 {
+		return withoutStatus(ctx, s)
+	}
+	findings := append(status.findings(), replicaFindings(s.node)...)
+	if len(findings) == 0 {
+		return conclude(status.partFindings(maxDepth))
+	}
+	v := conclude(append(findings, status.objections()...))
+	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
+		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
+	}
+	return v
+}
+
+// withoutStatus tells a kind that has no status from an object that no controller has seen.
+func withoutStatus(ctx context.Context, s *subject) Verdict {
+	v := say(Progressing, "has no status yet")
+	if statusless, err := s.kinds.Statusless(ctx, s.GroupVersionKind()); err != nil {
+		v.Message += ", and whether its kind has one cannot be told: " + err.Error()
+	} else if statusless {
+		v = say(Ready, "exists, and its kind has no status")
+	}
+	v.Fields = []string{"$.status"}
+	return v
+}
+
+func (s section) findings() []finding {
+	return append(s.conditionFindings(), s.fieldFindings()...)
+}
+
+func conclude(findings []finding) Verdict {
+	var worst finding
+	var fields []string
+	for _, f := range findings {
+		if f.sense > worst.sense {
+			worst = f
+		}
+		if len(fields) < maxFields && !slices.Contains(fields, f.field) {
+			fields = append(fields, f.field)
+		}
+	}
+	v := Verdict{State: Progressing, Message: worst.message, Fields: fields}
+	switch worst.sense {
+	case silent, milestone, alive:
+		v.Message = "nothing in its status says that it is ready; if it is, its kind needs a Profile"
+		v.Fields = append(fields, "$.status")
+		return v
+	case done, sound:
+		v.State = Ready
+	case unknown:
+		v.State = Unknown
+	case wrong, stalled:
+		v.State, v.Tentative = Failed, worst.sense == wrong
+	case paused:
+		v.State = Suspended
+	}
+	if !slices.Contains(fields, worst.field) {
+		v.Fields = append(fields, worst.field)
+	}
+	return v
+}
+
+// shown is a JSONPath as a message spells it.
+func shown(path string) string { return path[len("$."):] }

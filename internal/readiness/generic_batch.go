@@ -1,0 +1,44 @@
+package readiness
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// batchNouns end the names of kinds that run to an end, unless a schedule makes them run again.
+	batchNouns    = strings.Fields("job run task workflow build backup restore migration import export test experiment")
+	scheduleWords = strings.Fields("cron scheduled schedule recurring periodic scaled")
+	// batchFields are what such kinds copy from the spec of a Job.
+	batchFields = strings.Fields("backoffLimit completions ttlSecondsAfterFinished activeDeadlineSeconds")
+	endWords    = strings.Fields("complete completed succeeded success successful finished")
+)
+
+// runsToAnEnd guesses whether an object is like a Job, which is not done merely because it is up.
+func (s *subject) runsToAnEnd() bool {
+	name := words(s.GetKind())
+	if len(name) == 0 || s.has("spec", "schedule") || slices.ContainsFunc(name, func(word string) bool { return slices.Contains(scheduleWords, word) }) {
+		return false
+	}
+	return slices.Contains(batchNouns, name[len(name)-1]) || slices.ContainsFunc(batchFields, func(field string) bool { return s.has("spec", field) })
+}
+
+// stillRunning reports whether a status shows work under way, and no end.
+func (s section) stillRunning() bool {
+	var said []string
+	for _, key := range s.presentKeys() {
+		if namesState(key) {
+			said = append(said, strings.ToLower(s.text(key)))
+		}
+	}
+	for _, fields := range s.list("conditions") {
+		if c := (condition{fields}); c.holds() {
+			said = append(said, strings.ToLower(c.kind()))
+		}
+	}
+	if s.has("completionTime") || slices.ContainsFunc(said, func(word string) bool { return slices.Contains(endWords, word) }) {
+		return false
+	}
+	return slices.Contains(said, "running") || slices.Contains(said, "active") ||
+		s.count("active") > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0
+}

@@ -1,0 +1,74 @@
+package readiness
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"interlock.dev/interlock/internal/expr"
+)
+
+// maxDepth is how far below status the parts of an object are looked for.
+const maxDepth = 2
+
+// partFindings reads a status that only has an entry for each of its parts, as a route has for each parent.
+func (s section) partFindings(depth int) []finding {
+	if depth == 0 {
+		return nil
+	}
+	read := func(part section) []finding {
+		if findings := part.findings(); len(findings) > 0 {
+			return findings
+		}
+		return part.partFindings(depth - 1)
+	}
+	var all []finding
+	for _, key := range s.presentKeys() {
+		if fields := s.child(key); fields != nil {
+			all = append(all, read(section{fields, expr.Child(s.path, key), s.object})...)
+		}
+		var reported, awaited []finding
+		for _, entry := range s.entries(key) {
+			findings := read(entry)
+			if reported = append(reported, findings...); len(findings) == 0 {
+				awaited = append(awaited, finding{unfinished, entry.path, shown(entry.path) + " has not reported yet"})
+			}
+		}
+		if len(reported) > 0 {
+			all = slices.Concat(all, reported, awaited)
+		}
+	}
+	return all
+}
+
+// objections are the troubles in a status's lists of parts, which its own conditions often leave out.
+func (s section) objections() []finding {
+	var all []finding
+	for _, key := range s.presentKeys() {
+		for _, entry := range s.entries(key) {
+			all = append(all, slices.DeleteFunc(entry.findings(), func(f finding) bool { return f.sense != unfinished && f.sense != wrong })...)
+		}
+	}
+	return all
+}
+
+func (s section) entries(key string) []section {
+	if key == "conditions" {
+		return nil
+	}
+	var entries []section
+	for i, fields := range s.list(key) {
+		entries = append(entries, section{fields, expr.Child(s.path, key) + "[" + strconv.Itoa(i) + "]", s.object})
+	}
+	return entries
+}
+
+// presentKeys are the fields of a section, in order, but for those about the past or about a wish.
+func (s section) presentKeys() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.node)), func(key string) bool {
+		return slices.ContainsFunc([]string{"last", "previous", "recent", "desired", "target"}, func(word string) bool {
+			return strings.HasPrefix(key, word)
+		}) || strings.HasSuffix(strings.ToLower(key), "history")
+	})
+}

@@ -1,0 +1,93 @@
+package readiness
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// sense is what a piece of status says. Where two disagree, the later constant wins.
+type sense int
+
+const (
+	silent     sense = iota
+	milestone        // a step on the way: needed, but no proof
+	alive            // done if it is a phase; as a condition it says only that there is work or traffic
+	done             // finished, or in service
+	sound            // done, and its negation is a refusal rather than a delay
+	unknown          // the controller cannot tell
+	unfinished       // not done yet
+	wrong            // an error, which may heal
+	paused           // stopped on purpose
+	stalled          // an error that the controller has given up on
+	outdated         // about another generation
+)
+
+// vocabulary is plain English and Kubernetes' own usage. What only one project says belongs in the catalogue.
+var vocabulary = bySense(map[sense]string{
+	milestone: "initialized scheduled configured created approved admitted bootstrapped",
+	alive:     "running active online green ok exists operational",
+	done: `ready available succeeded success successful successfully complete completed synced synchronized reconciled
+		applied deployed installed provisioned established programmed bound uptodate`,
+	sound:   "healthy valid accepted",
+	unknown: "unknown inconclusive",
+	unfinished: `pending waiting queued progressing progress inprogress reconciling initializing starting creating provisioning
+		installing deploying applying configuring syncing updating upgrading scaling resizing rolling restarting migrating
+		restoring recovering issuing stopping pausing deleting terminating unavailable unready outofsync partially yellow`,
+	wrong: `failed failure failures failing fail error errors errored err fatal terminal invalid degraded unhealthy broken red
+		rejected denied refused forbidden unauthorized unsupported unreachable unable cannot missing conflict lost expired
+		aborted canceled cancelled crash crashed backoff timeout exceeded stalled`,
+	paused: "paused suspended stopped hibernated",
+})
+
+func bySense(lists map[sense]string) map[string]sense {
+	senses := map[string]sense{}
+	for sense, list := range lists {
+		for word := range strings.FieldsSeq(list) {
+			senses[word] = sense
+		}
+	}
+	return senses
+}
+
+var idioms = strings.NewReplacer("up to date", "uptodate", "out of sync", "outofsync", "not found", "missing",
+	"timed out", "timeout", "back off", "backoff", "could not", "cannot")
+
+// words splits prose, camelCase and SNAKE_CASE alike. Only whole words count: "Installed" has "stalled" in it.
+func words(phrase string) []string {
+	var spaced strings.Builder
+	letters := []rune(phrase[:min(len(phrase), maxValue)])
+	for i, r := range letters {
+		if !unicode.IsLetter(r) {
+			r = ' '
+		} else if unicode.IsUpper(r) && i > 0 && (unicode.IsLower(letters[i-1]) || i+1 < len(letters) && unicode.IsLower(letters[i+1])) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+	}
+	return strings.Fields(idioms.Replace(strings.Join(strings.Fields(spaced.String()), " ")))
+}
+
+var negations = []string{"not", "no", "never", "without"}
+
+// senseOf is the gravest sense in a phrase. Good news counts only as the last word: "ReadyToStart" is none.
+func senseOf(phrase string) sense {
+	gravest, negated := silent, false
+	all := words(phrase)
+	for i, word := range all {
+		s, denied := vocabulary[word], i > 0 && slices.Contains(negations, all[i-1])
+		negated = negated || denied
+		switch {
+		case s == sound && denied:
+			s = wrong
+		case s.good() && negated:
+			s = unfinished
+		case s.good() && i < len(all)-1, denied:
+			s = silent
+		}
+		gravest = max(gravest, s)
+	}
+	return gravest
+}
+
+func (s sense) good() bool { return milestone <= s && s <= sound }
