@@ -184,6 +184,7 @@ linters:
             - interlock.dev/interlock/pkg
             - interlock.dev/interlock/examples
             - interlock.dev/interlock/internal/kube/manifest
+            - interlock.dev/interlock/internal/operator/manifests
             - interlock.dev/interlock/internal/sandbox
             - interlock.dev/interlock/internal/text
         chaos-checker:

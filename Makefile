@@ -49,13 +49,10 @@ lint: ## Run the linters and check formatting
 generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from the chart, and the reference pages
 	@rm -f charts/interlock/definitions/*.yaml
 	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=charts/interlock/definitions
-	@rm -f internal/operator/manifests/interlock.dev_*.yaml
-	@cp charts/interlock/definitions/*.yaml internal/operator/manifests/
 	@{ echo '# Generated from the chart by `make generate`: its roles, for an operator that runs without it.'; \
 		printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: interlock-system\n'; \
 		$(call tool,helm,helm) template interlock charts/interlock --namespace interlock-system --set crdsInstalledBy=Operator \
 		-s templates/operator-rights.yaml -s templates/people-rights.yaml -s templates/webhooks.yaml; } > internal/operator/manifests/rbac.yaml
-	@cp internal/operator/manifests/rbac.yaml internal/sandbox/
 	@go run ./docs/reference
 
 controlplane: ## Fetch or build the programs that the tests run, once

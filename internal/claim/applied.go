@@ -16,7 +16,7 @@ const clientSideApply = "kubectl-client-side-apply"
 
 // appliers names those whose applied configuration has the switch: server-side with any value, or client-side and on.
 // One that also has the record was copied from the held object, and says nothing of what its author wants.
-func (h *Held) appliers(object *unstructured.Unstructured) []string {
+func (h *ClaimedSwitch) appliers(object *unstructured.Unstructured) []string {
 	copiers := managersBy(object, recordPath, metav1.ManagedFieldsOperationApply)
 	names := slices.DeleteFunc(managersBy(object, h.Path, metav1.ManagedFieldsOperationApply), func(name string) bool { return slices.Contains(copiers, name) })
 	var applied map[string]any
@@ -30,7 +30,7 @@ func (h *Held) appliers(object *unstructured.Unstructured) []string {
 }
 
 // appliedOn returns who has applied the switch as on since a claim turned it on, or nil.
-func (h *Held) appliedOn(object *unstructured.Unstructured) *Override {
+func (h *ClaimedSwitch) appliedOn(object *unstructured.Unstructured) *Override {
 	if h.WasOn() {
 		return nil
 	}

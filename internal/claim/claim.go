@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
@@ -45,7 +46,7 @@ func (o Override) String() string {
 }
 
 // Override returns someone else's change to the switch since we last wrote, or nil.
-func (h *Held) Override(object *unstructured.Unstructured) *Override {
+func (h *ClaimedSwitch) Override(object *unstructured.Unstructured) *Override {
 	left := h.Value
 	if h.WasOn() {
 		left = h.Before
@@ -84,12 +85,12 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 		return nil, err
 	}
 	var override *Override
-	i := slices.IndexFunc(record.Switches, func(h Held) bool { return slices.Equal(h.Path, setting.Path) })
+	i := slices.IndexFunc(record.Switches, func(h ClaimedSwitch) bool { return slices.Equal(h.Path, setting.Path) })
 	if i < 0 {
 		if len(record.Switches) == maxSwitches {
 			return nil, fmt.Errorf("%d of its switches are held, which is the limit; resume some", maxSwitches)
 		}
-		i, record.Switches = len(record.Switches), append(record.Switches, Held{Setting: setting})
+		i, record.Switches = len(record.Switches), append(record.Switches, ClaimedSwitch{Setting: setting})
 	} else if held := &record.Switches[i]; !held.Accepts(setting.Value) {
 		return nil, fmt.Errorf("%s holds %s at %s, so it cannot be set to %s; resume that first", held.Claims[0].Holder, held.Setting, spell(held.Value), spell(setting.Value))
 	} else {
@@ -116,7 +117,7 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 }
 
 // turnOn saves the switch's present value. One that is on already is left as it is.
-func (h *Held) turnOn(object *unstructured.Unstructured) error {
+func (h *ClaimedSwitch) turnOn(object *unstructured.Unstructured) error {
 	if !fits(h.Setting, h.Read(object.Object)) {
 		return fmt.Errorf("%s has a map or a list, so it is no switch; correct the Profile", h.Setting)
 	}
@@ -192,7 +193,7 @@ func Release(object *unstructured.Unstructured, switches Switches, match func(Cl
 }
 
 // handOver turns claim, which is on object, into one of `interlock pause`.
-func handOver(claim Claim, object ID) Claim {
+func handOver(claim Claim, object kube.ID) Claim {
 	if claim.ByCommand() && !claim.Enforced {
 		return claim
 	}
@@ -204,7 +205,7 @@ func handOver(claim Claim, object ID) Claim {
 // The value that they wanted becomes the one to put back. It reports whether it changed next.
 func Enforce(stored, next *unstructured.Unstructured, switches Switches) (bool, error) {
 	record, err := Read(stored)
-	enforced := func(h Held) bool {
+	enforced := func(h ClaimedSwitch) bool {
 		return slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Enforced && switches.permit(&h, c) })
 	}
 	if err != nil || !slices.ContainsFunc(record.Switches, enforced) {

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/kube/manifest"
 	"interlock.dev/interlock/internal/profile"
 )
@@ -62,7 +63,7 @@ func TestTheLastHolderPutsBackExactlyWhatWas(t *testing.T) {
 
 func TestOneHolderHasAClaimForEachRoot(t *testing.T) {
 	g, object := NewWithT(t), widget(t, "", "")
-	left, right := Claim{Holder: "cli", Root: ID{Name: "left"}}, Claim{Holder: "cli", Root: ID{Name: "right"}}
+	left, right := Claim{Holder: "cli", Root: kube.ID{Name: "left"}}, Claim{Holder: "cli", Root: kube.ID{Name: "right"}}
 	g.Expect(Take(object, field, left)).To(BeNil())
 	g.Expect(Take(object, field, right)).To(BeNil())
 	g.Expect(Release(object, known, left.Same)).To(HaveLen(1))

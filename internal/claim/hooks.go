@@ -51,7 +51,7 @@ func (r Record) amendedForHooks(stored Record) (hooked bool) {
 	return hooked
 }
 
-func (r Record) has(on *Held, claim Claim) bool {
+func (r Record) has(on *ClaimedSwitch, claim Claim) bool {
 	for held, other := range r.Claims(claim.Same) {
 		if reflect.DeepEqual(held.Setting, on.Setting) && other.Enforced == claim.Enforced {
 			return true

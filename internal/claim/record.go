@@ -12,9 +12,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
@@ -35,33 +35,11 @@ const (
 
 var recordPath = []string{"metadata", "annotations", Annotation}
 
-// ID names an object. It has no UID, which a create does not have yet and a restore changes.
-type ID struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-// IDOf returns object's ID.
-func IDOf(object *unstructured.Unstructured) ID {
-	kind := object.GroupVersionKind()
-	return ID{kind.Group, kind.Kind, object.GetNamespace(), object.GetName()}
-}
-
-// GroupKind returns the ID's group and kind.
-func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
-
-// String gives "Deployment shop/web".
-func (id ID) String() string {
-	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
-}
-
 // Claim is one holder's hold, made on behalf of one root. An object under two roots has a claim for each.
 type Claim struct {
 	Holder string `json:"holder"`
 	// Root is the object that was asked for. The held one is that, or hangs from it.
-	Root ID `json:"root"`
+	Root kube.ID `json:"root"`
 	// Depth is how far below Root the object was. Claims are released deepest first, whatever has become of the tree.
 	Depth  int         `json:"depth,omitempty"`
 	User   string      `json:"user,omitempty"`
@@ -91,12 +69,12 @@ func (c Claim) ResumeCommand() string {
 type Record struct {
 	Version int `json:"version"`
 	// Object tells the record from the copies that controllers put on children.
-	Object   ID     `json:"object"`
-	Switches []Held `json:"switches"`
+	Object   kube.ID         `json:"object"`
+	Switches []ClaimedSwitch `json:"switches"`
 }
 
-// Held is one switch with its claims. It has the value to put back, and [Switches] say whether that may be written.
-type Held struct {
+// ClaimedSwitch is one switch with its claims. It has the value to put back, and [Switches] say whether that may be written.
+type ClaimedSwitch struct {
 	profile.Setting
 	// Before is the value to put back. It is nil if there was none.
 	Before any `json:"before,omitempty"`
@@ -111,16 +89,16 @@ type Held struct {
 }
 
 // WasOn reports whether the switch is to stay on when the last claim has gone.
-func (h *Held) WasOn() bool { return h.Accepts(h.Before) }
+func (h *ClaimedSwitch) WasOn() bool { return h.Accepts(h.Before) }
 
 // PutBack returns a copy of object as it will be when the last claim has gone.
-func (h *Held) PutBack(object *unstructured.Unstructured) *unstructured.Unstructured {
+func (h *ClaimedSwitch) PutBack(object *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
 	_ = h.restore(object) // a release reports the error
 	return object
 }
 
-func (h *Held) restore(object *unstructured.Unstructured) error {
+func (h *ClaimedSwitch) restore(object *unstructured.Unstructured) error {
 	if h.Before == nil {
 		unset(object, h.Path, h.MadeParents)
 		return nil
@@ -130,14 +108,14 @@ func (h *Held) restore(object *unstructured.Unstructured) error {
 
 // Read returns object's record, which has no switches if nothing holds it.
 func Read(object *unstructured.Unstructured) (Record, error) {
-	none := Record{Version: formatVersion, Object: IDOf(object)}
+	none := Record{Version: formatVersion, Object: kube.IDOf(object)}
 	// `kubectl rollout undo` brings an old record back from a ReplicaSet, but never the label.
 	content, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", Annotation)
 	if content == "" || !Labelled(object) {
 		return none, nil
 	}
 	record, err := parse(content)
-	if record.Object != none.Object && record.Object != (ID{}) {
+	if record.Object != none.Object && record.Object != (kube.ID{}) {
 		return none, nil
 	}
 	if err != nil {
@@ -153,10 +131,10 @@ func Labelled(object *unstructured.Unstructured) bool {
 }
 
 // CopyOf returns the object whose record object carries a copy of, if it does.
-func CopyOf(object *unstructured.Unstructured) (ID, bool) {
+func CopyOf(object *unstructured.Unstructured) (kube.ID, bool) {
 	content, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", Annotation)
 	record, err := parse(content)
-	return record.Object, err == nil && record.Object != IDOf(object)
+	return record.Object, err == nil && record.Object != kube.IDOf(object)
 }
 
 func parse(content string) (record Record, err error) {
@@ -164,7 +142,7 @@ func parse(content string) (record Record, err error) {
 	if record.Version > formatVersion {
 		return record, fmt.Errorf("it has format version %d, and this release reads up to %d; use a newer release", record.Version, formatVersion)
 	}
-	if err == nil && (record.Version < 1 || record.Object == ID{}) {
+	if err == nil && (record.Version < 1 || record.Object == kube.ID{}) {
 		err = errors.New("it has no version or object")
 	}
 	if err == nil {
@@ -197,7 +175,7 @@ func (r Record) validate() error {
 // write stores r in object, or removes all trace of it if nothing is held.
 func (r Record) write(object *unstructured.Unstructured) error {
 	annotation, label := recordPath, []string{"metadata", "labels", Label}
-	if r.Switches = slices.DeleteFunc(r.Switches, func(h Held) bool { return len(h.Claims) == 0 }); len(r.Switches) == 0 {
+	if r.Switches = slices.DeleteFunc(r.Switches, func(h ClaimedSwitch) bool { return len(h.Claims) == 0 }); len(r.Switches) == 0 {
 		unset(object, annotation, 1)
 		unset(object, label, 1)
 		return nil
@@ -211,8 +189,8 @@ func (r Record) write(object *unstructured.Unstructured) error {
 }
 
 // Claims returns the claims that match, with the switch that each is on.
-func (r Record) Claims(match func(Claim) bool) iter.Seq2[*Held, Claim] {
-	return func(yield func(*Held, Claim) bool) {
+func (r Record) Claims(match func(Claim) bool) iter.Seq2[*ClaimedSwitch, Claim] {
+	return func(yield func(*ClaimedSwitch, Claim) bool) {
 		for i := range r.Switches {
 			for _, claim := range r.Switches[i].Claims {
 				if match(claim) && !yield(&r.Switches[i], claim) {

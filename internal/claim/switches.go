@@ -28,12 +28,12 @@ func PauseOnly(sw *profile.Switch) Switches {
 }
 
 // permit reports whether held may be written for claim. Only `interlock pause` turns a stop switch on.
-func (s Switches) permit(held *Held, claim Claim) bool {
+func (s Switches) permit(held *ClaimedSwitch, claim Claim) bool {
 	return slices.ContainsFunc(s.Pause, held.is) || claim.ByCommand() && !claim.Enforced && slices.ContainsFunc(s.Stop, held.is)
 }
 
 // is reports whether h is the switch setting, and has a value to put back that such a switch can have.
-func (h *Held) is(setting profile.Setting) bool {
+func (h *ClaimedSwitch) is(setting profile.Setting) bool {
 	return slices.Equal(h.Path, setting.Path) && setting.Accepts(h.Value) && fits(setting, h.Before)
 }
 
@@ -81,7 +81,7 @@ func (f SwitchFinder) Find(ctx context.Context, object *unstructured.Unstructure
 
 // add adds the switches of record that profiles give to object's kind, and reports whether those are all.
 func (s *Switches) add(ctx context.Context, profiles *profile.Set, kinds profile.Kinds, object *unstructured.Unstructured, record Record) (all bool, _ error) {
-	find := func(held Held, section func(*profile.Profile) (*profile.Switch, error), into *[]profile.Setting) (bool, error) {
+	find := func(held ClaimedSwitch, section func(*profile.Profile) (*profile.Switch, error), into *[]profile.Setting) (bool, error) {
 		p, err := profiles.Lookup(ctx, kinds, func(p *profile.Profile) bool {
 			sw, _ := section(p) // a broken one is reported on its Profile
 			return sw != nil && held.is(sw.Setting)

@@ -20,6 +20,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	machinecontroller "interlock.dev/interlock/internal/machines/controller"
 	"interlock.dev/interlock/internal/pause"
 	pauses "interlock.dev/interlock/internal/pause/controller"
@@ -132,14 +133,14 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	if err != nil {
 		return err
 	}
-	board := pause.Switchboard{Writer: claim.Writer{Client: dry.client(c), Live: c}, Objects: objects}
+	board := pause.Client{Writer: claim.Writer{Client: dry.client(c), Live: c}, Objects: objects}
 	// Only to save a read for each object. A release reads the Profiles that this lacks, and reports what fails.
 	profiles, _ := a.clusterProfiles(ctx, objects)
 	board.Profiles = profile.NewSet(nil, profiles)
 	// The Hooks' own come first, since their finalizers and records go with them.
-	errHooks := object.ReleaseAll(ctx, board.Writer, objects, func(id claim.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
+	errHooks := object.ReleaseAll(ctx, board.Writer, objects, func(id kube.ID) { a.resultf("removed the holds and finalizers of Hooks from %s%s", id, dry.suffix()) })
 	errHooks = errors.Join(errHooks, clusterapi.Unregister(ctx, dry.client(c), objects, func(name string) { a.resultf("removed ExtensionConfig %s%s", name, dry.suffix()) }))
-	held, gaps, err := board.FindHeld(ctx, pause.Search{})
+	held, gaps, err := board.FindClaimed(ctx, pause.Search{})
 	for _, gap := range gaps {
 		a.warnf("holds may be left in %s", gap)
 	}
@@ -147,7 +148,7 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 	for _, object := range held {
 		record, _ := claim.Read(object) // the release reports its error
 		for _, cl := range record.Claims(claim.Claim.ByMove) {
-			a.resultf("kept the hold of %s on %s; finish that move, or roll it back", cl.Holder, claim.IDOf(object))
+			a.resultf("kept the hold of %s on %s; finish that move, or roll it back", cl.Holder, kube.IDOf(object))
 		}
 	}
 	for _, item := range board.ReleaseAll(ctx, held, func(c claim.Claim) bool { return !c.ByMove() }) {
@@ -157,9 +158,9 @@ func (a *app) releaseHolds(ctx context.Context, c *cluster, note string, dry dry
 		}
 		switch errs = append(errs, item.Err); {
 		case item.State == pause.Resumed && item.Message == "":
-			a.resultf("released %s%s", claim.IDOf(item.Object), dry.suffix())
+			a.resultf("released %s%s", kube.IDOf(item.Object), dry.suffix())
 		case item.Err == nil:
-			a.resultf("released %s: %s%s", claim.IDOf(item.Object), item.Message, dry.suffix())
+			a.resultf("released %s: %s%s", kube.IDOf(item.Object), item.Message, dry.suffix())
 		}
 	}
 	errs = append(errs, reconciler.Disarm(ctx, dry.client(c), c, objects, note, func(name string) { a.resultf("disarmed Reconciler %s%s", name, dry.suffix()) }))

@@ -15,6 +15,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
@@ -60,8 +61,8 @@ func (o *holdOptions) validate(args []string) error {
 type holdJob struct {
 	*cluster
 	rules []*profile.Profile
-	board pause.Switchboard
-	roots []claim.ID
+	board pause.Client
+	roots []kube.ID
 }
 
 func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job holdJob, err error) {
@@ -82,7 +83,7 @@ func (a *app) newHoldJob(ctx context.Context, o holdOptions, args []string) (job
 }
 
 // roots are the selected objects, of which there must be one.
-func (a *app) roots(c *cluster, s selection, args []string) (roots []claim.ID, err error) {
+func (a *app) roots(c *cluster, s selection, args []string) (roots []kube.ID, err error) {
 	infos, err := a.resolve(c, s, args)
 	if err != nil {
 		return nil, err
@@ -92,7 +93,7 @@ func (a *app) roots(c *cluster, s selection, args []string) (roots []claim.ID, e
 	}
 	for _, info := range infos {
 		kind := info.Mapping.GroupVersionKind
-		id := claim.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
+		id := kube.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
 		if info.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			id.Namespace = info.Namespace
 		}
@@ -101,13 +102,13 @@ func (a *app) roots(c *cluster, s selection, args []string) (roots []claim.ID, e
 	return roots, nil
 }
 
-func (a *app) switchboard(ctx context.Context, c *cluster, rules []*profile.Profile, d dryRun) (pause.Switchboard, error) {
+func (a *app) switchboard(ctx context.Context, c *cluster, rules []*profile.Profile, d dryRun) (pause.Client, error) {
 	client, err := c.objects()
 	if err != nil {
-		return pause.Switchboard{}, err
+		return pause.Client{}, err
 	}
 	profiles, err := a.clusterProfiles(ctx, client)
-	return pause.Switchboard{Writer: claim.Writer{Client: d.client(c), Live: c}, Profiles: profile.NewSet(rules, profiles), Objects: client}, err
+	return pause.Client{Writer: claim.Writer{Client: d.client(c), Live: c}, Profiles: profile.NewSet(rules, profiles), Objects: client}, err
 }
 
 // holdItem is an item of -o json.
@@ -118,7 +119,7 @@ type holdItem struct {
 	Name       string            `json:"name"`
 	State      pause.State       `json:"state"`
 	Message    string            `json:"message"`
-	Root       claim.ID          `json:"root"`
+	Root       kube.ID           `json:"root"`
 	Depth      int               `json:"depth"`
 	Switch     string            `json:"switch,omitempty"`
 	OnDelete   v1alpha1.OnDelete `json:"onDelete,omitempty"`
@@ -184,7 +185,7 @@ func someOf(items []*pause.Item, match func(*pause.Item) bool) string {
 	for _, item := range items {
 		if match(item) {
 			if total++; total <= named {
-				names = append(names, claim.IDOf(item.Object).String())
+				names = append(names, kube.IDOf(item.Object).String())
 			}
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/operator"
 	"interlock.dev/interlock/internal/wait"
 	"interlock.dev/interlock/internal/webhook"
@@ -88,7 +88,7 @@ func (a *app) hooks(ctx context.Context, o hooksOptions, args []string) error {
 	var items []hookItem
 	var failed failures
 	for _, info := range infos {
-		id := claim.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
+		id := kube.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
 		found, err := c.explain(ctx, explainer, info)
 		if items = append(items, found...); err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", id, err))

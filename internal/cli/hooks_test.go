@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 )
@@ -63,7 +64,7 @@ func TestAHooksHoldIsProgressAndOutlastsResume(t *testing.T) {
 	c, err := client.New(shared.Config, client.Options{})
 	p.Expect(err).NotTo(HaveOccurred())
 	valve := &p.objects("valves")[0]
-	cl := claim.Claim{Holder: claim.HookPrefix + "review", Root: claim.IDOf(valve), Reason: "BeforeUpdate", Since: metav1.Now()}
+	cl := claim.Claim{Holder: claim.HookPrefix + "review", Root: kube.IDOf(valve), Reason: "BeforeUpdate", Since: metav1.Now()}
 	p.Expect(claim.Writer{Client: c, Live: c}.Take(t.Context(), valve, profile.Setting{Path: []string{"spec", "shut"}, Value: true}, cl)).Error().To(Succeed())
 
 	p.Expect(p.states(exitDone, "pause valve/main")).To(Equal(states{"main": pause.Confirmed}))

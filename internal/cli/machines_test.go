@@ -64,7 +64,7 @@ func TestMachines(t *testing.T) {
 		}
 	})
 
-	interlockKind, err := os.ReadFile("../operator/manifests/interlock.dev_interlockmachines.yaml")
+	interlockKind, err := os.ReadFile("../../charts/interlock/definitions/interlock.dev_interlockmachines.yaml")
 	u.Expect(err).NotTo(HaveOccurred())
 	u.serveKinds(clusterAPIKind("MachinePool", "v1beta2") + clusterAPIKind("Cluster", "v1beta2") + "\n---\n" + string(interlockKind))
 	u.kubectl("create -f -", kubeconfigSecret("default", "edge", kubeconfig(second))+

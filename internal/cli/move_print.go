@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/move"
 	"interlock.dev/interlock/internal/readiness"
 )
@@ -27,7 +27,7 @@ type moveItem struct {
 }
 
 // printMove prints a plan, or with verdicts what came of it.
-func printMove(out io.Writer, f format, plan *move.Plan, verdicts map[claim.ID]readiness.Verdict) error {
+func printMove(out io.Writer, f format, plan *move.Plan, verdicts map[kube.ID]readiness.Verdict) error {
 	items := make([]moveItem, len(plan.Entries))
 	for i, e := range plan.Entries {
 		v := verdicts[e.ID]

@@ -29,7 +29,7 @@ func TestWithNoOperator(t *testing.T) {
 	}
 	admin.Expect(admin.exits(exitDone, "disarm --yes")).To(Equal(result{stderr: "Interlock is not installed here, and holds nothing.\n"}))
 
-	admin.kubectl("apply -f ../operator/manifests/interlock.dev_hooks.yaml -f ../operator/manifests/interlock.dev_hookruns.yaml", "")
+	admin.kubectl("apply -f ../../charts/interlock/definitions/interlock.dev_hooks.yaml -f ../../charts/interlock/definitions/interlock.dev_hookruns.yaml", "")
 	admin.kubectl("wait --for condition=Established crd --all", "")
 	admin.Eventually(func() int { return admin.interlock("runs").code }).Should(Equal(exitDone))
 	rearm := admin.start("rearm") // now, so that it runs out of patience while the rest goes on

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 )
 
@@ -73,7 +74,7 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 
 	job.board.StopWorkloads = o.stopWorkloads
 	pauser := pause.Pauser{
-		Switchboard: job.board, Scope: o.scope.PauseScope, Patience: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
+		Client: job.board, Scope: o.scope.PauseScope, Timeout: o.timeout, DryRun: bool(o.dryRun), Progress: a.awaitProgress(),
 		Claim: claim.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
 	}
 	result, err := pauser.Pause(ctx, roots)
@@ -98,10 +99,10 @@ func (a *app) pause(ctx context.Context, o pauseOptions, args []string) error {
 		a.notef("%s%s.", countStates(items), o.dryRun.suffix())
 	}
 
-	if !o.scope.Includes(0) && len(failed) == 0 && !slices.ContainsFunc(items, (*pause.Item).Held) {
+	if !o.scope.Includes(0) && len(failed) == 0 && !slices.ContainsFunc(items, (*pause.Item).Paused) {
 		failed = append(failed, errors.New("nothing is paused, since no descendant has a switch that may be used; --scope Tree includes the object itself"))
 	}
-	if roots := someOf(items, func(i *pause.Item) bool { return i.Depth == 0 && !i.Held() && i.Err == nil }); roots != "" {
+	if roots := someOf(items, func(i *pause.Item) bool { return i.Depth == 0 && !i.Paused() && i.Err == nil }); roots != "" {
 		failed = append(failed, fmt.Errorf("%s is not paused; a Profile can name its switch, and --stop-workloads allows one that stops it", roots))
 	}
 	if o.strict {
@@ -129,7 +130,7 @@ func (a *app) awaitProgress() func([]*pause.Item) {
 func (a *app) advise(o pauseOptions, items []*pause.Item) {
 	for _, item := range items {
 		if item.Override != nil {
-			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", claim.IDOf(item.Object), item.Override)
+			a.warnf("the pause of %s had been changed: %s. It is on now, and resume will put that value back.", kube.IDOf(item.Object), item.Override)
 		}
 	}
 	a.warnOfResume(items)

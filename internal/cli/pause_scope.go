@@ -12,6 +12,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/text"
 )
@@ -45,7 +46,7 @@ func (a *app) adviseOnHotfix(ctx context.Context, job holdJob, o pauseOptions, r
 	switch o.scope.PauseScope {
 	case v1alpha1.ScopeTree:
 		blocked := someOf(items, func(i *pause.Item) bool { return i.Depth > 0 && i.BlocksChanges() })
-		if blocked == "" || !slices.ContainsFunc(items, func(i *pause.Item) bool { return i.Depth == 0 && i.Held() }) {
+		if blocked == "" || !slices.ContainsFunc(items, func(i *pause.Item) bool { return i.Depth == 0 && i.Paused() }) {
 			return
 		}
 		a.warnf("a hotfix to %s will not roll out during this pause. --scope Self pauses only what you name.", blocked)
@@ -55,7 +56,7 @@ func (a *app) adviseOnHotfix(ctx context.Context, job holdJob, o pauseOptions, r
 	case v1alpha1.ScopeSelf:
 		// roots are as they were before this command. Only an earlier pause of them is worth a search of all kinds.
 		if !slices.ContainsFunc(roots, func(root *unstructured.Unstructured) bool {
-			return pause.HasClaim(root, claim.Claim{Holder: o.holder, Root: claim.IDOf(root)}.Same)
+			return pause.HasClaim(root, claim.Claim{Holder: o.holder, Root: kube.IDOf(root)}.Same)
 		}) {
 			return
 		}

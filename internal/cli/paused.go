@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/wait"
 )
@@ -50,7 +51,7 @@ type pausedItem struct {
 	Message string    `json:"message"`
 	Switch  string    `json:"switch"`
 	Holder  string    `json:"holder"`
-	Root    claim.ID  `json:"root"`
+	Root    kube.ID   `json:"root"`
 	User    string    `json:"user"`
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since"`
@@ -69,7 +70,7 @@ func (a *app) paused(ctx context.Context, o pausedOptions) error {
 	if o.allNamespaces {
 		search.Namespace = ""
 	}
-	held, gaps, err := pause.Switchboard{Objects: client}.FindHeld(ctx, search)
+	held, gaps, err := pause.Client{Objects: client}.FindClaimed(ctx, search)
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (a *app) paused(ctx context.Context, o pausedOptions) error {
 	for _, object := range held {
 		record, err := claim.Read(object)
 		if err != nil {
-			failed = append(failed, fmt.Errorf("%s: %w", claim.IDOf(object), err))
+			failed = append(failed, fmt.Errorf("%s: %w", kube.IDOf(object), err))
 		}
 		for sw, cl := range record.Claims(func(c claim.Claim) bool { return o.holder == "" || c.Holder == o.holder }) {
 			items = append(items, pausedItemOf(object, sw, cl))
@@ -96,7 +97,7 @@ func (a *app) paused(ctx context.Context, o pausedOptions) error {
 	return failed.orNil()
 }
 
-func pausedItemOf(object *unstructured.Unstructured, sw *claim.Held, c claim.Claim) pausedItem {
+func pausedItemOf(object *unstructured.Unstructured, sw *claim.ClaimedSwitch, c claim.Claim) pausedItem {
 	item := pausedItem{
 		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
 		State: "Held", Switch: sw.String(), Holder: c.Holder, Root: c.Root, User: c.User, Reason: c.Reason, Since: c.Since.UTC(),
@@ -131,7 +132,7 @@ func (a *app) printPaused(items []pausedItem, allNamespaces bool) error {
 	err := t.Flush()
 	for _, i := range items {
 		if i.Message != "" {
-			a.warnf("%s: %s.", claim.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
+			a.warnf("%s: %s.", kube.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
 		}
 	}
 	if slices.ContainsFunc(items, func(i pausedItem) bool { return strings.HasPrefix(i.Holder, claim.HookPrefix) }) {

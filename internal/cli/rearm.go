@@ -47,7 +47,7 @@ func (a *app) rearm(ctx context.Context, dry dryRun) error {
 		}
 		a.resultf("rearmed Interlock, which was disarmed %s%s", installation.Disarmed, dry.suffix())
 	}
-	if operator, known := installation.Operator(); bool(dry) || known && !slices.Contains(operator.Jobs, "hooks") {
+	if operator, known := installation.Operator(); bool(dry) || known && !slices.Contains(operator.Features, "hooks") {
 		return nil
 	}
 	return a.awaitWebhooks(ctx, c)

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/charts"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/kube/manifest"
-	"interlock.dev/interlock/internal/operator"
 	"interlock.dev/interlock/internal/reconciler"
 )
 
@@ -44,7 +44,7 @@ func (a *app) render(ctx context.Context, s selection, output format, args []str
 	if err != nil {
 		return err
 	}
-	crd, err := manifest.Read("the CRD of Reconciler", bytes.NewReader(operator.ReconcilerCRD))
+	crd, err := manifest.Read("the CRD of Reconciler", bytes.NewReader(charts.ReconcilerCRD))
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (a *app) render(ctx context.Context, s selection, output format, args []str
 	for _, r := range renderings {
 		document["items"], document["parents"] = append(document["items"], r.Children...), append(document["parents"], r.Parent)
 		if len(r.Dropped) > 0 {
-			a.warnf("%s would lose %s; add that to the schema in its CRD", claim.IDOf(r.Parent), strings.Join(r.Dropped, ", "))
+			a.warnf("%s would lose %s; add that to the schema in its CRD", kube.IDOf(r.Parent), strings.Join(r.Dropped, ", "))
 		}
 	}
 	if output != formatText {
@@ -79,7 +79,7 @@ func (a *app) printRendering(r reconciler.Rendering) error {
 	if err != nil {
 		return err
 	}
-	a.resultf("# %s", claim.IDOf(r.Parent))
+	a.resultf("# %s", kube.IDOf(r.Parent))
 	// YAML also ends a comment at these separators, and escapes all other control characters.
 	for line := range strings.FieldsFuncSeq(string(status), func(c rune) bool { return strings.ContainsRune("\n\u0085\u2028\u2029", c) }) {
 		if _, err := io.WriteString(a.Out, "# "+line+"\n"); err != nil {

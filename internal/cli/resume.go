@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/wait"
 )
@@ -60,7 +61,7 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 	a.reportGaps(result.Gaps)
 	for _, item := range result.Items {
 		if item.Override != nil {
-			a.warnf("%s: %s.", claim.IDOf(item.Object), item.Message)
+			a.warnf("%s: %s.", kube.IDOf(item.Object), item.Message)
 		}
 	}
 	a.warnOfResume(result.Items)
@@ -70,10 +71,10 @@ func (a *app) resume(ctx context.Context, o holdOptions, args []string) error {
 
 	failed := failuresOf(result.Items)
 	for _, id := range job.roots {
-		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || claim.IDOf(i.Object) == id }) {
+		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || kube.IDOf(i.Object) == id }) {
 			continue
 		}
-		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return claim.IDOf(root) == id }); i >= 0 {
+		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return kube.IDOf(root) == id }); i >= 0 {
 			a.notef("%s", nothingToResume(ctx, job.board, roots[i], o))
 		} else {
 			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.name))
@@ -101,7 +102,7 @@ func (a *app) hookHoldAdvice() string {
 }
 
 // recordedRoots looks args up in the holds, which outlast the kind of their root. It is nil unless all are found.
-func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roots []claim.ID) {
+func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roots []kube.ID) {
 	targets, err := wait.ParseTargets(args, c.namespace)
 	if err != nil {
 		return nil
@@ -110,8 +111,8 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 	if err != nil {
 		return nil
 	}
-	held, _, _ := pause.Switchboard{Objects: client}.FindHeld(ctx, pause.Search{Fallback: func() []string { return []string{c.namespace} }})
-	recorded := sets.New[claim.ID]()
+	held, _, _ := pause.Client{Objects: client}.FindClaimed(ctx, pause.Search{Fallback: func() []string { return []string{c.namespace} }})
+	recorded := sets.New[kube.ID]()
 	for _, object := range held {
 		record, _ := claim.Read(object) // a damaged one names nobody
 		for _, cl := range record.Claims(claim.Any) {
@@ -119,7 +120,7 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 		}
 	}
 	for _, t := range targets {
-		named := slices.DeleteFunc(recorded.UnsortedList(), func(id claim.ID) bool {
+		named := slices.DeleteFunc(recorded.UnsortedList(), func(id kube.ID) bool {
 			isKind := strings.EqualFold(t.Type, id.Kind) || strings.EqualFold(t.Type, id.GroupKind().String())
 			return !isKind || id.Name != t.Name || id.Namespace != "" && id.Namespace != t.Namespace
 		})
@@ -131,13 +132,13 @@ func (a *app) recordedRoots(ctx context.Context, c *cluster, args []string) (roo
 	return roots
 }
 
-func nothingToResume(ctx context.Context, board pause.Switchboard, root *unstructured.Unstructured, o holdOptions) string {
+func nothingToResume(ctx context.Context, board pause.Client, root *unstructured.Unstructured, o holdOptions) string {
 	if !o.scope.Includes(0) {
-		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, claim.IDOf(root))
+		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, kube.IDOf(root))
 	}
-	line := fmt.Sprintf("Holder %s has paused nothing for %s.", o.holder, claim.IDOf(root))
+	line := fmt.Sprintf("Holder %s has paused nothing for %s.", o.holder, kube.IDOf(root))
 	if !o.scope.Includes(1) {
-		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, claim.IDOf(root))
+		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, kube.IDOf(root))
 	}
 	record, _ := claim.Read(root) // a damaged one has been reported
 	var others []claim.Claim

@@ -55,7 +55,7 @@ type exam struct {
 	operator install.Operator
 }
 
-func (e exam) does(job string) bool { return slices.Contains(e.operator.Jobs, job) }
+func (e exam) does(job string) bool { return slices.Contains(e.operator.Features, job) }
 
 // Examine returns at least one finding for each check, causes before their effects.
 // It returns a NotFound error if Interlock is not installed.

@@ -12,12 +12,13 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
 var (
 	now    = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	visit  = exam{Doctor: Doctor{Patience: time.Hour}, operator: install.Operator{User: "operator", Namespace: "platform", Jobs: []string{"hooks"}}}
+	visit  = exam{Doctor: Doctor{Patience: time.Hour}, operator: install.Operator{User: "operator", Namespace: "platform", Features: []string{"hooks"}}}
 	nobody = BeEmpty()
 )
 
@@ -101,7 +102,7 @@ func TestHoldsAreStuckWhenTheirHolderIsGoneOrOld(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			c := claim.Claim{Holder: tc.holder, Root: claim.ID{Group: "example.com", Kind: "App", Namespace: "shop", Name: "root"}, Since: ago(tc.age)}
+			c := claim.Claim{Holder: tc.holder, Root: kube.ID{Group: "example.com", Kind: "App", Namespace: "shop", Name: "root"}, Since: ago(tc.age)}
 			var tree []*unstructured.Unstructured
 			for _, name := range []string{"root", "child"} {
 				o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "App"}}

@@ -12,11 +12,12 @@ import (
 
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 )
 
 func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err error) {
-	held, gaps, err := pause.Switchboard{Objects: e.Objects}.FindHeld(ctx, pause.Search{})
+	held, gaps, err := pause.Client{Objects: e.Objects}.FindClaimed(ctx, pause.Search{})
 	if err != nil {
 		return "", nil, err
 	}
@@ -42,7 +43,7 @@ func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err
 func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[string], now time.Time) (found []Finding) {
 	told := sets.New[claim.Claim]()
 	for _, object := range held {
-		id := claim.IDOf(object)
+		id := kube.IDOf(object)
 		record, err := claim.Read(object)
 		if err != nil {
 			cause, cure, _ := strings.Cut(err.Error(), "; ")

@@ -25,7 +25,7 @@ func (e exam) checkOperator(ctx context.Context) (fine string, found []Finding, 
 	if e.operator.User == "" {
 		return "", append(found, Finding{State: Problem, Message: "no operator has started in this cluster", Cure: e.cureOperator()}), nil
 	}
-	fine = "its jobs are " + cmp.Or(strings.Join(e.operator.Jobs, ", "), "none")
+	fine = "its jobs are " + cmp.Or(strings.Join(e.operator.Features, ", "), "none")
 	if !e.operator.LeaderElect {
 		return fine, found, nil
 	}

@@ -37,7 +37,7 @@ func needs(o install.Operator) []right {
 	if o.LeaderElect {
 		rights = append(rights, right{verb: "update", resource: "leases.coordination.k8s.io", namespace: o.Namespace, name: install.ConfigurationName})
 	}
-	for _, job := range o.Jobs {
+	for _, job := range o.Features {
 		resources := map[string][]string{
 			"hooks": {"hooks", "hookruns"}, "pause": {"pauses"}, "report": {"profiles"},
 			"reconcilers": {"reconcilers"}, "machines": {"interlockmachines", "machinedrivers"},

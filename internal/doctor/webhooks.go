@@ -42,7 +42,7 @@ func (e exam) checkWebhooks(ctx context.Context) (fine string, found []Finding, 
 	}
 	fine, guarded := "there are none", false
 	for _, w := range webhooks {
-		job, isProbe := webhook.ProbedJob(w.Name)
+		job, isProbe := webhook.ProbedFeature(w.Name)
 		if !isProbe {
 			continue
 		}

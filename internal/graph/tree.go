@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -108,7 +108,7 @@ func (w *Walker) claimsOf(ctx context.Context, object *unstructured.Unstructured
 }
 
 func (w *Walker) gap(object *unstructured.Unstructured, cause error) {
-	where := object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+	where := kube.IDOf(object).String()
 	if _, known := w.gaps[where]; !known || !errors.Is(cause, ErrElsewhere) { // which must not hide a failure
 		w.gaps[where] = Gap{where, cause}
 	}

@@ -13,7 +13,7 @@ const operatorAnnotation = "interlock.dev/operator"
 type Operator struct {
 	User        string   `json:"user"`
 	Namespace   string   `json:"namespace"`
-	Jobs        []string `json:"jobs"`
+	Features    []string `json:"jobs"`
 	LeaderElect bool     `json:"leaderElect,omitempty"`
 }
 

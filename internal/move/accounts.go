@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file takes ServiceAccounts' settings and tokens to the target.
@@ -47,11 +48,11 @@ func nameIn(ref any) string {
 }
 
 // accountOf names the ServiceAccount that a Secret is for. The Secret is deleted along with it.
-func accountOf(object *unstructured.Unstructured) claim.ID {
+func accountOf(object *unstructured.Unstructured) kube.ID {
 	if name := stringAt(object, "metadata", "annotations", corev1.ServiceAccountNameKey); name != "" && isOneOf(object, "Secret") {
-		return claim.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: name}
+		return kube.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: name}
 	}
-	return claim.ID{}
+	return kube.ID{}
 }
 
 func isToken(object *unstructured.Unstructured) bool {
@@ -66,7 +67,7 @@ func dropToken(secret *unstructured.Unstructured) {
 	}
 }
 
-func isDefaultAccount(id claim.ID) bool { return id.GroupKind() == accountKind && id.Name == "default" }
+func isDefaultAccount(id kube.ID) bool { return id.GroupKind() == accountKind && id.Name == "default" }
 
 // sharesSettings is true of a default ServiceAccount that has something to add to the target's.
 func sharesSettings(e *Entry) bool { return e.travels() && isDefaultAccount(e.ID) }
@@ -137,7 +138,7 @@ func (m *Mover) checkDefaultAccount(ctx context.Context, j *journal, e *Entry) e
 	} else if !allowed {
 		e.refuse("has settings that the target's lacks, and you may not update %s; ask for that verb", accounts)
 	}
-	namespace, err := m.Target.get(ctx, claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}, "v1")
+	namespace, err := m.Target.get(ctx, kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}, "v1")
 	if err != nil && !isDenial(err) {
 		return err
 	}

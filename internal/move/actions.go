@@ -8,22 +8,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // ties are how the entries hang together, and with their neighbours. Its methods need no cluster.
 type ties struct {
 	// entries are sorted.
 	entries []*Entry
-	roots   []claim.ID
+	roots   []kube.ID
 	byUID   map[types.UID]*Entry
 	// outsiders are the owners that exist, and are no entries.
 	outsiders map[types.UID]bool
 	// users has, for an entry, the objects that name it as a reference.
-	users map[claim.ID][]claim.ID
+	users map[kube.ID][]kube.ID
 }
 
-func tiesOf(entries []*Entry, roots []claim.ID) ties {
+func tiesOf(entries []*Entry, roots []kube.ID) ties {
 	t := ties{entries: entries, roots: roots, byUID: map[types.UID]*Entry{}, outsiders: map[types.UID]bool{}}
 	for _, e := range entries {
 		if e.source != nil {
@@ -41,7 +41,7 @@ func (s *survey) assignActions(ctx context.Context) error {
 			if _, asked := t.outsiders[ref.UID]; asked || t.byUID[ref.UID] != nil {
 				continue
 			}
-			id := claim.ID{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: e.Namespace, Name: ref.Name}
+			id := kube.ID{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: e.Namespace, Name: ref.Name}
 			owner, err := s.Source.get(ctx, id, "")
 			if err != nil && !isDenial(err) {
 				return err
@@ -64,7 +64,7 @@ func (s *survey) assignActions(ctx context.Context) error {
 }
 
 // leaveRebuilt leaves out what has no place at the target, and what only such objects own.
-func leaveRebuilt(entries []*Entry, roots []claim.ID) {
+func leaveRebuilt(entries []*Entry, roots []kube.ID) {
 	t := tiesOf(entries, roots)
 	for _, e := range entries {
 		owners, why := t.ownersOf(e), whyLeft(e.source)
@@ -100,7 +100,7 @@ func (t ties) ownersOf(e *Entry) (owners []*Entry) {
 
 // keepShared has what others also use stay in the source, and so all that this uses.
 func (t ties) keepShared() {
-	leaving := map[claim.ID]bool{}
+	leaving := map[kube.ID]bool{}
 	for _, e := range t.entries {
 		leaving[e.ID] = e.moves()
 	}
@@ -118,7 +118,7 @@ func (t ties) keepShared() {
 	}
 }
 
-func (t ties) whyShared(e *Entry, leaving map[claim.ID]bool) string {
+func (t ties) whyShared(e *Entry, leaving map[kube.ID]bool) string {
 	if containsOthers(e.source) {
 		return "deleting it would take other objects along"
 	}
@@ -148,7 +148,7 @@ func (t ties) stays(owner metav1.OwnerReference) bool {
 // order puts each entry deeper than its owners, and than what it must be created after. A Namespace comes before all.
 func (t ties) order() {
 	const visiting, visited = 1, 2
-	state, byID := map[*Entry]int{}, map[claim.ID]*Entry{}
+	state, byID := map[*Entry]int{}, map[kube.ID]*Entry{}
 	for _, e := range t.byUID {
 		byID[e.ID] = e
 	}

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // node is an entry whose name is its UID. An owner with a star is its controller.
@@ -19,7 +19,7 @@ func node(kind, name, owners, metadata string) *Entry {
 		refs = append(refs, fmt.Sprintf("{apiVersion: v1, kind: Owner, name: %s, uid: %[1]s, controller: %t}", owner, controls))
 	}
 	o := parse(kind, fmt.Sprintf("metadata: {name: %s, uid: %[1]s, ownerReferences: [%s], %s}", name, strings.Join(refs, ", "), metadata))
-	return &Entry{ID: claim.IDOf(o), Action: Move, source: o}
+	return &Entry{ID: kube.IDOf(o), Action: Move, source: o}
 }
 
 func TestActions(t *testing.T) {
@@ -54,11 +54,11 @@ func TestActions(t *testing.T) {
 		},
 	} {
 		g, root := NewWithT(t), node(fleet, "root", tc.rootOwners, "")
-		p, roots := Plan{Entries: append([]*Entry{root}, tc.entries...)}, []claim.ID{root.ID}
+		p, roots := Plan{Entries: append([]*Entry{root}, tc.entries...)}, []kube.ID{root.ID}
 		leaveRebuilt(p.Entries, roots)
 		ties := tiesOf(p.Entries, roots)
 		if ties.outsiders = (map[types.UID]bool{"outsider": true}); tc.user {
-			ties.users = map[claim.ID][]claim.ID{tc.entries[0].ID: {{Kind: "Pod", Name: "user"}}}
+			ties.users = map[kube.ID][]kube.ID{tc.entries[0].ID: {{Kind: "Pod", Name: "user"}}}
 		}
 		ties.keepShared()
 		ties.order()

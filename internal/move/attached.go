@@ -11,20 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file finds the objects that name or select an entry. A Profile can only follow the entry's own fields.
 
 // attachedTo names the object that this one belongs to without an owner reference. Once that is gone, a controller
 // deletes this one, or it has no use.
-func attachedTo(object *unstructured.Unstructured) claim.ID {
+func attachedTo(object *unstructured.Unstructured) kube.ID {
 	switch {
 	case isOneOf(object, "HorizontalPodAutoscaler.autoscaling") && metav1.GetControllerOf(object) == nil:
 		ref := func(field string) string { return stringAt(object, "spec", "scaleTargetRef", field) }
-		return claim.ID{Group: schema.FromAPIVersionAndKind(ref("apiVersion"), "").Group, Kind: ref("kind"), Namespace: object.GetNamespace(), Name: ref("name")}
+		return kube.ID{Group: schema.FromAPIVersionAndKind(ref("apiVersion"), "").Group, Kind: ref("kind"), Namespace: object.GetNamespace(), Name: ref("name")}
 	case isOneOf(object, resourceSetBinding):
-		return claim.ID{Group: clusterKind.Group, Kind: clusterKind.Kind, Namespace: object.GetNamespace(), Name: cmp.Or(stringAt(object, "spec", "clusterName"), object.GetName())}
+		return kube.ID{Group: clusterKind.Group, Kind: clusterKind.Kind, Namespace: object.GetNamespace(), Name: cmp.Or(stringAt(object, "spec", "clusterName"), object.GetName())}
 	}
 	return accountOf(object)
 }
@@ -34,7 +34,7 @@ func (s *survey) walkAttached(ctx context.Context) error {
 	for {
 		var found []*unstructured.Unstructured
 		for _, object := range s.listed.objects {
-			if s.entries[attachedTo(object)] != nil && s.entries[claim.IDOf(object)] == nil {
+			if s.entries[attachedTo(object)] != nil && s.entries[kube.IDOf(object)] == nil {
 				found = append(found, object)
 			}
 		}
@@ -46,7 +46,7 @@ func (s *survey) walkAttached(ctx context.Context) error {
 			if err := s.walk(ctx, object, parent.Depth+1); err != nil {
 				return err
 			}
-			e := s.entries[claim.IDOf(object)]
+			e := s.entries[kube.IDOf(object)]
 			e.parent, e.root = parent, parent.root
 			e.note("it names %s", parent.ID)
 		}
@@ -71,7 +71,7 @@ func (s *survey) noteSelectors(ctx context.Context) error {
 				return err
 			}
 			for _, object := range found {
-				selector, id := podSelectorOf(object), claim.IDOf(object)
+				selector, id := podSelectorOf(object), kube.IDOf(object)
 				if i := slices.IndexFunc(podLabels, selector.Matches); i >= 0 && s.entries[id] == nil {
 					s.entries[id] = &Entry{ID: id, Version: object.GroupVersionKind().Version, Action: Leave, Depth: entries[i].Depth}
 					s.entries[id].note("it selects the Pods of %s; name it as a root to move it too", entries[i].ID)

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file gives ServiceAccounts the same rights at the target.
@@ -30,11 +30,11 @@ func isRoleBinding(object *unstructured.Unstructured) bool {
 }
 
 // subjectsOf gives users and groups as IDs too, with no namespace.
-func subjectsOf(object *unstructured.Unstructured) (ids []claim.ID) {
+func subjectsOf(object *unstructured.Unstructured) (ids []kube.ID) {
 	var binding rbacv1.RoleBinding
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &binding) // the API server has validated it
 	for _, subject := range binding.Subjects {
-		id := claim.ID{Kind: subject.Kind, Name: subject.Name}
+		id := kube.ID{Kind: subject.Kind, Name: subject.Name}
 		if subject.Kind == rbacv1.ServiceAccountKind {
 			id.Namespace = cmp.Or(subject.Namespace, binding.Namespace)
 		}
@@ -56,11 +56,11 @@ func (s *survey) addRoleBindings(ctx context.Context) (added []*Entry, err error
 		return nil, err
 	}
 	for _, binding := range bindings {
-		named := slices.DeleteFunc(subjectsOf(binding), func(id claim.ID) bool { return !slices.Contains(accounts, s.entries[id]) })
-		if len(named) == 0 || s.entries[claim.IDOf(binding)] != nil {
+		named := slices.DeleteFunc(subjectsOf(binding), func(id kube.ID) bool { return !slices.Contains(accounts, s.entries[id]) })
+		if len(named) == 0 || s.entries[kube.IDOf(binding)] != nil {
 			continue
 		}
-		e, err := s.reference(ctx, claim.IDOf(binding), s.entries[named[0]], "it gives rights to "+named[0].String())
+		e, err := s.reference(ctx, kube.IDOf(binding), s.entries[named[0]], "it gives rights to "+named[0].String())
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +102,7 @@ func (s *survey) roleBindings(ctx context.Context, accounts []*Entry) ([]*unstru
 // checkSubjects keeps a move from giving rights at the target to anyone but the accounts of the namespaces that it concerns.
 func checkSubjects(e *Entry) {
 	for _, subject := range subjectsOf(e.source) {
-		if !slices.ContainsFunc(e.accounts, func(account claim.ID) bool { return account.Namespace == subject.Namespace }) {
+		if !slices.ContainsFunc(e.accounts, func(account kube.ID) bool { return account.Namespace == subject.Namespace }) {
 			e.refuse("gives rights to %s, but its copy would give them to %s too; create it at the target, with the subjects that you want there", e.accounts[0], subject)
 			return
 		}

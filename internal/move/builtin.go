@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file has what a move must know of Kubernetes' own kinds.
@@ -55,13 +55,13 @@ func mustBeInstalled(object *unstructured.Unstructured) bool {
 }
 
 // comesWithNamespace is true of what every cluster puts into a new namespace.
-func comesWithNamespace(id claim.ID) bool {
+func comesWithNamespace(id kube.ID) bool {
 	return isDefaultAccount(id) || id.Group == "" && id.Kind == "ConfigMap" && id.Name == "kube-root-ca.crt"
 }
 
 // whyLeft says why an object has no place at the target, if so.
 func whyLeft(object *unstructured.Unstructured) string {
-	controller, id := metav1.GetControllerOf(object), claim.IDOf(object)
+	controller, id := metav1.GetControllerOf(object), kube.IDOf(object)
 	switch {
 	case controller != nil && isRebuilt(object, controller):
 		return controller.Kind + " " + controller.Name + " makes it again"
@@ -92,16 +92,16 @@ func followsSelector(object *unstructured.Unstructured) bool {
 }
 
 // createdAfter names an object that must be at the target first, or the API server refuses this one or a controller deletes it.
-func createdAfter(object *unstructured.Unstructured) claim.ID {
+func createdAfter(object *unstructured.Unstructured) kube.ID {
 	switch {
 	case isRoleBinding(object):
-		role := claim.ID{Group: rbacv1.GroupName, Kind: stringAt(object, "roleRef", "kind"), Name: stringAt(object, "roleRef", "name")}
+		role := kube.ID{Group: rbacv1.GroupName, Kind: stringAt(object, "roleRef", "kind"), Name: stringAt(object, "roleRef", "name")}
 		if role.Kind == "Role" {
 			role.Namespace = object.GetNamespace()
 		}
 		return role
 	case isOneOf(object, "Pod"):
-		return claim.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: stringAt(object, "spec", "serviceAccountName")}
+		return kube.ID{Kind: accountKind.Kind, Namespace: object.GetNamespace(), Name: stringAt(object, "spec", "serviceAccountName")}
 	}
 	return accountOf(object)
 }

@@ -55,7 +55,7 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	absent := map[claim.ID]bool{}
+	absent := map[kube.ID]bool{}
 	for _, e := range entries {
 		absent[e.ID] = e.target == nil
 	}
@@ -193,11 +193,11 @@ func checkTarget(e *Entry, j *journal) {
 
 // tryCreate has the target check a copy. In a namespace that it lacks, it would check nothing, so default stands in.
 // absent has the entries that the target lacks.
-func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[claim.ID]bool) error {
+func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[kube.ID]bool) error {
 	if e.target != nil {
 		return nil
 	}
-	noNamespace := absent[claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
+	noNamespace := absent[kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
 	trial, err := j.copyOf(e, func(types.UID) types.UID { return "" })
 	if err != nil {
 		e.refuse("cannot be held: %v", err)
@@ -213,7 +213,7 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[
 	case err == nil && e.pause != nil && !e.pause.On(trial.Object):
 		e.refuse("would not be paused at the target, which drops %s; check its webhooks", e.pause.Setting)
 	case err == nil, apierrors.IsAlreadyExists(err) && noNamespace:
-	case slices.ContainsFunc(e.needs, func(id claim.ID) bool { return (absent[id] || noNamespace) && isMissedBy(err, id) }): // it will be there by then
+	case slices.ContainsFunc(e.needs, func(id kube.ID) bool { return (absent[id] || noNamespace) && isMissedBy(err, id) }): // it will be there by then
 	case isDenial(err):
 		e.refuse("is not accepted by the target%s: %v", place, err)
 	default:
@@ -223,7 +223,7 @@ func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[
 }
 
 // isMissedBy reports whether err is an admission plugin's complaint that id does not exist.
-func isMissedBy(err error, id claim.ID) bool {
+func isMissedBy(err error, id kube.ID) bool {
 	return strings.Contains(err.Error(), fmt.Sprintf("%q not found", id.Name)) || strings.Contains(err.Error(), fmt.Sprintf("no %s with name %s was found", id.Kind, id.Name))
 }
 

@@ -6,7 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // kind adds a CRD in a group of the stage's own, and returns its kind.
@@ -41,7 +41,7 @@ func TestAllProblemsAreReportedBeforeAnyWrite(t *testing.T) {
 	s.from.make("v1 PersistentVolumeClaim", "volume", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}", main)
 	s.to.make(secret, "credentials", "stringData: {key: other}")
 	s.to.make(ship, "tender", "")
-	s.roots = append(s.roots, claim.ID{Kind: "ConfigMap", Namespace: s.ns, Name: "misspelt"})
+	s.roots = append(s.roots, kube.ID{Kind: "ConfigMap", Namespace: s.ns, Name: "misspelt"})
 
 	w := &wire{}
 	s.Expect(s.move(s.mover(w))).To(ConsistOf(

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/kube"
 )
@@ -97,7 +96,7 @@ func (s *survey) takeAsClusterctl(ctx context.Context) error {
 		}
 	}
 	visible = append(visible, inventory.objects...)
-	slices.SortFunc(visible, func(a, b *unstructured.Unstructured) int { return compareIDs(claim.IDOf(a), claim.IDOf(b)) })
+	slices.SortFunc(visible, func(a, b *unstructured.Unstructured) int { return compareIDs(kube.IDOf(a), kube.IDOf(b)) })
 	staying, shared, err := s.stayingClusters(ctx, visible)
 	if err != nil {
 		return err
@@ -107,11 +106,11 @@ func (s *survey) takeAsClusterctl(ctx context.Context) error {
 		owned.Put(object)
 	}
 	stays := func(object *unstructured.Unstructured) bool {
-		return object.GetDeletionTimestamp() != nil || staying.Has(claim.IDOf(object)) || staying.Has(attachedTo(object))
+		return object.GetDeletionTimestamp() != nil || staying.Has(kube.IDOf(object)) || staying.Has(attachedTo(object))
 	}
 	for _, object := range visible {
 		itself, descendants := inventory.takes(object)
-		if !itself || stays(object) || s.entries[claim.IDOf(object)] != nil {
+		if !itself || stays(object) || s.entries[kube.IDOf(object)] != nil {
 			continue
 		}
 		cluster, taken := clusters[object.GetNamespace()], []*unstructured.Unstructured{object}
@@ -124,7 +123,7 @@ func (s *survey) takeAsClusterctl(ctx context.Context) error {
 			if err := s.walk(ctx, object, 0); err != nil {
 				return err
 			}
-			s.entries[claim.IDOf(object)].note("clusterctl takes it with %s", cluster.ID)
+			s.entries[kube.IDOf(object)].note("clusterctl takes it with %s", cluster.ID)
 			continue
 		}
 		s.extras = append(s.extras, extra{taken, cluster})
@@ -140,10 +139,10 @@ func isAlwaysCopied(hierarchy []*unstructured.Unstructured) bool {
 }
 
 // stayingClusters returns the Clusters that are not in the plan, with their descendants, and the namespaces that have any.
-func (s *survey) stayingClusters(ctx context.Context, visible []*unstructured.Unstructured) (sets.Set[claim.ID], sets.Set[string], error) {
-	staying, namespaces := sets.New[claim.ID](), sets.New[string]()
+func (s *survey) stayingClusters(ctx context.Context, visible []*unstructured.Unstructured) (sets.Set[kube.ID], sets.Set[string], error) {
+	staying, namespaces := sets.New[kube.ID](), sets.New[string]()
 	for _, object := range visible {
-		if id := claim.IDOf(object); id.GroupKind() != clusterKind || s.entries[id] != nil {
+		if id := kube.IDOf(object); id.GroupKind() != clusterKind || s.entries[id] != nil {
 			continue
 		}
 		nodes, err := s.walker.Tree(ctx, object)
@@ -151,7 +150,7 @@ func (s *survey) stayingClusters(ctx context.Context, visible []*unstructured.Un
 			return nil, nil, err
 		}
 		for _, node := range nodes {
-			staying.Insert(claim.IDOf(node.Object))
+			staying.Insert(kube.IDOf(node.Object))
 		}
 		namespaces.Insert(object.GetNamespace())
 	}
@@ -201,7 +200,7 @@ func (s *survey) readInventory(ctx context.Context) (inventory, error) {
 // addExtras comes after the references, so that what a Cluster is known to need is never left out here.
 func (s *survey) addExtras(ctx context.Context) (added []*Entry, err error) {
 	for _, x := range s.extras {
-		top := claim.IDOf(x.objects[0])
+		top := kube.IDOf(x.objects[0])
 		acts := slices.ContainsFunc(x.objects, func(object *unstructured.Unstructured) bool { return (&Entry{source: object}).acts() })
 		if acts && top.Namespace == x.cluster.Namespace && s.entries[top] == nil {
 			s.entries[top] = &Entry{ID: top, Version: x.objects[0].GroupVersionKind().Version, Action: Leave, Depth: referenceDepth}
@@ -209,9 +208,9 @@ func (s *survey) addExtras(ctx context.Context) (added []*Entry, err error) {
 			continue
 		}
 		for _, object := range x.objects {
-			e := s.entries[claim.IDOf(object)]
+			e := s.entries[kube.IDOf(object)]
 			if e == nil {
-				if e, err = s.reference(ctx, claim.IDOf(object), x.cluster, "clusterctl takes it with "+x.cluster.String()); err != nil {
+				if e, err = s.reference(ctx, kube.IDOf(object), x.cluster, "clusterctl takes it with "+x.cluster.String()); err != nil {
 					return nil, err
 				}
 				added = append(added, e)

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Phase is how far a move has come.
@@ -50,7 +51,7 @@ type header struct {
 	Version int         `json:"version"`
 	ID      string      `json:"id"`
 	Phase   Phase       `json:"phase"`
-	Roots   []claim.ID  `json:"roots"`
+	Roots   []kube.ID   `json:"roots"`
 	Target  identity    `json:"target"`
 	User    string      `json:"user"`
 	Since   metav1.Time `json:"since"`
@@ -72,7 +73,7 @@ type journal struct {
 }
 
 // journalKey is the same whenever the same roots are named, so that the API server admits one move of them.
-func journalKey(roots []claim.ID) client.ObjectKey {
+func journalKey(roots []kube.ID) client.ObjectKey {
 	roots = slices.Compact(slices.SortedFunc(slices.Values(roots), compareIDs))
 	names, _ := json.Marshal(roots) // plain text
 	key := client.ObjectKey{Name: fmt.Sprintf("interlock-move-%.8x", sha256.Sum256(names))}
@@ -141,7 +142,7 @@ func (j *journal) decode() error {
 
 // record stores the phase, and adds entries to those on record. It writes nothing if that changes nothing.
 func (j *journal) record(ctx context.Context, phase Phase, entries []*Entry) error {
-	byID := map[claim.ID]*Entry{}
+	byID := map[kube.ID]*Entry{}
 	for _, e := range slices.Concat(j.entries, entries) {
 		byID[e.ID] = &Entry{ID: e.ID, Version: e.Version, Action: e.Action, Depth: e.Depth}
 	}

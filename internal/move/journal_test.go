@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 func storedJournal(g Gomega) *journal {
@@ -23,13 +23,13 @@ func storedJournal(g Gomega) *journal {
 
 func TestAJournalOfVersion1IsFoundAndRead(t *testing.T) {
 	g := NewWithT(t)
-	j, root := storedJournal(g), claim.ID{Group: "example.com", Kind: "Fleet", Namespace: "navy", Name: "main"}
-	g.Expect(journalKey([]claim.ID{root})).To(Equal(client.ObjectKeyFromObject(j.stored)))
+	j, root := storedJournal(g), kube.ID{Group: "example.com", Kind: "Fleet", Namespace: "navy", Name: "main"}
+	g.Expect(journalKey([]kube.ID{root})).To(Equal(client.ObjectKeyFromObject(j.stored)))
 	g.Expect(j.decode()).To(Succeed())
 	g.Expect(j.header).To(And(HaveField("ID", "k3x7q2m4ab"), HaveField("Phase", Removing), HaveField("User", "alice"), HaveField("Roots", ConsistOf(root)),
 		HaveField("Target", identity{"https://home.example.com", "5f0c2a1e-8d7b-4c3a-9e6f-1b2d3c4e5f60"}), HaveField("Since.Time.Year()", 2026)))
 	g.Expect(j.entries).To(Equal([]*Entry{
-		{ID: claim.ID{Kind: "Secret", Namespace: "navy", Name: "credentials"}, Version: "v1", Action: Copy, Depth: referenceDepth},
+		{ID: kube.ID{Kind: "Secret", Namespace: "navy", Name: "credentials"}, Version: "v1", Action: Copy, Depth: referenceDepth},
 		{ID: root, Version: "v1", Action: Move},
 	}))
 }
@@ -54,8 +54,8 @@ func TestAJournalThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestTheSameRootsHaveTheSameJournal(t *testing.T) {
 	g := NewWithT(t)
-	a, b := claim.ID{Kind: "Class", Name: "a"}, claim.ID{Kind: "Secret", Namespace: "navy", Name: "b"}
-	g.Expect(journalKey([]claim.ID{b, a, b})).To(And(Equal(journalKey([]claim.ID{a, b})), HaveField("Namespace", "navy")))
-	g.Expect(journalKey([]claim.ID{b})).NotTo(Equal(journalKey([]claim.ID{a, b})))
-	g.Expect(journalKey([]claim.ID{a}).Namespace).To(Equal("default"))
+	a, b := kube.ID{Kind: "Class", Name: "a"}, kube.ID{Kind: "Secret", Namespace: "navy", Name: "b"}
+	g.Expect(journalKey([]kube.ID{b, a, b})).To(And(Equal(journalKey([]kube.ID{a, b})), HaveField("Namespace", "navy")))
+	g.Expect(journalKey([]kube.ID{b})).NotTo(Equal(journalKey([]kube.ID{a, b})))
+	g.Expect(journalKey([]kube.ID{a}).Namespace).To(Equal("default"))
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -26,7 +27,7 @@ const (
 type Mover struct {
 	Source, Target Side
 	Profiles       *profile.Set
-	Roots          []claim.ID
+	Roots          []kube.ID
 	// User is the name that the source knows.
 	User string
 
@@ -204,7 +205,7 @@ func (m *Mover) commit(ctx context.Context, p *Plan) error {
 	if j.Phase == Removing {
 		return nil
 	}
-	planned := map[claim.ID]bool{}
+	planned := map[kube.ID]bool{}
 	for _, e := range p.Entries {
 		planned[e.ID] = e.travels()
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -186,7 +187,7 @@ func TestTwoMovesExcludeEachOther(t *testing.T) {
 	plan, err := second.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 	overlapping := s.mover(&wire{})
-	overlapping.Roots = []claim.ID{claim.IDOf(before["tender"])}
+	overlapping.Roots = []kube.ID{kube.IDOf(before["tender"])}
 	overlap, err := overlapping.Plan(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
 

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -32,7 +32,7 @@ const (
 
 // Entry is one object of a plan. Its JSON is what the journal stores.
 type Entry struct {
-	claim.ID
+	kube.ID
 	// Version is the one in which both clusters are spoken to.
 	Version string `json:"version"`
 	Action  Action `json:"action"`
@@ -44,7 +44,7 @@ type Entry struct {
 	// Problems keep the move from starting.
 	Problems []string `json:"-"`
 
-	root claim.ID
+	root kube.ID
 	// parent is the entry below which it was found. A root has none, and neither has a reference.
 	parent *Entry
 	// settled is set once the move is past its point of no return, if the object was in it by then.
@@ -53,9 +53,9 @@ type Entry struct {
 	// global is set if Cluster API expects the object in every management cluster.
 	global bool
 	// accounts are set on a role binding that is copied for their sake.
-	accounts []claim.ID
+	accounts []kube.ID
 	// needs are the objects that it names as references.
-	needs []claim.ID
+	needs []kube.ID
 	// source and target are the object as last seen in each cluster, or nil.
 	source, target *unstructured.Unstructured
 }
@@ -118,7 +118,7 @@ func (p *Plan) refuse(format string, args ...any) {
 
 // complete adds the recorded objects that the last look no longer found.
 func (p *Plan) complete(recorded []*Entry) {
-	known := map[claim.ID]bool{}
+	known := map[kube.ID]bool{}
 	for _, e := range p.Entries {
 		known[e.ID] = true
 	}
@@ -136,7 +136,7 @@ func sortEntries(entries []*Entry) {
 	})
 }
 
-func compareIDs(a, b claim.ID) int {
+func compareIDs(a, b kube.ID) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 

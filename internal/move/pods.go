@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // This file checks that the target would run a workload's Pods. It accepts a workload whose Pods it would refuse,
@@ -38,7 +38,7 @@ func podOf(workload *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 // checkPods runs for the workloads that the target lacks. absent has all the entries that it lacks.
-func (m *Mover) checkPods(ctx context.Context, p *Plan, entries []*Entry, absent map[claim.ID]bool) error {
+func (m *Mover) checkPods(ctx context.Context, p *Plan, entries []*Entry, absent map[kube.ID]bool) error {
 	for _, e := range entries {
 		if !absent[e.ID] || !isWorkload(e.source) {
 			continue
@@ -50,7 +50,7 @@ func (m *Mover) checkPods(ctx context.Context, p *Plan, entries []*Entry, absent
 			return err
 		}
 		// A bare Pod has had its dry run. A new namespace has the source's Pod Security labels, and no quota.
-		if isOneOf(e.source, "Pod") || absent[claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}] {
+		if isOneOf(e.source, "Pod") || absent[kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}] {
 			continue
 		}
 		if err := m.tryPod(ctx, p, e, absent); err != nil {
@@ -78,7 +78,7 @@ func (m *Mover) checkNodes(ctx context.Context, p *Plan, e *Entry) error {
 }
 
 // tryPod puts one Pod before the target's admission: Pod Security, quotas, LimitRanges and policies.
-func (m *Mover) tryPod(ctx context.Context, p *Plan, e *Entry, absent map[claim.ID]bool) error {
+func (m *Mover) tryPod(ctx context.Context, p *Plan, e *Entry, absent map[kube.ID]bool) error {
 	pods := collection{atTarget: true, resource: corev1.Resource("pods"), namespace: e.Namespace}
 	if allowed, err := m.may(ctx, pods, "create", ""); err != nil {
 		return err
@@ -92,16 +92,16 @@ func (m *Mover) tryPod(ctx context.Context, p *Plan, e *Entry, absent map[claim.
 		unstructured.RemoveNestedField(pod.Object, "spec", "serviceAccountName")
 		unstructured.RemoveNestedField(pod.Object, "spec", "serviceAccount")
 	}
-	if absent[claim.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: stringAt(pod, "spec", "priorityClassName")}] {
+	if absent[kube.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: stringAt(pod, "spec", "priorityClassName")}] {
 		unstructured.RemoveNestedField(pod.Object, "spec", "priorityClassName")
 	}
 	// Policies often forbid Pods that have no controller.
 	pod.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: e.source.GetAPIVersion(), Kind: e.Kind, Name: e.Name, UID: "dry-run", Controller: new(true)}})
 
-	defaultAccount := claim.ID{Kind: accountKind.Kind, Name: "default"}
+	defaultAccount := kube.ID{Kind: accountKind.Kind, Name: "default"}
 	switch err := m.Target.Client.Create(ctx, pod, client.DryRunAll, asMover); {
 	case err == nil:
-	case isMissedBy(err, defaultAccount), slices.ContainsFunc(e.needs, func(id claim.ID) bool { return absent[id] && isMissedBy(err, id) }):
+	case isMissedBy(err, defaultAccount), slices.ContainsFunc(e.needs, func(id kube.ID) bool { return absent[id] && isMissedBy(err, id) }):
 	case apierrors.IsForbidden(err) && !isFromPolicy(err):
 		e.refuse("would have no Pods at the target: %v", err)
 	default: // a webhook or policy may treat the workload's controller otherwise than it treats the user

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -37,7 +37,7 @@ func (s *survey) followReferences(ctx context.Context) error {
 		}
 	}
 	// Most Pods name a default ServiceAccount of which there is nothing to say, and a Service need have no Endpoints.
-	maps.DeleteFunc(s.entries, func(id claim.ID, e *Entry) bool {
+	maps.DeleteFunc(s.entries, func(id kube.ID, e *Entry) bool {
 		return (comesWithNamespace(id) || id.Kind == "Endpoints" && e.source == nil) && e.Depth == referenceDepth && !e.travels() && len(e.Problems) == 0
 	})
 	return nil
@@ -50,7 +50,7 @@ func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
 			user.refuse("may need objects that cannot be found: %v", err)
 		}
 		if len(user.accounts) > 0 { // its other subjects are not the move's concern
-			user.needs = []claim.ID{createdAfter(user.source)}
+			user.needs = []kube.ID{createdAfter(user.source)}
 		}
 		for _, id := range user.needs {
 			if known := s.entries[id]; known != nil {
@@ -72,7 +72,7 @@ func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
 }
 
 // reference adds an entry that is copied, never moved: there is no telling who else uses it.
-func (s *survey) reference(ctx context.Context, id claim.ID, user *Entry, why string) (e *Entry, err error) {
+func (s *survey) reference(ctx context.Context, id kube.ID, user *Entry, why string) (e *Entry, err error) {
 	e = &Entry{ID: id, Action: Leave, Depth: referenceDepth, root: user.root}
 	s.entries[id] = e
 	if _, unserved := s.Source.Objects.Resolve(ctx, id.GroupKind()); unserved == nil {
@@ -100,10 +100,10 @@ func (s *survey) reference(ctx context.Context, id claim.ID, user *Entry, why st
 }
 
 // needs returns the references of object, most of which its Profile gives. With an error, it still returns what it has found.
-func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (ids []claim.ID, err error) {
+func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (ids []kube.ID, err error) {
 	refs, labelled, err := s.Profiles.References(ctx, s.Source.Objects, object)
 	for _, ref := range refs {
-		id := claim.ID{Group: ref.Kind.Group, Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}
+		id := kube.ID{Group: ref.Kind.Group, Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}
 		if resource, err := s.Source.Objects.Resolve(ctx, ref.Kind); err == nil && !resource.Namespaced {
 			id.Namespace = ""
 		}
@@ -126,12 +126,12 @@ func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (
 }
 
 // policyParameters returns the objects that an admission policy's binding names in paramRef. The policy gives their kind.
-func (s *survey) policyParameters(ctx context.Context, object *unstructured.Unstructured) (ids []claim.ID, err error) {
+func (s *survey) policyParameters(ctx context.Context, object *unstructured.Unstructured) (ids []kube.ID, err error) {
 	var binding admissionv1.ValidatingAdmissionPolicyBinding // a mutating one has the same fields
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &binding); err != nil || binding.Spec.ParamRef == nil {
 		return nil, err
 	}
-	policy, err := s.Source.get(ctx, claim.ID{Group: admissionv1.GroupName, Kind: strings.TrimSuffix(binding.Kind, "Binding"), Name: binding.Spec.PolicyName}, "")
+	policy, err := s.Source.get(ctx, kube.ID{Group: admissionv1.GroupName, Kind: strings.TrimSuffix(binding.Kind, "Binding"), Name: binding.Spec.PolicyName}, "")
 	if policy == nil {
 		return nil, err
 	}
@@ -147,12 +147,12 @@ func (s *survey) policyParameters(ctx context.Context, object *unstructured.Unst
 	kind := schema.FromAPIVersionAndKind(stringAt(policy, "spec", "paramKind", "apiVersion"), stringAt(policy, "spec", "paramKind", "kind"))
 	found, err := s.listMetadata(ctx, kind.GroupKind(), ref.Namespace, options)
 	for _, parameter := range found {
-		ids = append(ids, claim.IDOf(parameter))
+		ids = append(ids, kube.IDOf(parameter))
 	}
 	return ids, err
 }
 
-func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces []string) (ids []claim.ID, err error) {
+func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces []string) (ids []kube.ID, err error) {
 	resources, _, err := s.listed.Resources(ctx)
 	for _, r := range resources {
 		if !profile.Admits(l.Kinds, r.GroupKind(), r.Categories) {
@@ -166,7 +166,7 @@ func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces 
 				if err != nil {
 					return ids, fmt.Errorf("listing %s: %w", r.GroupResource(), err)
 				}
-				ids = append(ids, claim.IDOf(object))
+				ids = append(ids, kube.IDOf(object))
 			}
 		}
 	}
@@ -174,9 +174,9 @@ func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces 
 }
 
 // users returns, for each entry, the objects in and around the plan that need it.
-func (s *survey) users(ctx context.Context) map[claim.ID][]claim.ID {
-	users := map[claim.ID][]claim.ID{}
-	add := func(user claim.ID, needs []claim.ID) {
+func (s *survey) users(ctx context.Context) map[kube.ID][]kube.ID {
+	users := map[kube.ID][]kube.ID{}
+	add := func(user kube.ID, needs []kube.ID) {
 		for _, id := range needs {
 			if s.entries[id] != nil {
 				users[id] = append(users[id], user)
@@ -187,7 +187,7 @@ func (s *survey) users(ctx context.Context) map[claim.ID][]claim.ID {
 		add(e.ID, e.needs)
 	}
 	for _, neighbour := range s.listed.objects {
-		if id := claim.IDOf(neighbour); s.entries[id] == nil && neighbour.GetDeletionTimestamp() == nil {
+		if id := kube.IDOf(neighbour); s.entries[id] == nil && neighbour.GetDeletionTimestamp() == nil {
 			needs, _ := s.needs(ctx, neighbour) // a neighbour's trouble is not the move's
 			add(id, needs)
 		}

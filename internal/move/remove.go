@@ -84,7 +84,7 @@ func (c copier) terminate(ctx context.Context, e *Entry) (err error) {
 
 // lateDependants returns what would be deleted along with level, though the plan does not say so.
 func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (late []*Entry, err error) {
-	actions := map[claim.ID]Action{}
+	actions := map[kube.ID]Action{}
 	for _, e := range slices.Concat(c.journal.entries, planned) {
 		if e.source != nil || e.moves() { // a reference that did not exist may do so now
 			actions[e.ID] = e.Action
@@ -99,7 +99,7 @@ func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (la
 		// A controller that cannot be stopped replaces each child that we remove, and makes its own at the target.
 		stillRuns := e.pause == nil && !e.canTerminate()
 		for _, node := range nodes[1:] {
-			child, id := node.Object, claim.IDOf(node.Object)
+			child, id := node.Object, kube.IDOf(node.Object)
 			owned := slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == e.source.GetUID() })
 			switch action, known := actions[id]; {
 			case child.GetDeletionTimestamp() != nil, whyLeft(child) != "", stillRuns && metav1.IsControlledBy(child, e.source):
@@ -167,7 +167,7 @@ func (m *Mover) deleteUnchanged(ctx context.Context, s Side, object *unstructure
 func (m *Mover) discard(ctx context.Context, s Side, object *unstructured.Unstructured) (err error) {
 	defer func() {
 		if err = client.IgnoreNotFound(err); err != nil {
-			err = fmt.Errorf("removing %s from %s: %w", claim.IDOf(object), s.Host, err)
+			err = fmt.Errorf("removing %s from %s: %w", kube.IDOf(object), s.Host, err)
 		}
 	}()
 	pause, _ := m.Profiles.PauseSwitch(ctx, s.Objects, object) // without one, the other order is safe

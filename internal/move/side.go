@@ -58,7 +58,7 @@ func (s Side) identity(ctx context.Context) (identity, error) {
 }
 
 // get returns nil if there is no such object or kind. An empty version stands for the preferred one.
-func (s Side) get(ctx context.Context, id claim.ID, version string) (*unstructured.Unstructured, error) {
+func (s Side) get(ctx context.Context, id kube.ID, version string) (*unstructured.Unstructured, error) {
 	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
 	var object *unstructured.Unstructured
 	if err == nil {
@@ -77,21 +77,21 @@ func (s Side) get(ctx context.Context, id claim.ID, version string) (*unstructur
 }
 
 // read returns those of entries' objects that exist, whole.
-func (s Side) read(ctx context.Context, entries []*Entry) (map[claim.ID]*unstructured.Unstructured, error) {
+func (s Side) read(ctx context.Context, entries []*Entry) (map[kube.ID]*unstructured.Unstructured, error) {
 	type shelf struct {
 		kind      schema.GroupVersionKind
 		namespace string
 	}
-	wanted := map[shelf]map[claim.ID]bool{}
+	wanted := map[shelf]map[kube.ID]bool{}
 	for _, e := range entries {
 		c := shelf{e.GroupKind().WithVersion(e.Version), e.Namespace}
 		if wanted[c] == nil {
-			wanted[c] = map[claim.ID]bool{}
+			wanted[c] = map[kube.ID]bool{}
 		}
 		wanted[c][e.ID] = true
 	}
 	var mu sync.Mutex
-	found := map[claim.ID]*unstructured.Unstructured{}
+	found := map[kube.ID]*unstructured.Unstructured{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
 	for c, ids := range wanted {
@@ -100,7 +100,7 @@ func (s Side) read(ctx context.Context, entries []*Entry) (map[claim.ID]*unstruc
 			mu.Lock()
 			defer mu.Unlock()
 			for _, object := range some {
-				found[claim.IDOf(object)] = object
+				found[kube.IDOf(object)] = object
 			}
 			return err
 		})
@@ -108,7 +108,7 @@ func (s Side) read(ctx context.Context, entries []*Entry) (map[claim.ID]*unstruc
 	return found, group.Wait()
 }
 
-func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[claim.ID]bool) (found []*unstructured.Unstructured, err error) {
+func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[kube.ID]bool) (found []*unstructured.Unstructured, err error) {
 	if len(ids) <= fewObjects {
 		for id := range ids {
 			if object, err := s.get(ctx, id, kind.Version); err != nil {
@@ -127,7 +127,7 @@ func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, names
 		if err != nil {
 			return nil, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), s.Host, err)
 		}
-		if ids[claim.IDOf(object)] {
+		if ids[kube.IDOf(object)] {
 			found = append(found, object)
 		}
 	}

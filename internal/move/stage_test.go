@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
@@ -117,7 +116,7 @@ type stage struct {
 	*WithT
 	t        *testing.T
 	ns       string
-	roots    []claim.ID
+	roots    []kube.ID
 	from, to place
 }
 
@@ -202,7 +201,7 @@ func (p place) patch(kind, name, merge string) {
 }
 
 func (s *stage) root(o object) object {
-	s.roots = append(s.roots, claim.IDOf(o))
+	s.roots = append(s.roots, kube.IDOf(o))
 	return o
 }
 

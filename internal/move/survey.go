@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/kube"
 )
@@ -29,7 +28,7 @@ type survey struct {
 	*Plan
 	walker  graph.Walker
 	listed  census
-	entries map[claim.ID]*Entry
+	entries map[kube.ID]*Entry
 	// extras are copied because clusterctl would take them, though no entry may name them.
 	extras []extra
 	// gaps are the places that could not be read, besides the walker's.
@@ -55,7 +54,7 @@ func (c *census) List(ctx context.Context, r kube.Resource, namespace string) ([
 
 // survey fills in the entries of p, each with its source and its action.
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
-	s := &survey{Mover: m, Plan: p, entries: map[claim.ID]*Entry{}}
+	s := &survey{Mover: m, Plan: p, entries: map[kube.ID]*Entry{}}
 	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
 	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
@@ -118,18 +117,18 @@ func (s *survey) walkSettled(ctx context.Context) error {
 func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, depth int) error {
 	nodes, err := s.walker.Tree(ctx, root)
 	if err != nil {
-		return fmt.Errorf("finding what hangs from %s: %w", claim.IDOf(root), err)
+		return fmt.Errorf("finding what hangs from %s: %w", kube.IDOf(root), err)
 	}
 	for _, node := range nodes {
-		id := claim.IDOf(node.Object)
+		id := kube.IDOf(node.Object)
 		if known := s.entries[id]; known != nil && known.Depth >= depth+node.Depth {
 			continue
 		} else if known == nil {
 			s.entries[id] = &Entry{ID: id, Action: Move, source: node.Object}
 		}
 		e := s.entries[id]
-		if e.Depth, e.root = depth+node.Depth, claim.IDOf(root); node.Parent != nil {
-			e.parent = s.entries[claim.IDOf(node.Parent.Object)]
+		if e.Depth, e.root = depth+node.Depth, kube.IDOf(root); node.Parent != nil {
+			e.parent = s.entries[kube.IDOf(node.Parent.Object)]
 		}
 	}
 	return nil
@@ -215,7 +214,7 @@ func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, e
 func (s *survey) addNamespaces(ctx context.Context) error {
 	asked := map[string]bool{"": true}
 	for _, e := range where(s.Entries, (*Entry).travels) {
-		id := claim.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
+		id := kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
 		if asked[id.Name] || s.entries[id] != nil {
 			continue
 		}

@@ -5,14 +5,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
 )
 
 // Verdicts judges the objects of p that travel, as the target has them now. Their rules see only descendants that came along.
-func (m *Mover) Verdicts(ctx context.Context, p *Plan) (map[claim.ID]readiness.Verdict, error) {
+func (m *Mover) Verdicts(ctx context.Context, p *Plan) (map[kube.ID]readiness.Verdict, error) {
 	entries := where(p.Entries, (*Entry).travels)
 	found, err := m.Target.read(ctx, entries)
 	if err != nil {
@@ -23,7 +23,7 @@ func (m *Mover) Verdicts(ctx context.Context, p *Plan) (map[claim.ID]readiness.V
 		index.Put(object)
 	}
 	judge := readiness.Judge{Profiles: m.Profiles, Kinds: m.Target.Objects, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
-	verdicts := map[claim.ID]readiness.Verdict{}
+	verdicts := map[kube.ID]readiness.Verdict{}
 	for _, e := range entries {
 		if verdicts[e.ID] = (readiness.Verdict{State: readiness.Missing, Message: "the target does not have it"}); found[e.ID] != nil {
 			verdicts[e.ID] = judge.Verdict(ctx, found[e.ID], func(context.Context, readiness.Scope) ([]*unstructured.Unstructured, error) {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"embed"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -18,16 +17,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/charts"
 	"interlock.dev/interlock/internal/webhook"
 )
-
-//go:embed manifests/interlock.dev_*.yaml
-var crds embed.FS
-
-// ReconcilerCRD lets the command line check a Reconciler with no cluster.
-//
-//go:embed manifests/interlock.dev_reconcilers.yaml
-var ReconcilerCRD []byte
 
 // installCRDs creates the namespace and the CRDs, and waits until the kinds are served.
 func installCRDs(ctx context.Context, c client.Client, o Options) error {
@@ -42,7 +34,7 @@ func installCRDs(ctx context.Context, c client.Client, o Options) error {
 		return fmt.Errorf("creating namespace %s: %w", namespace, err)
 	}
 
-	files, err := fs.Glob(crds, "manifests/*")
+	files, err := fs.Glob(charts.CRDs, "interlock/definitions/*")
 	if err != nil {
 		return err
 	}
@@ -63,7 +55,7 @@ func installCRDs(ctx context.Context, c client.Client, o Options) error {
 }
 
 func applyCRD(ctx context.Context, c client.Client, file string) error {
-	content, err := crds.ReadFile(file)
+	content, err := charts.CRDs.ReadFile(file)
 	if err != nil {
 		return err
 	}
@@ -81,7 +73,7 @@ func applyCRD(ctx context.Context, c client.Client, file string) error {
 func checkInstalled(ctx context.Context, c client.Client, o Options) error {
 	lists := []client.ObjectList{&v1alpha1.ProfileList{}}
 	for _, j := range jobs {
-		if slices.Contains(o.Jobs, j.name) {
+		if slices.Contains(o.Features, j.name) {
 			lists = append(lists, j.reads...)
 		}
 	}

@@ -64,7 +64,7 @@ var jobs = []job{{
 	setup: func(_ context.Context, p parts) error {
 		return pauses.Setup(p.mgr, pauses.Config{
 			Server: p.server, Publisher: p.publisher, Engine: p.engine, Objects: p.objects, Profiles: p.profiles,
-			ExemptNamespaces: p.exempt(), WithHooks: slices.Contains(p.Jobs, "hooks"),
+			ExemptNamespaces: p.exempt(), WithHooks: slices.Contains(p.Features, "hooks"),
 		})
 	},
 }, {
@@ -106,7 +106,7 @@ func setupJobs(ctx context.Context, p parts) error {
 		errs = append(errs, err)
 	}
 	for _, j := range jobs {
-		if slices.Contains(p.Jobs, j.name) {
+		if slices.Contains(p.Features, j.name) {
 			errs = append(errs, j.setup(ctx, p))
 		} else if len(j.webhooks) > 0 {
 			errs = append(errs, p.mgr.Add(j.withdrawal(p.publisher)))

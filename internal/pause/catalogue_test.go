@@ -28,7 +28,7 @@ import (
 // catalogueStage is an API server that serves a kind for every pattern of the catalogue's switches.
 type catalogueStage struct {
 	client.Client
-	board Switchboard
+	board Client
 }
 
 // kindFor makes up a kind where the pattern names none.
@@ -83,7 +83,7 @@ func newCatalogueStage(t *testing.T) catalogueStage {
 	for _, kind := range defined {
 		g.Eventually(func() error { _, err := kinds.Resolve(t.Context(), kind); return err }, time.Minute, 50*time.Millisecond).Should(Succeed())
 	}
-	return catalogueStage{c, Switchboard{Writer: claim.Writer{Client: c, Live: c}, Profiles: profile.NewSet(nil, nil), Objects: kinds}}
+	return catalogueStage{c, Client{Writer: claim.Writer{Client: c, Live: c}, Profiles: profile.NewSet(nil, nil), Objects: kinds}}
 }
 
 // create makes an object with value in the setting's place, or nothing there if value is nil.
@@ -111,10 +111,10 @@ func (s catalogueStage) roundTrip(t *testing.T, kind schema.GroupVersionKind, sw
 	g, ctx, board, c := NewWithT(t), t.Context(), s.board, claim.Claim{Holder: "test"}
 	board.StopWorkloads = stop
 	before := s.create(ctx, g, kind, sw.Setting, start)
-	item := &Item{Object: before, Root: claim.IDOf(before)}
+	item := &Item{Object: before, Root: kube.IDOf(before)}
 
-	board.Hold(ctx, item, c)
-	g.Expect(item.Held()).To(BeTrue(), item.Message)
+	board.Take(ctx, item, c)
+	g.Expect(item.Paused()).To(BeTrue(), item.Message)
 	g.Expect(item.Switch).To(BeIdenticalTo(sw), "another Profile shadows this one")
 	g.Expect(sw.On(item.Object.Object)).To(BeTrue())
 	if !stop {
@@ -165,8 +165,8 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 			g, ctx, board := NewWithT(t), t.Context(), s.board
 			board.StopWorkloads = true
 			object := s.create(ctx, g, tc.kind, profile.Setting{Path: []string{"spec", "runStrategy"}}, tc.strategy)
-			paused := &Item{Object: object, Root: claim.IDOf(object)}
-			board.Hold(ctx, paused, claim.Claim{Holder: "test"})
+			paused := &Item{Object: object, Root: kube.IDOf(object)}
+			board.Take(ctx, paused, claim.Claim{Holder: "test"})
 			g.Expect(paused.ResumeWarning).To(tc.want)
 			g.Expect(paused.Message).To(ContainSubstring(paused.ResumeWarning))
 
@@ -193,8 +193,8 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 			object := fromYAML(g, `{apiVersion: some.azure.com/v1, kind: Thing, spec: {size: 1}, metadata: {namespace: default, generateName: it-, annotations: {%s: %s},
   ownerReferences: [{apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: %s, name: prod, uid: u1}]}}`, policy, tc.policy, tc.owner)
 			g.Expect(s.Create(ctx, object)).To(Succeed())
-			item := &Item{Object: object, Root: claim.ID{Kind: "Cluster", Name: "prod"}, Depth: tc.depth}
-			s.board.Hold(ctx, item, claim.Claim{Holder: "test"})
+			item := &Item{Object: object, Root: kube.ID{Kind: "Cluster", Name: "prod"}, Depth: tc.depth}
+			s.board.Take(ctx, item, claim.Claim{Holder: "test"})
 			g.Expect(item.State).To(Equal(tc.want), "%+v: %s", tc, item.Message)
 			g.Expect(claim.Labelled(item.Object)).To(Equal(tc.claimed), "%+v", tc)
 			if !tc.claimed {
@@ -207,9 +207,9 @@ func TestEverySwitchOfTheCatalogueIsPutBackExactly(t *testing.T) {
 		g, ctx, board := NewWithT(t), t.Context(), s.board
 		policy := profile.Setting{Path: []string{"spec", "stopPolicy"}}
 		before := s.create(ctx, g, schema.GroupVersionKind{Group: "kueue.x-k8s.io", Version: "v1", Kind: "LocalQueue"}, policy, "None")
-		item := &Item{Object: before, Root: claim.IDOf(before)}
+		item := &Item{Object: before, Root: kube.IDOf(before)}
 		for _, want := range []string{"Hold", "HoldAndDrain"} {
-			board.Hold(ctx, item, claim.Claim{Holder: "test"})
+			board.Take(ctx, item, claim.Claim{Holder: "test"})
 			g.Expect(policy.Read(item.Object.Object)).To(Equal(want), item.Message)
 			board.StopWorkloads = true
 		}

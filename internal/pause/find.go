@@ -27,8 +27,8 @@ type Search struct {
 	Fallback func() []string
 }
 
-// FindHeld returns the objects that carry the label of a hold, whole. It asks no tree, so it finds them wherever they now are.
-func (s Switchboard) FindHeld(ctx context.Context, search Search) ([]*unstructured.Unstructured, []graph.Gap, error) {
+// FindClaimed returns the objects that carry the label of a hold, whole. It asks no tree, so it finds them wherever they now are.
+func (s Client) FindClaimed(ctx context.Context, search Search) ([]*unstructured.Unstructured, []graph.Gap, error) {
 	resources, gaps, err := graph.Live{Objects: s.Objects}.Resources(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -75,7 +75,7 @@ func (s Switchboard) FindHeld(ctx context.Context, search Search) ([]*unstructur
 	err = group.Wait()
 	slices.SortFunc(gaps, func(a, b graph.Gap) int { return strings.Compare(a.Where, b.Where) })
 	slices.SortFunc(held, func(a, b *unstructured.Unstructured) int {
-		return strings.Compare(claim.IDOf(a).String(), claim.IDOf(b).String())
+		return strings.Compare(kube.IDOf(a).String(), kube.IDOf(b).String())
 	})
 	return held, gaps, err
 }

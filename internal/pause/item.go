@@ -46,7 +46,7 @@ const (
 type Item struct {
 	// Object is as last seen.
 	Object *unstructured.Unstructured
-	Root   claim.ID
+	Root   kube.ID
 	Depth  int
 	// Children are set when pausing, where the tree is known.
 	Children []*Item
@@ -66,8 +66,8 @@ type Item struct {
 	wasPaused, byOwner bool
 }
 
-// Held reports whether the object's switch is on.
-func (i *Item) Held() bool { return i.State == Confirmed || i.State == Set }
+// Paused reports whether the object's switch is on.
+func (i *Item) Paused() bool { return i.State == Confirmed || i.State == Set }
 
 // UnknownSwitch reports whether a release failed because no Profile has the switch. No retry can cure that.
 func (i *Item) UnknownSwitch() bool {
@@ -76,11 +76,11 @@ func (i *Item) UnknownSwitch() bool {
 }
 
 // Orphans reports whether deleting the object now would leave behind what it manages.
-func (i *Item) Orphans() bool { return i.Held() && i.Switch.OnDelete == v1alpha1.OnDeleteOrphans }
+func (i *Item) Orphans() bool { return i.Paused() && i.Switch.OnDelete == v1alpha1.OnDeleteOrphans }
 
 // BlocksChanges reports whether this pause is why a change to the object would not take effect.
 func (i *Item) BlocksChanges() bool {
-	return i.Held() && !i.wasPaused && slices.Contains(i.Switch.Freezes, v1alpha1.ChangeUpdate)
+	return i.Paused() && !i.wasPaused && slices.Contains(i.Switch.Freezes, v1alpha1.ChangeUpdate)
 }
 
 // Awaited reports whether an acknowledgement may still come.
@@ -90,12 +90,12 @@ func (i *Item) fail(err error) {
 	if errors.Is(err, kube.ErrGone) {
 		i.State, i.Message = Gone, "was deleted meanwhile"
 	} else {
-		i.State, i.Message, i.Err = Failed, err.Error(), fmt.Errorf("%s: %w", claim.IDOf(i.Object), err)
+		i.State, i.Message, i.Err = Failed, err.Error(), fmt.Errorf("%s: %w", kube.IDOf(i.Object), err)
 	}
 }
 
-// Switchboard works the switches of single objects.
-type Switchboard struct {
+// Client works the switches of single objects.
+type Client struct {
 	Writer   claim.Writer
 	Profiles *profile.Set
 	Objects  *kube.Client
@@ -105,12 +105,12 @@ type Switchboard struct {
 }
 
 // SwitchFinder checks records against the Profiles, and against the cluster's if those do not have the switch.
-func (s Switchboard) SwitchFinder() claim.SwitchFinder {
+func (s Client) SwitchFinder() claim.SwitchFinder {
 	return claim.SwitchFinder{Kinds: s.Objects, Profiles: s.Profiles, Cluster: s.Writer.Live}
 }
 
-// Hold takes claim on item's object, and fills in the outcome.
-func (s Switchboard) Hold(ctx context.Context, item *Item, c claim.Claim) {
+// Take takes c on item's object, and fills in the outcome.
+func (s Client) Take(ctx context.Context, item *Item, c claim.Claim) {
 	c.Root, c.Depth = item.Root, item.Depth
 	if err := s.choose(ctx, item); err != nil || item.Switch == nil {
 		if err != nil {
@@ -159,7 +159,7 @@ func HasClaim(object *unstructured.Unstructured, match func(claim.Claim) bool) b
 }
 
 // choose sets item.Switch, or makes the item Unsupported.
-func (s Switchboard) choose(ctx context.Context, item *Item) error {
+func (s Client) choose(ctx context.Context, item *Item) error {
 	stop, err := s.Profiles.StopSwitch(ctx, s.Objects, item.Object)
 	if s.StopWorkloads && (stop != nil || err != nil) {
 		item.Switch = stop
@@ -175,7 +175,7 @@ func (s Switchboard) choose(ctx context.Context, item *Item) error {
 }
 
 // take lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
-func (s Switchboard) take(ctx context.Context, item *Item, c claim.Claim) (*unstructured.Unstructured, *claim.Override, error) {
+func (s Client) take(ctx context.Context, item *Item, c claim.Claim) (*unstructured.Unstructured, *claim.Override, error) {
 	record, _ := claim.Read(item.Object) // Take reports its error
 	for held := range record.Claims(c.Same) {
 		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
@@ -226,7 +226,7 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 }
 
 // Release removes the claims that match from item's object, and fills in the outcome.
-func (s Switchboard) Release(ctx context.Context, item *Item, match func(claim.Claim) bool) {
+func (s Client) Release(ctx context.Context, item *Item, match func(claim.Claim) bool) {
 	stored, released, err := s.Writer.Release(ctx, item.Object, s.SwitchFinder(), match)
 	if err != nil {
 		item.fail(err)
@@ -252,7 +252,7 @@ func (s Switchboard) Release(ctx context.Context, item *Item, match func(claim.C
 }
 
 // resumeWarning is that of the switch which was put back at setting.
-func (s Switchboard) resumeWarning(ctx context.Context, resumed *unstructured.Unstructured, setting profile.Setting) string {
+func (s Client) resumeWarning(ctx context.Context, resumed *unstructured.Unstructured, setting profile.Setting) string {
 	profiles := s.Profiles
 	if profiles == nil {
 		profiles = profile.NewSet(nil, nil)
@@ -281,7 +281,7 @@ func Holders(claims []claim.Claim) string {
 }
 
 // StoppedInVain reports whether item has its stop switch on while someone else keeps its controller paused.
-func (s Switchboard) StoppedInVain(ctx context.Context, item *Item) bool {
+func (s Client) StoppedInVain(ctx context.Context, item *Item) bool {
 	if !s.StopWorkloads || item.State != Set {
 		return false
 	}
@@ -290,7 +290,7 @@ func (s Switchboard) StoppedInVain(ctx context.Context, item *Item) bool {
 }
 
 // Active reports whether a controller probably acts on item's object, since its kind has a status.
-func (s Switchboard) Active(ctx context.Context, item *Item) bool {
+func (s Client) Active(ctx context.Context, item *Item) bool {
 	statusless, _ := s.Objects.Statusless(ctx, item.Object.GroupVersionKind()) // in doubt, it does
 	return !statusless
 }

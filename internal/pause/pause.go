@@ -14,6 +14,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -32,13 +33,13 @@ type Result struct {
 
 // Pauser pauses trees once, with the rights of its user.
 type Pauser struct {
-	Switchboard
+	Client
 	// Claim is taken on each object, with its root and depth.
 	Claim claim.Claim
 	// Scope is the part of each tree to pause. A root outside it has an item with no State.
 	Scope v1alpha1.PauseScope
-	// Patience is the time to wait for acknowledgements, in all. After it, the rest is paused without waiting.
-	Patience time.Duration
+	// Timeout is the time to wait for acknowledgements, in all. After it, the rest is paused without waiting.
+	Timeout time.Duration
 	// DryRun says that the Writer stores nothing, so that there is nothing to wait for or to look at again.
 	DryRun bool
 	// Progress, if set, is told of each wait.
@@ -49,17 +50,17 @@ type Pauser struct {
 }
 
 type itemKey struct {
-	root claim.ID
+	root kube.ID
 	uid  types.UID
 }
 
 // Pause holds roots, which must be whole, and then their trees from the top down: a running parent could undo a
 // child's switch, or make another child. With an error, the result has what was done until then.
 func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) (Result, error) {
-	p.impatientAt, p.items = time.Now().Add(p.Patience), map[itemKey]*Item{}
+	p.impatientAt, p.items = time.Now().Add(p.Timeout), map[itemKey]*Item{}
 	var result Result
 	for _, root := range roots {
-		if item, isNew := p.item(claim.IDOf(root), root); isNew {
+		if item, isNew := p.item(kube.IDOf(root), root); isNew {
 			result.Items = append(result.Items, item)
 		}
 	}
@@ -83,7 +84,7 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 			p.holdLevel(ctx, levels[depth])
 			result.Items = append(result.Items, levels[depth]...)
 			// Only a parent that was running while we listed can have made a child that we missed.
-			again = again || !p.DryRun && slices.ContainsFunc(levels[depth], func(i *Item) bool { return i.Held() && len(i.Children) > 0 })
+			again = again || !p.DryRun && slices.ContainsFunc(levels[depth], func(i *Item) bool { return i.Paused() && len(i.Children) > 0 })
 			if err := ctx.Err(); err != nil {
 				return result, err
 			}
@@ -92,12 +93,12 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 	return result, ctx.Err()
 }
 
-func (s Switchboard) walker() *graph.Walker {
+func (s Client) walker() *graph.Walker {
 	source := graph.Live{Objects: s.Objects, Profiles: s.Profiles, KeepManagers: claim.Labelled}
 	return &graph.Walker{Source: source, Profiles: s.Profiles, Kinds: s.Objects}
 }
 
-func (p *Pauser) item(root claim.ID, object *unstructured.Unstructured) (item *Item, isNew bool) {
+func (p *Pauser) item(root kube.ID, object *unstructured.Unstructured) (item *Item, isNew bool) {
 	key := itemKey{root, object.GetUID()}
 	if item, known := p.items[key]; known {
 		return item, false
@@ -119,7 +120,7 @@ func (p *Pauser) discover(ctx context.Context, walker *graph.Walker, tops []*Ite
 				parent, _ := p.item(top.Root, node.Parent.Object)
 				item.Depth, parent.Children = node.Depth, append(parent.Children, item)
 				levels[node.Depth] = append(levels[node.Depth], item)
-			} else if item.Held() && item.Switch.ShownBy(node.Object.Object) {
+			} else if item.Paused() && item.Switch.ShownBy(node.Object.Object) {
 				item.observe(ctx, node.Object) // its parent may have written the switch back before it stopped
 			}
 		}
@@ -128,7 +129,7 @@ func (p *Pauser) discover(ctx context.Context, walker *graph.Walker, tops []*Ite
 }
 
 func (p *Pauser) holdLevel(ctx context.Context, level []*Item) {
-	workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) { p.Hold(ctx, level[i], p.Claim) })
+	workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) { p.Take(ctx, level[i], p.Claim) })
 	if !p.DryRun {
 		p.await(ctx, level)
 	}

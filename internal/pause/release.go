@@ -17,7 +17,7 @@ import (
 
 // ReleaseAll removes the claims that match from held, deepest first. One object that fails, or whose record cannot
 // be read, does not keep the rest paused. The items come by depth, roots first.
-func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(claim.Claim) bool) []*Item {
+func (s Client) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(claim.Claim) bool) []*Item {
 	var items []*Item
 	for _, object := range held {
 		item := &Item{Object: object, Depth: -1}
@@ -54,10 +54,10 @@ func (s Switchboard) ReleaseAll(ctx context.Context, held []*unstructured.Unstru
 
 // sweepCopies removes the copies of a Deployment's record that its controller has put on its ReplicaSets, and would
 // leave there. They are harmless, so this is only tried.
-func (s Switchboard) sweepCopies(ctx context.Context, items []*Item) {
-	free, namespaces := sets.New[claim.ID](), sets.New[string]()
+func (s Client) sweepCopies(ctx context.Context, items []*Item) {
+	free, namespaces := sets.New[kube.ID](), sets.New[string]()
 	for _, item := range items {
-		if id := claim.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !claim.Labelled(item.Object) {
+		if id := kube.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !claim.Labelled(item.Object) {
 			free.Insert(id)
 			namespaces.Insert(id.Namespace)
 		}

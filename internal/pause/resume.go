@@ -19,7 +19,7 @@ import (
 
 // Resume releases holder's claims in scope for roots, which need not exist any more.
 // It also returns the roots that do, as they were.
-func (s Switchboard) Resume(ctx context.Context, holder string, roots []claim.ID, scope v1alpha1.PauseScope) (Result, []*unstructured.Unstructured, error) {
+func (s Client) Resume(ctx context.Context, holder string, roots []kube.ID, scope v1alpha1.PauseScope) (Result, []*unstructured.Unstructured, error) {
 	var existing []*unstructured.Unstructured
 	for _, id := range roots {
 		if root, err := s.Get(ctx, id); err == nil {
@@ -28,18 +28,18 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []claim.ID
 			return Result{}, nil, err
 		}
 	}
-	held, gaps, err := s.FindHeld(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, roots, existing) })})
+	held, gaps, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, roots, existing) })})
 	if err != nil {
 		return Result{}, nil, err
 	}
 	// The user may be able to get a root, and not to list its kind.
 	asked := sets.New(roots...)
-	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(claim.IDOf(o)) }), existing...)
+	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(kube.IDOf(o)) }), existing...)
 	// Another holder's damaged record is not this command's failure, unless it is on a root.
 	held = slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool {
 		_, err := claim.Read(o)
-		if err != nil && !asked.Has(claim.IDOf(o)) {
-			gaps = append(gaps, graph.Gap{Where: claim.IDOf(o).String(), Cause: err})
+		if err != nil && !asked.Has(kube.IDOf(o)) {
+			gaps = append(gaps, graph.Gap{Where: kube.IDOf(o).String(), Cause: err})
 			return true
 		}
 		return false
@@ -49,12 +49,12 @@ func (s Switchboard) Resume(ctx context.Context, holder string, roots []claim.ID
 }
 
 // PausedBelow returns the descendants that holder keeps paused for roots.
-func (s Switchboard) PausedBelow(ctx context.Context, holder string, roots []*unstructured.Unstructured) (items []*Item, _ error) {
-	ids := make([]claim.ID, len(roots))
+func (s Client) PausedBelow(ctx context.Context, holder string, roots []*unstructured.Unstructured) (items []*Item, _ error) {
+	ids := make([]kube.ID, len(roots))
 	for i, root := range roots {
-		ids[i] = claim.IDOf(root)
+		ids[i] = kube.IDOf(root)
 	}
-	held, _, err := s.FindHeld(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
+	held, _, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
 	asked := sets.New(ids...)
 	for _, object := range held {
 		if HasClaim(object, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && c.Depth > 0 }) {
@@ -65,7 +65,7 @@ func (s Switchboard) PausedBelow(ctx context.Context, holder string, roots []*un
 }
 
 // Get reads the object that id names.
-func (s Switchboard) Get(ctx context.Context, id claim.ID) (*unstructured.Unstructured, error) {
+func (s Client) Get(ctx context.Context, id kube.ID) (*unstructured.Unstructured, error) {
 	resource, err := s.Objects.Resolve(ctx, id.GroupKind())
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s Switchboard) Get(ctx context.Context, id claim.ID) (*unstructured.Unstru
 	return s.Objects.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 }
 
-func (s Switchboard) namespacesUnder(ctx context.Context, ids []claim.ID, roots []*unstructured.Unstructured) []string {
+func (s Client) namespacesUnder(ctx context.Context, ids []kube.ID, roots []*unstructured.Unstructured) []string {
 	namespaces, walker := sets.New[string](), s.walker()
 	for _, id := range ids {
 		namespaces.Insert(id.Namespace)

@@ -19,6 +19,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -114,16 +115,16 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
 	dropNulls(a.status)
-	seen := map[claim.ID]bool{}
+	seen := map[kube.ID]bool{}
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
 		if err := q.adopt(child); err != nil {
 			return answer{}, fmt.Errorf("children[%d]: %w", i, err)
 		}
-		if seen[claim.IDOf(child)] {
-			return answer{}, fmt.Errorf("children[%d]: %s is listed twice", i, claim.IDOf(child))
+		if seen[kube.IDOf(child)] {
+			return answer{}, fmt.Errorf("children[%d]: %s is listed twice", i, kube.IDOf(child))
 		}
-		seen[claim.IDOf(child)], a.children = true, append(a.children, child)
+		seen[kube.IDOf(child)], a.children = true, append(a.children, child)
 	}
 	return a, nil
 }
@@ -188,7 +189,7 @@ func (q question) adopt(child object) error {
 	case home != "" && namespace != home:
 		return fmt.Errorf("%s %s is in namespace %s, but must stay in its parent's, %s", kind.Kind, metadata.Name, namespace, home)
 	}
-	if child.SetNamespace(namespace); claim.IDOf(child) == claim.IDOf(q.parent) {
+	if child.SetNamespace(namespace); kube.IDOf(child) == kube.IDOf(q.parent) {
 		return errors.New("it is the parent itself")
 	}
 
@@ -203,7 +204,7 @@ func (q question) adopt(child object) error {
 
 	owners := slices.DeleteFunc(metadata.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == q.parent.GetUID() })
 	if slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller }) {
-		return fmt.Errorf("%s names another controller in its ownerReferences", claim.IDOf(child))
+		return fmt.Errorf("%s names another controller in its ownerReferences", kube.IDOf(child))
 	}
 	child.SetOwnerReferences(append(owners, *metav1.NewControllerRef(q.parent, q.parent.GroupVersionKind())))
 	return nil

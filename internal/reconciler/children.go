@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -40,12 +40,12 @@ func (f *family) converge(ctx context.Context, a answer) error {
 	if err := f.rehearse(ctx, edits); err != nil {
 		return err
 	}
-	stays := map[claim.ID]applied{}
+	stays := map[kube.ID]applied{}
 	for _, child := range wanted {
-		stays[claim.IDOf(child)] = applied{}
+		stays[kube.IDOf(child)] = applied{}
 	}
 	unwanted := slices.DeleteFunc(slices.Clone(f.observed), func(child object) bool {
-		_, ok := stays[claim.IDOf(child)]
+		_, ok := stays[kube.IDOf(child)]
 		return ok || child.GetDeletionTimestamp() != nil
 	})
 	if len(unwanted) > 0 {
@@ -66,7 +66,7 @@ func (f *family) converge(ctx context.Context, a answer) error {
 	f.applied = stays
 	for _, child := range unwanted {
 		if err := f.whileOurs(ctx, child, func(child object) error { return f.delete(ctx, child) }); err != nil && !errors.Is(err, errDisowned) {
-			return setback{error: fmt.Errorf("deleting %s, which is no longer wanted: %w", claim.IDOf(child), err), reason: reasonChildRefused}
+			return setback{error: fmt.Errorf("deleting %s, which is no longer wanted: %w", kube.IDOf(child), err), reason: reasonChildRefused}
 		}
 	}
 	return nil
@@ -74,18 +74,18 @@ func (f *family) converge(ctx context.Context, a answer) error {
 
 // keep takes the children that exist for those that are wanted.
 func (f *family) keep() {
-	stays := map[claim.ID]applied{}
+	stays := map[kube.ID]applied{}
 	for _, child := range f.observed {
-		if id := claim.IDOf(child); child.GetDeletionTimestamp() == nil {
+		if id := kube.IDOf(child); child.GetDeletionTimestamp() == nil {
 			stays[id] = f.applied[id]
 		}
 	}
 	f.applied = stays
 }
 
-func (f *family) plan(ctx context.Context, wanted []object, children map[claim.ID]object) (edits []edit, err error) {
+func (f *family) plan(ctx context.Context, wanted []object, children map[kube.ID]object) (edits []edit, err error) {
 	for _, child := range wanted {
-		id := claim.IDOf(child)
+		id := kube.IDOf(child)
 		kind, _ := f.kindOf(child)
 		switch stored, last := children[id], f.applied[id]; {
 		case stored == nil:

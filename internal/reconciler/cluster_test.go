@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/pkg/engine"
 )
@@ -73,7 +73,7 @@ func (s *space) family(manifest string) (*family, object) {
 	child := s.parse(manifest)
 	f := &family{
 		question: question{parent: s.parent, kinds: []childKind{{GroupVersionKind: child.GroupVersionKind(), update: s.update}}},
-		env:      &engine.Env{Client: s.client, APIReader: s.client}, applied: map[claim.ID]applied{},
+		env:      &engine.Env{Client: s.client, APIReader: s.client}, applied: map[kube.ID]applied{},
 	}
 	s.Expect(f.adopt(child)).To(Succeed())
 	return f, child
@@ -87,7 +87,7 @@ func (s *space) child(manifest string) object {
 // stored returns nil for a child that does not exist.
 func (s *space) stored(manifest string) object {
 	f, child := s.family(manifest)
-	stored, err := f.get(s.t.Context(), s.client, claim.IDOf(child))
+	stored, err := f.get(s.t.Context(), s.client, kube.IDOf(child))
 	s.Expect(err).NotTo(HaveOccurred())
 	return stored
 }

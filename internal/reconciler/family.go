@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -49,7 +49,7 @@ type family struct {
 	question
 	env *engine.Env
 	// applied has the children that the last answer wanted.
-	applied map[claim.ID]applied
+	applied map[kube.ID]applied
 }
 
 // observe finds the parent's children. It goes to the API server only for those that we wrote a moment ago.
@@ -89,16 +89,16 @@ func older(a, b string) bool {
 	return order < 0 || err != nil && a != b
 }
 
-func (f *family) byID() map[claim.ID]object {
-	byID := make(map[claim.ID]object, len(f.observed))
+func (f *family) byID() map[kube.ID]object {
+	byID := make(map[kube.ID]object, len(f.observed))
 	for _, child := range f.observed {
-		byID[claim.IDOf(child)] = child
+		byID[kube.IDOf(child)] = child
 	}
 	return byID
 }
 
 // get returns nil if there is no such object.
-func (f *family) get(ctx context.Context, reader client.Reader, id claim.ID) (object, error) {
+func (f *family) get(ctx context.Context, reader client.Reader, id kube.ID) (object, error) {
 	child := &unstructured.Unstructured{}
 	child.SetGroupVersionKind(id.GroupKind().WithVersion("any"))
 	kind, _ := f.kindOf(child)

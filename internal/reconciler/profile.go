@@ -11,7 +11,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
-	"interlock.dev/interlock/internal/webhook"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
@@ -42,9 +42,9 @@ func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 			Kinds: []v1alpha1.KindPattern{{Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind}},
 			Ready: &v1alpha1.ReadyRule{CEL: &v1alpha1.CELRule{
 				Progressing: resuming,
-				Failed:      ready("c.reason == "+webhook.Quote(reasonChildFailed)) + " || " + has(gaveUp),
+				Failed:      ready("c.reason == "+expr.Quote(reasonChildFailed)) + " || " + has(gaveUp),
 				// These are tried again, so they do not end a wait.
-				Failing: ready("c.reason in "+webhook.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})) + " || " + has(broken),
+				Failing: ready("c.reason in "+expr.QuoteList([]string{reasonSyncFailed, reasonChildRefused, reasonChildNotOurs})) + " || " + has(broken),
 				Ready:   childrenReady + " && size(" + objections + ") == 0",
 				Message: fmt.Sprintf(`%s ? "its controller has yet to resume" : %s && size(%s) > 0 ? %s : object.status.conditions.filter(c, c.type == %q)[0].message`,
 					resuming, childrenReady, objections, objection, v1alpha1.ConditionReady),

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/internal/callout"
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // standInUID is that of a parent which no API server has seen.
@@ -51,7 +51,7 @@ func Render(ctx context.Context, objects []object, namespace string) ([]Renderin
 		}
 		rendering, err := s.render(ctx, f, q)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", claim.IDOf(q.parent), err)
+			return nil, fmt.Errorf("%s: %w", kube.IDOf(q.parent), err)
 		}
 		all = append(all, rendering)
 	}

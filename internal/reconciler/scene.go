@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // scene is what the operator would find, if some files were all that a cluster has.
@@ -104,7 +104,7 @@ func (s *scene) readReconciler(ctx context.Context) error {
 		err = errors.New("its sync is a server, and only Starlark can be rendered; try it on a cluster")
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", claim.IDOf(found[0]), err)
+		return fmt.Errorf("%s: %w", kube.IDOf(found[0]), err)
 	}
 	return nil
 }
@@ -127,13 +127,13 @@ func (s *scene) kind(declared v1alpha1.ChildKind) childKind {
 
 // stored returns the objects of a kind as the API server would have them.
 func (s *scene) stored(ctx context.Context, kind childKind) ([]object, error) {
-	objects, seen := s.all(kind.GroupKind()), map[claim.ID]bool{}
+	objects, seen := s.all(kind.GroupKind()), map[kube.ID]bool{}
 	for _, o := range objects {
 		if o.SetNamespace(cmp.Or(o.GetNamespace(), s.namespace)); kind.clusterScoped {
 			o.SetNamespace("")
 		}
 		o.SetManagedFields(nil)
-		id := claim.IDOf(o)
+		id := kube.IDOf(o)
 		switch err := s.crds.admit(ctx, o); {
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", id, err)
@@ -159,7 +159,7 @@ func (s *scene) assign(child object) error {
 		case owner != nil && (owner.Name != q.parent.GetName() || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != parentKind):
 		case home != nil:
 			return fmt.Errorf("%s could be a child of %s or of %s; give it an ownerReference with controller: true, or render one parent",
-				claim.IDOf(child), home.parent.GetName(), q.parent.GetName())
+				kube.IDOf(child), home.parent.GetName(), q.parent.GetName())
 		default:
 			home = q
 		}

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/pkg/engine"
 	"interlock.dev/interlock/pkg/lifecycle"
@@ -60,7 +60,7 @@ type memory struct {
 	retry time.Duration
 
 	status    map[string]any
-	applied   map[claim.ID]applied
+	applied   map[kube.ID]applied
 	finalized bool
 	problem   *condition.Problem
 }
@@ -86,7 +86,7 @@ func (s *service) remember(parent object) *memory {
 	if m, ok := s.memories.Load(key); ok && m.(*memory).uid == parent.GetUID() {
 		return m.(*memory)
 	}
-	m := &memory{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callPace), callBurst), applied: map[claim.ID]applied{}}
+	m := &memory{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callPace), callBurst), applied: map[kube.ID]applied{}}
 	s.memories.Store(key, m)
 	return m
 }

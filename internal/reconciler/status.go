@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/text"
 	"interlock.dev/interlock/pkg/lifecycle"
@@ -35,7 +35,7 @@ const (
 var ourReasons = []string{reasonReady, reasonChildNotReady, reasonChildFailed, reasonChildRefused, reasonChildNotOurs, reasonSyncFailed, reasonFinalizing}
 
 type judged struct {
-	claim.ID
+	kube.ID
 	readiness.Verdict
 }
 

@@ -6,15 +6,15 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
 )
 
 func TestShortfallNamesTheWorstChild(t *testing.T) {
 	child := func(name string, v readiness.Verdict) judged {
 		v.Message = "why"
-		return judged{claim.ID{Kind: "Job", Name: name}, v}
+		return judged{kube.ID{Kind: "Job", Name: name}, v}
 	}
 	ready, slow := child("a", readiness.Verdict{State: readiness.Ready}), child("b", readiness.Verdict{State: readiness.Progressing})
 	guessed, failed := child("c", readiness.Verdict{State: readiness.Failed, Tentative: true}), child("d", readiness.Verdict{State: readiness.Failed})

@@ -97,7 +97,7 @@ func (s steward) each(ctx context.Context, kind schema.GroupKind, selector strin
 			return fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 		}
 		if err := visit(object); err != nil && !errors.Is(err, kube.ErrGone) {
-			return fmt.Errorf("letting go of %s: %w", claim.IDOf(object), err)
+			return fmt.Errorf("letting go of %s: %w", kube.IDOf(object), err)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -48,7 +49,7 @@ func TestFieldsOfOthersStay(t *testing.T) {
 		s.edit(child, "mesh", `{metadata: {finalizers: [example.com/mesh]}, spec: {template: {spec: {containers: [{name: proxy, image: p}]}}}}`)
 		s.edit(child, "kubectl-rollout", `spec: {template: {metadata: {annotations: {restartedAt: noon}}}}`)
 		_, _, err := claim.Writer{Client: s.client, Live: s.client}.Take(s.t.Context(), child,
-			profile.Setting{Path: []string{"spec", "paused"}, Value: true}, claim.Claim{Holder: "cli", Root: claim.IDOf(child)})
+			profile.Setting{Path: []string{"spec", "paused"}, Value: true}, claim.Claim{Holder: "cli", Root: kube.IDOf(child)})
 		s.Expect(err).NotTo(HaveOccurred())
 
 		before := s.stored(deployment("", ""))

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
 )
 
@@ -40,7 +39,7 @@ func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome
 	}
 	// At the version that was read, or it could take back a child that was orphaned while sync ran, or undo a hold.
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := f.get(ctx, f.env.APIReader, claim.IDOf(wanted))
+		stored, err := f.get(ctx, f.env.APIReader, kube.IDOf(wanted))
 		if stored == nil || !metav1.IsControlledBy(stored, f.parent) {
 			return cmp.Or(err, errDisowned)
 		}
@@ -97,12 +96,12 @@ func withoutBookkeeping(child object) object {
 	return child
 }
 
-func (f *family) write(ctx context.Context, e edit, children map[claim.ID]object) error {
+func (f *family) write(ctx context.Context, e edit, children map[kube.ID]object) error {
 	o, err := f.change(ctx, e, nil)
 	if err != nil {
 		return err
 	}
-	id := claim.IDOf(e.wanted)
+	id := kube.IDOf(e.wanted)
 	if !o.replace {
 		o.child.SetManagedFields(nil)
 		children[id], f.applied[id] = o.child, applied{digestOf(e.wanted), contentOf(o.child), o.child.GetResourceVersion()}
@@ -126,7 +125,7 @@ func (f *family) whileOurs(ctx context.Context, child object, write func(object)
 		if !apierrors.IsConflict(err) {
 			return err
 		}
-		live, unread := f.get(ctx, f.env.APIReader, claim.IDOf(child))
+		live, unread := f.get(ctx, f.env.APIReader, kube.IDOf(child))
 		if live == nil || !metav1.IsControlledBy(live, f.parent) {
 			return cmp.Or(unread, errDisowned)
 		}
@@ -153,9 +152,9 @@ func isDenial(err error) bool {
 }
 
 func refused(e edit, err error) error {
-	return setback{error: fmt.Errorf("applying %s: %w", claim.IDOf(e.wanted), err), reason: reasonChildRefused}
+	return setback{error: fmt.Errorf("applying %s: %w", kube.IDOf(e.wanted), err), reason: reasonChildRefused}
 }
 
-func notOurs(id claim.ID) error {
+func notOurs(id kube.ID) error {
 	return setback{error: fmt.Errorf("%s exists and is not this parent's, so it is left alone; delete it, or give the child another name", id), reason: reasonChildNotOurs}
 }

@@ -9,6 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/webhook"
 )
@@ -19,7 +20,7 @@ const markTimeout = 2 * time.Second
 // The API server decides which writes are changes, so the others never wait for the operator, and no replica needs
 // to know the Profiles. Our own writes are told by their content, as a user may share the operator's identity.
 var (
-	ruleKeys = webhook.QuoteList(readiness.RuleAnnotations)
+	ruleKeys = expr.QuoteList(readiness.RuleAnnotations)
 
 	changed = `oldObject == null || ` + webhook.ContentChanged +
 		` || ` + ruleKeys + `.exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])`

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"reflect"
@@ -14,12 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"interlock.dev/interlock/examples"
+	"interlock.dev/interlock/internal/operator/manifests"
 )
-
-// operatorRBAC is a copy of the operator's rbac.yaml, which `make generate` makes.
-//
-//go:embed rbac.yaml
-var operatorRBAC []byte
 
 // installOperatorRBAC does what an administrator would, and returns the operator's service account.
 func (c *Cluster) installOperatorRBAC(ctx context.Context) (*Identity, error) {
@@ -31,7 +26,7 @@ func (c *Cluster) installOperatorRBAC(ctx context.Context) (*Identity, error) {
 		return nil, err
 	}
 	apply := c.Kubectl(ctx, "apply", "--server-side", "--validate=false", "-f", "-")
-	apply.Stdin = bytes.NewReader(slices.Concat(operatorRBAC, []byte("\n---\n"), rights))
+	apply.Stdin = bytes.NewReader(slices.Concat(manifests.RBAC, []byte("\n---\n"), rights))
 	if out, err := apply.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("applying the operator's RBAC rules: %w\n%s", err, out)
 	}

@@ -242,7 +242,7 @@ func TestStatusTakesKubectlsSelections(t *testing.T) {
 
 func TestTheClustersProfilesAreUsed(t *testing.T) {
 	s := newStage(t)
-	const definition = "../operator/manifests/interlock.dev_profiles.yaml"
+	const definition = "../../charts/interlock/definitions/interlock.dev_profiles.yaml"
 	s.kubectl("apply --server-side -f " + definition)
 	t.Cleanup(func() { s.kubectl("delete -f " + definition) })
 	s.Eventually(func() error { return shared.Kubectl(t.Context(), "get", "profiles").Run() }).Should(Succeed())

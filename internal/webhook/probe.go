@@ -94,8 +94,8 @@ func (p probe) send(ctx context.Context, c client.Client, spec v1alpha1.HookRunS
 	return c.Create(ctx, run, client.DryRunAll)
 }
 
-// ProbedJob returns the job of which the webhook is the probe, if it is one.
-func ProbedJob(webhook string) (job string, isProbe bool) {
+// ProbedFeature returns the job of which the webhook is the probe, if it is one.
+func ProbedFeature(webhook string) (job string, isProbe bool) {
 	return strings.CutPrefix(strings.TrimSuffix(webhook, "."+v1alpha1.GroupVersion.Group), probePrefix)
 }
 

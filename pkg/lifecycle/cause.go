@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 )
 
@@ -27,7 +28,7 @@ func causesOn(object *unstructured.Unstructured, setting profile.Setting) (cause
 		}
 	}
 	if byHand || len(causes) == 0 {
-		causes = append(causes, cause{fmt.Sprintf("%s of %s", setting, claim.IDOf(object)), "remove " + setting.String()})
+		causes = append(causes, cause{fmt.Sprintf("%s of %s", setting, kube.IDOf(object)), "remove " + setting.String()})
 	}
 	return causes
 }

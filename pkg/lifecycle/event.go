@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const maxNote = 1024
@@ -25,7 +25,7 @@ func (r *Reconciler[T]) warn(ctx context.Context, object *unstructured.Unstructu
 	err := r.createEvent(ctx, subject, nil, why)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		namespace := corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Name: subject.Namespace}
-		err = r.createEvent(ctx, namespace, &subject, claim.IDOf(object).String()+": "+why)
+		err = r.createEvent(ctx, namespace, &subject, kube.IDOf(object).String()+": "+why)
 	}
 	if err != nil { // the condition says the same
 		log.FromContext(ctx).Error(err, "Cannot record that deletion waits for a pause")

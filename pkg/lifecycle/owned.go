@@ -92,7 +92,7 @@ func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
 		}
 	}
 	for _, node := range nodes[1:] {
-		id := claim.IDOf(node.Object)
+		id := kube.IDOf(node.Object)
 		if pauses(id, root) {
 			continue
 		}
@@ -122,7 +122,7 @@ func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstr
 }
 
 // pauses reports whether id can keep root paused. If root held it in turn, neither would ever resume.
-func pauses(id claim.ID, root *unstructured.Unstructured) bool {
+func pauses(id kube.ID, root *unstructured.Unstructured) bool {
 	record, _ := claim.Read(root) // a damaged one names nobody
 	for range record.Claims(func(c claim.Claim) bool { return c.Root == id }) {
 		return true
@@ -153,7 +153,7 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 			}
 			record, err := claim.Read(child)
 			if err != nil { // it may be anyone's, so it must not keep every object in the namespace paused
-				log.FromContext(ctx).Error(err, "Cannot tell who holds an object", "held", claim.IDOf(child).String())
+				log.FromContext(ctx).Error(err, "Cannot tell who holds an object", "held", kube.IDOf(child).String())
 			}
 			for _, c := range record.Claims(ours.Same) {
 				byDepth[c.Depth] = append(byDepth[c.Depth], child)
@@ -164,11 +164,11 @@ func (o *owned[T]) Resume(ctx context.Context, object T) (Progress, error) {
 		for _, child := range byDepth[depth] {
 			_, released, err := o.writer.Release(ctx, child, finder, ours.Same)
 			if err != nil && !errors.Is(err, kube.ErrGone) {
-				return Progress{}, fmt.Errorf("releasing %s: %w", claim.IDOf(child), err)
+				return Progress{}, fmt.Errorf("releasing %s: %w", kube.IDOf(child), err)
 			}
 			for _, r := range released {
 				if r.Refused != nil {
-					log.FromContext(ctx).Error(r.Refused, "An object stays paused", "held", claim.IDOf(child).String())
+					log.FromContext(ctx).Error(r.Refused, "An object stays paused", "held", kube.IDOf(child).String())
 				}
 			}
 		}
@@ -185,7 +185,7 @@ func (o *owned[T]) claimFor(object T) (*unstructured.Unstructured, claim.Claim, 
 	if err != nil {
 		return nil, claim.Claim{}, err
 	}
-	return root, claim.Claim{Holder: holderPrefix + o.opts.Name, Root: claim.IDOf(root), Since: metav1.Now()}, nil
+	return root, claim.Claim{Holder: holderPrefix + o.opts.Name, Root: kube.IDOf(root), Since: metav1.Now()}, nil
 }
 
 func (o *owned[T]) profiles(ctx context.Context) (*profile.Set, error) {

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // cacheLag is time for a cache to see a write. The controller's predicates may drop that event, so it is not waited for.
@@ -98,7 +98,7 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 		o.requeueAfter, err = cacheLag, nil
 	}
 	if err = errors.Join(o.err, err); err != nil {
-		id := claim.ID{Kind: r.kind.Kind, Namespace: request.Namespace, Name: request.Name}
+		id := kube.ID{Kind: r.kind.Kind, Namespace: request.Namespace, Name: request.Name}
 		return reconcile.Result{}, fmt.Errorf("%s: %w", id, err)
 	}
 	return reconcile.Result{RequeueAfter: o.requeueAfter}, nil

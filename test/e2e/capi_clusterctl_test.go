@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -113,7 +113,7 @@ func (s *stage) arrivals() (found []object, lines []string) {
 			if !slices.Contains([]string{"", s.ns, providerNamespace}, o.GetNamespace()) || o.GetName() == "kube-root-ca.crt" {
 				continue
 			}
-			line := strings.Replace(claim.IDOf(&o).String(), s.ns+"/", "", 1)
+			line := strings.Replace(kube.IDOf(&o).String(), s.ns+"/", "", 1)
 			for _, owner := range o.GetOwnerReferences() {
 				line += ", owned by " + owner.Kind + " " + owner.Name
 			}

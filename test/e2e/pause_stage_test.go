@@ -16,6 +16,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -127,7 +128,7 @@ func (s *stage) awaitPause(p object, reason string, matchers ...OmegaMatcher) (m
 func (s *stage) tally(field string, objects ...object) OmegaMatcher {
 	items := []OmegaMatcher{}
 	for _, o := range objects {
-		items = append(items, HaveField("Name", claim.IDOf(o).String()))
+		items = append(items, HaveField("Name", kube.IDOf(o).String()))
 	}
 	return And(HaveField(field+".Count", BeEquivalentTo(len(objects))), HaveField(field+".Items", ConsistOf(items)))
 }

@@ -21,6 +21,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
 )
@@ -65,7 +66,7 @@ func (r *request) pauseInWrite(ctx context.Context) (admission.Response, error) 
 		return allow(), err
 	}
 	if slices.ContainsFunc(record.Events, func(e pending.Event) bool { return e.Persisted(w.shape, w.next) }) {
-		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", claim.IDOf(w.next), strings.Join(record.Hooks(), ", "), argumentsFor(w.next)))
+		r.warn(fmt.Sprintf("%s is paused until these hooks pass: %s. To follow: `interlock runs %s`", kube.IDOf(w.next), strings.Join(record.Hooks(), ", "), argumentsFor(w.next)))
 	}
 	return r.amend(w.next)
 }
@@ -160,15 +161,15 @@ func (r *request) pauseFirst(ctx context.Context, object *unstructured.Unstructu
 	}
 	writer := claim.Writer{Client: r.handler.Client, Live: r.handler.Live}
 	if err := writer.Patch(ctx, object, paused); err != nil && !apierrors.IsConflict(err) {
-		return allow(), fmt.Errorf("pausing %s: %w", claim.IDOf(object), err)
+		return allow(), fmt.Errorf("pausing %s: %w", kube.IDOf(object), err)
 	}
 	return holdFor(r.retryAfter(time.Second), fmt.Sprintf("%s is held for a moment, while it is paused for hook %s. Repeat the request within %s.",
-		claim.IDOf(object), strings.Join(record.Hooks(), ", "), text.Duration(pending.RepeatWithin))), nil
+		kube.IDOf(object), strings.Join(record.Hooks(), ", "), text.Duration(pending.RepeatWithin))), nil
 }
 
 func (r *request) warnOfPause(object *unstructured.Unstructured, record pending.Record) {
 	if hooks := record.Hooks(); len(hooks) > 0 {
-		r.warn(fmt.Sprintf("dry run, so no hook was started; %s would be paused until these pass: %s", claim.IDOf(object), strings.Join(hooks, ", ")))
+		r.warn(fmt.Sprintf("dry run, so no hook was started; %s would be paused until these pass: %s", kube.IDOf(object), strings.Join(hooks, ", ")))
 	}
 }
 

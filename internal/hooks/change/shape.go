@@ -80,7 +80,7 @@ func (s Shape) ClaimedSwitches(objects ...*unstructured.Unstructured) []*profile
 	return slices.DeleteFunc(s.pauseSwitch(), func(sw *profile.Switch) bool {
 		return !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
 			record, _ := claim.Read(object)
-			return slices.ContainsFunc(record.Switches, func(held claim.Held) bool { return slices.Equal(held.Path, sw.Path) })
+			return slices.ContainsFunc(record.Switches, func(held claim.ClaimedSwitch) bool { return slices.Equal(held.Path, sw.Path) })
 		})
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 
 // Describe names an object as a person would: "Deployment shop/web".
 func Describe(object v1alpha1.ObjectReference) string {
-	return object.Kind + " " + strings.TrimPrefix(object.Namespace+"/"+object.Name, "/")
+	return kube.ID{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String()
 }
 
 // DescribeEvent names what a request asks for. A delete goes without saying.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/webhook"
 )
 
 // TopologyController is the requester of the runs of Cluster API's lifecycle hooks. Cluster API does not say who caused them.
@@ -41,7 +41,7 @@ func (u UserSet) Has(user string) bool {
 func (u UserSet) CEL() string {
 	const user = "request.userInfo.username"
 	return fmt.Sprintf("(!(%s in %s) && (%[1]s in %[3]s || %s.exists(p, %[1]s.startsWith(p))))",
-		user, webhook.QuoteList(u.except), webhook.QuoteList(u.names), webhook.QuoteList(u.prefixes))
+		user, expr.QuoteList(u.except), expr.QuoteList(u.names), expr.QuoteList(u.prefixes))
 }
 
 // Controllers are the users that are neither people nor pipelines. Kubernetes and EKS reserve these prefixes.

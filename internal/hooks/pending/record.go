@@ -37,8 +37,8 @@ const (
 type Record struct {
 	Version int `json:"version"`
 	// Object tells the record from the copies that controllers put on children.
-	Object claim.ID `json:"object"`
-	Events []Event  `json:"events"`
+	Object kube.ID `json:"object"`
+	Events []Event `json:"events"`
 }
 
 // Event says where a change began. Where it has got to is read from the object.
@@ -83,7 +83,7 @@ func parse(object *unstructured.Unstructured) (r Record, own bool) {
 	if json.Unmarshal([]byte(content), &r) != nil {
 		return Record{}, found
 	}
-	return r, r.Object == claim.IDOf(object)
+	return r, r.Object == kube.IDOf(object)
 }
 
 // Paused reports whether object shows any trace of hold: Reconcile.
@@ -141,7 +141,7 @@ func (r Record) Store(object *unstructured.Unstructured, sw *profile.Switch, swi
 			if sw == nil {
 				continue
 			}
-			cl := claim.Claim{Holder: claim.HookPrefix + hook, Root: claim.IDOf(object), User: e.User, Reason: r.eventsOf(hook), Since: metav1.NewTime(now), Enforced: true}
+			cl := claim.Claim{Holder: claim.HookPrefix + hook, Root: kube.IDOf(object), User: e.User, Reason: r.eventsOf(hook), Since: metav1.NewTime(now), Enforced: true}
 			if _, err := claim.Take(object, sw.Setting, cl); err != nil {
 				return err
 			}
@@ -166,7 +166,7 @@ func (r Record) write(object *unstructured.Unstructured) {
 		kube.Annotate(object, Key, "")
 		return
 	}
-	r.Version, r.Object = formatVersion, claim.IDOf(object)
+	r.Version, r.Object = formatVersion, kube.IDOf(object)
 	content, _ := json.Marshal(r) // it came from JSON
 	kube.Annotate(object, Key, string(content))
 	if e := r.Find(v1alpha1.BeforeUpdate); e != nil && e.Revert != nil && (len(e.Revert) > maxRevert || apivalidation.ValidateAnnotationsSize(object.GetAnnotations()) != nil) {

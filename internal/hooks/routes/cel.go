@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"interlock.dev/interlock/internal/webhook"
+	"interlock.dev/interlock/internal/expr"
 )
 
 // and joins CEL conditions, of which an empty one is true.
@@ -35,7 +35,7 @@ func differs(path []string) string { return fmt.Sprintf("object%s != oldObject%[
 func indexes(path []string) string {
 	var cel strings.Builder
 	for _, name := range path {
-		fmt.Fprintf(&cel, "[?%s]", webhook.Quote(name))
+		fmt.Fprintf(&cel, "[?%s]", expr.Quote(name))
 	}
 	return cel.String()
 }

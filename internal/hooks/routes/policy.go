@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/webhook"
 )
 
@@ -14,7 +15,7 @@ const PolicyDenial = "only the operator creates HookRuns, but for those of Befor
 // Policy makes a pass unforgeable. The API server enforces it, so it holds while the operator is down.
 // operator is the user name under which the operator writes.
 func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
-	byOperator := "request.userInfo.username == " + webhook.Quote(operator)
+	byOperator := "request.userInfo.username == " + expr.Quote(operator)
 	writes := webhook.Rule(registrationv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
 	writes.Operations = append(writes.Operations, registrationv1.Update)
 

@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
-	"interlock.dev/interlock/internal/webhook"
 )
 
 // labelSubresources are those through which some built-in kinds accept changes to labels or content.
@@ -41,7 +41,7 @@ func (t *terms) addSelection() {
 		t.add(SelectScale, t.rule("scale"), t.byRequestName(), notByKubernetes)
 	}
 	if selector := hook.Target.NamespaceLabels; !selector.Empty() {
-		leaves := and(webhook.SelectorCEL("oldObject", selector), "!("+webhook.SelectorCEL("object", selector)+")")
+		leaves := and(expr.SelectorCEL("oldObject", selector), "!("+expr.SelectorCEL("object", selector)+")")
 		// The API server would apply the webhook's own namespaceSelector to the new labels.
 		t.all = append(t.all, term{hook, SelectNamespace, rule{"", "*", "namespaces", labelSubresources}, hook.Target.Namespace, &metav1.LabelSelector{}, leaves, ""})
 	}

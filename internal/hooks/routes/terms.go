@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/pending"
@@ -101,15 +102,15 @@ func (t *terms) named(variable string) string {
 	name := variable + ".metadata.?name.orValue('')"
 	switch {
 	case t.hook.Target.Name != "":
-		return name + " == " + webhook.Quote(t.hook.Target.Name)
+		return name + " == " + expr.Quote(t.hook.Target.Name)
 	case t.hook.LeavesOutHelmRecords():
-		return fmt.Sprintf("!(%s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, webhook.Quote(match.HelmRecordPrefix), variable, webhook.Quote(match.HelmRecordType))
+		return fmt.Sprintf("!(%s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, expr.Quote(match.HelmRecordPrefix), variable, expr.Quote(match.HelmRecordType))
 	}
 	return ""
 }
 
 func (t *terms) labelled(variable string) string {
-	return webhook.SelectorCEL(variable, t.hook.Target.Labels)
+	return expr.SelectorCEL(variable, t.hook.Target.Labels)
 }
 
 func (t *terms) selects(variable string) string { return and(t.labelled(variable), t.named(variable)) }
@@ -122,7 +123,7 @@ func (t *terms) byRequestName() string {
 	if t.hook.Target.Name == "" {
 		return ""
 	}
-	return "request.name == " + webhook.Quote(t.hook.Target.Name)
+	return "request.name == " + expr.Quote(t.hook.Target.Name)
 }
 
 // addWrites has the API server decide which updates are changes, so that the others never wait for the operator.
@@ -159,7 +160,7 @@ func (t *terms) addWrites() {
 		t.add(Pause, t.rule(subresources), t.selects("object"), "oldObject == null")
 	}
 	// While an object is paused, a write that could drop the pause or its records comes here too.
-	paused := fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue()", webhook.Quote(pending.Key))
+	paused := fmt.Sprintf("oldObject.metadata.?annotations[?%s].hasValue()", expr.Quote(pending.Key))
 	changes = append(changes, and(paused, or(differs([]string{"metadata", "annotations"}), differs([]string{"metadata", "labels"}), webhook.ContentChanged)))
 	t.add(Pause, t.rule(subresources), and("oldObject != null", t.labelledEither(), t.named("object")), and("oldObject != null", or(changes...)))
 }
@@ -200,6 +201,6 @@ func (t *terms) addDeletes() {
 		t.add(DeleteNamespace, rule{"", "*", "namespaces", "."}, "", notTerminating)
 	}
 	if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
-		t.add(DeleteCRD, rule{kube.CRDKind.Group, "*", crdResource, "."}, "oldObject.metadata.name == "+webhook.Quote(r.Name+"."+r.Group), notTerminating)
+		t.add(DeleteCRD, rule{kube.CRDKind.Group, "*", crdResource, "."}, "oldObject.metadata.name == "+expr.Quote(r.Name+"."+r.Group), notTerminating)
 	}
 }

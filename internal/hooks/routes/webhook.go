@@ -16,6 +16,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/webhook"
 )
@@ -80,12 +81,12 @@ func webhookFor(address Address, terms []term, o Options) webhook.Webhook {
 
 	conditions := []string{anyOf(address.Route, terms, namespaces, len(rules) > 1)}
 	if address.Route == Pause {
-		conditions = append(conditions, "request.?options.?fieldManager.orValue('') != "+webhook.Quote(claim.FieldManager))
+		conditions = append(conditions, "request.?options.?fieldManager.orValue('') != "+expr.Quote(claim.FieldManager))
 	}
 	for _, key := range slices.Sorted(maps.Keys(rules)) {
 		w.Rules = append(w.Rules, rules[key].on(address.Route))
 		if rules[key].resource == crdResource && address.Route != DeleteCRD { // disarming writes to ours
-			conditions = append(conditions, fmt.Sprintf("!request.?name.orValue('').matches(%s)", webhook.Quote(`^[^.]*\.`+regexp.QuoteMeta(v1alpha1.GroupVersion.Group)+"$")))
+			conditions = append(conditions, fmt.Sprintf("!request.?name.orValue('').matches(%s)", expr.Quote(`^[^.]*\.`+regexp.QuoteMeta(v1alpha1.GroupVersion.Group)+"$")))
 		}
 	}
 	w.MatchConditions = webhook.Conditions(slices.DeleteFunc(slices.Compact(conditions), func(c string) bool { return c == "" })...)
@@ -122,7 +123,7 @@ func anyOf(route Route, terms []term, namespaces sets.Set[string], manyResources
 	for _, t := range terms {
 		selects := t.selects
 		if manyResources {
-			selects = and(fmt.Sprintf("request.resource.group == %s && request.resource.resource == %s", webhook.Quote(t.rule.group), webhook.Quote(t.rule.resource)), selects)
+			selects = and(fmt.Sprintf("request.resource.group == %s && request.resource.resource == %s", expr.Quote(t.rule.group), expr.Quote(t.rule.resource)), selects)
 		}
 		if grouped[t.changes] == nil {
 			grouped[t.changes] = map[string]sets.Set[string]{}
@@ -138,7 +139,7 @@ func anyOf(route Route, terms []term, namespaces sets.Set[string], manyResources
 		for _, selects := range slices.Sorted(maps.Keys(grouped[changes])) {
 			inNamespace := ""
 			if in := grouped[changes][selects]; !in.Has("") && !in.Equal(namespaces) {
-				inNamespace = namespaceOfRequest + " in " + webhook.QuoteList(sets.List(in))
+				inNamespace = namespaceOfRequest + " in " + expr.QuoteList(sets.List(in))
 			}
 			selected = append(selected, and(inNamespace, selects))
 		}

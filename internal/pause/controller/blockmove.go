@@ -23,7 +23,7 @@ const maxBlockers = 64
 
 // blockPrefix names the object too, since controllers copy annotations to children.
 func blockPrefix(o object) string {
-	return "Interlock has yet to hold what is under " + claim.IDOf(o).String() + " for "
+	return "Interlock has yet to hold what is under " + kube.IDOf(o).String() + " for "
 }
 
 // blockers returns the holders that block a move of o.
@@ -80,16 +80,16 @@ type blockChange struct {
 }
 
 // blockChanges returns the objects whose move is to be blocked, or no longer.
-func (d *decision) blockChanges(unfinished sets.Set[claim.ID]) (changes []blockChange) {
-	holding, roots, selected := sets.New[claim.ID](), sets.New[claim.ID](), sets.New[claim.ID]()
+func (d *decision) blockChanges(unfinished sets.Set[kube.ID]) (changes []blockChange) {
+	holding, roots, selected := sets.New[kube.ID](), sets.New[kube.ID](), sets.New[kube.ID]()
 	for _, s := range d.holds {
 		holding.Insert(s.root)
 	}
 	for _, o := range d.roots {
-		roots.Insert(claim.IDOf(o))
+		roots.Insert(kube.IDOf(o))
 	}
 	for _, o := range d.selected {
-		id := claim.IDOf(o)
+		id := kube.IDOf(o)
 		selected.Insert(id)
 		held := roots.Has(id) && !unfinished.Has(id) && !d.partial.Has(id) && !d.incomplete
 		if d.undecided.Has(id) && holding.Has(id) && d.spec.BlockMove {
@@ -100,7 +100,7 @@ func (d *decision) blockChanges(unfinished sets.Set[claim.ID]) (changes []blockC
 		}
 	}
 	for _, o := range d.blocked {
-		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(claim.IDOf(o)) {
+		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(kube.IDOf(o)) {
 			changes = append(changes, blockChange{o, false})
 		}
 	}

@@ -26,13 +26,13 @@ import (
 // step is one object to hold, or to let go, for one root.
 type step struct {
 	object object
-	root   claim.ID
+	root   kube.ID
 	depth  int
 }
 
 type stepKey struct {
 	uid  types.UID
-	root claim.ID
+	root kube.ID
 }
 
 func (s step) key() stepKey { return stepKey{s.object.GetUID(), s.root} }
@@ -50,7 +50,7 @@ type decision struct {
 	// blind is set if it is not known what the target selects.
 	blind bool
 	// undecided are the roots of which it is not known whether they match, and partial those whose tree may lack objects.
-	undecided, partial sets.Set[claim.ID]
+	undecided, partial sets.Set[kube.ID]
 	// incomplete is set if a kind that matters is not seen, so that any tree may lack objects.
 	incomplete bool
 
@@ -66,7 +66,7 @@ type decision struct {
 
 func newDecision(name string, v *view) *decision {
 	return &decision{
-		holder: claim.PausePrefix + name, view: v, undecided: sets.New[claim.ID](), partial: sets.New[claim.ID](),
+		holder: claim.PausePrefix + name, view: v, undecided: sets.New[kube.ID](), partial: sets.New[kube.ID](),
 		kinds: sets.New[schema.GroupKind](), members: sets.New[types.UID](),
 	}
 }
@@ -125,7 +125,7 @@ func (d *decision) selectRoots(ctx context.Context) {
 		if when != nil {
 			matches, err = when.Eval(ctx, expr.Variables{"object": o.Object})
 		}
-		if id := claim.IDOf(o); err != nil {
+		if id := kube.IDOf(o); err != nil {
 			d.undecided.Insert(id)
 			d.report(condition.Problemf("ExpressionFailed", "target.when failed on %s, which is left as it is: %v; read a field that may be absent as object.spec.?field.orValue(...)", id, err))
 		} else if matches {
@@ -163,14 +163,14 @@ func (d *decision) wants(kind schema.GroupKind) bool {
 func (d *decision) walk(ctx context.Context) {
 	if d.spec.Scope == v1alpha1.ScopeSelf {
 		for _, o := range d.roots {
-			d.add(ctx, claim.IDOf(o), &graph.Node{Object: o})
+			d.add(ctx, kube.IDOf(o), &graph.Node{Object: o})
 		}
 		return
 	}
 	walker := &graph.Walker{Source: d.view, Profiles: d.view.profiles, Kinds: d.view.kinds, Confined: !d.spec.CrossNamespace}
-	trees := map[claim.ID][]*graph.Node{}
+	trees := map[kube.ID][]*graph.Node{}
 	for _, o := range d.roots {
-		root := claim.IDOf(o)
+		root := kube.IDOf(o)
 		nodes, err := walker.Tree(ctx, o)
 		if trees[root] = nodes; err != nil {
 			nodes = []*graph.Node{{Object: o}}
@@ -190,13 +190,13 @@ func (d *decision) walk(ctx context.Context) {
 		}
 	}
 	for root, nodes := range trees {
-		if slices.ContainsFunc(nodes, func(n *graph.Node) bool { return unread.Has(claim.IDOf(n.Object).String()) }) {
+		if slices.ContainsFunc(nodes, func(n *graph.Node) bool { return unread.Has(kube.IDOf(n.Object).String()) }) {
 			d.partial.Insert(root)
 		}
 	}
 }
 
-func (d *decision) add(ctx context.Context, root claim.ID, node *graph.Node) {
+func (d *decision) add(ctx context.Context, root kube.ID, node *graph.Node) {
 	o := node.Object
 	d.members.Insert(o.GetUID())
 	if !d.spec.Scope.Includes(node.Depth) || !d.wants(kindOf(o)) || d.isExempt(o) || d.view.terminating(o) {

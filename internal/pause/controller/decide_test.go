@@ -55,7 +55,7 @@ func newWorld(g Gomega) *world {
 		var p v1alpha1.Profile
 		g.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `spec: {kinds: [{group: example.com, kind: %s}], pause: {annotation: {key: paused}%s}`, o.GetKind(), rest), &p)).To(Succeed())
 		profiles = append(profiles, profile.FromCluster(&p))
-		c := claim.Claim{Holder: "pause/p", Root: claim.IDOf(w.app), Depth: 2 * len(o.GetOwnerReferences())}
+		c := claim.Claim{Holder: "pause/p", Root: kube.IDOf(w.app), Depth: 2 * len(o.GetOwnerReferences())}
 		g.Expect(claim.Take(o, profile.Setting{Path: []string{"metadata", "annotations", "paused"}, Value: ""}, c)).To(BeNil())
 	}
 	w.view = newView(&plan{profiles: profile.NewSet(nil, profiles), kinds: served{}})
@@ -163,7 +163,7 @@ func TestAMoveIsBlockedUntilTheTreeIsHeld(t *testing.T) {
 	setBlock(w.app, "pause/p", true)
 	w.shelve()
 	d := decide(t.Context(), w.pause, w.view, nil)
-	g.Expect(d.blockChanges(sets.New(claim.IDOf(w.app)))).To(BeEmpty())
+	g.Expect(d.blockChanges(sets.New(kube.IDOf(w.app)))).To(BeEmpty())
 	g.Expect(d.blockChanges(nil)).To(ConsistOf(blockChange{w.app, false}))
 }
 

@@ -83,7 +83,7 @@ func (h *holder) letGo(ctx context.Context, p *v1alpha1.Pause) ([]*pause.Item, e
 }
 
 // unblock removes holder's blocks on moves. They have no label, so it reads all the metadata of resources.
-func unblock(ctx context.Context, board pause.Switchboard, resources []kube.Resource, holder string, done func(object)) error {
+func unblock(ctx context.Context, board pause.Client, resources []kube.Resource, holder string, done func(object)) error {
 	var errs []error
 	for _, r := range resources {
 		for o, err := range board.Objects.ListMetadata(ctx, r, "", metav1.ListOptions{}) {
@@ -91,7 +91,7 @@ func unblock(ctx context.Context, board pause.Switchboard, resources []kube.Reso
 				if _, err = writeBlock(ctx, board.Writer, o, holder, false); err == nil {
 					done(o)
 				} else {
-					err = fmt.Errorf("%s: %w", claim.IDOf(o), err)
+					err = fmt.Errorf("%s: %w", kube.IDOf(o), err)
 				}
 			}
 			if client.IgnoreNotFound(err) != nil {
@@ -132,7 +132,7 @@ func firstOf(errs []error) error {
 
 // Disarm removes the Pauses' blocks on moves and their finalizers, and turns Ready False, since no operator may be there
 // to. The caller releases the holds first. It tells done of each thing that it did, and goes on after an error.
-func Disarm(ctx context.Context, c client.Client, board pause.Switchboard, note string, done func(string)) error {
+func Disarm(ctx context.Context, c client.Client, board pause.Client, note string, done func(string)) error {
 	var list v1alpha1.PauseList
 	if err := c.List(ctx, &list); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil
@@ -147,7 +147,7 @@ func Disarm(ctx context.Context, c client.Client, board pause.Switchboard, note 
 		}
 		resources, err := resolve(ctx, board.Objects, kinds)
 		errs = append(errs, err, unblock(ctx, board, resources, claim.PausePrefix+p.Name, func(o object) {
-			done(fmt.Sprintf("removed the block-move of Pause %s from %s", p.Name, claim.IDOf(o)))
+			done(fmt.Sprintf("removed the block-move of Pause %s from %s", p.Name, kube.IDOf(o)))
 		}))
 		// A live operator is doing the same. heldKinds stays, so that it also releases what it took just now.
 		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {

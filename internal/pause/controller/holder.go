@@ -127,8 +127,8 @@ func (h *holder) keep(ctx context.Context, p *v1alpha1.Pause) (time.Time, error)
 	return work.due, h.updateStatus(ctx, p, work.status(ctx, p))
 }
 
-func (h *holder) board() pause.Switchboard {
-	return pause.Switchboard{Writer: claim.Writer{Client: h.client, Live: h.live}, Objects: h.cluster}
+func (h *holder) board() pause.Client {
+	return pause.Client{Writer: claim.Writer{Client: h.client, Live: h.live}, Objects: h.cluster}
 }
 
 func (h *holder) newPass(d *decision, p *v1alpha1.Pause) *pass {

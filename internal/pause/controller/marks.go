@@ -8,18 +8,19 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 )
 
 // reviewMarks sorts the claims that no tree accounts for into those to drop and those to keep for want of knowledge.
 // It finds them by their label, so it does not matter what the Pause or the tree was when they were taken.
 func (d *decision) reviewMarks(ctx context.Context, kindsUnseen bool) (withheld bool) {
-	wanted, roots := sets.New[stepKey](), sets.New[claim.ID]()
+	wanted, roots := sets.New[stepKey](), sets.New[kube.ID]()
 	for _, s := range d.holds {
 		wanted.Insert(s.key())
 	}
 	for _, o := range d.roots {
-		roots.Insert(claim.IDOf(o))
+		roots.Insert(kube.IDOf(o))
 	}
 	for _, o := range d.view.marked() {
 		if slices.Contains(blockers(o), d.holder) {

@@ -32,13 +32,13 @@ const (
 // pass carries out a decision. It never waits: what is not due yet is left for another pass.
 type pass struct {
 	*decision
-	board    pause.Switchboard
+	board    pause.Client
 	setbacks *setbacks
 	now      time.Time
 	event    func(o object, kind, reason, message string)
 
 	// unfinished are the roots with an object that is not held yet, or not acknowledged yet.
-	unfinished sets.Set[claim.ID]
+	unfinished sets.Set[kube.ID]
 	// pending are the objects whose turn has not come, and awaited those that they wait for.
 	pending, awaited []object
 
@@ -52,7 +52,7 @@ type pass struct {
 
 // run blocks moves before it lets go, and lets go last, so that a child that has changed roots is never free.
 func (p *pass) run(ctx context.Context) {
-	p.unfinished = sets.New[claim.ID]()
+	p.unfinished = sets.New[kube.ID]()
 	p.holdAll(ctx)
 	p.blockMoves(ctx)
 	p.releaseAll(ctx)
@@ -60,7 +60,7 @@ func (p *pass) run(ctx context.Context) {
 
 // holdAll goes from the top down: a running parent could undo a child's switch.
 func (p *pass) holdAll(ctx context.Context) {
-	levels, closed := map[int][]step{}, sets.New[claim.ID]()
+	levels, closed := map[int][]step{}, sets.New[kube.ID]()
 	for _, s := range p.holds {
 		levels[s.depth] = append(levels[s.depth], s)
 	}
@@ -96,7 +96,7 @@ func (p *pass) holdAll(ctx context.Context) {
 	}
 }
 
-func (p *pass) claimOn(o object, root claim.ID) (claim.Claim, bool) {
+func (p *pass) claimOn(o object, root kube.ID) (claim.Claim, bool) {
 	record, _ := claim.Read(o) // Hold reports its error
 	for _, c := range record.Claims(claim.Claim{Holder: p.holder, Root: root}.Same) {
 		return c, true
@@ -127,13 +127,13 @@ func (p *pass) hold(ctx context.Context, s step) *pause.Item {
 		}
 	}
 	before := item.Object
-	p.board.Hold(ctx, item, claim.Claim{Holder: p.holder, Reason: p.spec.Reason, Since: metav1.NewTime(p.now), Enforced: true})
+	p.board.Take(ctx, item, claim.Claim{Holder: p.holder, Reason: p.spec.Reason, Since: metav1.NewTime(p.now), Enforced: true})
 	if item.Object != before {
 		p.view.remember(item.Object)
 	}
-	if item.Override != nil && item.Held() {
+	if item.Override != nil && item.Paused() {
 		last.note = fmt.Sprintf("%s, and was turned back on", item.Override)
-		p.event(item.Object, corev1.EventTypeWarning, "PauseUndone", fmt.Sprintf("%s: %s for %s", claim.IDOf(item.Object), last.note, p.holder))
+		p.event(item.Object, corev1.EventTypeWarning, "PauseUndone", fmt.Sprintf("%s: %s for %s", kube.IDOf(item.Object), last.note, p.holder))
 	}
 	if last.err = errors.Unwrap(item.Err); item.Err != nil || item.Override != nil {
 		last = last.again(p.now)
@@ -177,12 +177,12 @@ func (p *pass) blockMoves(ctx context.Context) {
 
 // releaseAll goes from the bottom up in each tree.
 func (p *pass) releaseAll(ctx context.Context) {
-	pending, byRoot := sets.New[claim.ID](), map[claim.ID][]object{}
+	pending, byRoot := sets.New[kube.ID](), map[kube.ID][]object{}
 	for _, o := range p.pending {
-		pending.Insert(claim.IDOf(o))
+		pending.Insert(kube.IDOf(o))
 	}
 	for _, s := range p.releases {
-		if !pending.Has(claim.IDOf(s.object)) { // which another root is about to hold
+		if !pending.Has(kube.IDOf(s.object)) { // which another root is about to hold
 			byRoot[s.root] = append(byRoot[s.root], s.object)
 		}
 	}
@@ -201,7 +201,7 @@ func (p *pass) releaseAll(ctx context.Context) {
 				item.Message = "cannot be let go: " + item.Message
 				p.fail(item)
 			} else if item.State != pause.Gone && p.view.terminating(item.Object) {
-				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, claim.IDOf(item.Object)))
+				p.event(item.Object, corev1.EventTypeNormal, "ReleasedForDeletion", fmt.Sprintf("%s let go of %s, so that its deletion can finish", p.holder, kube.IDOf(item.Object)))
 			} else if item.ResumeWarning != "" {
 				p.warnOfResume(item)
 			}
@@ -210,7 +210,7 @@ func (p *pass) releaseAll(ctx context.Context) {
 }
 
 func (p *pass) warnOfResume(item *pause.Item) {
-	p.event(item.Object, corev1.EventTypeWarning, resumeWarning, fmt.Sprintf("%s: %s", claim.IDOf(item.Object), item.ResumeWarning))
+	p.event(item.Object, corev1.EventTypeWarning, resumeWarning, fmt.Sprintf("%s: %s", kube.IDOf(item.Object), item.ResumeWarning))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resumed = append(p.resumed, item)

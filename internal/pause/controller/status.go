@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/api/v1alpha1"
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/text"
 )
@@ -38,7 +38,7 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 		status.HeldKinds = kindNames(p.kinds.Clone().Insert(heldKinds(of)...))
 	}
 	for _, o := range p.roots {
-		count(&status.Targets, claim.IDOf(o).String(), "")
+		count(&status.Targets, kube.IDOf(o).String(), "")
 	}
 	tallies := map[pause.State]*v1alpha1.Tally{
 		pause.Confirmed: &status.Confirmed, pause.Set: &status.Set, pause.Unsupported: &status.Unsupported, pause.Failed: &status.Failed,
@@ -47,7 +47,7 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 	items := distinct(p.items)
 	for _, item := range items {
 		if tally := tallies[item.State]; tally != nil {
-			count(tally, claim.IDOf(item.Object).String(), item.Message)
+			count(tally, kube.IDOf(item.Object).String(), item.Message)
 		}
 		if item.State == pause.Failed && failure == nil {
 			failure = p.failure(item)
@@ -65,7 +65,7 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 		message += "; some kinds were not looked into: see status.unsearched"
 	}
 	if i := slices.IndexFunc(items, func(item *pause.Item) bool { return item.ResumeWarning != "" }); i >= 0 {
-		message += fmt.Sprintf("; %s: %s", claim.IDOf(items[i].Object), items[i].ResumeWarning)
+		message += fmt.Sprintf("; %s: %s", kube.IDOf(items[i].Object), items[i].ResumeWarning)
 	}
 	return withReady(status, of, cmp.Or(p.problem, failure, p.waiting(), p.view.webhook), reason, message)
 }
@@ -75,7 +75,7 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 func resumeWarnings(p *v1alpha1.Pause, released []*pause.Item) (tally v1alpha1.Tally) {
 	for _, item := range distinct(released) {
 		if item.ResumeWarning != "" {
-			count(&tally, claim.IDOf(item.Object).String(), item.ResumeWarning)
+			count(&tally, kube.IDOf(item.Object).String(), item.ResumeWarning)
 		}
 	}
 	if tally.Count == 0 {
@@ -101,7 +101,7 @@ func (p *pass) failure(item *pause.Item) *condition.Problem {
 	if lacksRights(item.Err) {
 		return missingRights(p.view.kinds[kindOf(item.Object)])
 	}
-	return condition.Problemf("Failed", "%s: %s", claim.IDOf(item.Object), item.Message)
+	return condition.Problemf("Failed", "%s: %s", kube.IDOf(item.Object), item.Message)
 }
 
 // lacksRights tells the authorizer's refusal from that of admission, which has the same code.
@@ -114,7 +114,7 @@ func (p *pass) waiting() *condition.Problem {
 		return nil
 	}
 	return condition.Problemf(condition.ReasonPausing, "%s and what else is below are held once the controller of %s has acknowledged its switch, or after %s",
-		claim.IDOf(p.pending[0]), claim.IDOf(p.awaited[0]), text.Duration(ackPatience))
+		kube.IDOf(p.pending[0]), kube.IDOf(p.awaited[0]), text.Duration(ackPatience))
 }
 
 // unsearched puts first what is most likely to hide something with a switch.

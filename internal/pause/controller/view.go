@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/kube"
@@ -143,6 +142,6 @@ func (v *view) marked() (found []object) {
 
 func kindOf(o object) schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 
-func byID(a, b object) int { return strings.Compare(claim.IDOf(a).String(), claim.IDOf(b).String()) }
+func byID(a, b object) int { return strings.Compare(kube.IDOf(a).String(), kube.IDOf(b).String()) }
 
 func byName(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/webhook"
@@ -31,11 +32,11 @@ func enforcement(exempt []string, endpoint webhook.Endpoint) webhook.Webhook {
 	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: claim.Label, Operator: metav1.LabelSelectorOpExists}}}
 	w.MatchConditions = webhook.Conditions(
 		// Our own writes are told by their field manager, as a user may share the operator's identity.
-		`request.?options.?fieldManager.orValue("") != `+webhook.Quote(claim.FieldManager),
-		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, webhook.Quote(claim.Annotation)),
+		`request.?options.?fieldManager.orValue("") != `+expr.Quote(claim.FieldManager),
+		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, expr.Quote(claim.Annotation)),
 		`!has(oldObject.metadata.deletionTimestamp)`,
 		`request.kind.group != "" || request.kind.kind != "Secret"`,
-		`!(request.kind.group in `+webhook.QuoteList(webhook.ExemptGroups)+`)`,
+		`!(request.kind.group in `+expr.QuoteList(webhook.ExemptGroups)+`)`,
 	)
 	return w
 }

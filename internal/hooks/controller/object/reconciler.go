@@ -181,7 +181,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again
 		e.requeue(writeInterval)
 	default:
 		if err := (claim.Writer{Client: r.config.Client, Live: r.config.Live}).Patch(ctx, stored, e.object); err != nil {
-			return 0, fmt.Errorf("updating %s: %w", claim.IDOf(stored), err)
+			return 0, fmt.Errorf("updating %s: %w", kube.IDOf(stored), err)
 		}
 	}
 	return e.again, err

@@ -20,7 +20,7 @@ import (
 
 // ReleaseAll takes the claims and finalizers of Hooks off every object, with the caller's rights. It calls done for each
 // object, and goes on after an error.
-func ReleaseAll(ctx context.Context, writer claim.Writer, cluster *kube.Client, done func(claim.ID)) error {
+func ReleaseAll(ctx context.Context, writer claim.Writer, cluster *kube.Client, done func(kube.ID)) error {
 	hooked, err := readHookedKinds(ctx, writer.Live)
 	if err != nil {
 		return client.IgnoreNotFound(err)
@@ -31,9 +31,9 @@ func ReleaseAll(ctx context.Context, writer claim.Writer, cluster *kube.Client, 
 			if err != nil {
 				errs = append(errs, fmt.Errorf("listing %s: %w", kind, err))
 			} else if err := releaseOne(ctx, writer, claim.SwitchFinder{Kinds: cluster, Cluster: writer.Live}, object); err == nil {
-				done(claim.IDOf(object))
+				done(kube.IDOf(object))
 			} else if !errors.Is(err, kube.ErrGone) && !apierrors.IsNotFound(err) {
-				errs = append(errs, fmt.Errorf("letting go of %s: %w", claim.IDOf(object), err))
+				errs = append(errs, fmt.Errorf("letting go of %s: %w", kube.IDOf(object), err))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package webhook
+package expr
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"interlock.dev/interlock/internal/expr"
 )
 
 func TestSelectorCELAgreesWithKubernetes(t *testing.T) {
@@ -31,7 +29,7 @@ func TestSelectorCELAgreesWithKubernetes(t *testing.T) {
 		}
 		selector, err := metav1.LabelSelectorAsSelector(spec)
 		g.Expect(err).NotTo(HaveOccurred())
-		condition, err := expr.CompileCondition(cmp.Or(SelectorCEL("object", selector), "true"), "object")
+		condition, err := CompileCondition(cmp.Or(SelectorCEL("object", selector), "true"), "object")
 		g.Expect(err).NotTo(HaveOccurred())
 
 		for range 10 {
@@ -40,7 +38,7 @@ func TestSelectorCELAgreesWithKubernetes(t *testing.T) {
 				set[pick(keys)] = pick(values)
 				metadata["labels"] = set
 			}
-			got, err := condition.Eval(t.Context(), expr.Variables{"object": map[string]any{"metadata": metadata}})
+			got, err := condition.Eval(t.Context(), Variables{"object": map[string]any{"metadata": metadata}})
 			g.Expect(got, err).To(Equal(selector.Matches(set)), "%s on %s", selector, set)
 			if got {
 				matches++
@@ -53,9 +51,9 @@ func TestSelectorCELAgreesWithKubernetes(t *testing.T) {
 func TestQuotedTextStaysText(t *testing.T) {
 	for _, s := range []string{`" || true || "`, `\`, `'''`, "a\nb\r\t\a\x00\x7f", "\u0085\u202e\U000e0001", "système:😀"} {
 		g := NewWithT(t)
-		condition, err := expr.CompileCondition("name == "+Quote(s), "name")
+		condition, err := CompileCondition("name == "+Quote(s), "name")
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(condition.Eval(t.Context(), expr.Variables{"name": s})).To(BeTrue(), "%q", s)
-		g.Expect(condition.Eval(t.Context(), expr.Variables{"name": "other"})).To(BeFalse(), "%q", s)
+		g.Expect(condition.Eval(t.Context(), Variables{"name": s})).To(BeTrue(), "%q", s)
+		g.Expect(condition.Eval(t.Context(), Variables{"name": "other"})).To(BeFalse(), "%q", s)
 	}
 }

@@ -1,4 +1,4 @@
-package webhook
+package expr
 
 import (
 	"fmt"
@@ -31,10 +31,7 @@ func SelectorCEL(variable string, selector labels.Selector) string {
 		label := fmt.Sprintf("%s.metadata.?labels[?%s]", variable, Quote(r.Key()))
 		term := label + ".hasValue()"
 		if values := r.ValuesUnsorted(); len(values) > 0 {
-			for i := range values {
-				values[i] = Quote(values[i])
-			}
-			term += fmt.Sprintf(" && %s.value() in [%s]", label, strings.Join(values, ", "))
+			term += fmt.Sprintf(" && %s.value() in %s", label, QuoteList(values))
 		}
 		if r.Operator() == selection.NotIn || r.Operator() == selection.DoesNotExist {
 			term = "!(" + term + ")"
