@@ -1,4 +1,4 @@
-// Package cli is the interlock command: flags in, text and an exit code out. The work is done by the jobs' packages.
+// Package cli is the interlock command: flags in, text and an exit code out. The work is done by the features' packages.
 //
 // Results go to standard output; progress, hints and warnings go to standard error.
 package cli
@@ -13,8 +13,14 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"interlock.dev/interlock/internal/cli/admincmd"
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/cli/hookcmd"
+	"interlock.dev/interlock/internal/cli/movecmd"
+	"interlock.dev/interlock/internal/cli/pausecmd"
+	"interlock.dev/interlock/internal/cli/readycmd"
 )
 
 // Main runs the process's command line, and returns its exit code.
@@ -26,36 +32,24 @@ func Main() int {
 }
 
 // Commands returns the tree of commands, for the reference page.
-func Commands() *cobra.Command { return newApp(genericiooptions.IOStreams{}).rootCommand() }
-
-// app is what all commands share.
-type app struct {
-	genericiooptions.IOStreams
-	// name is how the user calls us, for the commands that we suggest.
-	name       string
-	connection *genericclioptions.ConfigFlags
-}
-
-func newApp(streams genericiooptions.IOStreams) *app {
-	return &app{IOStreams: streams, name: "interlock", connection: genericclioptions.NewConfigFlags(true)}
-}
+func Commands() *cobra.Command { return rootCommand(cmdutil.NewApp(genericiooptions.IOStreams{})) }
 
 func execute(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
-	a := newApp(streams)
+	a := cmdutil.NewApp(streams)
 	program, args := filepath.Base(argv[0]), argv[1:]
 	switch {
 	case strings.HasPrefix(program, "kubectl-"):
-		a.name = "kubectl interlock"
+		a.Name = "kubectl interlock"
 	case strings.HasPrefix(program, "kubectl_complete-"): // how kubectl asks a plugin for completions
 		args = slices.Concat([]string{cobra.ShellCompRequestCmd}, args)
 	}
-	root := a.rootCommand()
+	root := rootCommand(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	return a.exit(cmd, err)
+	return a.Exit(cmd, err)
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(a *cmdutil.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "interlock",
 		Short: "Lifecycle control for Kubernetes objects",
@@ -63,14 +57,14 @@ func (a *app) rootCommand() *cobra.Command {
 
 Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 4 the cluster is unreachable or forbids it.`,
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.Name},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)
-	a.addConnectionFlags(root)
+	a.AddConnectionFlags(root)
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -79,20 +73,14 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Trying it out:", a.demoCommand(), a.sandboxCommand())
-	group("Readiness:", a.statusCommand(), a.waitCommand())
-	group("Pausing:", a.pauseCommand(), a.resumeCommand(), a.pausedCommand())
-	group("Hooks:", a.hooksCommand(), a.runsCommand(), a.decideCommand(approve), a.decideCommand(deny), a.decideCommand(skip), a.decideCommand(retry))
-	group("Moving:", a.moveCommand())
-	group("Machines:", a.machinesCommand())
-	group("Reconcilers:", a.renderCommand())
-	group("Administration:", a.doctorCommand(), a.profilesCommand(), a.operatorCommand(), a.disarmCommand(), a.rearmCommand())
-	root.AddCommand(a.versionCommand())
+	group("Trying it out:", admincmd.Demo(a), admincmd.Sandbox(a))
+	group("Readiness:", readycmd.Status(a), readycmd.Wait(a))
+	group("Pausing:", pausecmd.Pause(a), pausecmd.Resume(a), pausecmd.Paused(a))
+	group("Hooks:", hookcmd.Hooks(a), hookcmd.Runs(a), hookcmd.Approve(a), hookcmd.Deny(a), hookcmd.Skip(a), hookcmd.Retry(a))
+	group("Moving:", movecmd.Move(a))
+	group("Machines:", admincmd.Machines(a))
+	group("Reconcilers:", admincmd.Render(a))
+	group("Administration:", admincmd.Doctor(a), admincmd.Profiles(a), admincmd.Operator(a), admincmd.Disarm(a), admincmd.Rearm(a))
+	root.AddCommand(versionCommand(a))
 	return root
-}
-
-// examples formats command lines for a command's help.
-func (a *app) examples(lines ...string) string {
-	prefix := "  " + a.name + " "
-	return prefix + strings.Join(lines, "\n"+prefix)
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,10 +15,20 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/pause"
 )
+
+// The exit codes that the manual promises.
+const exitDone, exitFailed, exitUsage, exitTimeout, exitCluster = 0, 1, 2, 3, 4
+
+// holdItem is what the tests read of an item that pause or resume prints.
+type holdItem struct {
+	Name, Message string
+	State         pause.State
+}
 
 // result is how a command ended.
 type result struct {
@@ -112,15 +119,6 @@ func TestAClusterThatDoesNotLetUsInExits4(t *testing.T) {
 	}
 }
 
-func TestNoKubeconfigMeansNoCluster(t *testing.T) {
-	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "missing"))
-	t.Setenv("KUBERNETES_SERVICE_HOST", "")
-	_, err := newApp(genericiooptions.NewTestIOStreamsDiscard()).restConfig()
-	g := NewWithT(t)
-	g.Expect(err).To(MatchError(ContainSubstring("no cluster is configured")))
-	g.Expect(classify(err).code).To(Equal(exitCluster))
-}
-
 func TestAnInterruptEndsARequestThatHangs(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	server := serve(t, func(_ http.ResponseWriter, r *http.Request) {
@@ -128,33 +126,6 @@ func TestAnInterruptEndsARequestThatHangs(t *testing.T) {
 		<-r.Context().Done()
 	})
 	NewWithT(t).Expect(against(ctx, t, server, "interlock", "runs")).To(Equal(result{code: exitFailed, stderr: "error: interrupted\n"}))
-}
-
-func TestExitCodes(t *testing.T) {
-	forbidden := apierrors.NewForbidden(schema.GroupResource{Resource: "hookruns"}, "run", errors.New("no"))
-	byPolicy := func(sentence string) error {
-		return explainRefusal(apierrors.NewForbidden(schema.GroupResource{Resource: "hookruns"}, "run",
-			errors.New("ValidatingAdmissionPolicy 'interlock' with binding 'interlock' denied request: "+sentence)))
-	}
-	for name, tc := range map[string]struct {
-		failed failures
-		want   int
-	}{
-		"any failure":                       {failures{errors.New("no")}, exitFailed},
-		"wrapped usage":                     {failures{fmt.Errorf("reading: %w", usagef("no"))}, exitUsage},
-		"our own deadline":                  {failures{context.DeadlineExceeded}, exitTimeout},
-		"a request that got no answer":      {failures{&url.Error{Err: context.DeadlineExceeded}}, exitCluster},
-		"the highest of several":            {failures{errors.New("no"), forbidden, usagef("no")}, exitCluster},
-		"a missing verb":                    {failures{byPolicy("bob needs the verb approve")}, exitCluster},
-		"deciding on one's own, though 403": {failures{byPolicy("you cannot approve your own request")}, exitFailed},
-	} {
-		t.Run(name, func(t *testing.T) {
-			g := NewWithT(t)
-			streams, _, _, stderr := genericiooptions.NewTestIOStreams()
-			g.Expect((&app{IOStreams: streams}).exit(nil, tc.failed)).To(Equal(tc.want))
-			g.Expect(strings.Count(stderr.String(), "error: ")).To(Equal(len(tc.failed)))
-		})
-	}
 }
 
 func TestVersion(t *testing.T) {
@@ -176,7 +147,7 @@ func TestKubectlPluginNames(t *testing.T) {
 }
 
 func TestExamplesInHelpParse(t *testing.T) {
-	root := func() *cobra.Command { return newApp(genericiooptions.NewTestIOStreamsDiscard()).rootCommand() }
+	root := func() *cobra.Command { return rootCommand(cmdutil.NewApp(genericiooptions.NewTestIOStreamsDiscard())) }
 	for _, cmd := range root().Commands() {
 		for example := range strings.Lines(cmd.Example) {
 			found, args, err := root().Find(strings.Fields(example)[1:])
@@ -185,26 +156,4 @@ func TestExamplesInHelpParse(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestOnlyYesConfirms(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " Yes \n": true, "\n": false, "no\n": false, "yesterday\n": false, "": false} {
-		a := newApp(genericiooptions.IOStreams{In: strings.NewReader(answer), ErrOut: io.Discard})
-		if err := a.confirm(t.Context(), "Go on?"); (err == nil) != want {
-			t.Errorf("answer %q gave %v", answer, err)
-		}
-	}
-}
-
-func TestOutputCannotSteerATerminal(t *testing.T) {
-	const hostile = "ok\x1b[2J\r\n\tforged"
-	var out bytes.Buffer
-	a := newApp(genericiooptions.IOStreams{Out: &out, ErrOut: &out})
-	a.resultf("%s", hostile)
-	a.notef("%s", hostile)
-	cells := newTable(&out)
-	cells.row(hostile)
-	g := NewWithT(t)
-	g.Expect(cells.Flush()).To(Succeed())
-	g.Expect(out.String()).To(Equal(strings.Repeat("ok [2J forged\n", 3)))
 }

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"interlock.dev/interlock/internal/cli/cmdutil"
 )
 
 // A build that has no VCS stamp can set these: -ldflags "-X interlock.dev/interlock/internal/cli.version=v1.2.3".
@@ -18,23 +20,23 @@ type build struct {
 	GoVersion string `json:"goVersion"`
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	var output format
+func versionCommand(a *cmdutil.App) *cobra.Command {
+	var output cmdutil.Format
 	cmd := &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version of this program",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: action(func(context.Context, []string) error {
+		RunE: cmdutil.Action(func(context.Context, []string) error {
 			b := thisBuild()
-			if output != formatText {
-				return printDocument(a.Out, output, b)
+			if output != cmdutil.FormatText {
+				return cmdutil.PrintDocument(a.Out, output, b)
 			}
-			a.resultf("interlock %s, commit %s, %s", b.Version, b.Commit, b.GoVersion)
+			a.Resultf("interlock %s, commit %s, %s", b.Version, b.Commit, b.GoVersion)
 			return nil
 		}),
 	}
-	output.addFlag(cmd)
+	output.AddFlag(cmd)
 	return cmd
 }
 

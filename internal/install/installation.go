@@ -5,6 +5,7 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -25,6 +26,9 @@ type Installation struct {
 	// Owner is for the admission configuration.
 	Owner metav1.OwnerReference
 }
+
+// ErrNotInstalled is what a user is told when the cluster lacks our CRDs.
+var ErrNotInstalled = errors.New("this cluster does not have Interlock installed; check --context, or install it with its Helm chart")
 
 // ReadInstallation returns a NotFound error if Interlock is not installed.
 func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, error) {

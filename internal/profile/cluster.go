@@ -2,14 +2,19 @@ package profile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Cached follows the Profiles in the operator's cache, and compiles each only once. It is safe for concurrent use.
@@ -46,4 +51,33 @@ func (c *Cached) Set(ctx context.Context) (set *Set, revision string) {
 		c.compiled, c.set, c.revision = compiled, NewSet(nil, profiles), revision
 	}
 	return c.set, revision
+}
+
+// ErrForbidden means that the user may not list Profiles. A command can go on without them.
+var ErrForbidden = errors.New("you may not list the cluster's Profiles, so their rules are not used; ask for the verb list on profiles.interlock.dev, or pass them with --rules")
+
+// List reads the cluster's Profiles once. It returns none if Interlock is not installed.
+func List(ctx context.Context, objects *kube.Client) (profiles []*Profile, err error) {
+	resource, err := objects.Resolve(ctx, v1alpha1.GroupVersion.WithKind("Profile").GroupKind())
+	if errors.Is(err, kube.ErrNoSuchKind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for object, err := range objects.List(ctx, resource.In(v1alpha1.GroupVersion.Version), "", metav1.ListOptions{}) {
+		var p v1alpha1.Profile
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p)
+		}
+		switch {
+		case apierrors.IsForbidden(err):
+			return nil, ErrForbidden
+		case apierrors.IsNotFound(err):
+			return nil, nil
+		case err != nil:
+			return nil, fmt.Errorf("listing Profiles: %w", err)
+		}
+		profiles = append(profiles, FromCluster(&p))
+	}
+	return profiles, nil
 }

@@ -1,0 +1,27 @@
+// Package cmdutil is what all commands share: the connection, common flags, output and exit codes.
+package cmdutil
+
+import (
+	"strings"
+
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+// App is what all commands share.
+type App struct {
+	genericiooptions.IOStreams
+	// Name is how the user calls us, for the commands that we suggest.
+	Name       string
+	Connection *genericclioptions.ConfigFlags
+}
+
+func NewApp(streams genericiooptions.IOStreams) *App {
+	return &App{IOStreams: streams, Name: "interlock", Connection: genericclioptions.NewConfigFlags(true)}
+}
+
+// Examples formats command lines for a command's help.
+func (a *App) Examples(lines ...string) string {
+	prefix := "  " + a.Name + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
+}

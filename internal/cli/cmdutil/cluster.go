@@ -1,0 +1,159 @@
+package cmdutil
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
+)
+
+// Cluster is a connection, as kubectl would make it from the same flags.
+type Cluster struct {
+	client.WithWatch
+	Config *rest.Config
+	Host   string
+	// Namespace is that of -n, or else of the kubeconfig's context.
+	Namespace         string
+	namespaceFromFlag bool
+}
+
+func (a *App) AddConnectionFlags(root *cobra.Command) {
+	a.Connection.AddFlags(root.PersistentFlags())
+	CompleteFlag(root, "namespace", a.CompleteNames(corev1.SchemeGroupVersion.WithKind("NamespaceList")))
+	CompleteFlag(root, "context", a.CompleteContexts)
+}
+
+// Connect sends no request. Every later one ends when ctx does.
+func (a *App) Connect(ctx context.Context) (*Cluster, error) {
+	// The libraries log errors that they also return.
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+
+	a.Connection.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		config.QPS = -1 // the API server has its own fairness
+		config.WarningHandlerWithContext = &serverWarnings{app: a}
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interruptible{ctx, next} })
+		return config
+	}
+	config, err := a.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	c := &Cluster{Config: config, Host: config.Host}
+	if c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: "interlock-cli"}); err != nil {
+		return nil, Usagef("using the kubeconfig: %w", err)
+	}
+	if c.Namespace, c.namespaceFromFlag, err = a.Connection.ToRawKubeConfigLoader().Namespace(); err != nil {
+		return nil, Usagef("reading the kubeconfig: %w", err)
+	}
+	return c, nil
+}
+
+func (a *App) RESTConfig() (*rest.Config, error) {
+	config, err := a.Connection.ToRESTConfig()
+	if err != nil {
+		return nil, Usagef("reading the kubeconfig: %w", err)
+	}
+	if config.Host == clientcmd.ClusterDefaults.Server && !a.namesServer(config.Host) {
+		// kubectl would try localhost:8080, which is hardly ever what was meant.
+		return nil, ExitError{ExitCluster, errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig or --context")}
+	}
+	return config, nil
+}
+
+func (a *App) namesServer(server string) bool {
+	kubeconfig, _ := a.Connection.ToRawKubeConfigLoader().RawConfig() // it has loaded before
+	for _, cluster := range kubeconfig.Clusters {
+		if cluster.Server == server {
+			return true
+		}
+	}
+	return *a.Connection.APIServer != ""
+}
+
+// Objects reaches kinds that are named at run time.
+func (c *Cluster) Objects() (*kube.Client, error) {
+	config := rest.CopyConfig(c.Config)
+	config.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, Usagef("using the kubeconfig: %w", err)
+	}
+	return kube.NewClient(config, httpClient)
+}
+
+// User is the name under which the API server knows us.
+func (c *Cluster) User(ctx context.Context) (string, error) {
+	var review authenticationv1.SelfSubjectReview
+	if err := c.Create(ctx, &review); err != nil {
+		return "", fmt.Errorf("asking the cluster who you are: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
+}
+
+// DryRun is the flag of every command that writes.
+type DryRun bool
+
+func (d *DryRun) AddFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar((*bool)(d), "dry-run", false, "Have the API server check each write, and store nothing")
+}
+
+// Client returns the client to write with.
+func (d DryRun) Client(c *Cluster) client.Client {
+	if d {
+		return client.NewDryRunClient(c)
+	}
+	return c
+}
+
+// Suffix ends each line that reports a write.
+func (d DryRun) Suffix() string {
+	if d {
+		return " (dry run)"
+	}
+	return ""
+}
+
+// interruptible ends requests with the command. Discovery and cli-runtime's builder take no context of ours.
+type interruptible struct {
+	ctx  context.Context
+	next http.RoundTripper
+}
+
+func (t interruptible) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(request.Context())
+	context.AfterFunc(t.ctx, cancel)
+	return t.next.RoundTrip(request.WithContext(ctx))
+}
+
+// serverWarnings prints each warning once, however many objects cause it.
+type serverWarnings struct {
+	app     *App
+	printed sync.Map
+}
+
+func (w *serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, message string) {
+	if _, again := w.printed.LoadOrStore(message, nil); !again {
+		w.app.Warnf("%s", message)
+	}
+}

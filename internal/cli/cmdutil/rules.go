@@ -1,0 +1,37 @@
+package cmdutil
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/internal/readiness"
+)
+
+// RuleFiles is the value of --rules.
+type RuleFiles []string
+
+func (r *RuleFiles) AddFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar((*[]string)(r), "rules", nil, "Add the Profiles, kapp Configs or Flux health checks in a file or directory; can be repeated")
+}
+
+func (a *App) ReadRules(ctx context.Context, files RuleFiles, s Selection) ([]*profile.Profile, error) {
+	if slices.Contains(files, "-") && slices.Contains(s.Files, "-") {
+		return nil, Usagef("--rules and --filename cannot both read standard input")
+	}
+	return ReadInput(ctx, func() ([]*profile.Profile, error) { return readiness.ReadRules(files, a.In) })
+}
+
+// Profiles returns rules, the cluster's Profiles and the catalogue. It only warns if the user may not list Profiles.
+func (a *App) Profiles(ctx context.Context, client *kube.Client, rules []*profile.Profile) (*profile.Set, error) {
+	inCluster, err := profile.List(ctx, client)
+	if errors.Is(err, profile.ErrForbidden) {
+		a.Warnf("%v", err)
+		err = nil
+	}
+	return profile.NewSet(rules, inCluster), err
+}

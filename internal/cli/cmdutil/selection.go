@@ -1,0 +1,186 @@
+package cmdutil
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/kube/manifest"
+)
+
+// Selection is kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.
+type Selection struct {
+	Files         []string
+	Recursive     bool
+	Selector      string
+	AllNamespaces bool
+}
+
+func (s *Selection) AddFlags(cmd *cobra.Command) {
+	s.AddFileFlags(cmd)
+	cmd.Flags().StringVarP(&s.Selector, "selector", "l", "", "Take the objects of TYPE that have these labels")
+}
+
+func (s *Selection) AddFileFlags(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVarP(&s.Files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
+	cmd.Flags().BoolVarP(&s.Recursive, "recursive", "R", s.Recursive, "Also read the directories below those of --filename")
+}
+
+func (s *Selection) AddAllNamespacesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&s.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+}
+
+func (s *Selection) Empty(args []string) bool { return len(args) == 0 && len(s.Files) == 0 }
+
+// Validate checks what can be checked without a cluster.
+func (s *Selection) Validate(args []string) error {
+	if _, err := labels.Parse(s.Selector); err != nil {
+		return Usagef("--selector: %w", err)
+	}
+	switch {
+	case slices.Contains(args, ""):
+		return Usagef("an argument is empty")
+	case len(s.Files) > 0 && len(args) > 0:
+		return Usagef("give either arguments or --filename")
+	case s.Selector != "" && (len(args) != 1 || strings.Contains(args[0], "/")):
+		return Usagef("--selector needs one TYPE and no name, as in: pvc -l app=shop")
+	}
+	return nil
+}
+
+// ReadManifests returns the objects in the files, in order.
+func (a *App) ReadManifests(s Selection) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	for _, path := range s.Files {
+		files, err := manifest.ReadPath(path, s.Recursive, a.In)
+		if err != nil {
+			return nil, ExitError{ExitUsage, err}
+		}
+		before := len(all)
+		for _, file := range files {
+			all = append(all, file.Objects...)
+		}
+		// Among other input, nobody would notice that the command which was to fill it has failed.
+		if len(all) == before && len(s.Files) > 1 {
+			return nil, Usagef("--filename %s has no objects; check what wrote it, or leave it out", path)
+		}
+	}
+	return all, nil
+}
+
+// Resolve returns the kind, namespace and name of each selected object.
+// Only a selector needs a right to the objects, or needs them to exist.
+func (a *App) Resolve(c *Cluster, s Selection, args []string) ([]*resource.Info, error) {
+	builder := resource.NewBuilder(a.Connection).Unstructured()
+	if len(s.Files) > 0 {
+		manifests, err := a.ReadManifests(s)
+		if err != nil {
+			return nil, err
+		}
+		// Every command reads files alike, so the builder gets only the result.
+		var stream bytes.Buffer
+		for _, m := range manifests {
+			if err := json.NewEncoder(&stream).Encode(m.Object); err != nil {
+				return nil, err
+			}
+		}
+		if builder.Stream(&stream, strings.Join(s.Files, ", ")); c.namespaceFromFlag {
+			builder.RequireNamespace()
+		}
+	}
+	infos, err := builder.
+		NamespaceParam(c.Namespace).DefaultNamespace().AllNamespaces(s.AllNamespaces && len(s.Files) == 0).
+		LabelSelectorParam(s.Selector).
+		ResourceTypeOrNameArgs(false, args...).
+		RequireObject(false).Flatten().Do().Infos()
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		err = all.Errors()[0] // an Aggregate hides the types of its errors
+	}
+	if err != nil && (Classify(err).Code == ExitCluster || apierrors.IsInternalError(err)) {
+		return nil, fmt.Errorf("finding the objects: %w", err)
+	} else if err != nil && len(args) == 1 && !strings.Contains(args[0], "/") && s.Selector == "" {
+		return nil, Usagef("%w; name an object as TYPE/NAME, such as deploy/web", err)
+	} else if err != nil {
+		return nil, ExitError{ExitUsage, err}
+	}
+	return infos, nil
+}
+
+// Roots are the selected objects, of which there must be one.
+func (a *App) Roots(c *Cluster, s Selection, args []string) (roots []kube.ID, err error) {
+	infos, err := a.Resolve(c, s, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(infos) == 0 {
+		return nil, errors.New("no object matches")
+	}
+	for _, info := range infos {
+		kind := info.Mapping.GroupVersionKind
+		id := kube.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
+		if info.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+			id.Namespace = info.Namespace
+		}
+		roots = append(roots, id)
+	}
+	return roots, nil
+}
+
+// ResourcesOf returns those that types name, each once, or else all.
+func (a *App) ResourcesOf(ctx context.Context, client *kube.Client, types []string) (resources []kube.Resource, err error) {
+	if len(types) == 0 {
+		all, failed, err := client.All(ctx)
+		for _, group := range slices.Sorted(maps.Keys(failed)) {
+			a.Warnf("the kinds of API group %s are left out, since it cannot be discovered: %v", group, failed[group])
+		}
+		return all, err
+	}
+	for word := range strings.SplitSeq(strings.Join(types, ","), ",") {
+		found, err := client.Lookup(ctx, word)
+		if errors.Is(err, kube.ErrNoSuchKind) {
+			return nil, Usagef("%w; `kubectl api-resources` lists the types", err)
+		} else if err != nil {
+			return nil, err
+		}
+		for _, r := range found {
+			if !slices.ContainsFunc(resources, func(known kube.Resource) bool { return known.GroupKind() == r.GroupKind() }) {
+				resources = append(resources, r)
+			}
+		}
+	}
+	return resources, nil
+}
+
+// ReadInput gives up when ctx ends, which a read from a pipe would not. Any other error is the input's.
+func ReadInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return none, ExitError{ExitTimeout, errors.New("timed out while reading the input")}
+	case err := <-done:
+		if err != nil {
+			return none, ExitError{ExitUsage, err}
+		}
+		return value, nil
+	}
+}

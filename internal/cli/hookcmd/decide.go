@@ -1,0 +1,205 @@
+package hookcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/query"
+)
+
+// maxReason is the API's limit on a Decision's reason.
+const maxReason = 1024
+
+// confirmWithin is how long the operator has to say that a decision came too late, before the command reports it as made.
+const confirmWithin = 3 * time.Second
+
+// verb is all that sets the four deciding commands apart.
+type verb struct {
+	action      v1alpha1.Action
+	past, short string
+	// needs is the RBAC verb that allows it.
+	needs string
+}
+
+func Approve(a *cmdutil.App) *cobra.Command {
+	return decideCommand(a, verb{v1alpha1.ActionApprove, "approved", "Give the approval that a run waits for", "approve"})
+}
+
+func Deny(a *cmdutil.App) *cobra.Command {
+	return decideCommand(a, verb{v1alpha1.ActionDeny, "denied", "Refuse a run that is still running", "approve"})
+}
+
+func Skip(a *cmdutil.App) *cobra.Command {
+	return decideCommand(a, verb{v1alpha1.ActionSkip, "skipped", "Pass a hook that has not finished, or has refused", "skip (or approve, for an approval that needs one person)"})
+}
+
+func Retry(a *cmdutil.App) *cobra.Command {
+	return decideCommand(a, verb{v1alpha1.ActionRetry, "retried", "Start a hook that has refused again", "approve"})
+}
+
+func (v verb) String() string { return strings.ToLower(string(v.action)) }
+
+type decideOptions struct {
+	cmdutil.Selection
+	verb         verb
+	hook, reason string
+	dryRun       cmdutil.DryRun
+	output       cmdutil.Format
+}
+
+func decideCommand(a *cmdutil.App, v verb) *cobra.Command {
+	o := decideOptions{verb: v}
+	name := v.String()
+	cmd := &cobra.Command{
+		Use:   name + " (RUN | TYPE/NAME)...",
+		Short: v.short,
+		Long: v.short + `.
+
+Name the run, or the held object. A namespace or a CRD also stands for the held objects in it.
+On the Hook, in the object's namespace, you need the verb ` + v.needs + ".",
+		Example: a.Examples(name+" pvc/data -n shop", name+` pvc/data --hook sign-off --reason "ticket 4711"`, name+" namespace/shop --dry-run"),
+		ValidArgsFunction: completeRuns(a, func(run *v1alpha1.HookRun) bool {
+			now := time.Now()
+			return hookrun.Holding(run, now) && len(hookrun.Candidates(hookrun.Preview(run, now), v.action)) > 0
+		}),
+		RunE: cmdutil.Action(func(ctx context.Context, args []string) error { return runDecide(ctx, a, o, args) }),
+	}
+	o.AddFlags(cmd)
+	o.dryRun.AddFlag(cmd)
+	o.output.AddFlag(cmd)
+	cmd.Flags().StringVar(&o.hook, "hook", "", "The hook to "+name+", if more than one could be meant")
+	cmd.Flags().StringVar(&o.reason, "reason", "", "Why; it is recorded, and shown to the requester")
+	cmdutil.CompleteFlag(cmd, "hook", completeHooks(a))
+	return cmd
+}
+
+func (o *decideOptions) Validate(args []string) error {
+	if err := o.Selection.Validate(args); err != nil {
+		return err
+	}
+	if o.Empty(args) {
+		return cmdutil.Usagef("say what to %s: a run, the held object as TYPE/NAME, or --filename", o.verb)
+	}
+	if n := utf8.RuneCountInString(o.reason); n > maxReason {
+		return cmdutil.Usagef("--reason has %d characters, and may have at most %d", n, maxReason)
+	}
+	return nil
+}
+
+func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []string) error {
+	if err := o.Validate(args); err != nil {
+		return err
+	}
+	c, err := a.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	subjects, err := parseSubjects(ctx, a, c, o.Selection, args)
+	if err != nil {
+		return err
+	}
+	runs, err := query.List(ctx, c, subjects...)
+	if err != nil {
+		return err
+	}
+	user, err := c.User(ctx)
+	if err != nil {
+		return err
+	}
+	warnIfDisarmed(ctx, a, c)
+
+	request := query.Request{Action: o.verb.action, Hook: o.hook, Subjects: subjects, Named: len(o.Files) == 0 && o.Selector == ""}
+	choices, errs := request.Plan(ctx, c, runs, time.Now())
+	var failed cmdutil.Failures
+	for _, err := range errs {
+		failed = append(failed, withHint(a, err))
+	}
+	if errors.Is(errors.Join(errs...), query.ErrAmbiguous) {
+		return failed // before any write, so that the corrected command means the same
+	}
+	var written []query.Choice
+	for _, choice := range choices {
+		decision := v1alpha1.Decision{Hook: choice.Hook, Action: o.verb.action, User: user, Reason: o.reason}
+		if err := query.Decide(ctx, o.dryRun.Client(c), &choice.Run, decision); err != nil {
+			failed = append(failed, request.Cannot(&choice.Run, explainRefusal(err)))
+		} else {
+			written = append(written, choice)
+		}
+	}
+	confirming, cancel := context.WithTimeout(ctx, confirmWithin)
+	defer cancel()
+	var decided []v1alpha1.HookRun
+	for _, choice := range written {
+		run := &choice.Run
+		if !o.dryRun {
+			if err := query.AwaitDecision(confirming, c, run); err != nil {
+				failed = append(failed, request.Cannot(run, err))
+				continue
+			}
+		}
+		decided = append(decided, *run)
+		if o.output == cmdutil.FormatText {
+			a.Resultf("%s hook %s for %s (run %s)%s", o.verb.past, choice.Hook, hookrun.Describe(run.Spec.Object), run.Name, o.dryRun.Suffix())
+		}
+		if !o.dryRun {
+			a.Notef("%s", whatFollows(run, time.Now()))
+		}
+	}
+	if o.output != cmdutil.FormatText {
+		if err := printRunItems(a.Out, o.output, decided); err != nil {
+			failed = append(failed, err)
+		}
+	}
+	return failed.OrNil()
+}
+
+// explainRefusal frees the admission policy's sentence from the API server's preamble.
+func explainRefusal(err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	_, sentence, byPolicy := strings.Cut(err.Error(), " denied request: ")
+	switch {
+	case !byPolicy:
+		return query.WithRoleHint(err)
+	case strings.Contains(sentence, " needs the verb "):
+		return cmdutil.WithCode(cmdutil.ExitCluster, errors.New(sentence))
+	}
+	return cmdutil.WithCode(cmdutil.ExitFailed, errors.New(sentence))
+}
+
+// whatFollows says what is left to happen once the operator has seen run's decisions.
+func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
+	run = hookrun.Preview(run, now)
+	object := hookrun.Describe(run.Spec.Object)
+	switch {
+	case hookrun.Running(run):
+		return object + " is still held by " + run.Status.Message
+	case run.Status.Phase == v1alpha1.PhaseRefused:
+		return object + " is refused by " + run.Status.Message
+	case run.Spec.DeletedWith == nil && len(hookrun.Lapsed(run, now)) > 0:
+		return fmt.Sprintf("%s may go on once these hooks, whose pass has lapsed, have run again: %s.%s",
+			object, strings.Join(hookrun.Lapsed(run, now), ", "), howToRepeat(run))
+	}
+	return object + " may go on." + howToRepeat(run)
+}
+
+func howToRepeat(run *v1alpha1.HookRun) string {
+	// What is stored has no request to repeat, and a controller asks again by itself.
+	if hookrun.Stored(&run.Spec) || !(match.Users{}).IsPerson(run.Spec.Requester) || run.Spec.Waiter != nil {
+		return ""
+	}
+	return fmt.Sprintf(" Interlock never replays a request: if %s's command has given up, it must be repeated before %s.",
+		run.Spec.Requester, cmdutil.Timestamp(hookrun.RepeatBefore(run)))
+}

@@ -1,0 +1,225 @@
+package hookcmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+)
+
+// runPrinter prints batches of runs: as the rows of one table, or each batch as a document.
+type runPrinter struct {
+	out        io.Writer
+	output     cmdutil.Format
+	namespaces bool
+	table      cmdutil.Table
+	headed     bool
+}
+
+func newRunPrinter(out io.Writer, f cmdutil.Format, namespaces bool) *runPrinter {
+	return &runPrinter{out: out, output: f, namespaces: namespaces, table: cmdutil.NewTable(out)}
+}
+
+func (p *runPrinter) print(runs []v1alpha1.HookRun, now time.Time) error {
+	if p.output != cmdutil.FormatText {
+		return printRunItems(p.out, p.output, runs)
+	}
+	for _, run := range runs {
+		if !p.headed {
+			p.row("NAMESPACE", "RUN", "EVENT", "OBJECT", "PHASE", "HELD BY", "REQUESTER", "SINCE", "UNTIL")
+			p.headed = true
+		}
+		object, s := run.Spec.Object, summarize(&run, now)
+		p.row(object.Namespace, run.Name, eventOf(&run), strings.ToLower(object.Kind)+"/"+object.Name+nameSuffix(&run),
+			s.phase, s.heldBy, run.Spec.Requester, cmdutil.Relative(run.CreationTimestamp.Time, now), cmp.Or(cmdutil.Relative(s.until, now), s.untilWhat))
+	}
+	return p.table.Flush()
+}
+
+func (p *runPrinter) row(cells ...string) {
+	if !p.namespaces {
+		cells = cells[1:]
+	}
+	p.table.Row(cells...)
+}
+
+// differs reports whether the change from before to after would show.
+func (p *runPrinter) differs(before, after *v1alpha1.HookRun, now time.Time) bool {
+	if p.output != cmdutil.FormatText {
+		return before.ResourceVersion != after.ResourceVersion
+	}
+	b, a := summarize(before, now), summarize(after, now)
+	return b.phase != a.phase || b.heldBy != a.heldBy || before.Status.Phase != "" && !b.until.Equal(a.until)
+}
+
+// printRunItems prints runs as `kubectl get` would.
+func printRunItems(out io.Writer, f cmdutil.Format, runs []v1alpha1.HookRun) error {
+	runs = slices.Clone(runs)
+	for i := range runs {
+		runs[i].SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("HookRun"))
+		runs[i].ManagedFields = nil
+	}
+	return cmdutil.PrintItems(out, f, runs)
+}
+
+// summary is where a run stands.
+type summary struct {
+	phase, heldBy string
+	// until is a running run's next deadline, or else when its verdict lapses.
+	until time.Time
+	// untilWhat takes its place for a refusal that does not lapse.
+	untilWhat string
+}
+
+func summarize(run *v1alpha1.HookRun, now time.Time) summary {
+	run = withStatus(run, now)
+	s := summary{phase: string(run.Status.Phase), heldBy: run.Status.HeldBy, until: hookrun.Deadline(run)}
+	if run.Status.Cancelled != "" {
+		s.phase = "Cancelled" // it is stored as Refused, but refuses nothing
+	}
+	if run.Status.ValidUntil != nil {
+		s.until = run.Status.ValidUntil.Time
+	} else if hookrun.Lasting(run) {
+		s.untilWhat = "decided"
+	}
+	if run.Spec.Mode == v1alpha1.ModeAudit {
+		return summary{phase: "Audited"} // it is stored as Passed, but nobody was asked
+	}
+	if run.Spec.Bypass != "" {
+		return summary{phase: "Bypassed"}
+	}
+	if run.Spec.Hold == v1alpha1.HoldReconcile && s.heldBy != "" {
+		s.heldBy += " (paused)"
+	}
+	return s
+}
+
+// eventOf gives "BeforeDelete", "BeforeUpdate (selection)" or "BeforeScaleDown (3 → 2)".
+func eventOf(run *v1alpha1.HookRun) string {
+	if change := run.Spec.Change; change != nil && change.Selection || run.Spec.Bypass == v1alpha1.BypassSelection {
+		return string(run.Spec.Event) + " (selection)"
+	}
+	if change := run.Spec.Change; change != nil && change.Replicas != nil {
+		return fmt.Sprintf("%s (%d → %d)", run.Spec.Event, change.Replicas.From, change.Replicas.To)
+	}
+	return string(run.Spec.Event)
+}
+
+// nameSuffix marks a name that is only the prefix of those that the API server will generate.
+func nameSuffix(run *v1alpha1.HookRun) string {
+	if run.Spec.Change != nil && run.Spec.Change.Generated {
+		return "*"
+	}
+	return ""
+}
+
+// withStatus fills in the status of a new run. It anticipates no decision: until the operator has seen one, the hold stays.
+func withStatus(run *v1alpha1.HookRun, now time.Time) *v1alpha1.HookRun {
+	if run.Status.Phase != "" {
+		return run
+	}
+	started := *run
+	started.Spec.Decisions = nil
+	started.Status = hookrun.Preview(&started, now).Status
+	started.Spec.Decisions = run.Spec.Decisions
+	return &started
+}
+
+func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
+	for i := range runs {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		run := withStatus(&runs[i], now)
+		for j, section := range sections(run, now) {
+			if j > 0 {
+				fmt.Fprintln(out)
+			}
+			t := cmdutil.NewTable(out)
+			for _, row := range section {
+				t.Row(row...)
+			}
+			if err := t.Flush(); err != nil {
+				return err
+			}
+		}
+		for _, e := range excerpts(run) {
+			e.print(out)
+		}
+	}
+	return nil
+}
+
+// sections describes run as tables: its facts, its hooks, and its decisions if it has any.
+func sections(run *v1alpha1.HookRun, now time.Time) [][][]string {
+	all := [][][]string{factRows(run, now), hookRows(run, now)}
+	if len(run.Spec.Decisions) > 0 {
+		all = append(all, decisionRows(run))
+	}
+	return all
+}
+
+func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
+	when := func(t time.Time) string { return cmdutil.Timestamp(t) + " (" + cmdutil.Relative(t, now) + ")" }
+	s := summarize(run, now)
+	rows := [][]string{
+		{"Run:", run.Name},
+		{"Event:", eventOf(run)},
+		{"Object:", hookrun.Describe(run.Spec.Object) + nameSuffix(run)},
+		{"Requester:", run.Spec.Requester},
+		{"Phase:", s.phase},
+		{"Since:", when(run.CreationTimestamp.Time)},
+	}
+	if !s.until.IsZero() {
+		rows = append(rows, []string{"Until:", when(s.until)})
+	} else if s.untilWhat != "" {
+		rows = append(rows, []string{"Until:", "a skip, a retry or a newer change"})
+	}
+	if run.Spec.Mode == v1alpha1.ModeAudit {
+		rows = append(rows, []string{"Mode:", "Audit: nothing was held, and no subscriber was called"})
+	} else if run.Spec.Hold == v1alpha1.HoldReconcile {
+		rows = append(rows, []string{"Hold:", "Reconcile: the request was accepted, with the object paused"})
+	}
+	for _, step := range run.Status.Steps {
+		if job := step.Job; job.Name != "" {
+			rows = append(rows, []string{"Job:", fmt.Sprintf("%s/%s (hook %s)", job.Namespace, job.Name, step.Hook)})
+		}
+	}
+	if run.Status.Cancelled != "" {
+		rows = append(rows, []string{"Message:", run.Status.Message})
+	}
+	return rows
+}
+
+func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
+	rows := [][]string{{"HOOK", "SUBSCRIBER", "STATE", "DEADLINE", "MESSAGE"}}
+	inTurn := func(a, b v1alpha1.RunHook) int { return cmp.Compare(a.Order, b.Order) }
+	for _, hook := range slices.SortedStableFunc(slices.Values(run.Spec.Hooks), inTurn) {
+		var state, message string
+		if condition := meta.FindStatusCondition(run.Status.Conditions, hook.Name); condition != nil {
+			state, message = condition.Reason, condition.Message
+		}
+		rows = append(rows, []string{hook.Name, string(hook.Subscriber), state, cmdutil.Relative(hookrun.HookDeadline(run, hook.Name), now), message})
+	}
+	return rows
+}
+
+func decisionRows(run *v1alpha1.HookRun) [][]string {
+	rows := [][]string{{"DECISION", "HOOK", "USER", "REASON"}}
+	for i, d := range run.Spec.Decisions {
+		decision := string(d.Action)
+		if i >= run.Status.ObservedDecisions {
+			decision += " (not yet seen by the operator)"
+		}
+		rows = append(rows, []string{decision, d.Hook, d.User, d.Reason})
+	}
+	return rows
+}

@@ -1,0 +1,77 @@
+package hookcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/query"
+	"interlock.dev/interlock/internal/install"
+)
+
+// parseSubjects reads the arguments of a command about runs. It takes a bare word for a run's name, unless the first is a type.
+func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cmdutil.Selection, args []string) ([]query.Subject, error) {
+	if s.Selector == "" && len(args) > 0 {
+		switch typed := isType(a, args[0]); {
+		case typed && len(args) == 1:
+			return nil, cmdutil.Usagef("%s is a type: name an object, as in %[1]s/NAME, or select some with -l", args[0])
+		case !typed:
+			args = slices.Clone(args)
+			for i, arg := range args {
+				if !strings.Contains(arg, "/") {
+					args[i] = "hookruns." + v1alpha1.GroupVersion.Group + "/" + arg
+				}
+			}
+		}
+	}
+	infos, err := a.Resolve(c, s, args)
+	if err != nil {
+		// That Interlock is not installed, or that its runs may not be read, explains more.
+		return nil, cmp.Or(query.CanList(ctx, c), err)
+	}
+	subjects := make([]query.Subject, len(infos))
+	for i, info := range infos {
+		subjects[i] = query.Subject{GroupKind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}
+	}
+	return subjects, nil
+}
+
+func isType(a *cmdutil.App, word string) bool {
+	mapper, err := a.Connection.ToRESTMapper()
+	if err != nil || strings.Contains(word, "/") {
+		return false
+	}
+	known := func(resource schema.GroupVersionResource) bool {
+		kinds, _ := mapper.KindsFor(resource)
+		return len(kinds) > 0
+	}
+	versioned, plain := schema.ParseResourceArg(strings.ToLower(word))
+	return known(plain.WithVersion("")) || versioned != nil && known(*versioned)
+}
+
+// warnIfDisarmed is silent if it cannot tell: most users may not read CRDs.
+func warnIfDisarmed(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster) {
+	if installation, err := install.ReadInstallation(ctx, c); err == nil && installation.Disarmed != "" {
+		a.Warnf("Interlock was disarmed %s, and holds nothing until `%s rearm`.", installation.Disarmed, a.Name)
+	}
+}
+
+// withHint adds to an error of package query the command or flag that helps.
+func withHint(a *cmdutil.App, err error) error {
+	switch {
+	case errors.Is(err, query.ErrAmbiguous):
+		return cmdutil.Usagef("%w; name one with --hook", err)
+	case errors.As(err, &query.NoSuchRunError{}):
+		return fmt.Errorf("%w; see `%s runs -A --all`, or name the held object as TYPE/NAME", err, a.Name)
+	case errors.As(err, &query.NotHeldError{}):
+		return fmt.Errorf("%w; see `%s runs -A`", err, a.Name)
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package movecmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/move"
+	"interlock.dev/interlock/internal/readiness"
+)
+
+// moveItem is an item of -o json. State, message and rule are the verdict at the target, once the move is done.
+type moveItem struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Namespace  string          `json:"namespace"`
+	Name       string          `json:"name"`
+	Action     move.Action     `json:"action"`
+	Reason     string          `json:"reason,omitempty"`
+	Problems   []string        `json:"problems,omitempty"`
+	State      readiness.State `json:"state,omitempty"`
+	Message    string          `json:"message,omitempty"`
+	Rule       string          `json:"rule,omitempty"`
+}
+
+// printMove prints a plan, or with verdicts what came of it.
+func printMove(out io.Writer, f cmdutil.Format, plan *move.Plan, verdicts map[kube.ID]readiness.Verdict) error {
+	items := make([]moveItem, len(plan.Entries))
+	for i, e := range plan.Entries {
+		v := verdicts[e.ID]
+		items[i] = moveItem{
+			strings.TrimPrefix(e.Group+"/"+e.Version, "/"), e.Kind, e.Namespace, e.Name,
+			e.Action, strings.Join(e.Notes, "; "), e.Problems, v.State, v.Message, v.Rule,
+		}
+	}
+	if f != cmdutil.FormatText {
+		return cmdutil.PrintItems(out, f, items)
+	}
+	if len(items) == 0 {
+		return nil
+	}
+	t := cmdutil.NewTable(out)
+	row := func(namespace, object, action, state, note string) {
+		cells := []string{namespace, object, action, state, note}
+		if verdicts == nil {
+			cells = slices.Delete(cells, 3, 4)
+		}
+		t.Row(cells...)
+	}
+	row("NAMESPACE", "OBJECT", "ACTION", "AT THE TARGET", "NOTE")
+	for i, item := range items {
+		row(item.Namespace, strings.ToLower(plan.Entries[i].GroupKind().String())+"/"+item.Name, string(item.Action), string(item.State), cmp.Or(item.Message, item.Reason))
+	}
+	return t.Flush()
+}
+
+func countActions(plan *move.Plan) string {
+	counts := map[move.Action]int{}
+	for _, e := range plan.Entries {
+		counts[e.Action]++
+	}
+	return fmt.Sprintf("Move %s, copy %d and leave %d", cmdutil.Count(counts[move.Move], "object"), counts[move.Copy], counts[move.Leave])
+}

@@ -1,0 +1,173 @@
+package readycmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/text"
+	"interlock.dev/interlock/internal/wait"
+)
+
+const acceptMoved = "Moved"
+
+type waitOptions struct {
+	jobOptions
+	timeout               time.Duration
+	until, failOn, accept []string
+}
+
+func Wait(a *cmdutil.App) *cobra.Command {
+	var o waitOptions
+	cmd := &cobra.Command{
+		Use:   "wait (TYPE/NAME... | TYPE[,TYPE]... (NAME... | -l SELECTOR | --all) | -f FILE)",
+		Short: "Wait until objects are ready, or one fails",
+		Long: `Wait until objects of any kind are all ready, or one fails. Nothing need be installed in the cluster.
+
+Objects, and even their kinds, may arrive late. Stale status is never believed.
+The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 3 at the timeout.
+
+--for and --fail-on take condition=TYPE[=STATUS], jsonpath=PATH[=VALUE], cel=EXPRESSION, create and delete.`,
+		Example: a.Examples("wait deploy/web job/migrate", "wait -f manifests/ --timeout 10m", "wait deploy,sts -l app=shop",
+			"wait database/orders --for condition=Online --fail-on condition=Broken", "wait pvc --all --for delete"),
+		ValidArgsFunction: a.CompleteTypes,
+		RunE:              cmdutil.Action(func(ctx context.Context, args []string) error { return runWait(ctx, a, o, args) }),
+	}
+	o.AddFlags(cmd)
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "Give up after this long; 0 checks once")
+	cmd.Flags().StringArrayVar(&o.until, "for", nil, "Wait for this in the place of Ready; if repeated, for all")
+	cmd.Flags().StringArrayVar(&o.failOn, "fail-on", nil, "Also fail on this; if repeated, on any")
+	cmd.Flags().StringSliceVar(&o.accept, "accept", nil, "Also count this as done: Suspended, or Moved for a Ready status that a move has copied")
+	cmdutil.CompleteFlag(cmd, "accept", cobra.FixedCompletions([]string{string(readiness.Suspended), acceptMoved}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (o *waitOptions) Validate(args []string) error {
+	if err := o.jobOptions.Validate(args); err != nil {
+		return err
+	}
+	if o.timeout < 0 {
+		return cmdutil.Usagef("--timeout cannot be negative")
+	}
+	if len(args) == 1 && !strings.Contains(args[0], "/") && !o.all && o.Selector == "" && o.fieldSelector == "" {
+		return cmdutil.Usagef("%s is a type: name an object, as in %[1]s/NAME, or select some with -l or --all", args[0])
+	}
+	return nil
+}
+
+func (o *waitOptions) goal() (goal wait.Goal, err error) {
+	for _, state := range o.accept {
+		switch {
+		case strings.EqualFold(state, string(readiness.Suspended)):
+			goal.AcceptSuspended = true
+		case strings.EqualFold(state, acceptMoved):
+			goal.AcceptMoved = true
+		default:
+			return goal, fmt.Errorf("--accept takes only Suspended and Moved, not %q", state)
+		}
+	}
+	if goal.For, err = parseConditions("--for", o.until); err != nil {
+		return goal, err
+	}
+	if goal.FailOn, err = parseConditions("--fail-on", o.failOn); err != nil {
+		return goal, err
+	}
+	return goal, goal.Validate()
+}
+
+func parseConditions(flag string, values []string) ([]wait.Condition, error) {
+	conditions := make([]wait.Condition, len(values))
+	for i, value := range values {
+		var err error
+		if conditions[i], err = wait.ParseCondition(value); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", flag, value, err)
+		}
+	}
+	return conditions, nil
+}
+
+func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) error {
+	if err := o.Validate(args); err != nil {
+		return err
+	}
+	goal, err := o.goal()
+	if err != nil {
+		return cmdutil.WithCode(cmdutil.ExitUsage, err)
+	}
+	limited := ctx
+	if o.timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+	}
+	in, err := readJobInput(limited, a, o.jobOptions)
+	if err != nil {
+		return err
+	}
+	c, err := a.Connect(ctx) // Events are read after the timeout
+	if err != nil {
+		return err
+	}
+	job, err := newJob(limited, a, c, o.jobOptions, args, in)
+	if err != nil {
+		return err
+	}
+
+	var report wait.Report
+	if o.timeout == 0 {
+		report, err = job.Check(ctx, goal)
+	} else {
+		progress := newProgress(a)
+		job.Notify = progress.note
+		report, err = job.Wait(limited, goal, progress.show)
+		progress.erase()
+	}
+	if err != nil {
+		return jobError(err)
+	}
+	if report.Outage == nil {
+		job.AddEvents(ctx, report.Items)
+	}
+	if err := printEnd(a, o, report); err != nil {
+		return err
+	}
+	return endOf(report, o.timeout)
+}
+
+// printEnd shows all objects after a success, and otherwise those that stood in its way.
+func printEnd(a *cmdutil.App, o waitOptions, report wait.Report) error {
+	switch {
+	case o.output != cmdutil.FormatText:
+		return cmdutil.PrintItems(a.Out, o.output, report.Items)
+	case report.Outcome == wait.Done:
+		for _, lack := range report.Lacks {
+			a.Notef("Done: %s.", lack)
+		}
+		return cmdutil.PrintStates(a.Out, report.Items, o.AllNamespaces, false)
+	}
+	return cmdutil.PrintStates(a.Out, report.Unfinished(), o.AllNamespaces || cmdutil.SpansNamespaces(report.Items), false)
+}
+
+// endOf words the outcome in a line that stands alone, since it may be all of a pipeline's log that is read.
+func endOf(report wait.Report, timeout time.Duration) error {
+	when := "timed out after " + text.Duration(timeout)
+	if timeout == 0 {
+		when = "not done"
+	}
+	switch {
+	case report.Outcome == wait.Done:
+		return nil
+	case report.Outcome == wait.Failed:
+		first := report.Unfinished()[0]
+		return fmt.Errorf("%s has failed: %s", nameOf(first, true), first.Message)
+	case report.Outage != nil:
+		return cmdutil.WithCode(cmdutil.ExitCluster, fmt.Errorf("%s, out of touch with the cluster: %w", when, report.Outage))
+	}
+	return cmdutil.WithCode(cmdutil.ExitTimeout, errors.New(when+": "+standing(report)))
+}
