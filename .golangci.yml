@@ -17,6 +17,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/gomega] # for the tests' helpers under test/
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,27 +7,43 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image test test-newest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image unit test e2e test-newest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 # Without Go plugins, which kustomize could load, the linker drops a third of the code. So it does without cgo.
+TAGS = kustomize_disable_go_plugin_support
+
 build: ## Build bin/interlock and bin/interlock-libvirt
-	go build -tags kustomize_disable_go_plugin_support -o bin/ ./cmd/...
+	go build -tags $(TAGS) -o bin/ ./cmd/...
 
 image: ## Build bin/interlock-image.tar with no container engine: make image IMAGE=REPOSITORY ARCH=arm64
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -o bin/image/interlock \
 		-ldflags '-s -w -X interlock.dev/interlock/internal/cli.version=$(VERSION)' ./cmd/interlock
 	go -C tools/image run . -binary '$(CURDIR)/bin/image/interlock' -arch $(ARCH) -tag $(IMAGE):$(VERSION) -out '$(CURDIR)/bin/interlock-image.tar'
 
-# Go's test cache cannot see that a test runs bin/interlock, hence -count=1. The longest package starts first.
-# The control planes inherit GOGC, which trades memory for processor time.
-test: controlplane ## Run all tests, end-to-end ones included
-	GOGC=$${GOGC:-400} go test -count=1 -timeout 30m ./test/... ./...
+# packages lists those with tests of level $(1); see test/level.
+packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'level\.$(1)\b' ./internal ./pkg ./test)))
 
-test-newest: ## Run all tests against the newest Kubernetes, which is built once: about 10 minutes on two cores
-	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test
+# Go's test cache cannot see what a test's processes read, hence -count=1.
+test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 30m
+
+unit: ## Run the tests that start no process
+	@go build -o bin/noexec ./test/level/noexec
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' ./...
+
+test: unit ## Run the unit and integration tests
+	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl
+	@go build -tags $(TAGS) -o bin/ ./cmd/interlock
+	$(call test-level,integration) -p 2 ./test/integration $(call packages,Integration)
+
+# One package at a time, since each runs several control planes. They inherit GOGC, which trades memory for processor time.
+e2e: build controlplane ## Test the real binaries, the chart, Cluster API, the demo and the manual
+	GOGC=$${GOGC:-200} $(call test-level,e2e) -p 1 $(call packages,E2E)
+
+test-newest: ## Run all three levels against the newest Kubernetes, which is built once: about 10 minutes on two cores
+	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test e2e
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/machines/libvirt

@@ -21,6 +21,7 @@ import (
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 var dataField = profile.Setting{Path: []string{"data", "mode"}, Value: "paused"}
@@ -78,6 +79,7 @@ func (c crashing) Patch(ctx context.Context, object client.Object, patch client.
 }
 
 func TestWriter(t *testing.T) {
+	level.Require(t, level.Integration)
 	log.SetLogger(logr.Discard())
 	cluster, err := sandbox.Start(t.Context(), sandbox.Options{})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())

@@ -13,6 +13,8 @@ import (
 
 	"interlock.dev/interlock/internal/machines"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 const fleetSet = `---
@@ -24,6 +26,7 @@ const fleetSet = `---
 
 // This test has an API server to itself, since it starts with no kind of machine, and Nodes have no namespace.
 func TestMachines(t *testing.T) {
+	level.Require(t, level.E2E)
 	t.Parallel()
 	bare, err := sandbox.Start(t.Context(), sandbox.Options{})
 	if err != nil {
@@ -53,14 +56,11 @@ func TestMachines(t *testing.T) {
 
 	t.Run("the page's examples, in v1beta1", func(t *testing.T) {
 		u := newTerminal(t, bare.Identity)
-		page, err := os.ReadFile("../../docs/machines.md")
-		u.Expect(err).NotTo(HaveOccurred())
-		blocks := codeBlock.FindAllStringSubmatch(string(page), -1)
-		u.Expect(blocks).To(HaveLen(2))
-		for i, block := range blocks {
-			line, want, _ := strings.Cut(strings.TrimPrefix(block[2], "$ interlock "), "\n")
-			got := u.exits([]int{exitFailed, exitDone}[i], line)
-			u.Expect(got.stdout + got.stderr).To(Equal(want))
+		examples := doctest.Read(t, "docs/machines.md").Examples()
+		u.Expect(examples).To(HaveLen(2))
+		for i, example := range examples {
+			got := u.exits([]int{exitFailed, exitDone}[i], strings.TrimPrefix(example.Command, "interlock "))
+			u.Expect(got.stdout + got.stderr).To(Equal(example.Output))
 		}
 	})
 

@@ -11,11 +11,13 @@ import (
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // This test has an API server to itself, since it starts with nothing installed and restarts it.
 // With no operator to tidy up, its runs stay as they are written.
 func TestWithNoOperator(t *testing.T) {
+	level.Require(t, level.E2E)
 	t.Parallel()
 	bare, err := sandbox.Start(t.Context(), sandbox.Options{})
 	if err != nil {

@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"os"
-	"os/exec"
-	"regexp"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 // In the README's output, "..." stands for anything.
 func TestExamplesInReadme(t *testing.T) {
+	level.Require(t, level.E2E)
 	t.Parallel()
 	g := NewWithT(t)
 	cluster, err := sandbox.Start(t.Context(), sandbox.Options{SimulatedPods: true}) // as `interlock sandbox` does
@@ -25,32 +24,14 @@ func TestExamplesInReadme(t *testing.T) {
 	t.Cleanup(driver.Stop)
 	bin, err := cluster.BinDir(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
-	page, err := os.ReadFile("../../README.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	// Those pages' quick starts need such a cluster too.
-	reconcilers, err := os.ReadFile("../../docs/reconciler.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	drivers, err := os.ReadFile("../../docs/machine-drivers.md")
-	g.Expect(err).NotTo(HaveOccurred())
 
-	ran := 0
-	for _, block := range codeBlock.FindAllStringSubmatch(string(page)+string(reconcilers)+string(drivers), -1) {
-		for _, example := range strings.Split(block[2], "$ ")[1:] {
-			line, want, _ := strings.Cut(example, "\n")
-			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", line)
-			cmd.Dir, cmd.Env = "../..", append(cluster.Env(), "PATH="+bin)
-			out, _ := cmd.CombinedOutput() // some are meant to fail, and say so
-			g.Expect(string(out)).To(MatchRegexp("(?s)^"+strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")+"$"), line)
-			ran++
-		}
+	// The quick starts of those pages need such a cluster too.
+	for _, page := range []string{"README.md", "docs/reconciler.md", "docs/machine-drivers.md"} {
+		doctest.Read(t, page).Run(doctest.Shell{Env: append(cluster.Env(), "PATH="+bin), MayFail: true})
 	}
-	g.Expect(ran).To(BeNumerically(">", 0))
-
-	migrating, err := os.ReadFile("../../docs/migrating.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	for _, block := range yamlBlock.FindAllStringSubmatch(string(reconcilers)+string(drivers)+string(migrating), -1) {
-		if strings.Contains(block[1], "kind: Reconciler") || strings.Contains(block[1], "kind: MachineDriver") {
-			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block[1])
+	for _, page := range []string{"docs/reconciler.md", "docs/machine-drivers.md", "docs/migrating.md"} {
+		for _, block := range doctest.Read(t, page).BlocksWith("yaml", "kind: (Reconciler|MachineDriver)") {
+			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block)
 		}
 	}
 }

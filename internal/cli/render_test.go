@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,14 +9,14 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"interlock.dev/interlock/internal/kube/manifest"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 const (
 	webApps   = "../../examples/reconciler/"
 	webAppCRD = "-f " + webApps + "crd.yaml -f " + webApps + "reconciler.yaml"
 )
-
-var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 // render gives the documents on standard input. The kubeconfig is one that cannot be read.
 func render(t *testing.T, flags string, documents ...string) result {
@@ -45,6 +43,7 @@ func noteDefinition(scope, status string) string {
 }
 
 func TestRenderPrintsChildrenWithTheDefaultsOfTheCRD(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
 	got := render(t, "-n prod -f "+webApps, `{apiVersion: example.com/v1, kind: WebApp, metadata: {name: solo, namespace: dev}, spec: {image: a, replicas: 1}}`)
 	g.Expect(got.stderr).To(BeEmpty())
@@ -59,10 +58,10 @@ func TestRenderPrintsChildrenWithTheDefaultsOfTheCRD(t *testing.T) {
 }
 
 func TestRenderTheExampleInDocs(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/reconciler.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(render(t, "-o json", note("name: a, uid: u"), yamlBlock.FindStringSubmatch(string(page))[1]).stdout).To(MatchJSON(`{
+	example := doctest.Read(t, "docs/reconciler.md").Blocks("yaml")[0]
+	g.Expect(render(t, "-o json", note("name: a, uid: u"), example).stdout).To(MatchJSON(`{
 		"items": [{"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": "hello"}, "metadata": {"name": "a", "namespace": "default", "ownerReferences": [
 			{"apiVersion": "example.com/v1", "kind": "Note", "name": "a", "uid": "u", "controller": true, "blockOwnerDeletion": true}]}}],
 		"parents": [{"apiVersion": "example.com/v1", "kind": "Note", "metadata": {"name": "a", "namespace": "default", "uid": "u"},
@@ -70,6 +69,7 @@ func TestRenderTheExampleInDocs(t *testing.T) {
 }
 
 func TestRenderOutcomes(t *testing.T) {
+	level.Require(t, level.Integration)
 	a, b, idle := note("name: a"), note("name: b"), notes("", "return {}")
 	lists := notes("{kind: ConfigMap}", `return {"status": {"of": parent.metadata.name + ":" + ",".join(children["ConfigMap.v1"].keys())}}`)
 	configMap := func(metadata string) string {

@@ -18,6 +18,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // The tests that need an operator share one, with its control plane. Those that disarm it are not parallel.
@@ -49,7 +50,7 @@ type terminal struct {
 
 func newTerminal(t *testing.T, identity *sandbox.Identity) terminal {
 	g := NewWithT(t)
-	g.SetDefaultEventuallyTimeout(time.Minute)
+	g.SetDefaultEventuallyTimeout(level.Timeout)
 	g.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	return terminal{g, t, identity}
 }
@@ -110,6 +111,7 @@ type stage struct {
 
 func newStage(t *testing.T, namespace string) stage {
 	t.Helper()
+	level.Require(t, level.E2E)
 	if err := startShared(); err != nil {
 		t.Fatal(err)
 	}

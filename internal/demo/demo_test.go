@@ -14,6 +14,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 func TestStory(t *testing.T) {
@@ -47,11 +49,7 @@ func TestStory(t *testing.T) {
 		rest = rest[at[1]:]
 	}
 
-	readme, err := os.ReadFile("../../README.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	excerpt := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
-	g.Expect(excerpt).To(HaveLen(2))
-	g.Expect(string(output)).To(MatchRegexp("(?s)" + strings.ReplaceAll(regexp.QuoteMeta(string(excerpt[1])), `\.\.\.`, ".*")))
+	g.Expect(string(output)).To(doctest.MatchOutput("..." + doctest.Read(t, "README.md").Blocks("text")[0] + "..."))
 }
 
 // The demo checks each of its steps itself.
@@ -150,6 +148,7 @@ func installed(t *testing.T, args ...string) *exec.Cmd {
 
 // inCheckout prepares interlock as make runs it. When the test ends, it checks that nothing is left behind.
 func inCheckout(t *testing.T, args ...string) *exec.Cmd {
+	level.Require(t, level.E2E)
 	g := NewWithT(t)
 	kubeconfig, tmp := filepath.Join(t.TempDir(), "kubeconfig"), t.TempDir()
 	program, err := sandbox.Interlock(t.Context())

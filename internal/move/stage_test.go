@@ -27,6 +27,7 @@ import (
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // The kinds of the tests' graphs. A paused Fleet waits with its teardown, and a paused Ship does not.
@@ -56,7 +57,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// One move at a time leaves a core idle between its steps.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
 	log.SetLogger(logr.Discard())
@@ -128,8 +129,9 @@ type place struct {
 
 func newStage(t *testing.T) *stage {
 	t.Helper()
+	level.Require(t, level.E2E)
 	s := &stage{WithT: NewWithT(t), t: t, ns: fmt.Sprint("ns", namespaces.Add(1))}
-	s.SetDefaultEventuallyTimeout(2 * time.Minute)
+	s.SetDefaultEventuallyTimeout(level.Timeout)
 	s.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	s.Expect(startClusters()).To(Succeed())
 	s.from, s.to = place{&origin, s}, place{&home, s}

@@ -23,6 +23,7 @@ import (
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // catalogueStage is an API server that serves a kind for every pattern of the catalogue's switches.
@@ -53,6 +54,7 @@ func fromYAML(g *WithT, format string, args ...any) *unstructured.Unstructured {
 }
 
 func newCatalogueStage(t *testing.T) catalogueStage {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
 	log.SetLogger(logr.Discard())
 	cluster, err := sandbox.Start(t.Context(), sandbox.Options{})
@@ -81,7 +83,7 @@ func newCatalogueStage(t *testing.T) catalogueStage {
 		}
 	}
 	for _, kind := range defined {
-		g.Eventually(func() error { _, err := kinds.Resolve(t.Context(), kind); return err }, time.Minute, 50*time.Millisecond).Should(Succeed())
+		g.Eventually(func() error { _, err := kinds.Resolve(t.Context(), kind); return err }, level.Timeout, 50*time.Millisecond).Should(Succeed())
 	}
 	return catalogueStage{c, Client{Writer: claim.Writer{Client: c, Live: c}, Profiles: profile.NewSet(nil, nil), Objects: kinds}}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube/manifest"
+	"interlock.dev/interlock/test/doctest"
 )
 
 // categoryIsKind gives a kind the category of its own name, so that a Composite is a composite.
@@ -280,9 +280,8 @@ func TestDocsListTheCataloguesSwitches(t *testing.T) {
 		effect := strings.Trim(sw.Effect+"; "+sw.OnResume, "; ")
 		table += fmt.Sprintf("| %s | %s | %s | %s | %s | %s |\n", kinds, section, setting, map[bool]string{true: "yes", false: "no"}[sw.Acknowledges()], sw.OnDelete, effect)
 	})
-	page, err := os.ReadFile("../../docs/switches.md")
-	if err != nil || !strings.Contains(string(page), "\n\n"+table+"\n") {
-		t.Errorf("docs/switches.md (read error: %v) should have this table:\n%s", err, table)
+	if !strings.Contains(doctest.Read(t, "docs/switches.md").Text, "\n\n"+table+"\n") {
+		t.Errorf("docs/switches.md should have this table:\n%s", table)
 	}
 }
 

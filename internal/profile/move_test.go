@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/test/doctest"
 )
 
 func TestMoveRules(t *testing.T) {
@@ -48,10 +48,7 @@ func TestMoveRules(t *testing.T) {
 
 func TestTheMoveRuleInTheDocumentation(t *testing.T) {
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/move.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := doctest.Read(t, "docs/move.md").Blocks("yaml")[0]
 	rules, err := ReadPath("-", strings.NewReader(example))
 	g.Expect(err).NotTo(HaveOccurred())
 	check := func(spec string) error {

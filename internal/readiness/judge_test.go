@@ -15,6 +15,7 @@ import (
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/kube/manifest"
 	"interlock.dev/interlock/internal/profile"
+	"interlock.dev/interlock/test/level"
 )
 
 func parse(t *testing.T, documents ...string) []*unstructured.Unstructured {
@@ -180,6 +181,7 @@ func TestDescendantsAreNeededOnlyByScriptsThatReadThem(t *testing.T) {
 }
 
 func TestCELInAnAnnotationIsBoundedInTimeAndMemory(t *testing.T) {
+	level.Require(t, level.Integration)
 	t.Parallel()
 	const limited = "Unknown: ...passed the limit..."
 	for name, tc := range map[string]struct{ source, want string }{

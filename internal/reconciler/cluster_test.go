@@ -21,6 +21,7 @@ import (
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/pkg/engine"
+	"interlock.dev/interlock/test/level"
 )
 
 var (
@@ -56,6 +57,7 @@ type space struct {
 }
 
 func newSpace(t *testing.T) *space {
+	level.Require(t, level.Integration)
 	c, err := connect()
 	s := &space{WithT: NewWithT(t), t: t, client: c, parent: questionIn(t, fmt.Sprint("space-", namespaces.Add(1))).parent}
 	s.Expect(err).NotTo(HaveOccurred())

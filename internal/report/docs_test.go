@@ -1,8 +1,6 @@
 package report
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -11,29 +9,18 @@ import (
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
-
-func blocksOfThePage(g Gomega) (example, kapp string) {
-	page, err := os.ReadFile("../../docs/report.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	g.Expect(blocks).To(HaveLen(2))
-	return blocks[0][1], blocks[1][1]
-}
-
-// The end-to-end tests apply that file.
-func TestThePageShowsTheExample(t *testing.T) {
-	g := NewWithT(t)
-	example, _ := blocksOfThePage(g)
-	g.Expect(os.ReadFile("../../examples/profiles/deployments.yaml")).To(BeEquivalentTo(example))
-}
 
 // The Judge has kinder ways than kapp to say Progressing: for stale status, and for a script that reads an absent
 // field, which kapp counts as a failure. So the objects have no status, and each message must be the script's own.
 func TestTheKappRuleOfThePage(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	_, config := blocksOfThePage(g)
-	rules, err := readiness.ReadRules([]string{"-"}, strings.NewReader(config))
+	blocks := doctest.Read(t, "docs/report.md").Blocks("yaml")
+	g.Expect(blocks).To(HaveLen(2), "the Profile, and the rule")
+	rules, err := readiness.ReadRules([]string{"-"}, strings.NewReader(blocks[1]))
 	g.Expect(err).NotTo(HaveOccurred())
 	judge := &readiness.Judge{Profiles: profile.NewSet(rules, nil), Kinds: readiness.Definitions{}, Scripts: script.Isolated}
 

@@ -27,7 +27,7 @@ type Operator struct {
 // StartOperator installs the operator's RBAC rules, runs it under its own service account
 // and waits until it is ready. It needs [Options.Controllers].
 func (c *Cluster) StartOperator(ctx context.Context, args ...string) (*Operator, error) {
-	account, err := c.installOperatorRBAC(ctx)
+	account, err := c.InstallOperatorRBAC(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -63,9 +63,12 @@ var programs = []program{
 	{"helm", helmRelease, "tools/helm", "helm.sh/helm/v4/cmd/helm", 2},
 }
 
-// Build gets ahead of time every program that a sandbox may need, and tells log of each.
-func Build(ctx context.Context, log io.Writer) error {
+// Build gets the named programs ahead of time, or all that a sandbox may need, and tells log of each.
+func Build(ctx context.Context, log io.Writer, names ...string) error {
 	for _, p := range programs {
+		if len(names) > 0 && !slices.Contains(names, p.name) {
+			continue
+		}
 		if _, err := Program(ctx, log, p.name); err != nil {
 			return err
 		}

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/test/level"
 )
 
 // machine has an empty cache, nothing on its PATH, and a server of its own for downloads.
@@ -87,6 +89,7 @@ func (m *machine) cached() (names []string) {
 }
 
 func TestTheFirstSourceThatHasAProgramGivesIt(t *testing.T) {
+	level.Require(t, level.Integration)
 	sources := []struct {
 		content, says string
 		offer         func(*machine)
@@ -124,6 +127,7 @@ func TestTheFirstSourceThatHasAProgramGivesIt(t *testing.T) {
 }
 
 func TestOneInstallFromCondaForgeServesAllWhoAsk(t *testing.T) {
+	level.Require(t, level.Integration)
 	m := newMachine(t)
 	m.has("micromamba", fakeMicromamba)
 	names := []string{"kubectl", "kube-apiserver", "kubectl"}
@@ -140,6 +144,7 @@ func TestOneInstallFromCondaForgeServesAllWhoAsk(t *testing.T) {
 }
 
 func TestAFailedInstallLeavesNothing(t *testing.T) {
+	level.Require(t, level.Integration)
 	m := newMachine(t)
 	m.has("micromamba", fakeMicromamba+"\necho the disk is full; exit 1")
 	m.publishKubectl()
@@ -149,6 +154,7 @@ func TestAFailedInstallLeavesNothing(t *testing.T) {
 }
 
 func TestWhatOnlyABuildGivesIsNotFetched(t *testing.T) {
+	level.Require(t, level.Integration)
 	m := newMachine(t)
 	m.has("micromamba", fakeMicromamba)
 	m.has("go", fakeGo)

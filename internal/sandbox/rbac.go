@@ -16,8 +16,8 @@ import (
 	"interlock.dev/interlock/internal/operator/manifests"
 )
 
-// installOperatorRBAC does what an administrator would, and returns the operator's service account.
-func (c *Cluster) installOperatorRBAC(ctx context.Context) (*Identity, error) {
+// InstallOperatorRBAC does what an administrator would, and returns the operator's service account.
+func (c *Cluster) InstallOperatorRBAC(ctx context.Context) (*Identity, error) {
 	if !c.opts.Controllers {
 		return nil, errors.New("the operator's ClusterRole is aggregated by a controller: start the sandbox with Options.Controllers")
 	}

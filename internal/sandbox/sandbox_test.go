@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"interlock.dev/interlock/test/level"
 )
 
 func TestMain(m *testing.M) {
@@ -40,6 +42,7 @@ func kubectl(t *testing.T, as *Identity, args string) string {
 }
 
 func TestCluster(t *testing.T) {
+	level.Require(t, level.E2E)
 	g := NewWithT(t)
 	home := withBrokenSettings(t)
 
@@ -63,7 +66,7 @@ func TestCluster(t *testing.T) {
 
 		kubectl(t, c.Identity, "create rolebinding auditors --clusterrole view --group auditors")
 		g.Expect(c.AwaitAggregatedRoles(t.Context())).To(Succeed())
-		g.Eventually(list, time.Minute).Should(Succeed())
+		g.Eventually(list, level.Timeout).Should(Succeed())
 	})
 
 	t.Run("a service account is itself, by config and by kubeconfig", func(t *testing.T) {
@@ -128,6 +131,7 @@ func TestCluster(t *testing.T) {
 }
 
 func TestSimulatedPods(t *testing.T) {
+	level.Require(t, level.E2E)
 	g := NewWithT(t)
 	c, err := Start(t.Context(), Options{SimulatedPods: true})
 	g.Expect(err).NotTo(HaveOccurred())

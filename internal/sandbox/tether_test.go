@@ -14,6 +14,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/test/level"
 )
 
 const (
@@ -43,6 +45,7 @@ func runUntil(ending string) {
 }
 
 func TestNothingIsLeftBehind(t *testing.T) {
+	level.Require(t, level.E2E)
 	for ending, sig := range map[string]syscall.Signal{"Stop": 0, "Ctrl-C": syscall.SIGINT, "kill -9": syscall.SIGKILL} {
 		t.Run(ending, func(t *testing.T) {
 			t.Parallel()

@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"testing"
 	"time"
+
+	"interlock.dev/interlock/test/level"
 )
 
 func TestClip(t *testing.T) {
@@ -35,6 +37,7 @@ func TestDurationIsSpelledAsInAManifest(t *testing.T) {
 }
 
 func TestShellWordReachesAShellUnchanged(t *testing.T) {
+	level.Require(t, level.Integration)
 	for _, want := range []string{"deployment.apps/web", "", "a b", "it's", "$(id)", "`id`", "a;b", "*", "~", "a\nb", "A=b"} {
 		if got, err := exec.Command("/bin/sh", "-c", "printf '%s|' "+ShellWord(want)).Output(); err != nil || string(got) != want+"|" {
 			t.Errorf("ShellWord(%q) arrived as %q, %v", want, got, err)

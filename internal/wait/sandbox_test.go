@@ -15,6 +15,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // The tests of the real binary share a cluster that has nothing of Interlock's. Those that disturb it are not parallel.
@@ -45,11 +46,12 @@ type stage struct {
 
 func newStage(t *testing.T) stage {
 	t.Helper()
+	level.Require(t, level.E2E)
 	if err := startShared(); err != nil {
 		t.Fatal(err)
 	}
 	s := stage{NewWithT(t), t, fmt.Sprint("test-", stages.Add(1)), shared.Identity}
-	s.SetDefaultEventuallyTimeout(time.Minute)
+	s.SetDefaultEventuallyTimeout(level.Timeout)
 	s.kubectl("create namespace " + s.namespace)
 	defineWidget.Do(func() { s.define("Widget", true) })
 	return s

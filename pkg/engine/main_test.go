@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/level"
 )
 
 // All tests share one control plane. Each has its own API group, namespace, manager and engine.
@@ -27,6 +28,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if !level.Selected(level.Integration) {
+		return
+	}
 	if err := runTests(m); err != nil {
 		log.Fatal(err)
 	}
@@ -35,7 +39,7 @@ func TestMain(m *testing.M) {
 func runTests(m *testing.M) (err error) {
 	ctrl.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	gomega.SetDefaultEventuallyTimeout(time.Minute)
+	gomega.SetDefaultEventuallyTimeout(level.Timeout)
 	gomega.SetDefaultEventuallyPollingInterval(10 * time.Millisecond)
 
 	if cluster, err = sandbox.Start(context.Background(), sandbox.Options{}); err != nil {

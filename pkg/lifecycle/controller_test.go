@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,6 +10,8 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/test/doctest"
 )
 
 // The tests of this file use the example controller and the interlock command as a person would.
@@ -37,15 +38,10 @@ func (s space) warnings(namespace string) (notes []string) {
 	return notes
 }
 
-// inDocs returns what the page shows in the block of that language which has text, as it would be in s.
+// inDocs returns the page's block of that language which has text, as it would be in s.
 func (s space) inDocs(language, text string) string {
-	for _, block := range blocksInDocs(s.t, language) {
-		if strings.Contains(block, text) {
-			return strings.ReplaceAll(strings.TrimSpace(block), "shop", s.name)
-		}
-	}
-	s.t.Fatalf("the docs have no %s block with %q", language, text)
-	return ""
+	block := doctest.Read(s.t, "docs/lifecycle.md").BlocksWith(language, text)[0]
+	return strings.ReplaceAll(strings.TrimSpace(block), "shop", s.name)
 }
 
 func TestWhatAChildMaintainsIsNotMadeAgainUntilItsParentResumes(t *testing.T) {
@@ -147,27 +143,4 @@ func TestAClustersPauseIsFollowedBothWaysOnceItsKindIsInstalled(t *testing.T) {
 	s.await(labelled, bePaused())
 	s.Expect(admin.Delete(t.Context(), cluster)).To(Succeed())
 	s.await(labelled, beRunning())
-}
-
-func blocksInDocs(t *testing.T, language string) (blocks []string) {
-	page, err := os.ReadFile("../../docs/lifecycle.md")
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		blocks = append(blocks, match[1])
-	}
-	NewWithT(t).Expect(blocks, err).NotTo(BeEmpty())
-	return blocks
-}
-
-func TestTheCodeInTheDocsIsFromTheExample(t *testing.T) {
-	g := NewWithT(t)
-	var source []byte
-	for _, file := range []string{"site.go", "page.go", "profile.yaml"} {
-		content, err := os.ReadFile(example + file)
-		g.Expect(err).NotTo(HaveOccurred())
-		source = append(source, content...)
-	}
-	unindented := strings.ReplaceAll(string(source), "\n\t", "\n")
-	for _, block := range append(blocksInDocs(t, "go"), blocksInDocs(t, "yaml")...) {
-		g.Expect(unindented).To(ContainSubstring(block))
-	}
 }

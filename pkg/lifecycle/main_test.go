@@ -27,6 +27,7 @@ import (
 
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/pkg/lifecycle"
+	"interlock.dev/interlock/test/level"
 )
 
 const (
@@ -41,6 +42,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if !level.Selected(level.E2E) {
+		return
+	}
 	if err := runTests(m); err != nil {
 		log.Fatal(err)
 	}
@@ -49,7 +53,7 @@ func TestMain(m *testing.M) {
 func runTests(m *testing.M) (err error) {
 	ctx := context.Background()
 	ctrl.SetLogger(logr.Discard())
-	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyTimeout(level.Timeout)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
 
 	const binary = "../../bin/example-controller"

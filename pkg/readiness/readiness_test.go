@@ -12,6 +12,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/pkg/readiness"
+	"interlock.dev/interlock/test/level"
 )
 
 func newJudge(t *testing.T, opts readiness.Options) *readiness.Judge {
@@ -43,6 +44,7 @@ func TestAMalformedProfileIsAnError(t *testing.T) {
 }
 
 func TestAnnotationScriptsRunOnlyByOption(t *testing.T) {
+	level.Require(t, level.Integration)
 	g, object := NewWithT(t), &corev1.ConfigMap{}
 	object.Annotations = map[string]string{"interlock.dev/ready-starlark": `def is_done(r): return {"done": True, "successful": True}`}
 	g.Expect(newJudge(t, readiness.Options{}).Verdict(t.Context(), object).State).To(Equal(readiness.Unknown))

@@ -14,6 +14,7 @@ import (
 
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
+	. "interlock.dev/interlock/test/harness"
 )
 
 const (
@@ -24,8 +25,8 @@ const (
 )
 
 // installProvider adds the CRDs and the inventory record of a provider, whose controller the test plays.
-func (s *stage) installProvider() {
-	s.t.Helper()
+func (s *scenario) installProvider() {
+	s.T.Helper()
 	for _, crd := range []struct{ apiVersion, kind, plural, scope, label string }{
 		{awsVersion, "AWSCluster", "awsclusters", "Namespaced", ""},
 		{eksVersion, "AWSManagedControlPlane", "awsmanagedcontrolplanes", "Namespaced", ""},
@@ -35,29 +36,29 @@ func (s *stage) installProvider() {
 		{"clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "providers", "Namespaced", ""},
 	} {
 		group, version, _ := strings.Cut(crd.apiVersion, "/")
-		s.apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		s.Apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 			metadata: {name: %[3]s.%[1]s, labels: {clusterctl.cluster.x-k8s.io: '', cluster.x-k8s.io/v1beta2: %[2]s, %[6]s}},
 			spec: {group: %[1]s, scope: %[5]s, names: {kind: %[4]s, plural: %[3]s}, versions: [{name: %[2]s, served: true, storage: true,
 				subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
 			group, version, crd.plural, crd.kind, crd.scope, crd.label))
 	}
-	s.Expect(s.admin.kubectl("wait crds --all --for condition=Established")).To(succeed())
-	s.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: `+providerNamespace+`}}`,
+	s.Expect(s.Admin.Kubectl("wait crds --all --for condition=Established")).To(ExitZero())
+	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: `+providerNamespace+`}}`,
 		`{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Provider, metadata: {name: infrastructure-aws, namespace: `+providerNamespace+`},
 			type: InfrastructureProvider, providerName: aws, version: v2.0.0}`)
 }
 
 // awsCluster makes Cluster prod, and one object for each way in which clusterctl comes to take one.
-func (s *stage) awsCluster() {
-	s.t.Helper()
-	create := func(apiVersion, kind, metadata, rest string) object {
-		return s.apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest))
+func (s *scenario) awsCluster() {
+	s.T.Helper()
+	create := func(apiVersion, kind, metadata, rest string) Object {
+		return s.Apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest))
 	}
-	ownedBy := func(o object) string {
+	ownedBy := func(o Object) string {
 		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %q}]", o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID())
 	}
-	setStatus := func(o object, status string) {
-		s.Expect(s.admin.kubectl(fmt.Sprintf("patch %s %s -n %s --subresource status --type merge -p", o.GetKind(), o.GetName(), s.ns), `{"status": `+status+`}`)).To(succeed())
+	setStatus := func(o Object, status string) {
+		s.Expect(s.Admin.Kubectl(fmt.Sprintf("patch %s %s -n %s --subresource status --type merge -p", o.GetKind(), o.GetName(), s.NS), `{"status": `+status+`}`)).To(ExitZero())
 	}
 	for _, name := range []string{"used", "spare"} {
 		identity := create(awsVersion, "AWSClusterStaticIdentity", "name: "+name+", finalizers: [example.com/in-use]", "spec: {secretRef: "+name+"}")
@@ -92,7 +93,7 @@ func (s *stage) awsCluster() {
 }
 
 // bindings says what the ClusterResourceSets have applied to the stage's Clusters, and when.
-func (s *stage) bindings() (specs string) {
+func (s *scenario) bindings() (specs string) {
 	for _, binding := range s.all(addonsVersion, "ClusterResourceSetBinding") {
 		specs += fmt.Sprint(binding.Object["spec"])
 	}
@@ -100,20 +101,20 @@ func (s *stage) bindings() (specs string) {
 }
 
 // arrivals returns the objects of the kinds that awsCluster makes, and a line for each with its owners and finalizers.
-func (s *stage) arrivals() (found []object, lines []string) {
-	s.t.Helper()
+func (s *scenario) arrivals() (found []Object, lines []string) {
+	s.T.Helper()
 	for _, kind := range []string{
 		"v1 ConfigMap", "v1 Secret", capiVersion + " Cluster", addonsVersion + " ClusterResourceSet", addonsVersion + " ClusterResourceSetBinding",
 		awsVersion + " AWSCluster", awsVersion + " AWSClusterStaticIdentity", awsVersion + " Host", awsVersion + " Image", eksVersion + " AWSManagedControlPlane",
 	} {
 		apiVersion, kind, _ := strings.Cut(kind, " ")
 		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": apiVersion, "kind": kind + "List"}}
-		s.Expect(s.client.List(s.t.Context(), list)).To(Succeed())
+		s.Expect(s.Client.List(s.T.Context(), list)).To(Succeed())
 		for _, o := range list.Items {
-			if !slices.Contains([]string{"", s.ns, providerNamespace}, o.GetNamespace()) || o.GetName() == "kube-root-ca.crt" {
+			if !slices.Contains([]string{"", s.NS, providerNamespace}, o.GetNamespace()) || o.GetName() == "kube-root-ca.crt" {
 				continue
 			}
-			line := strings.Replace(kube.IDOf(&o).String(), s.ns+"/", "", 1)
+			line := strings.Replace(kube.IDOf(&o).String(), s.NS+"/", "", 1)
 			for _, owner := range o.GetOwnerReferences() {
 				line += ", owned by " + owner.Kind + " " + owner.Name
 			}
@@ -127,32 +128,32 @@ func (s *stage) arrivals() (found []object, lines []string) {
 func TestAMoveTakesAllThatClusterctlTakes(t *testing.T) {
 	options := sandbox.Options{ClusterAPI: true}
 	source := ownCluster(t, options)
-	target, err := startCluster(options)
+	target, err := StartControlPlane(options)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(target.Stop)
-	stages := func() (from, to *stage) {
-		from = newStage(t, source, nil)
-		return from, from.sameNamespace(newStage(t, target, nil))
+	stages := func() (from, to *scenario) {
+		from = newScenario(t, source, nil)
+		return from, from.sameNamespace(newScenario(t, target, nil))
 	}
 
 	from, to := stages()
 	from.installProvider()
 	to.installProvider()
 	from.awsCluster()
-	output, err := from.Clusterctl(t.Context(), "move", "-n", from.ns, "--to-kubeconfig", to.Kubeconfig).CombinedOutput()
+	output, err := from.Clusterctl(t.Context(), "move", "-n", from.NS, "--to-kubeconfig", to.Kubeconfig).CombinedOutput()
 	from.Expect(err).NotTo(HaveOccurred(), "%s", output)
 	arrived, byClusterctl := to.arrivals()
 	from.Expect(byClusterctl).To(HaveLen(19))
-	for _, o := range slices.DeleteFunc(arrived, func(o object) bool { return o.GetNamespace() == to.ns }) {
+	for _, o := range slices.DeleteFunc(arrived, func(o Object) bool { return o.GetNamespace() == to.NS }) {
 		o.SetFinalizers(nil)
-		to.Expect(client.IgnoreNotFound(to.client.Update(t.Context(), o))).To(Succeed())
-		to.Expect(client.IgnoreNotFound(to.client.Delete(t.Context(), o))).To(Succeed())
+		to.Expect(client.IgnoreNotFound(to.Client.Update(t.Context(), o))).To(Succeed())
+		to.Expect(client.IgnoreNotFound(to.Client.Delete(t.Context(), o))).To(Succeed())
 	}
 
 	from, to = stages()
 	from.awsCluster()
 	applied := from.bindings()
-	from.Expect(from.admin.interlock("move clusters.cluster.x-k8s.io/prod --yes --timeout 30s --to-kubeconfig", to.Kubeconfig)).To(succeed())
+	from.Expect(from.Admin.Interlock("move clusters.cluster.x-k8s.io/prod --yes --timeout 30s --to-kubeconfig", to.Kubeconfig)).To(ExitZero())
 	_, byInterlock := to.arrivals()
 	from.Expect(byInterlock).To(ConsistOf(byClusterctl))
 	to.Expect(to.bindings()).To(Equal(applied), "nothing is applied a second time")
@@ -161,8 +162,8 @@ func TestAMoveTakesAllThatClusterctlTakes(t *testing.T) {
 	// What a Cluster that stays may be using stays with it.
 	from, to = stages()
 	from.awsCluster()
-	from.apply(`{apiVersion: ` + capiVersion + `, kind: Cluster, metadata: {name: other, namespace: $NS}, spec: {paused: true}}`)
-	from.apply(`{apiVersion: v1, kind: Secret, metadata: {name: of-other, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: other, ` + clusterctlMove + `: ''}}}`)
-	from.Expect(from.admin.interlock("move clusters.cluster.x-k8s.io/prod --dry-run --to-kubeconfig", to.Kubeconfig)).To(And(succeed(),
+	from.Apply(`{apiVersion: ` + capiVersion + `, kind: Cluster, metadata: {name: other, namespace: $NS}, spec: {paused: true}}`)
+	from.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: of-other, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: other, ` + clusterctlMove + `: ''}}}`)
+	from.Expect(from.Admin.Interlock("move clusters.cluster.x-k8s.io/prod --dry-run --to-kubeconfig", to.Kubeconfig)).To(And(ExitZero(),
 		HaveField("Output", And(MatchRegexp(`/idle +Leave .*would run in both`), MatchRegexp(`/base +Copy`), Not(ContainSubstring("other"))))))
 }

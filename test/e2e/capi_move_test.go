@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
@@ -13,9 +14,11 @@ import (
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/internal/sandbox/workload"
 	"interlock.dev/interlock/pkg/machine"
+	. "interlock.dev/interlock/test/harness"
 )
 
-const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
+// clusterctlRetries covers clusterctl's backoff: it looks at a blocked move again after 5 s, and then 1.5 times later each time.
+const clusterctlRetries = 2 * time.Minute
 
 var (
 	secondManagement = sync.OnceValues(func() (management, error) { return startManagement(sandbox.Options{}) })
@@ -24,35 +27,35 @@ var (
 )
 
 // destination is the namespace of s in the second cluster, ready for prod to move in.
-func (s *stage) destination(prod workload.Cluster) *stage {
-	s.t.Helper()
+func (s *scenario) destination(prod workload.Cluster) *scenario {
+	s.T.Helper()
 	m, err := secondManagement()
 	s.Expect(err).NotTo(HaveOccurred())
-	to := s.sameNamespace(newStage(s.t, m.cluster, m.operator))
-	s.Expect(prod.PrepareMove(s.t.Context(), s.Cluster, to.Cluster)).To(Succeed())
+	to := s.sameNamespace(newScenario(s.T, m.ControlPlane, m.operator))
+	s.Expect(prod.PrepareMove(s.T.Context(), s.Cluster, to.Cluster)).To(Succeed())
 	return to
 }
 
 func TestAClusterMovesWithItsMachines(t *testing.T) {
 	s := withClusterAPI(t)
 	go secondManagement() //nolint:errcheck // checked by destination
-	prod, guard := s.prod(2), s.subscriber(working)
+	prod, guard := s.prod(2), s.Subscriber(Working)
 	s.Expect(prod.Start(t.Context(), s.Cluster)).To(Succeed())
-	s.storedHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.spec())
+	s.StoredHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.Spec())
 	machines := s.all(capiVersion, "Machine")
 	secondArmed.RLock()
 	defer secondArmed.RUnlock()
 	to := s.destination(prod)
 
-	s.Expect(s.admin.interlock("move clusters.cluster.x-k8s.io/prod --yes --to-kubeconfig", to.Kubeconfig)).To(succeed())
+	s.Expect(s.Admin.Interlock("move clusters.cluster.x-k8s.io/prod --yes --to-kubeconfig", to.Kubeconfig)).To(ExitZero())
 
-	s.Expect(to.admin.interlock("wait machinedeployments,machines,interlockmachines --all")).To(succeed())
+	s.Expect(to.Admin.Interlock("wait machinedeployments,machines,interlockmachines --all")).To(ExitZero())
 	s.Expect(slices.Concat(s.all(capiVersion, "Cluster"), s.all(capiVersion, "Machine"), s.all("interlock.dev/v1alpha1", "InterlockMachine"))).To(BeEmpty())
 	s.Expect(to.all(capiVersion, "Machine")).To(HaveLen(len(machines)))
 	m, _ := sharedManagement() // withClusterAPI has checked
 	for _, machine := range machines {
-		arrived, providerID := to.capiObject("Machine", machine.GetName()), storedField(machine, "spec.providerID")
-		s.Expect(storedField(arrived, "spec.providerID")).To(Equal(providerID))
+		arrived, providerID := to.capiObject("Machine", machine.GetName()), StoredField(machine, "spec.providerID")
+		s.Expect(StoredField(arrived, "spec.providerID")).To(Equal(providerID))
 		s.Expect(arrived.GetFinalizers()).To(ConsistOf("machine.cluster.x-k8s.io"))
 		s.Expect(arrived.GetAnnotations()).NotTo(Or(HaveKey(preDrainMark), HaveKey(claim.MoveAnnotation)))
 		s.Expect(m.driver.Deleted()).NotTo(ContainElement(providerID))
@@ -60,75 +63,75 @@ func TestAClusterMovesWithItsMachines(t *testing.T) {
 		// The link was copied too, so only a change shows that the target's controller follows it.
 		node := s.nodeOf(arrived)
 		s.Expect(node.Spec.ProviderID).To(Equal(providerID))
-		to.patch(arrived, "metadata: {labels: {node-role.kubernetes.io/moved: ''}}")
+		to.Patch(arrived, "metadata: {labels: {node-role.kubernetes.io/moved: ''}}")
 		s.Eventually(func() map[string]string { return s.nodeOf(arrived).Labels }).Should(HaveKey("node-role.kubernetes.io/moved"))
 	}
-	created := slices.DeleteFunc(m.driver.Created(), func(r machine.Request) bool { return !strings.HasPrefix(r.Machine, s.ns+"/") })
+	created := slices.DeleteFunc(m.driver.Created(), func(r machine.Request) bool { return !strings.HasPrefix(r.Machine, s.NS+"/") })
 	s.Expect(created).To(HaveLen(len(machines)))
-	s.Expect(guard.calls()).To(BeEmpty())
+	s.Expect(guard.Calls()).To(BeEmpty())
 }
 
 func TestClusterctlMovesAGuardedCluster(t *testing.T) {
 	s := withClusterAPI(t)
 	go secondManagement() //nolint:errcheck // checked by destination
-	prod, guard := s.prod(1), s.subscriber(working)
+	prod, guard := s.prod(1), s.Subscriber(Working)
 	s.Expect(prod.Start(t.Context(), s.Cluster)).To(Succeed())
-	s.storedHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.spec())
+	s.StoredHook("guard", "BeforeDelete, Finalize, PreDrain, PreTerminate", capiMachines, "failurePolicy: Fail", guard.Spec())
 	machines, source := s.all(capiVersion, "Machine"), s.capiObject("Cluster", "prod")
 
 	// The Pause waits for an App, whose controller the test plays.
-	s.pausable()
-	app := s.apply(`{apiVersion: $NS.example.com/v1, kind: App, metadata: {name: dns, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: prod}}, spec: {}}`)
-	pause := s.pause("follow", "target: {group: cluster.x-k8s.io, kind: Cluster, namespace: $NS, when: 'object.spec.?paused.orValue(false)'}",
+	s.Pausable()
+	app := s.Apply(`{apiVersion: $NS.example.com/v1, kind: App, metadata: {name: dns, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: prod}}, spec: {}}`)
+	pause := s.Pause("follow", "target: {group: cluster.x-k8s.io, kind: Cluster, namespace: $NS, when: 'object.spec.?paused.orValue(false)'}",
 		"scope: Descendants", "kinds: [{group: $NS.example.com, kind: App}]", "blockMove: true")
-	s.awaitPause(pause, "NoTargets")
+	s.AwaitPause(pause, "NoTargets")
 
 	to := s.destination(prod)
-	arrivals := to.storedHook("guard", "PreTerminate", capiMachines, guard.spec())
+	arrivals := to.StoredHook("guard", "PreTerminate", capiMachines, guard.Spec())
 
-	s.grant("", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, patch, delete]}`, "bob")
-	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: mover, namespace: $NS},
+	s.Grant("", `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, patch, delete]}`, "bob")
+	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: mover, namespace: $NS},
 		roleRef: {kind: ClusterRole, name: interlock-mover}, subjects: [{kind: User, name: bob}]}`)
-	move := s.identities["bob"].Clusterctl(t.Context(), "move", "-n", s.ns, "--to-kubeconfig", to.Kubeconfig)
+	move := s.Identities["bob"].Clusterctl(t.Context(), "move", "-n", s.NS, "--to-kubeconfig", to.Kubeconfig)
 	output, moved := gbytes.NewBuffer(), make(chan error, 1)
 	move.Stdout, move.Stderr = output, output
 	go func() { moved <- move.Run() }()
 
-	s.Eventually(output).WithTimeout(2 * patience).Should(gbytes.Say("Move blocked by " + blockMove))
-	s.awaitHeld(app)
+	s.Eventually(output).WithTimeout(clusterctlRetries).Should(gbytes.Say("Move blocked by " + BlockMove))
+	s.AwaitHeld(app)
 	s.awaitCurrent(source, "Paused", isTrue())
-	s.Expect(s.annotationsOf(source)).To(HaveKey(blockMove))
+	s.Expect(s.AnnotationsOf(source)).To(HaveKey(BlockMove))
 	s.Expect(to.all(capiVersion, "Cluster")).To(BeEmpty())
-	s.patch(app, "status: {paused: true}")
-	s.Eventually(moved).WithTimeout(2*patience).Should(Receive(Succeed()), func() string { return string(output.Contents()) })
+	s.Patch(app, "status: {paused: true}")
+	s.Eventually(moved).WithTimeout(clusterctlRetries).Should(Receive(Succeed()), func() string { return string(output.Contents()) })
 
 	s.Expect(prod.AwaitRunning(t.Context(), to.Cluster)).To(Succeed())
-	s.awaitGone(source)
+	s.AwaitGone(source)
 	for _, machine := range machines {
-		s.awaitGone(machine)
-		s.Expect(s.runs(machine)).To(And(Not(BeEmpty()), HaveEach(HaveField("Spec.Bypass", BeEquivalentTo("Move")))))
+		s.AwaitGone(machine)
+		s.Expect(s.Runs(machine)).To(And(Not(BeEmpty()), HaveEach(HaveField("Spec.Bypass", BeEquivalentTo("Move")))))
 		arrived := to.capiObject("Machine", machine.GetName())
-		s.Expect(s.nodeOf(arrived).Spec.ProviderID).To(Equal(storedField(machine, "spec.providerID")))
+		s.Expect(s.nodeOf(arrived).Spec.ProviderID).To(Equal(StoredField(machine, "spec.providerID")))
 		s.Expect(s.hasInstance(machine)).To(BeTrue())
 		// Only what the Hooks of this cluster need is left.
-		to.Eventually(func() []string { return to.live(arrived).GetFinalizers() }).Should(ConsistOf("machine.cluster.x-k8s.io"))
-		to.Eventually(to.annotationsOf).WithArguments(arrived).Should(And(HaveKey(preTerminateMark), Not(HaveKey(preDrainMark))))
+		to.Eventually(func() []string { return to.Live(arrived).GetFinalizers() }).Should(ConsistOf("machine.cluster.x-k8s.io"))
+		to.Eventually(to.AnnotationsOf).WithArguments(arrived).Should(And(HaveKey(preTerminateMark), Not(HaveKey(preDrainMark))))
 	}
-	s.Expect(guard.calls()).To(BeEmpty())
+	s.Expect(guard.Calls()).To(BeEmpty())
 
 	secondArmed.Lock()
 	defer secondArmed.Unlock()
-	upgrades, worker := to.storedHook("upgrades", "BeforeClusterUpgrade", capiClusters, approval), to.workers()[0]
+	upgrades, worker := to.StoredHook("upgrades", "BeforeClusterUpgrade", capiClusters, Approval), to.workers()[0]
 	to.Expect(to.extensionConfigs(upgrades)).To(HaveLen(1))
 	to.operator.Kill()
-	to.Expect(to.admin.interlock("disarm --yes")).To(And(succeed(), mention("removed ExtensionConfig")))
+	to.Expect(to.Admin.Interlock("disarm --yes")).To(And(ExitZero(), Mention("removed ExtensionConfig")))
 	to.Expect(to.extensionConfigs(upgrades)).To(BeEmpty())
-	to.Expect(to.annotationsOf(worker)).NotTo(HaveKey(preTerminateMark))
+	to.Expect(to.AnnotationsOf(worker)).NotTo(HaveKey(preTerminateMark))
 
 	to.startOperator()
-	to.Expect(to.admin.interlock("rearm")).To(succeed())
-	to.awaitReady(upgrades)
-	to.awaitReady(arrivals)
-	to.Expect(storedField(to.extensionConfigs(upgrades)[0], "status.handlers")).To(HaveLen(1))
-	to.Expect(to.annotationsOf(worker)).To(HaveKey(preTerminateMark))
+	to.Expect(to.Admin.Interlock("rearm")).To(ExitZero())
+	to.AwaitReady(upgrades)
+	to.AwaitReady(arrivals)
+	to.Expect(StoredField(to.extensionConfigs(upgrades)[0], "status.handlers")).To(HaveLen(1))
+	to.Expect(to.AnnotationsOf(worker)).To(HaveKey(preTerminateMark))
 }

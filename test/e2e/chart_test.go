@@ -18,6 +18,8 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/sandbox"
+	"interlock.dev/interlock/test/doctest"
+	. "interlock.dev/interlock/test/harness"
 )
 
 const (
@@ -28,28 +30,28 @@ const (
 
 // release is the chart in a cluster that has no kubelet, so the test plays that part.
 type release struct {
-	*stage
+	*scenario
 	port string
 }
 
-func (r *release) helm(line string) result {
-	return r.admin.run(r.Helm, "", append(strings.Fields(line), "--namespace", chartNamespace))
+func (r *release) helm(line string) Result {
+	return r.Admin.Run(r.Helm, "", append(strings.Fields(line), "--namespace", chartNamespace))
 }
 
 // deploy installs or upgrades, and runs the Deployment's container under its service account.
 func (r *release) deploy(chart, values string) {
-	r.t.Helper()
-	ctx := r.t.Context()
+	r.T.Helper()
+	ctx := r.T.Context()
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock"}}
-	r.remove(service) // Helm would find the change below to be a conflict
+	r.Remove(service) // Helm would find the change below to be a conflict
 	r.Expect(r.helm("upgrade --install interlock " + chart + " -f ../../examples/chart-values.yaml --set webhookPort=" + r.port + " " + values)).
-		To(And(succeed(), Not(mention("PodSecurity"))))
+		To(And(ExitZero(), Not(Mention("PodSecurity"))))
 	r.Expect(r.AwaitAggregatedRoles(ctx)).To(Succeed())
 	// The API server follows such a Service, and still expects the certificate of its name.
-	r.patch(service, `{spec: {type: ExternalName, externalName: localhost}}`)
+	r.Patch(service, `{spec: {type: ExternalName, externalName: localhost}}`)
 
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock"}}
-	r.Expect(r.refresh(deployment)).To(Succeed())
+	r.Expect(r.Refresh(deployment)).To(Succeed())
 	pod, o := deployment.Spec.Template.Spec, r.operator
 	var err error
 	o.Identity, err = r.ServiceAccount(ctx, chartNamespace, pod.ServiceAccountName)
@@ -61,27 +63,27 @@ func (r *release) deploy(chart, values string) {
 
 // uninstall runs the hook's container, and tells Helm that it has ended.
 func (r *release) uninstall() {
-	r.t.Helper()
-	helm := make(chan result, 1)
+	r.T.Helper()
+	helm := make(chan Result, 1)
 	go func() { helm <- r.helm("uninstall interlock") }()
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: chartNamespace, Name: "interlock-uninstall"}}
-	r.Eventually(r.refresh).WithArguments(job).Should(Succeed())
-	account, err := r.ServiceAccount(r.t.Context(), chartNamespace, job.Spec.Template.Spec.ServiceAccountName)
+	r.Eventually(r.Refresh).WithArguments(job).Should(Succeed())
+	account, err := r.ServiceAccount(r.T.Context(), chartNamespace, job.Spec.Template.Spec.ServiceAccountName)
 	r.Expect(err).NotTo(HaveOccurred())
-	r.Expect(r.admin.run(account.Interlock, "", job.Spec.Template.Spec.Containers[0].Args)).To(succeed())
+	r.Expect(r.Admin.Run(account.Interlock, "", job.Spec.Template.Spec.Containers[0].Args)).To(ExitZero())
 
 	// That there is a Pod shows that the restricted level admits it.
-	r.Eventually(func() result {
-		return r.admin.kubectl("get pods -n " + chartNamespace + " -l job-name=interlock-uninstall -o name")
-	}).Should(mention("pod/"))
-	pod := r.admin.kubectl("get pods -n " + chartNamespace + " -l job-name=interlock-uninstall -o name").Output
-	r.Expect(r.admin.kubectl("patch -n "+chartNamespace+" --subresource status "+pod, "-p", `{"status": {"phase": "Succeeded"}}`)).To(succeed())
-	r.Eventually(helm).Should(Receive(succeed()))
+	r.Eventually(func() Result {
+		return r.Admin.Kubectl("get pods -n " + chartNamespace + " -l job-name=interlock-uninstall -o name")
+	}).Should(Mention("pod/"))
+	pod := r.Admin.Kubectl("get pods -n " + chartNamespace + " -l job-name=interlock-uninstall -o name").Output
+	r.Expect(r.Admin.Kubectl("patch -n "+chartNamespace+" --subresource status "+pod, "-p", `{"status": {"phase": "Succeeded"}}`)).To(ExitZero())
+	r.Eventually(helm).Should(Receive(ExitZero()))
 }
 
 func (r *release) may(verb, group, resource, namespace string) bool {
-	r.t.Helper()
-	allowed, err := r.allowed(chartAccount, authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace})
+	r.T.Helper()
+	allowed, err := r.Allowed(chartAccount, authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace})
 	r.Expect(err).NotTo(HaveOccurred())
 	return allowed
 }
@@ -90,9 +92,9 @@ func newRelease(t *testing.T) *release {
 	c, g := ownCluster(t, sandbox.Options{Controllers: true}), NewWithT(t)
 	operator, err := sandbox.NewOperator(c.Identity)
 	g.Expect(err).NotTo(HaveOccurred())
-	r := &release{stage: newStage(t, c, operator)}
+	r := &release{scenario: newScenario(t, c, operator)}
 	_, r.port, _ = net.SplitHostPort(operator.WebhookAddress)
-	r.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + chartNamespace + `, labels: {
+	r.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: ` + chartNamespace + `, labels: {
 		pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}}`)
 	return r
 }
@@ -111,73 +113,73 @@ func olderChart(t *testing.T) string {
 func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 	r := newRelease(t)
 	stop := func() { r.Expect(r.operator.Stop(context.Background())).To(Succeed()) }
-	r.Expect(r.helm("template " + chart + " --set jobs.hoks=false")).To(failWith("hoks"))
+	r.Expect(r.helm("template " + chart + " --set jobs.hoks=false")).To(FailWith("hoks"))
 	r.Expect(r.helm("template " + chart + " --set alerts.enabled=true,serviceMonitor.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=127.0.0.0/8")).
-		To(And(succeed(), mention("kind: PrometheusRule"), mention("kind: ServiceMonitor"), mention("kind: NetworkPolicy")))
+		To(And(ExitZero(), Mention("kind: PrometheusRule"), Mention("kind: ServiceMonitor"), Mention("kind: NetworkPolicy")))
 	// kubectl, kustomize and GitOps tools apply what `helm template` prints, and would run the Job that disarms.
-	r.Expect(r.helm("template " + chart)).To(And(succeed(), mention("kind: Deployment"), Not(mention("--uninstalling")), mention(`admissions.enforcer/disabled: "true"`)))
-	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(r.shellExample("operator.md", "helm")[0])
-	r.Expect(r.admin.run(r.Helm, "", strings.Fields(documented+" --dry-run=server"))).To(And(succeed(), mention("interlock doctor")))
+	r.Expect(r.helm("template " + chart)).To(And(ExitZero(), Mention("kind: Deployment"), Not(Mention("--uninstalling")), Mention(`admissions.enforcer/disabled: "true"`)))
+	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(doctest.Read(t, "docs/operator.md").Script("helm")[0])
+	r.Expect(r.Admin.Run(r.Helm, "", strings.Fields(documented+" --dry-run=server"))).To(And(ExitZero(), Mention("interlock doctor")))
 
 	r.deploy(olderChart(t), "")
-	r.Eventually(func() result { return r.admin.kubectl("get pods -n " + chartNamespace + " -o name") }).
+	r.Eventually(func() Result { return r.Admin.Kubectl("get pods -n " + chartNamespace + " -o name") }).
 		Should(HaveField("Output", MatchRegexp(`^(pod/interlock-\S+\n){2}$`)), "two replicas, which the restricted level admits")
-	r.Expect(r.may("get", "", "secrets", r.ns) || r.may("list", "", "secrets", "") || r.may("create", "rbac.authorization.k8s.io", "clusterrolebindings", "")).To(BeFalse())
-	r.hook("sign-off", configMaps, approval)
-	data := r.guarded("data")
-	r.hold(data)
+	r.Expect(r.may("get", "", "secrets", r.NS) || r.may("list", "", "secrets", "") || r.may("create", "rbac.authorization.k8s.io", "clusterrolebindings", "")).To(BeFalse())
+	r.Hook("sign-off", ConfigMaps, Approval)
+	data := r.Guarded("data")
+	r.Hold(data)
 
 	// An upgrade brings the CRDs along, and takes away the rights and webhooks of a job that it switches off.
 	stop()
 	r.deploy(chart, "--set jobs.hooks=false,jobs.machines=false,jobs.clusterAPI=false,jobs.reconcilers=false,jobs.report=false")
-	r.Expect(r.admin.kubectl("get crd hooks.interlock.dev -o yaml")).To(mention("allowSelfSkip:"))
+	r.Expect(r.Admin.Kubectl("get crd hooks.interlock.dev -o yaml")).To(Mention("allowSelfSkip:"))
 	r.Eventually(func() bool {
 		return r.may("delete", "", "nodes", "") || r.may("list", "interlock.dev", "hooks", "") || r.may("patch", "cluster.x-k8s.io", "machines", "") ||
-			r.may("create", "interlock.dev", "profiles", "") || r.may("create", "", "secrets", r.ns)
+			r.may("create", "interlock.dev", "profiles", "") || r.may("create", "", "secrets", r.NS)
 	}).Should(BeFalse())
-	r.awaitDeleted(r.bob, data)
-	web := r.workload("Deployment", "web", 0)
-	pause := r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`)
-	r.awaitHeld(web)
+	r.AwaitDeleted(r.Bob, data)
+	web := r.Workload("Deployment", "web", 0)
+	pause := r.Apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`)
+	r.AwaitHeld(web)
 	r.Expect(r.operator.Log()).NotTo(ContainSubstring("forbidden"))
 
 	stop()
 	r.deploy(chart, "--reset-values")
-	r.storedHook("archive", "Finalize", configMaps, approval)
-	kept := r.guarded("kept")
+	r.StoredHook("archive", "Finalize", ConfigMaps, Approval)
+	kept := r.Guarded("kept")
 	r.Expect(kept.GetFinalizers()).NotTo(BeEmpty())
-	r.hold(kept)
+	r.Hold(kept)
 	r.operator.Kill()
-	r.Expect(r.admin.kubectl("annotate crd hooks.interlock.dev interlock.dev/disarmed=by-hand")).To(succeed())
+	r.Expect(r.Admin.Kubectl("annotate crd hooks.interlock.dev interlock.dev/disarmed=by-hand")).To(ExitZero())
 
 	r.uninstall()
 	r.expectNoWebhooks()
-	r.Expect(r.held(web)).To(BeFalse())
-	r.Expect(r.live(pause).GetFinalizers()).To(BeEmpty())
-	r.awaitDeleted(r.bob, kept)
-	r.awaitGone(kept)
-	r.Expect(r.client.List(t.Context(), &v1alpha1.HookList{})).To(Succeed(), "the CRDs stay")
+	r.Expect(r.Held(web)).To(BeFalse())
+	r.Expect(r.Live(pause).GetFinalizers()).To(BeEmpty())
+	r.AwaitDeleted(r.Bob, kept)
+	r.AwaitGone(kept)
+	r.Expect(r.Client.List(t.Context(), &v1alpha1.HookList{})).To(Succeed(), "the CRDs stay")
 
 	// Neither the uninstall's disarm nor one before it outlasts the next install.
 	r.deploy(chart, "")
-	r.awaitHeld(web)
-	r.Eventually(func() result { return r.bob.delete(r.guarded("again"), "--dry-run=server") }).Should(mention("sign-off"))
+	r.AwaitHeld(web)
+	r.Eventually(func() Result { return r.Bob.Delete(r.Guarded("again"), "--dry-run=server") }).Should(Mention("sign-off"))
 }
 
 func TestEachJobRunsAloneWithItsOwnRights(t *testing.T) {
 	r := newRelease(t)
 	for job, use := range map[string]func(){
-		"hooks": func() { r.hook("sign-off", configMaps, approval) },
+		"hooks": func() { r.Hook("sign-off", ConfigMaps, Approval) },
 		"pause": func() {
-			r.awaitCurrent(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`), "Ready", isTrue())
+			r.awaitCurrent(r.Apply(`{apiVersion: interlock.dev/v1alpha1, kind: Pause, metadata: {name: web}, spec: {target: {group: apps, kind: Deployment, namespace: $NS}}}`), "Ready", isTrue())
 		},
 		"report": func() {
-			r.awaitCurrent(r.apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: web}, spec: {kinds: [{kind: Service}], report: All}}`), "Ready", isTrue())
+			r.awaitCurrent(r.Apply(`{apiVersion: interlock.dev/v1alpha1, kind: Profile, metadata: {name: web}, spec: {kinds: [{kind: Service}], report: All}}`), "Ready", isTrue())
 		},
 		"reconcilers": func() {
-			r.awaitCondition(r.reconciler("notes", noteParent+", "+starlark("sync", dictatedSync)), "Ready", "KindMissing")
+			r.AwaitCondition(r.Reconciler("notes", NoteParent+", "+Starlark("sync", DictatedSync)), "Ready", "KindMissing")
 		},
-		"machines": func() { r.awaitLinked(r.cloud("kwok", ownDriver).machine("worker", aloof)) },
+		"machines": func() { r.AwaitLinked(r.Cloud("kwok", OwnDriver).Machine("worker", Aloof)) },
 	} {
 		r.deploy(chart, "--set jobs.hooks=false,jobs.pause=false,jobs.report=false,jobs.reconcilers=false,jobs.machines=false,jobs.clusterAPI=false,jobs."+job+"=true")
 		use()

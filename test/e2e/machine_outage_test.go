@@ -6,46 +6,47 @@ import (
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/internal/sandbox/kwokdriver"
+	. "interlock.dev/interlock/test/harness"
 )
 
 func TestMachinesThroughACrashAndADisarm(t *testing.T) {
 	s := exclusive(t)
-	f := s.cloud("kwok", ownDriver)
+	f := s.Cloud("kwok", OwnDriver)
 	f.Intercept(kwokdriver.Hang(kwokdriver.AfterCreate))
-	kept, deleted, restored := f.machine("kept", aloof), f.machine("deleted", aloof), f.machine("restored", aloof)
+	kept, deleted, restored := f.Machine("kept", Aloof), f.Machine("deleted", Aloof), f.Machine("restored", Aloof)
 	s.Eventually(f.Created).Should(HaveLen(3))
 	s.operator.Kill()
-	s.Expect(s.refresh(kept)).To(Succeed())
-	s.Expect(idOf(kept)).To(BeEmpty())
-	s.remove(deleted)
-	restored = s.restore(restored)
+	s.Expect(s.Refresh(kept)).To(Succeed())
+	s.Expect(ProviderIDOf(kept)).To(BeEmpty())
+	s.Remove(deleted)
+	restored = s.Restore(restored)
 
 	s.startOperator() // any further create would hang
-	s.awaitLinked(kept)
-	node := s.awaitLinked(restored)
-	s.awaitGone(deleted)
-	s.Expect(f.Instances()).To(ConsistOf(HaveField("ProviderID", idOf(kept)), HaveField("ProviderID", idOf(restored))))
+	s.AwaitLinked(kept)
+	node := s.AwaitLinked(restored)
+	s.AwaitGone(deleted)
+	s.Expect(f.Instances()).To(ConsistOf(HaveField("ProviderID", ProviderIDOf(kept)), HaveField("ProviderID", ProviderIDOf(restored))))
 
-	s.Expect(s.admin.interlock("pause interlockmachine/restored")).To(succeed())
-	s.remove(restored)
+	s.Expect(s.Admin.Interlock("pause interlockmachine/restored")).To(ExitZero())
+	s.Remove(restored)
 	s.disarm()
-	s.awaitGone(restored)
-	s.awaitCondition(f.object, "Ready", "Disarmed")
+	s.AwaitGone(restored)
+	s.AwaitCondition(f.Object, "Ready", "Disarmed")
 	// An operator that has yet to see the disarm adds the finalizer again, and then takes it back.
-	finalizers := func() ([]string, error) { err := s.refresh(kept); return kept.GetFinalizers(), err }
+	finalizers := func() ([]string, error) { err := s.Refresh(kept); return kept.GetFinalizers(), err }
 	s.Eventually(finalizers).Should(BeEmpty())
-	s.Expect(kept.GetAnnotations()).NotTo(HaveKey(blockMove))
+	s.Expect(kept.GetAnnotations()).NotTo(HaveKey(BlockMove))
 
-	s.Expect(s.admin.interlock("rearm")).To(succeed())
-	f.awaitUnclaimed(idOf(restored))
+	s.Expect(s.Admin.Interlock("rearm")).To(ExitZero())
+	f.AwaitUnclaimed(ProviderIDOf(restored))
 	s.Eventually(finalizers).Should(HaveLen(1))
-	s.Expect(s.fate(node)).To(Equal(intact))
+	s.Expect(s.Fate(node)).To(Equal(Intact))
 
 	// With its driver gone, it waits rather than leak.
-	s.remove(f.object)
-	s.awaitCondition(kept, "Ready", "NoSuchDriver")
-	s.remove(kept)
-	s.Expect(s.awaitCondition(kept, "Ready", "NoSuchDriver")).To(ContainSubstring("remove finalizer"))
+	s.Remove(f.Object)
+	s.AwaitCondition(kept, "Ready", "NoSuchDriver")
+	s.Remove(kept)
+	s.Expect(s.AwaitCondition(kept, "Ready", "NoSuchDriver")).To(ContainSubstring("remove finalizer"))
 	s.Expect(f.Created()).To(HaveLen(3))
 	s.Expect(f.Deleted()).To(HaveLen(1))
 }

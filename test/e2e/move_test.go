@@ -9,60 +9,61 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"interlock.dev/interlock/internal/claim"
+	. "interlock.dev/interlock/test/harness"
 )
 
 // crossing is a namespace in two clusters, each with an operator. Its user may edit that namespace, and bypass no Hook.
 type crossing struct {
-	*stage
-	to    *stage
-	mover user
+	*scenario
+	to    *scenario
+	mover User
 }
 
 // sameNamespace gives a stage of another cluster the namespace of s.
-func (s *stage) sameNamespace(to *stage) *stage {
-	to.ns = s.ns
-	to.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
+func (s *scenario) sameNamespace(to *scenario) *scenario {
+	to.NS = s.NS
+	to.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
 	return to
 }
 
-func newCrossing(t *testing.T, source *stage) crossing {
+func newCrossing(t *testing.T, source *scenario) crossing {
 	t.Helper()
 	t.Parallel()
-	from := newStage(t, source.cluster, source.operator)
-	c := crossing{from, from.sameNamespace(onSharedCluster(t)), user{from, from.ns + "-mover"}}
-	for _, s := range []*stage{from, c.to} {
-		identity, err := s.User(c.mover.name)
+	from := newScenario(t, source.ControlPlane, source.operator)
+	c := crossing{from, from.sameNamespace(onSharedCluster(t)), from.As(from.NS + "-mover")}
+	for _, s := range []*scenario{from, c.to} {
+		identity, err := s.User(c.mover.Name)
 		s.Expect(err).NotTo(HaveOccurred())
-		s.cluster = &cluster{s.Cluster, s.client, maps.Clone(s.identities)}
-		s.identities[c.mover.name] = identity
+		s.ControlPlane = &ControlPlane{Cluster: s.Cluster, Client: s.Client, Identities: maps.Clone(s.Identities)}
+		s.Identities[c.mover.Name] = identity
 		s.bindMover("interlock-user")
-		s.grant(s.ns, `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, update, patch, delete]}`, c.mover.name)
+		s.Grant(s.NS, `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, create, update, patch, delete]}`, c.mover.Name)
 	}
 	return c
 }
 
-func (s *stage) bindMover(role string) {
-	s.t.Helper()
-	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS-` + role + `},
+func (s *scenario) bindMover(role string) {
+	s.T.Helper()
+	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS-` + role + `},
 		roleRef: {kind: ClusterRole, name: ` + role + `}, subjects: [{kind: User, name: $NS-mover}]}`)
 }
 
 func (c crossing) allowBypass() {
-	c.t.Helper()
-	for _, s := range []*stage{c.stage, c.to} {
+	c.T.Helper()
+	for _, s := range []*scenario{c.scenario, c.to} {
 		s.bindMover("interlock-mover")
-		s.Eventually(s.allowed).WithArguments(c.mover.name, authorizationv1.ResourceAttributes{Group: "interlock.dev", Resource: "hooks", Verb: "bypass"}).Should(BeTrue())
+		s.Eventually(s.Allowed).WithArguments(c.mover.Name, authorizationv1.ResourceAttributes{Group: "interlock.dev", Resource: "hooks", Verb: "bypass"}).Should(BeTrue())
 	}
 }
 
-func (c crossing) move(line string) result {
-	return c.mover.interlock("move --yes "+line, "--to-kubeconfig", c.to.identities[c.mover.name].Kubeconfig)
+func (c crossing) move(line string) Result {
+	return c.mover.Interlock("move --yes "+line, "--to-kubeconfig", c.to.Identities[c.mover.Name].Kubeconfig)
 }
 
-func (c crossing) expectUntouched(o object) {
-	c.t.Helper()
-	c.Expect(c.live(o)).To(Equal(o))
-	c.Expect(c.to.refresh(o.DeepCopy())).To(MatchError(ContainSubstring("not found")))
+func (c crossing) expectUntouched(o Object) {
+	c.T.Helper()
+	c.Expect(c.Live(o)).To(Equal(o))
+	c.Expect(c.to.Refresh(o.DeepCopy())).To(MatchError(ContainSubstring("not found")))
 }
 
 func TestMoveBetweenOperators(t *testing.T) {
@@ -82,132 +83,132 @@ func TestMoveBetweenOperators(t *testing.T) {
 }
 
 func beforeMoveHooksComeFirst(c crossing) {
-	notify, never := c.subscriber(done), c.subscriber(done)
-	c.storedHook("notify", "BeforeMove", configMaps, notify.spec())
-	c.storedHook("sign-off", "BeforeMove", configMaps, approval, "order: 1")
-	late := c.subscriber(done)
-	c.storedHook("late", "BeforeMove", "target: {kind: ConfigMap, namespace: $NS, selector: {matchLabels: {late: 'true'}}}", late.spec())
-	c.storedHook("never", "BeforeMove", `target: {kind: ConfigMap, namespace: $NS, when: "object.metadata.name == 'other'"}`, never.spec())
-	root := c.unguarded("root")
-	data := c.guarded("data", root)
+	notify, never := c.Subscriber(Done), c.Subscriber(Done)
+	c.StoredHook("notify", "BeforeMove", ConfigMaps, notify.Spec())
+	c.StoredHook("sign-off", "BeforeMove", ConfigMaps, Approval, "order: 1")
+	late := c.Subscriber(Done)
+	c.StoredHook("late", "BeforeMove", "target: {kind: ConfigMap, namespace: $NS, selector: {matchLabels: {late: 'true'}}}", late.Spec())
+	c.StoredHook("never", "BeforeMove", `target: {kind: ConfigMap, namespace: $NS, when: "object.metadata.name == 'other'"}`, never.Spec())
+	root := c.Unguarded("root")
+	data := c.Guarded("data", root)
 
-	c.Expect(c.move("configmap/root")).To(failWith("ClusterRole interlock-mover"))
+	c.Expect(c.move("configmap/root")).To(FailWith("ClusterRole interlock-mover"))
 	c.allowBypass()
-	c.Expect(c.move("configmap/root --dry-run")).To(And(succeed(), mention("hook "+c.ns+"-sign-off may run first")))
-	c.Expect(c.runs(data)).To(BeEmpty())
+	c.Expect(c.move("configmap/root --dry-run")).To(And(ExitZero(), Mention("hook "+c.NS+"-sign-off may run first")))
+	c.Expect(c.Runs(data)).To(BeEmpty())
 	c.Expect(c.move("configmap/root --timeout 1ms")).To(HaveField("Code", 3))
-	run := c.awaitRun(data, running(), saying("needs approval"))
-	c.awaitRun(root, passed())
-	c.Expect(notify.calls()).To(ConsistOf(And(HaveField("Event", "BeforeMove"), HaveField("User", c.mover.name), HaveField("Object.GetName()", "data"))))
+	run := c.AwaitRun(data, Running(), Saying("needs approval"))
+	c.AwaitRun(root, Passed())
+	c.Expect(notify.Calls()).To(ConsistOf(And(HaveField("Event", "BeforeMove"), HaveField("User", c.mover.Name), HaveField("Object.GetName()", "data"))))
 
-	c.Expect(c.alice.interlock("deny " + run.Name + " --reason busy")).To(succeed())
-	c.Expect(c.move("configmap/root")).To(And(HaveField("Code", 1), mention("is refused"), mention("busy")))
+	c.Expect(c.Alice.Interlock("deny " + run.Name + " --reason busy")).To(ExitZero())
+	c.Expect(c.move("configmap/root")).To(And(HaveField("Code", 1), Mention("is refused"), Mention("busy")))
 	c.expectUntouched(root)
 	c.expectUntouched(data)
 
-	c.Expect(c.alice.interlock("retry " + run.Name)).To(succeed())
-	c.approve(data)
+	c.Expect(c.Alice.Interlock("retry " + run.Name)).To(ExitZero())
+	c.Approve(data)
 
 	// A Hook that has come to select the object since is asked, and the others are not asked again.
-	c.patch(data, "{metadata: {labels: {late: 'true'}}}")
-	c.Expect(c.move("configmap/root")).To(succeed())
-	c.Expect(late.calls()).To(HaveLen(1))
-	c.Expect([]string{c.fate(root), c.fate(data)}).To(HaveEach(gone))
-	c.Expect(c.to.live(data).Object["data"]).To(Equal(data.Object["data"]))
-	c.Expect(notify.calls()).To(HaveLen(1))
-	c.Expect(never.calls()).To(BeEmpty())
+	c.Patch(data, "{metadata: {labels: {late: 'true'}}}")
+	c.Expect(c.move("configmap/root")).To(ExitZero())
+	c.Expect(late.Calls()).To(HaveLen(1))
+	c.Expect([]string{c.Fate(root), c.Fate(data)}).To(HaveEach(Gone))
+	c.Expect(c.to.Live(data).Object["data"]).To(Equal(data.Object["data"]))
+	c.Expect(notify.Calls()).To(HaveLen(1))
+	c.Expect(never.Calls()).To(BeEmpty())
 }
 
 func aMovesRunCannotBeForged(c crossing) {
-	hook := c.storedHook("sign-off", "BeforeMove", configMaps, approval)
-	data := c.guarded("data")
+	hook := c.StoredHook("sign-off", "BeforeMove", ConfigMaps, Approval)
+	data := c.Guarded("data")
 	c.allowBypass()
-	create := func(name, namespace, spec string) result {
-		return c.mover.kubectlWithInput(fmt.Sprintf(`{apiVersion: interlock.dev/v1alpha1, kind: HookRun, metadata: {name: $NS-%s},
+	create := func(name, namespace, spec string) Result {
+		return c.mover.KubectlWithInput(fmt.Sprintf(`{apiVersion: interlock.dev/v1alpha1, kind: HookRun, metadata: {name: $NS-%s},
 			spec: {sequence: 1, object: {apiVersion: v1, kind: ConfigMap, resource: configmaps, namespace: %s, name: data, uid: %q}, %s}}`,
 			name, namespace, data.GetUID(), spec), "create -f -")
 	}
 	const honest = "event: BeforeMove, requester: $NS-mover"
 	for spec, refusal := range map[string]string{
 		"event: BeforeDelete, requester: $NS-mover":                          "only the operator",
-		honest + ", decisions: [" + decision(hook, "Approve", "alice") + "]": "only the operator",
+		honest + ", decisions: [" + Decision(hook, "Approve", "alice") + "]": "only the operator",
 		"event: BeforeMove, requester: bob":                                  "your own user name",
 		"event: BeforeMove":                                                  "your own user name",
 		honest + ", mode: Audit":                                             "leaves the rest to the operator",
 		honest + ", waiter: {user: bob}":                                     "leaves the rest to the operator",
 	} {
-		c.Expect(create("forged", "$NS", spec)).To(failWith(refusal))
+		c.Expect(create("forged", "$NS", spec)).To(FailWith(refusal))
 	}
-	c.Expect(create("forged", "default", honest)).To(failWith("needs the verb delete"))
+	c.Expect(create("forged", "default", honest)).To(FailWith("needs the verb delete"))
 
-	c.Expect(create("honest", "$NS", honest)).To(succeed())
-	run := c.awaitRun(data, running(), step(hook, "Waiting"))
-	c.Expect(c.admin.kubectl("patch hookrun "+run.Name+" --type json -p", `[{"op": "remove", "path": "/spec/hooks"}]`)).To(failWith("frozen"))
-	c.Expect(c.admin.kubectl("patch hookrun "+run.Name+" --subresource status --type merge -p", `{"status": {"phase": "Passed"}}`)).To(failWith("only the operator"))
+	c.Expect(create("honest", "$NS", honest)).To(ExitZero())
+	run := c.AwaitRun(data, Running(), Step(hook, "Waiting"))
+	c.Expect(c.Admin.Kubectl("patch hookrun "+run.Name+" --type json -p", `[{"op": "remove", "path": "/spec/hooks"}]`)).To(FailWith("frozen"))
+	c.Expect(c.Admin.Kubectl("patch hookrun "+run.Name+" --subresource status --type merge -p", `{"status": {"phase": "Passed"}}`)).To(FailWith("only the operator"))
 }
 
 func withBypassNoOtherHookFires(c crossing) {
 	// These select the journal too.
 	const all = "target: {kind: ConfigMap, namespace: $NS}"
-	data, guard := c.guarded("data"), c.subscriber(working)
-	c.allowKeeping("", "configmaps")
-	c.storedHook("guard", "BeforeCreate, BeforeDelete, Finalize", all, guard.spec())
-	c.to.storedHook("guard", "BeforeCreate", configMaps, guard.spec())
-	c.Expect(c.live(data).GetFinalizers()).To(HaveLen(1))
+	data, guard := c.Guarded("data"), c.Subscriber(Working)
+	c.AllowPatching("", "configmaps")
+	c.StoredHook("guard", "BeforeCreate, BeforeDelete, Finalize", all, guard.Spec())
+	c.to.StoredHook("guard", "BeforeCreate", ConfigMaps, guard.Spec())
+	c.Expect(c.Live(data).GetFinalizers()).To(HaveLen(1))
 	c.allowBypass()
 
-	c.Expect(c.move("configmap/data")).To(And(succeed(), Not(mention("lack the verb bypass"))))
-	c.Expect(c.runs(data)).To(ConsistOf(HaveField("Spec.Bypass", BeEquivalentTo("Move"))))
-	c.Expect(c.fate(data)).To(Equal(gone))
-	c.Expect(c.to.live(data)).To(And(HaveField("GetFinalizers()", BeEmpty()), HaveField("GetAnnotations()", BeEmpty())))
-	c.Expect(c.move("configmap/data")).To(And(succeed(), mention("nothing to move")))
-	c.Expect(guard.calls()).NotTo(ContainElement(HaveField("Object.GetName()", Not(Equal("kube-root-ca.crt")))))
+	c.Expect(c.move("configmap/data")).To(And(ExitZero(), Not(Mention("lack the verb bypass"))))
+	c.Expect(c.Runs(data)).To(ConsistOf(HaveField("Spec.Bypass", BeEquivalentTo("Move"))))
+	c.Expect(c.Fate(data)).To(Equal(Gone))
+	c.Expect(c.to.Live(data)).To(And(HaveField("GetFinalizers()", BeEmpty()), HaveField("GetAnnotations()", BeEmpty())))
+	c.Expect(c.move("configmap/data")).To(And(ExitZero(), Mention("nothing to move")))
+	c.Expect(guard.Calls()).NotTo(ContainElement(HaveField("Object.GetName()", Not(Equal("kube-root-ca.crt")))))
 }
 
 func withoutBypassHooksFire(c crossing) {
-	data, guard := c.guarded("data"), c.subscriber(done)
-	c.storedHook("leave", "BeforeDelete", configMaps, guard.spec())
-	c.to.storedHook("arrive", "BeforeCreate", configMaps, guard.spec())
+	data, guard := c.Guarded("data"), c.Subscriber(Done)
+	c.StoredHook("leave", "BeforeDelete", ConfigMaps, guard.Spec())
+	c.to.StoredHook("arrive", "BeforeCreate", ConfigMaps, guard.Spec())
 
-	c.Expect(c.move("configmap/data --dry-run")).To(And(succeed(), mention("-leave may run, since you lack the verb bypass"), mention("-arrive may run")))
-	c.Expect(guard.calls()).To(BeEmpty())
-	c.Expect(c.move("configmap/data")).To(succeed())
-	c.Expect(guard.calls()).To(HaveExactElements(HaveField("Event", "BeforeCreate"), HaveField("Event", "BeforeDelete")))
-	c.Expect(c.fate(data)).To(Equal(gone))
+	c.Expect(c.move("configmap/data --dry-run")).To(And(ExitZero(), Mention("-leave may run, since you lack the verb bypass"), Mention("-arrive may run")))
+	c.Expect(guard.Calls()).To(BeEmpty())
+	c.Expect(c.move("configmap/data")).To(ExitZero())
+	c.Expect(guard.Calls()).To(HaveExactElements(HaveField("Event", "BeforeCreate"), HaveField("Event", "BeforeDelete")))
+	c.Expect(c.Fate(data)).To(Equal(Gone))
 }
 
 func aReconcilerMakesNoSecondChild(c crossing) {
-	teardown := c.subscriber(done)
-	for _, s := range []*stage{c.stage, c.to} {
-		s.noteCRD("Namespaced")
-		s.runNotes("children: [{kind: ConfigMap}]", starlark("sync", noteSync), "finalize: {"+teardown.spec()+"}")
+	teardown := c.Subscriber(Done)
+	for _, s := range []*scenario{c.scenario, c.to} {
+		s.NoteCRD("Namespaced")
+		s.RunNotes("children: [{kind: ConfigMap}]", Starlark("sync", NoteSync), "finalize: {"+teardown.Spec()+"}")
 	}
-	note, child := c.note("a", "{text: one}"), c.configMap("a")
-	c.awaitText(child, "one")
-	c.patch(child, "metadata: {annotations: {first: 'true'}}")
+	note, child := c.Note("a", "{text: one}"), c.ConfigMap("a")
+	c.AwaitText(child, "one")
+	c.Patch(child, "metadata: {annotations: {first: 'true'}}")
 
-	c.Expect(c.move("notes.$NS.example.com/a")).To(succeed())
-	c.Expect([]string{c.fate(note), c.fate(child)}).To(HaveEach(gone))
-	c.Expect(c.to.admin.interlock("wait notes.$NS.example.com/a")).To(succeed())
-	arrived := c.to.live(child)
+	c.Expect(c.move("notes.$NS.example.com/a")).To(ExitZero())
+	c.Expect([]string{c.Fate(note), c.Fate(child)}).To(HaveEach(Gone))
+	c.Expect(c.to.Admin.Interlock("wait notes.$NS.example.com/a")).To(ExitZero())
+	arrived := c.to.Live(child)
 	c.Expect(arrived.GetAnnotations()).To(HaveKey("first"))
-	c.Expect(arrived.GetOwnerReferences()).To(ConsistOf(HaveField("UID", c.to.live(note).GetUID())))
+	c.Expect(arrived.GetOwnerReferences()).To(ConsistOf(HaveField("UID", c.to.Live(note).GetUID())))
 
-	c.to.patch(note, "spec: {text: two}")
-	c.to.awaitText(child, "two")
+	c.to.Patch(note, "spec: {text: two}")
+	c.to.AwaitText(child, "two")
 	c.Expect(child.GetUID()).To(Equal(arrived.GetUID()))
-	c.Expect(c.refresh(c.configMap("a"))).To(MatchError(ContainSubstring("not found")))
-	c.Expect(teardown.calls()).To(BeEmpty())
+	c.Expect(c.Refresh(c.ConfigMap("a"))).To(MatchError(ContainSubstring("not found")))
+	c.Expect(teardown.Calls()).To(BeEmpty())
 }
 
 func disarmKeepsAMovesHolds(c crossing) {
-	web := c.workload("Deployment", "web", 0)
-	c.patch(web, "metadata: {annotations: {"+claim.BlockMoveAnnotation+": ''}}")
-	c.Expect(c.move("deployment/web --timeout 1ms")).To(And(HaveField("Code", 3), mention("--rollback")))
+	web := c.Workload("Deployment", "web", 0)
+	c.Patch(web, "metadata: {annotations: {"+claim.BlockMoveAnnotation+": ''}}")
+	c.Expect(c.move("deployment/web --timeout 1ms")).To(And(HaveField("Code", 3), Mention("--rollback")))
 
-	c.t.Cleanup(func() { c.Expect(c.admin.interlock("rearm")).To(succeed()) })
-	c.Expect(c.admin.interlock("disarm --yes")).To(And(succeed(), mention("kept the hold of move/")))
-	c.Expect(storedField(c.live(web), "spec.paused")).To(BeTrue())
-	c.Expect(c.move("deployment/web --rollback")).To(succeed())
-	c.Expect(c.live(web).Object["spec"]).To(Equal(web.Object["spec"]))
+	c.T.Cleanup(func() { c.Expect(c.Admin.Interlock("rearm")).To(ExitZero()) })
+	c.Expect(c.Admin.Interlock("disarm --yes")).To(And(ExitZero(), Mention("kept the hold of move/")))
+	c.Expect(StoredField(c.Live(web), "spec.paused")).To(BeTrue())
+	c.Expect(c.move("deployment/web --rollback")).To(ExitZero())
+	c.Expect(c.Live(web).Object["spec"]).To(Equal(web.Object["spec"]))
 }

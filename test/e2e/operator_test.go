@@ -14,6 +14,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"interlock.dev/interlock/internal/sandbox"
+	. "interlock.dev/interlock/test/harness"
 )
 
 // Guarantee 7.
@@ -21,32 +22,32 @@ func TestSecretDataReachesNoRunSubscriberEventOrLog(t *testing.T) {
 	s := exclusive(t, "-v", "7")
 	plain := rand.Text()
 	encoded := base64.StdEncoding.EncodeToString([]byte(plain))
-	s.grant(s.ns, `{apiGroups: [""], resources: [secrets], verbs: [get, list]}`, operatorName)
-	backup := s.subscriber(done)
+	s.Grant(s.NS, `{apiGroups: [""], resources: [secrets], verbs: [get, list]}`, OperatorName)
+	backup := s.Subscriber(Done)
 	// The error of this expression quotes the value.
-	hook := s.hook("backup", backup.spec(), `target: {kind: Secret, namespace: $NS, when: "object.data[object.data.password] == ''"}`)
-	s.hook("sign-off", "target: {kind: Secret, namespace: $NS}", approval, "order: 1")
+	hook := s.Hook("backup", backup.Spec(), `target: {kind: Secret, namespace: $NS, when: "object.data[object.data.password] == ''"}`)
+	s.Hook("sign-off", "target: {kind: Secret, namespace: $NS}", Approval, "order: 1")
 
 	// A client-side apply copies the whole Secret into an annotation.
 	manifest := "apiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: $NS}\nstringData: {password: '" + plain + "'}"
-	s.Expect(s.bob.kubectlWithInput(manifest, "apply -f -")).To(succeed())
-	secret := s.parse(manifest)
-	s.Expect(s.refresh(secret)).To(Succeed())
+	s.Expect(s.Bob.KubectlWithInput(manifest, "apply -f -")).To(ExitZero())
+	secret := s.Parse(manifest)
+	s.Expect(s.Refresh(secret)).To(Succeed())
 	s.Expect(secret.GetAnnotations()).To(ContainElement(ContainSubstring(plain)))
 
-	held, heldWithin := s.bob.delete(secret), s.bob.delete(s.namespace())
-	s.Expect([]result{held, heldWithin}).To(HaveEach(And(beHeld(), mention("counts as a match"))))
-	s.approve(secret)
-	s.Expect(s.bob.delete(secret)).To(succeed())
-	s.awaitEvent(secret, "Normal", "Passed", "")
-	s.awaitEvent(hook, "Warning", "ExpressionFailed", "")
+	held, heldWithin := s.Bob.Delete(secret), s.Bob.Delete(s.Namespace())
+	s.Expect([]Result{held, heldWithin}).To(HaveEach(And(BeHeld(), Mention("counts as a match"))))
+	s.Approve(secret)
+	s.Expect(s.Bob.Delete(secret)).To(ExitZero())
+	s.AwaitEvent(secret, "Normal", "Passed", "")
+	s.AwaitEvent(hook, "Warning", "ExpressionFailed", "")
 
-	stored, sent := s.admin.kubectl("get hooks,hookruns,events -A -o yaml"), backup.calls()[0]
-	s.Expect(stored).To(succeed())
+	stored, sent := s.Admin.Kubectl("get hooks,hookruns,events -A -o yaml"), backup.Calls()[0]
+	s.Expect(stored).To(ExitZero())
 	s.Expect(sent.Object.Object["data"]).To(HaveKey("password"))
 	for where, text := range map[string]string{
 		"the answers": held.Output + heldWithin.Output, "a Hook, run or Event": stored.Output,
-		"the subscriber's body": string(sent.body), "the operator's log": s.operator.Log(),
+		"the subscriber's body": string(sent.Body), "the operator's log": s.operator.Log(),
 	} {
 		for _, form := range []string{plain, encoded} {
 			s.Expect(strings.Contains(text, form)).To(BeFalse(), "the Secret is in %s", where)
@@ -59,16 +60,16 @@ func TestSecretDataReachesNoRunSubscriberEventOrLog(t *testing.T) {
 }
 
 // expectOperatorIsNoAdministrator needs a new cluster, since what a test grants is never revoked.
-func (s *stage) expectOperatorIsNoAdministrator() {
-	s.t.Helper()
+func (s *scenario) expectOperatorIsNoAdministrator() {
+	s.T.Helper()
 	type right = authorizationv1.ResourceAttributes
-	s.Expect(s.allowed(operatorName, right{Verb: "create", Group: "interlock.dev", Resource: "hookruns"})).To(BeTrue())
+	s.Expect(s.Allowed(OperatorName, right{Verb: "create", Group: "interlock.dev", Resource: "hookruns"})).To(BeTrue())
 
 	for _, r := range []right{
 		{Verb: "*", Group: "*", Resource: "*"},
 		{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
 		{Verb: "list", Resource: "secrets"},
-		{Verb: "create", Resource: "pods", Namespace: s.ns},
+		{Verb: "create", Resource: "pods", Namespace: s.NS},
 		{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: "kube-system"},
 		{Verb: "impersonate", Resource: "users"},
 		{Verb: "delete", Resource: "namespaces"},
@@ -81,7 +82,7 @@ func (s *stage) expectOperatorIsNoAdministrator() {
 		{Verb: "approve", Group: "interlock.dev", Resource: "hooks"},
 		{Verb: "bypass", Group: "interlock.dev", Resource: "hooks"},
 	} {
-		s.Expect(s.allowed(operatorName, r)).To(BeFalse(), "%+v", r)
+		s.Expect(s.Allowed(OperatorName, r)).To(BeFalse(), "%+v", r)
 	}
 }
 
@@ -96,32 +97,32 @@ func TestOperatorInstallsItselfAndHoldsTheAdminWhoseIdentityItShares(t *testing.
 	operator := &sandbox.Operator{Identity: c.Identity, WebhookURL: "https://" + addresses[0], WebhookAddress: addresses[0], HealthAddress: addresses[1]}
 	g.Expect(operator.Start(t.Context())).To(Succeed())
 
-	s := newStage(t, c, operator)
-	s.grant("", `{apiGroups: [interlock.dev], resources: [hooks, hookruns], verbs: [get, list, watch, patch, approve]}`, "alice")
-	hook := s.hook("sign-off", configMaps, approval)
-	data := s.guarded("data")
+	s := newScenario(t, c, operator)
+	s.Grant("", `{apiGroups: [interlock.dev], resources: [hooks, hookruns], verbs: [get, list, watch, patch, approve]}`, "alice")
+	hook := s.Hook("sign-off", ConfigMaps, Approval)
+	data := s.Guarded("data")
 
-	s.Expect(s.admin.delete(data)).To(beHeld())
-	run := s.awaitRun(data, running())
-	s.Expect(s.admin.decide(run, hook, "Approve")).To(failWith("your own request"))
-	s.Expect(s.admin.setDecisions(run, decision(hook, "Approve", "alice"))).To(failWith("your own user name"))
-	s.approve(data)
-	s.Expect(s.admin.delete(data)).To(succeed())
+	s.Expect(s.Admin.Delete(data)).To(BeHeld())
+	run := s.AwaitRun(data, Running())
+	s.Expect(s.Admin.Decide(run, hook, "Approve")).To(FailWith("your own request"))
+	s.Expect(s.Admin.SetDecisions(run, Decision(hook, "Approve", "alice"))).To(FailWith("your own user name"))
+	s.Approve(data)
+	s.Expect(s.Admin.Delete(data)).To(ExitZero())
 }
 
 func TestCertificatesRotateWithNoFailedRequest(t *testing.T) {
 	s := exclusive(t)
 	s.operator.Kill()
-	s.remove(s.parse(`{apiVersion: v1, kind: Secret, metadata: {name: interlock-webhook-tls, namespace: interlock-system}}`))
+	s.Remove(s.Parse(`{apiVersion: v1, kind: Secret, metadata: {name: interlock-webhook-tls, namespace: interlock-system}}`))
 	s.operator.Args = []string{"--certificate-lifetime=30s"}
 	s.startOperator()
-	s.hook("sign-off", configMaps, approval)
-	data := s.guarded("data")
+	s.Hook("sign-off", ConfigMaps, Approval)
+	data := s.Guarded("data")
 
 	// The API server keeps its connection, so it would not notice a bad certificate until some later day.
 	handshake := func() *x509.Certificate {
-		configuration, roots := webhookConfiguration(), x509.NewCertPool()
-		s.Expect(s.refresh(configuration)).To(Succeed())
+		configuration, roots := WebhookConfiguration(), x509.NewCertPool()
+		s.Expect(s.Refresh(configuration)).To(Succeed())
 		roots.AppendCertsFromPEM(configuration.Webhooks[0].ClientConfig.CABundle)
 		connection, err := tls.Dial("tcp", s.operator.WebhookAddress, &tls.Config{RootCAs: roots, ServerName: "localhost"})
 		s.Expect(err).NotTo(HaveOccurred())
@@ -133,9 +134,9 @@ func TestCertificatesRotateWithNoFailedRequest(t *testing.T) {
 
 	s.Eventually(func() time.Time {
 		handshake()
-		s.Expect(s.bob.deleteOnce(data, "dryRun=All")).To(And(HaveField("Code", http.StatusOK), HaveField("Warnings", Not(BeEmpty()))))
+		s.Expect(s.Bob.DeleteOnce(data, "dryRun=All")).To(And(HaveField("Code", http.StatusOK), HaveField("Warnings", Not(BeEmpty()))))
 		return time.Now()
 	}).Should(BeTemporally(">", first.NotAfter.Add(time.Second)))
 	s.Expect(handshake().Equal(first)).To(BeFalse())
-	s.hold(data)
+	s.Hold(data)
 }

@@ -9,20 +9,21 @@ import (
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
+	. "interlock.dev/interlock/test/harness"
 )
 
 // On the shared cluster, another test's Pause could be what puts the webhook there.
 func TestClaimOfAHookIsEnforcedWithNoPause(t *testing.T) {
 	s := exclusive(t)
-	s.applyHook("review", widgets, approval, "hold: Reconcile")
+	s.ApplyHook("review", Widgets, Approval, "hold: Reconcile")
 	// Of a kind that no earlier test has had Hooks for, or the operator would sweep this claim up as one of theirs.
-	data := s.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: data, namespace: $NS}}`)
-	s.applyProfile(`kinds: [{kind: ServiceAccount}]`, `pause: {field: {path: automountServiceAccountToken, value: true}}`)
+	data := s.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: data, namespace: $NS}}`)
+	s.ApplyProfile(`kinds: [{kind: ServiceAccount}]`, `pause: {field: {path: automountServiceAccountToken, value: true}}`)
 	c := claim.Claim{Holder: claim.HookPrefix + "review", Root: kube.IDOf(data), Since: metav1.Now(), Enforced: true}
 	paused := profile.Setting{Path: []string{"automountServiceAccountToken"}, Value: true}
-	s.Expect(claim.Writer{Client: s.client, Live: s.client}.Take(t.Context(), data, paused, c)).Error().To(Succeed())
+	s.Expect(claim.Writer{Client: s.Client, Live: s.Client}.Take(t.Context(), data, paused, c)).Error().To(Succeed())
 
-	s.Eventually(func() result {
-		return s.bob.kubectl(`patch serviceaccount data --dry-run=server -p {"automountServiceAccountToken":false}`)
-	}).Should(mention("stays on while hook/review holds this object"))
+	s.Eventually(func() Result {
+		return s.Bob.Kubectl(`patch serviceaccount data --dry-run=server -p {"automountServiceAccountToken":false}`)
+	}).Should(Mention("stays on while hook/review holds this object"))
 }

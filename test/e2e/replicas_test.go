@@ -20,11 +20,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/internal/sandbox"
+	. "interlock.dev/interlock/test/harness"
 )
 
 // replicas is a stage whose operator leads, behind a Service, and has a follower.
 type replicas struct {
-	*stage
+	*scenario
 	service  *sandbox.Service
 	follower *sandbox.Operator
 	// first is the operator's name in the lease.
@@ -33,8 +34,8 @@ type replicas struct {
 
 func replicated(t *testing.T) *replicas {
 	t.Helper()
-	s := &replicas{stage: exclusive(t)}
-	s.remove(lease()) // an earlier test's leader may have died with it
+	s := &replicas{scenario: exclusive(t)}
+	s.Remove(lease()) // an earlier test's leader may have died with it
 	s.operator.Args = []string{"--leader-elect"}
 	var err error
 	s.service, err = s.operator.StartService(t.Context())
@@ -46,10 +47,10 @@ func replicated(t *testing.T) *replicas {
 }
 
 func (s *replicas) addReplica() *sandbox.Operator {
-	s.t.Helper()
-	replica, err := s.operator.StartReplica(s.t.Context(), "--leader-elect")
+	s.T.Helper()
+	replica, err := s.operator.StartReplica(s.T.Context(), "--leader-elect")
 	s.Expect(err).NotTo(HaveOccurred())
-	s.t.Cleanup(replica.Kill)
+	s.T.Cleanup(replica.Kill)
 	s.service.Add(replica)
 	return replica
 }
@@ -60,60 +61,60 @@ func lease() *coordinationv1.Lease {
 
 func (s *replicas) leader() (string, error) {
 	l := lease()
-	err := s.refresh(l)
+	err := s.Refresh(l)
 	return ptr.Deref(l.Spec.HolderIdentity, ""), err
 }
 
 func TestFollowerAnswersAdmissionAndFinishesTheRunsOfAKilledLeader(t *testing.T) {
 	s := replicated(t)
-	s.allowJobs()
-	backup := s.subscriber(hang)
-	s.hook("archive", configMaps, jobBeside("", unscheduled), failPolicy)
-	s.hook("backup", configMaps, backup.spec(), failPolicy)
-	data, late := s.guarded("data", s.unguarded("owner")), s.guarded("late")
-	s.remove(s.unguarded("owner"))
-	job, pod := s.awaitJob(data, 1)
-	s.ask(data)
-	before := s.awaitRun(data, running())
-	s.Expect(backup.awaitCalls(1)).To(HaveEach(HaveField("Run", before.Name)))
+	s.AllowJobs()
+	backup := s.Subscriber(Hang)
+	s.Hook("archive", ConfigMaps, JobBeside("", Unscheduled), FailPolicy)
+	s.Hook("backup", ConfigMaps, backup.Spec(), FailPolicy)
+	data, late := s.Guarded("data", s.Unguarded("owner")), s.Guarded("late")
+	s.Remove(s.Unguarded("owner"))
+	job, pod := s.AwaitJob(data, 1)
+	s.Ask(data)
+	before := s.AwaitRun(data, Running())
+	s.Expect(backup.AwaitCalls(1)).To(HaveEach(HaveField("Run", before.Name)))
 	s.Expect(s.follower.Log()).NotTo(ContainSubstring("Starting workers"), "only the leader runs controllers")
 	held := lease()
-	s.Expect(s.refresh(held)).To(Succeed())
+	s.Expect(s.Refresh(held)).To(Succeed())
 	s.Expect(held.Spec.LeaseDurationSeconds).To(HaveValue(BeNumerically("<=", 12)))
 
 	s.operator.Kill()
-	backup.answer(done)
-	called := len(backup.calls())
-	s.exit(pod, 0, "")
-	s.Expect([]result{s.robot.delete(data), s.robot.delete(late)}).To(HaveEach(beHeld()))
+	backup.Answer(Done)
+	called := len(backup.Calls())
+	s.Exit(pod, 0, "")
+	s.Expect([]Result{s.Robot.Delete(data), s.Robot.Delete(late)}).To(HaveEach(BeHeld()))
 
-	s.awaitGone(data)
+	s.AwaitGone(data)
 	s.Expect(s.leader()).NotTo(BeElementOf("", s.first))
-	s.Expect(s.runs(data)).To(ConsistOf(And(HaveField("UID", before.UID), passed())))
-	lateJob, latePod := s.awaitJob(late, 1)
-	s.exit(latePod, 0, "")
-	lateRun := s.awaitRun(late, passed())
-	s.Expect(s.bob.delete(late)).To(succeed())
-	s.Expect(s.runs(late)).To(HaveLen(1))
-	s.Expect(s.jobs()).To(ConsistOf(HaveField("UID", job.UID), HaveField("UID", lateJob.UID)))
-	s.Expect(backup.calls()[called:]).To(And(HaveEach(HaveField("Attempt", 1)), ConsistOf(HaveField("Run", before.Name), HaveField("Run", lateRun.Name))))
+	s.Expect(s.Runs(data)).To(ConsistOf(And(HaveField("UID", before.UID), Passed())))
+	lateJob, latePod := s.AwaitJob(late, 1)
+	s.Exit(latePod, 0, "")
+	lateRun := s.AwaitRun(late, Passed())
+	s.Expect(s.Bob.Delete(late)).To(ExitZero())
+	s.Expect(s.Runs(late)).To(HaveLen(1))
+	s.Expect(s.Jobs()).To(ConsistOf(HaveField("UID", job.UID), HaveField("UID", lateJob.UID)))
+	s.Expect(backup.Calls()[called:]).To(And(HaveEach(HaveField("Attempt", 1)), ConsistOf(HaveField("Run", before.Name), HaveField("Run", lateRun.Name))))
 }
 
 func TestRollingRestartFailsNoRequest(t *testing.T) {
 	s := replicated(t)
-	backup := s.subscriber(done)
-	s.hook("backup", configMaps, backup.spec(), failPolicy)
+	backup := s.Subscriber(Done)
+	s.Hook("backup", ConfigMaps, backup.Spec(), FailPolicy)
 	// The operator is asked about each of these, and holds none.
-	s.storedHook("never", "BeforeCreate", "target: {kind: ConfigMap, namespace: $NS, when: 'false'}", approval)
+	s.StoredHook("never", "BeforeCreate", "target: {kind: ConfigMap, namespace: $NS, when: 'false'}", Approval)
 
 	var requests atomic.Int32
 	var deletes [2]atomic.Int32
 	streaming, stop := context.WithCancel(t.Context())
 	defer stop()
 	streams, streaming := errgroup.WithContext(streaming)
-	config := rest.CopyConfig(s.identities["bob"].Config)
+	config := rest.CopyConfig(s.Identities["bob"].Config)
 	config.WarningHandler = rest.NoWarnings{}
-	configMaps := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps(s.ns)
+	configMaps := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps(s.NS)
 	for i := range 4 {
 		streams.Go(func() error {
 			for streaming.Err() == nil {
@@ -151,7 +152,7 @@ func TestRollingRestartFailsNoRequest(t *testing.T) {
 	s.Expect(streams.Wait()).To(Succeed())
 
 	runs := map[string]string{}
-	for _, c := range backup.calls() {
+	for _, c := range backup.Calls() {
 		s.Expect(runs).NotTo(HaveKeyWithValue(c.Object.GetName(), Not(Equal(c.Run))))
 		runs[c.Object.GetName()] = c.Run
 	}

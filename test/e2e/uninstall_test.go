@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -9,101 +8,92 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/test/doctest"
+	. "interlock.dev/interlock/test/harness"
 )
 
-func (s *stage) expectNoWebhooks() {
-	s.t.Helper()
+func (s *scenario) expectNoWebhooks() {
+	s.T.Helper()
 	var validating admissionv1.ValidatingWebhookConfigurationList
 	var mutating admissionv1.MutatingWebhookConfigurationList
-	s.Expect(s.client.List(s.t.Context(), &validating)).To(Succeed())
-	s.Expect(s.client.List(s.t.Context(), &mutating)).To(Succeed())
+	s.Expect(s.Client.List(s.T.Context(), &validating)).To(Succeed())
+	s.Expect(s.Client.List(s.T.Context(), &mutating)).To(Succeed())
 	s.Expect(validating.Items).To(BeEmpty())
 	s.Expect(mutating.Items).To(BeEmpty())
 }
 
-func (s *stage) disarm() {
-	s.t.Helper()
+func (s *scenario) disarm() {
+	s.T.Helper()
 	// Not `interlock rearm`, which waits for an operator.
-	s.t.Cleanup(func() {
-		s.Expect(s.admin.kubectl("annotate crd hooks.interlock.dev interlock.dev/disarmed-")).To(succeed())
+	s.T.Cleanup(func() {
+		s.Expect(s.Admin.Kubectl("annotate crd hooks.interlock.dev interlock.dev/disarmed-")).To(ExitZero())
 	})
-	s.Expect(s.admin.interlock("disarm --yes")).To(succeed())
+	s.Expect(s.Admin.Interlock("disarm --yes")).To(ExitZero())
 }
 
 func TestDeletingTheManifestLeavesNoWebhookEvenWithTheOperatorDead(t *testing.T) {
 	s := exclusive(t)
-	s.hook("sign-off", "target: {kind: ConfigMap}", approval)
-	data := s.guarded("data")
-	s.hold(data)
+	s.Hook("sign-off", "target: {kind: ConfigMap}", Approval)
+	data := s.Guarded("data")
+	s.Hold(data)
 	s.operator.Kill()
-	s.Expect(s.bob.delete(data)).To(failForOutage())
+	s.Expect(s.Bob.Delete(data)).To(FailForOutage())
 
-	s.Expect(s.admin.kubectl("delete -n interlock-system -f ../../internal/operator/manifests/rbac.yaml")).To(succeed())
+	s.Expect(s.Admin.Kubectl("delete -n interlock-system -f ../../internal/operator/manifests/rbac.yaml")).To(ExitZero())
 	s.expectNoWebhooks()
-	s.awaitDeleted(s.bob, data)
-	s.Expect(s.bob.delete(s.namespace())).To(succeed())
+	s.AwaitDeleted(s.Bob, data)
+	s.Expect(s.Bob.Delete(s.Namespace())).To(ExitZero())
 }
 
 func TestDisarmWorksWithTheOperatorDeadAndLastsUntilRearm(t *testing.T) {
 	s := exclusive(t)
-	hook := s.hook("sign-off", configMaps, approval)
-	data, kept := s.guarded("data"), s.guarded("kept")
-	s.hold(data)
-	first := s.hold(kept)
+	hook := s.Hook("sign-off", ConfigMaps, Approval)
+	data, kept := s.Guarded("data"), s.Guarded("kept")
+	s.Hold(data)
+	first := s.Hold(kept)
 	s.operator.Kill()
 
 	s.disarm()
 	s.expectNoWebhooks()
-	s.awaitDeleted(s.bob, data)
-	s.Expect(s.awaitNotReady(hook, "Disarmed")).To(ContainSubstring("interlock rearm"))
+	s.AwaitDeleted(s.Bob, data)
+	s.Expect(s.AwaitNotReady(hook, "Disarmed")).To(ContainSubstring("interlock rearm"))
 
 	s.startOperator()
-	s.awaitRun(kept, cancelled(v1alpha1.CancelledDisarmed))
-	s.awaitNotReady(s.applyHook("new", configMaps, approval), "Disarmed")
+	s.AwaitRun(kept, Cancelled(v1alpha1.CancelledDisarmed))
+	s.AwaitNotReady(s.ApplyHook("new", ConfigMaps, Approval), "Disarmed")
 	s.expectNoWebhooks()
 
-	s.Expect(s.admin.interlock("rearm")).To(succeed())
-	s.awaitReady(hook)
-	s.Expect(s.hold(kept).Name).NotTo(Equal(first.Name))
+	s.Expect(s.Admin.Interlock("rearm")).To(ExitZero())
+	s.AwaitReady(hook)
+	s.Expect(s.Hold(kept).Name).NotTo(Equal(first.Name))
 }
 
 func TestDisarmEndsTheHoldsOfALiveOperator(t *testing.T) {
 	s := exclusive(t)
-	s.hook("backup", configMaps, s.subscriber(working).spec(), "failurePolicy: Fail")
-	owner := s.unguarded("owner")
-	data, child := s.guarded("data"), s.guarded("child", owner)
-	s.remove(owner)
-	deletion := s.bob.background("delete configmap data")
-	s.awaitRun(data, running())
-	s.awaitRun(child, running())
+	s.Hook("backup", ConfigMaps, s.Subscriber(Working).Spec(), "failurePolicy: Fail")
+	owner := s.Unguarded("owner")
+	data, child := s.Guarded("data"), s.Guarded("child", owner)
+	s.Remove(owner)
+	deletion := s.Bob.Background("delete configmap data")
+	s.AwaitRun(data, Running())
+	s.AwaitRun(child, Running())
 
 	s.disarm()
-	s.Eventually(deletion).Should(Receive(succeed()))
-	s.awaitGone(child)
-	s.awaitEvent(data, "Normal", "Cancelled", "disarmed by admin")
+	s.Eventually(deletion).Should(Receive(ExitZero()))
+	s.AwaitGone(child)
+	s.AwaitEvent(data, "Normal", "Cancelled", "disarmed by admin")
 	s.expectNoWebhooks()
-}
-
-// shellExample returns the lines of the first block of shell on a page under docs that begins so.
-func (s *stage) shellExample(page, beginning string) []string {
-	s.t.Helper()
-	content, err := os.ReadFile("../../docs/" + page)
-	s.Expect(err).NotTo(HaveOccurred())
-	_, rest, found := strings.Cut(string(content), "```sh\n"+beginning)
-	s.Expect(found).To(BeTrue(), page)
-	block, _, _ := strings.Cut(beginning+rest, "\n```")
-	return strings.Split(strings.ReplaceAll(block, "\\\n", ""), "\n")
 }
 
 func TestBreakGlassWithOnlyKubectl(t *testing.T) {
 	s := exclusive(t)
-	hook, data := s.hook("sign-off", configMaps, approval), s.guarded("data")
-	s.hold(data)
-	for _, line := range s.shellExample("operations.md", "kubectl annotate") {
-		s.Expect(s.admin.kubectl(strings.TrimPrefix(line, "kubectl"))).To(succeed())
+	hook, data := s.Hook("sign-off", ConfigMaps, Approval), s.Guarded("data")
+	s.Hold(data)
+	for _, line := range doctest.Read(t, "docs/operations.md").Script("kubectl annotate") {
+		s.Expect(s.Admin.Kubectl(strings.TrimPrefix(line, "kubectl"))).To(ExitZero())
 	}
-	s.awaitNotReady(hook, "Disarmed")
-	s.awaitDeleted(s.bob, data)
-	s.Expect(s.admin.interlock("rearm")).To(succeed())
-	s.awaitReady(hook)
+	s.AwaitNotReady(hook, "Disarmed")
+	s.AwaitDeleted(s.Bob, data)
+	s.Expect(s.Admin.Interlock("rearm")).To(ExitZero())
+	s.AwaitReady(hook)
 }

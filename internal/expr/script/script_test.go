@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/test/level"
 )
 
 var resource = map[string]any{
@@ -18,6 +20,7 @@ func returning(expression string) Script {
 }
 
 func TestObjectsAnswerAttributesAndIndexes(t *testing.T) {
+	level.Require(t, level.Integration)
 	for expression, want := range map[string]string{
 		`[r.status.count, r["status"]["count"] // 2, r.status.ratio, r.status.none]`: `[3, 1, 0.5, null]`,
 		`[r.status.items[0].ok, len(r.status), "count" in r.status, "x" in r]`:       `[true, 4, true, false]`,
@@ -76,6 +79,7 @@ func TestWhatIsRefusedBeforeItRuns(t *testing.T) {
 }
 
 func TestReadsAreRecorded(t *testing.T) {
+	level.Require(t, level.Integration)
 	result, err := Isolated.Run(t.Context(), returning(`[r.status.items[0].ok, r.metadata.labels["a/x"], hasattr(r, "spec")]`), resource)
 	NewWithT(t).Expect(result.Fields, err).To(Equal([]string{"$.status.items", "$.metadata.labels['a/x']", "$.spec"}))
 }
@@ -86,6 +90,7 @@ func TestAHugeNameIsNotRecorded(t *testing.T) {
 }
 
 func TestAGreedyScriptEndsOnlyItsOwnProcess(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
 	for expression, want := range map[string]string{
 		"len([0] * 1000000000)":                      "256 MiB of memory",
@@ -99,6 +104,7 @@ func TestAGreedyScriptEndsOnlyItsOwnProcess(t *testing.T) {
 }
 
 func TestACallEndsWithItsContext(t *testing.T) {
+	level.Require(t, level.Integration)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, runner := range []Runner{InProcess{}, Isolated} {

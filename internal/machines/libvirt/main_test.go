@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -16,6 +15,8 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/pkg/machine"
+	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 const secret = "whsec_b25seSBmb3IgdGVzdHM="
@@ -67,17 +68,13 @@ func TestACallToASilentLibvirtdEndsWithItsContext(t *testing.T) {
 }
 
 func TestTheManual(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/libvirt.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	find := func(pattern string) string {
-		match := regexp.MustCompile(pattern).FindSubmatch(page)
-		g.Expect(match).NotTo(BeNil(), pattern)
-		return string(match[1])
-	}
+	page := doctest.Read(t, "docs/libvirt.md")
+	find := func(pattern string) string { return page.Find(pattern)[0][1] }
 	var o options
 	flags := o.flags()
-	flags.VisitAll(func(f *pflag.Flag) { g.Expect(string(page)).To(ContainSubstring("`--" + f.Name + "`")) })
+	flags.VisitAll(func(f *pflag.Flag) { g.Expect(page.Text).To(ContainSubstring("`--" + f.Name + "`")) })
 	g.Expect(flags.Parse(strings.Fields(find(`(?m)^bin/interlock-libvirt (.*)`)))).To(Succeed())
 	g.Expect(o.check(flags.Args())).To(Succeed())
 
@@ -94,6 +91,7 @@ func TestTheManual(t *testing.T) {
 }
 
 func TestInterlockLinksNoneOfThis(t *testing.T) {
+	level.Require(t, level.Integration)
 	g := NewWithT(t)
 	packages, err := exec.Command("go", "list", "-deps", "../../cmd/interlock").Output()
 	g.Expect(err).NotTo(HaveOccurred())

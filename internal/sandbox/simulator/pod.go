@@ -14,7 +14,7 @@ func (s *simulator) syncPod(ctx context.Context, pod *corev1.Pod, nodes []*corev
 	deleted := pod.DeletionTimestamp != nil
 	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	switch {
-	case pod.Spec.NodeName == "" && !deleted && !ended && len(pod.Spec.SchedulingGates) == 0:
+	case pod.Spec.NodeName == "" && !deleted && !ended && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.SchedulerName == corev1.DefaultSchedulerName:
 		return s.schedule(ctx, pod, nodes, load)
 	case !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName }):
 		return nil

@@ -1,4 +1,5 @@
 // Command programs gets the sandbox's programs ahead of time, so that no test has to wait for them.
+// Its arguments name the programs; with none it gets all.
 package main
 
 import (
@@ -25,7 +26,7 @@ func run(newest bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if !newest {
-		return sandbox.Build(ctx, os.Stderr)
+		return sandbox.Build(ctx, os.Stderr, flag.Args()...)
 	}
 	dir, err := sandbox.BuildNewest(ctx, os.Stderr)
 	if err == nil {
