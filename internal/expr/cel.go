@@ -82,7 +82,7 @@ func (e *Expression) Decode(ctx context.Context, variables Variables, into any) 
 	return errors.Join(append(unknown, err)...)
 }
 
-// absences are how cel-go words a read of something that is not there. It has no error type for that.
+// absences are cel-go's messages for a read of an absent field. It has no error type for that.
 var absences = []string{"no such key", "no such attribute", "index out of bounds", "got 'types.Null'"}
 
 func (e *Expression) eval(ctx context.Context, variables Variables) (ref.Val, error) {

@@ -96,7 +96,8 @@ func compile(source string, checkTypes bool, variables []string) (*Expression, e
 		if nesting(tree.NativeRep()) > maxNesting {
 			return nil, fmt.Errorf("its lists and maps are nested deeper than the limit of %d", maxNesting)
 		}
-		if tree, issues = check(env, tree); tree == nil && issues.Err() == nil {
+		tree, issues = check(env, tree)
+		if tree == nil && issues.Err() == nil {
 			tree, issues = env.Parse(source) // anew, since the check rewrites it
 		}
 		if issues.Err() != nil {
@@ -138,7 +139,8 @@ func limitOptMap() cel.EnvOption {
 	for _, macro := range base().Macros() {
 		if name := macro.Function(); name == "optMap" || name == "optFlatMap" {
 			limited = append(limited, cel.ReceiverMacro(name, macro.ArgCount(), func(f cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
-				if copied += len(nodes(target)); copied > maxOptMapCopies {
+				copied += len(nodes(target))
+				if copied > maxOptMapCopies {
 					return nil, f.NewError(args[0].ID(), fmt.Sprintf("the targets of %s passed the limit of %d terms; join a chain of such calls into one", name, maxOptMapCopies))
 				}
 				return macro.Expander()(f, target, args)

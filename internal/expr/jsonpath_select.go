@@ -55,7 +55,7 @@ func (b *budget) parseQuery(source string) (*jsonpath.Path, error) {
 		functions := registry.New()
 		for _, name := range []string{"length", "count", "value", "match", "search"} {
 			plain := *functions.Get(name)
-			// Only a validator is shown the queries among a function's arguments.
+			// The library exposes the queries among a function's arguments only to its validator.
 			validate := func(args []spec.FuncExprArg) error {
 				arguments = append(arguments, args...)
 				return plain.Validate(args)
@@ -132,7 +132,7 @@ func (b *budget) wrapSegments(query *spec.PathQuery) {
 	}
 }
 
-// paidSegment is a whole segment in the guise of a selector, which unlike a segment is an interface.
+// paidSegment wraps a whole segment as a selector. Only selectors are interfaces, and so can be made to pay from the budget.
 type paidSegment struct {
 	spec.Selector // for the unexported methods, which are not used after parsing
 	budget        *budget
@@ -179,7 +179,8 @@ func (s *paidSegment) appendSelected(found []any, current, root any) []any {
 		switch selector := selector.(type) {
 		case *spec.FilterSelector:
 			for _, item := range children(current) {
-				if s.payForFilter(item, root); selector.Eval(item, root) {
+				s.payForFilter(item, root)
+				if selector.Eval(item, root) {
 					found = append(found, item)
 				}
 			}

@@ -96,7 +96,8 @@ func (r *runtime) planCall(node interpreter.InterpretableCall, patterns map[stri
 		return node
 	}
 	call := &paidCall{id: node.ID(), function: function, overload: node.OverloadID(), args: args}
-	if call.binding = r.bindings[call.overload]; call.binding == nil {
+	call.binding = r.bindings[call.overload]
+	if call.binding == nil {
 		call.binding = r.bindings[function]
 	}
 	if takesPattern(function) && len(args) > 1 {
@@ -210,7 +211,8 @@ func (c *paidCall) Eval(a interpreter.Activation) ref.Val { return c.Exec(interp
 func (c *paidCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	b, args := budgetOf(frame), make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
-		if args[i] = arg.Exec(frame); types.IsUnknownOrError(args[i]) {
+		args[i] = arg.Exec(frame)
+		if types.IsUnknownOrError(args[i]) {
 			b.spend(4, 0)
 			return args[i]
 		}

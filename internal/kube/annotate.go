@@ -11,7 +11,8 @@ func Annotate(object *unstructured.Unstructured, key, value string) {
 	if _, has := annotations[key]; !has && value == "" {
 		return
 	}
-	if delete(annotations, key); value != "" {
+	delete(annotations, key)
+	if value != "" {
 		annotations = labels.Merge(annotations, labels.Set{key: value})
 	}
 	if len(annotations) == 0 {

@@ -1,10 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,10 +22,10 @@ const pageSize = 250
 // ErrGone means that an object no longer exists, though another may have taken its name.
 var ErrGone = errors.New("the object is gone")
 
-// Client reaches objects of any kind, live.
+// Client reads and writes objects of any kind, with no cache.
 type Client struct {
 	*Kinds
-	dynamic.Interface
+	Dynamic  dynamic.Interface
 	rest     rest.Interface
 	metadata metadata.Interface
 }
@@ -53,47 +51,24 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	return &Client{NewKinds(d), objects, raw, partial}, nil
 }
 
+// Resource implements [dynamic.Interface].
+func (c *Client) Resource(r schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+	return c.Dynamic.Resource(r)
+}
+
 // For returns the collection that holds ref.
 func (c *Client) For(ref v1alpha1.ObjectReference) dynamic.ResourceInterface {
 	version := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupVersion()
 	return c.Resource(version.WithResource(ref.Resource)).Namespace(ref.Namespace)
 }
 
-// Get reads the very object that ref names, or returns ErrGone.
+// Get reads the object that ref names. It returns ErrGone if there is none, or its UID differs.
 func (c *Client) Get(ctx context.Context, ref v1alpha1.ObjectReference) (*unstructured.Unstructured, error) {
 	object, err := c.For(ref).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && object.GetUID() != ref.UID {
 		return nil, ErrGone
 	}
 	return object, err
-}
-
-// List yields a collection page by page, so that memory does not grow with it. An error is the last thing yielded.
-func (c *Client) List(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
-	return paged(options, func(options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-		return c.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
-	})
-}
-
-func paged(options metav1.ListOptions, list func(metav1.ListOptions) (*unstructured.UnstructuredList, error)) iter.Seq2[*unstructured.Unstructured, error] {
-	options.Limit = cmp.Or(options.Limit, pageSize)
-	return func(yield func(*unstructured.Unstructured, error) bool) {
-		for {
-			page, err := list(options)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for i := range page.Items {
-				if !yield(&page.Items[i], nil) {
-					return
-				}
-			}
-			if options.Continue = page.GetContinue(); options.Continue == "" {
-				return
-			}
-		}
-	}
 }
 
 // Reference identifies object, which resource serves.

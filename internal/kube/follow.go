@@ -39,7 +39,7 @@ const (
 	Put ChangeType = iota
 	// Removed says that an object is deleted, or no longer selected.
 	Removed
-	// Synced says that the changes so far add up to the present, and will until Lost.
+	// Synced says that the changes so far give the current state. That remains true until Lost.
 	Synced
 	// Unserved is Synced for a kind that has been removed from the cluster.
 	Unserved
@@ -47,7 +47,7 @@ const (
 	Lost
 	// Polling says that watching is forbidden, so changes come up to PollInterval late.
 	Polling
-	// Rereading starts a poll. Until the next Synced, the changes add up to a state that may never have been.
+	// Rereading starts a poll. Until the next Synced, old and new states are mixed.
 	Rereading
 )
 
@@ -64,7 +64,7 @@ type Change struct {
 
 // Follow lists and then watches, until ctx ends or the caller stops. It never gives up by itself.
 //
-// Unlike an informer it keeps no objects, and says when it is out of touch. It lists again whenever a watch ends:
+// Unlike an informer it keeps no objects, and reports when it is disconnected. It lists again whenever a watch ends:
 // a resumed watch replays the past, with no sign of when it has caught up.
 func (c *Client) Follow(ctx context.Context, q Query) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
@@ -120,13 +120,15 @@ func (f *follower) round(ctx context.Context) (poll bool) {
 		return false
 	}
 	f.kindKnownToBeGone = false
-	if f.emit(Change{Type: Synced}); f.polling || ctx.Err() != nil {
+	f.emit(Change{Type: Synced})
+	if f.polling || ctx.Err() != nil {
 		return true
 	}
 	if !f.getOnly {
 		err = f.watch(ctx, version)
 	}
-	if f.polling = f.getOnly || !f.watched && (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)); f.polling {
+	f.polling = f.getOnly || !f.watched && (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err))
+	if f.polling {
 		f.emit(Change{Type: Polling})
 	} else {
 		f.emit(Change{Type: Lost, Err: err})
@@ -134,13 +136,14 @@ func (f *follower) round(ctx context.Context) (poll bool) {
 	return f.polling
 }
 
-// rediscover explains a 404. Discovery alone is not believed, since it is incomplete while an API server starts.
+// rediscover finds out whether a 404 means that the kind is gone. Discovery alone cannot tell, since it is incomplete while an API server starts.
 func (f *follower) rediscover(ctx context.Context, notFound error) error {
 	if !f.kindKnownToBeGone {
 		f.client.Forget()
 	}
 	resource, err := f.client.Resolve(ctx, f.Resource.GroupKind())
-	if f.kindKnownToBeGone = errors.Is(err, ErrNoSuchKind); err != nil {
+	f.kindKnownToBeGone = errors.Is(err, ErrNoSuchKind)
+	if err != nil {
 		return err
 	}
 	f.Resource = resource.In(f.Resource.Version)
@@ -160,31 +163,26 @@ func (f *follower) options() metav1.ListOptions {
 	return options
 }
 
-// read emits the present, and returns the resourceVersion to watch from.
+// read emits the current objects, and returns the resourceVersion to watch from.
 func (f *follower) read(ctx context.Context) (string, error) {
 	if f.getOnly {
 		return "", f.get(ctx)
 	}
 	options, present := f.options(), map[types.NamespacedName]bool{}
-	for options.Limit = pageSize; ; {
-		page, err := f.client.page(ctx, f.Resource, f.Namespace, options)
-		if apierrors.IsForbidden(err) && f.Name != "" && !f.listed {
-			f.getOnly = true
-			return f.read(ctx)
-		} else if err != nil {
-			return "", err
-		}
-		for _, fields := range page.Items {
-			object := &unstructured.Unstructured{Object: fields}
-			object.SetGroupVersionKind(f.Resource.GroupVersion().WithKind(f.Resource.Kind)) // a built-in list leaves it implied
-			present[f.put(object)] = true
-		}
-		if options.Continue = page.Metadata.Continue; options.Continue == "" {
-			f.listed = true
-			f.removeAllBut(present)
-			return page.Metadata.ResourceVersion, nil
-		}
+	options.Limit = pageSize
+	version, err := ListJSON(ctx, f.client.rest, f.Resource, f.Namespace, options, func(fields map[string]any) {
+		object := &unstructured.Unstructured{Object: fields}
+		object.SetGroupVersionKind(f.Resource.GroupVersion().WithKind(f.Resource.Kind)) // a built-in list leaves it implied
+		present[f.put(object)] = true
+	})
+	if apierrors.IsForbidden(err) && f.Name != "" && !f.listed {
+		f.getOnly = true
+		return "", f.get(ctx)
+	} else if err == nil {
+		f.listed = true
+		f.removeAllBut(present)
 	}
+	return version, err
 }
 
 func (f *follower) get(ctx context.Context) error {

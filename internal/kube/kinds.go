@@ -22,7 +22,7 @@ import (
 const (
 	// rediscoverAfter bounds the load that lookups of unknown kinds can cause, since tenants can name any.
 	rediscoverAfter = time.Second
-	// forgetAfter mends a snapshot that was taken while discovery lagged behind a change.
+	// forgetAfter replaces a snapshot that was taken while discovery lagged behind a change.
 	forgetAfter = 30 * time.Second
 )
 
@@ -97,7 +97,7 @@ func (k *Kinds) Forget() { k.changes.Add(1) }
 // Resolve finds the resource of kind. If there is none, the error wraps ErrNoSuchKind and suggests a near miss.
 func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, error) {
 	s := k.current.Load()
-	if !k.answers(s, kind) {
+	if !k.isFresh(s, kind) {
 		var err error
 		if s, err = k.reload(ctx, kind); err != nil {
 			return Resource{}, err
@@ -136,7 +136,7 @@ func (s *snapshot) sorted() []Resource {
 	})
 }
 
-func (k *Kinds) answers(s *snapshot, kind schema.GroupKind) bool {
+func (k *Kinds) isFresh(s *snapshot, kind schema.GroupKind) bool {
 	if s == nil || s.changes != k.changes.Load() || time.Since(s.taken) > forgetAfter {
 		return false
 	}
@@ -147,7 +147,7 @@ func (k *Kinds) answers(s *snapshot, kind schema.GroupKind) bool {
 func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, error) {
 	k.loading.Lock()
 	defer k.loading.Unlock()
-	if s := k.current.Load(); k.answers(s, kind) {
+	if s := k.current.Load(); k.isFresh(s, kind) {
 		return s, nil
 	}
 	s := &snapshot{resources: map[schema.GroupKind]Resource{}, failed: map[string]error{}, changes: k.changes.Load()}
@@ -200,7 +200,7 @@ func (s *snapshot) add(group *metav1.APIGroup, version string, r metav1.APIResou
 	s.resources[kind] = resource.In(group.PreferredVersion.Version)
 }
 
-// suggest catches the usual slips: a missing or wrong group, the wrong case, or the plural.
+// suggest recognizes the usual mistakes: a missing or wrong group, the wrong case, or the plural.
 func (s *snapshot) suggest(kind schema.GroupKind) string {
 	for _, r := range s.sorted() {
 		if strings.EqualFold(r.Kind, kind.Kind) || strings.EqualFold(r.Resource, kind.Kind) {

@@ -1,12 +1,17 @@
 package kube
 
 import (
+	"errors"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // SecretKind is the kind whose content is kept from rules, subscribers and messages.
 var SecretKind = schema.GroupKind{Kind: "Secret"}
+
+// ErrWithheld replaces an error that could quote a Secret.
+var ErrWithheld = errors.New("the cause is withheld, since it could quote the Secret")
 
 // IsSecret reports whether object's content must not leave the operator.
 func IsSecret(object *unstructured.Unstructured) bool {

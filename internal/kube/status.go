@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-type statusAnswer struct {
+type statusResult struct {
 	statusless bool
 	err        error
 	at         time.Time
@@ -26,9 +26,9 @@ func (k *Kinds) Statusless(ctx context.Context, kind schema.GroupVersionKind) (b
 	if err != nil {
 		return false, err
 	}
-	answers := &k.current.Load().statusless
-	if stored, ok := answers.Load(kind); ok {
-		if a := stored.(statusAnswer); a.err == nil || time.Since(a.at) < rediscoverAfter {
+	results := &k.current.Load().statusless
+	if stored, ok := results.Load(kind); ok {
+		if a := stored.(statusResult); a.err == nil || time.Since(a.at) < rediscoverAfter {
 			return a.statusless, a.err
 		}
 	}
@@ -36,8 +36,8 @@ func (k *Kinds) Statusless(ctx context.Context, kind schema.GroupVersionKind) (b
 	if err != nil {
 		err = fmt.Errorf("reading the schema of %s: %w", kind.GroupKind(), err)
 	}
-	a := statusAnswer{err == nil && !has, err, time.Now()}
-	answers.Store(kind, a)
+	a := statusResult{err == nil && !has, err, time.Now()}
+	results.Store(kind, a)
 	return a.statusless, a.err
 }
 

@@ -14,7 +14,7 @@ import (
 // Lookup finds what a TYPE on kubectl's command line means: a plural, singular, kind or short name, alone or followed by
 // .GROUP or .VERSION.GROUP, or else a category. If it means nothing, the error wraps ErrNoSuchKind.
 func (k *Kinds) Lookup(ctx context.Context, word string) ([]Resource, error) {
-	if s := k.current.Load(); k.answers(s, NamespaceKind) {
+	if s := k.current.Load(); k.isFresh(s, NamespaceKind) {
 		if found := s.lookup(word); len(found) > 0 {
 			return found, nil
 		}

@@ -30,8 +30,8 @@ type links struct {
 	// blank counts the Nodes that have no ID.
 	blank map[*server]int
 	// Machines with no Node, and Nodes with no machine, by the ends of their IDs.
-	loneMachines map[ending][]*machine
-	loneNodes    map[ending][]node
+	unlinkedMachines map[ending][]*machine
+	unlinkedNodes    map[ending][]node
 }
 
 // Link judges the machines that q selects, and then the Nodes of their clusters that no machine claims.
@@ -46,7 +46,7 @@ func (s *Snapshot) Link(q Query, now time.Time) []Item {
 	slices.SortStableFunc(items, func(a, b Item) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Cluster, b.Cluster), strings.Compare(a.Machine, b.Machine))
 	})
-	return append(items, l.strays(q, now)...)
+	return append(items, l.nodesWithoutMachine(q, now)...)
 }
 
 func (s *Snapshot) index() links {

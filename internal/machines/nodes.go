@@ -24,7 +24,7 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// A tenant may have chosen the server, so it gets bounded time and memory.
+// A tenant's kubeconfig can name any server, so reading one is limited in time and memory.
 const (
 	clustersAtOnce = 64
 	requestTimeout = 10 * time.Second
@@ -92,8 +92,8 @@ func (r Reader) configOf(ctx context.Context, c cluster) (*rest.Config, error) {
 	return remote.ClusterConfig(ctx, r.Secrets, c)
 }
 
-// joinServers finds the Clusters that share an API server. Its address cannot tell, since it may have several,
-// and behind proxies several servers may have one; a Node's UID can.
+// joinServers merges the Clusters that share an API server, by their Nodes' UIDs. Addresses cannot show that: a server
+// may have several, and servers behind proxies may share one.
 func joinServers(servers map[cluster]*server) {
 	byNode := map[types.UID]*server{}
 	for _, c := range sortedClusters(servers) {
@@ -144,13 +144,14 @@ func listNodes(ctx context.Context, config *rest.Config) (nodes []node, _ error)
 				cluster: cluster{Namespace: n.Annotations[clusterAPI+"/cluster-namespace"], Name: n.Annotations[clusterNameKey]},
 			})
 		}
-		if options.Continue = page.Continue; options.Continue == "" {
+		options.Continue = page.Continue
+		if options.Continue == "" {
 			return nodes, nil
 		}
 	}
 }
 
-// warnOfUnread spares a Cluster that has neither machines nor a Secret, as every new one does.
+// warnOfUnread warns of each Cluster that could not be read, except one that is so new that it has neither machines nor a Secret.
 func (s *Snapshot) warnOfUnread(withMachines sets.Set[cluster]) {
 	for _, c := range sortedClusters(s.servers) {
 		switch err := s.servers[c].err; {

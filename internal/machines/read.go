@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -126,10 +124,15 @@ func (r Reader) listKinds(ctx context.Context, namespace string) (map[string]*li
 		l := &list{}
 		lists[resource.Kind] = l
 		group.Go(func() (err error) {
-			l.items, err = listStored(ctx, api.RESTClient(), resource, metav1.NamespaceAll)
+			listIn := func(namespace string) error {
+				l.items = nil
+				_, err := kube.ListJSON(ctx, api.RESTClient(), resource, namespace, metav1.ListOptions{Limit: pageSize}, func(o stored) { l.items = append(l.items, o) })
+				return err
+			}
+			err = listIn(metav1.NamespaceAll)
 			if apierrors.IsForbidden(err) && namespace != "" {
 				l.narrowed = true
-				l.items, err = listStored(ctx, api.RESTClient(), resource, namespace)
+				err = listIn(namespace)
 			}
 			if apierrors.IsForbidden(err) && resource.Kind != kindMachine && resource.Kind != kindInterlock {
 				*l = list{forbidden: true}
@@ -140,29 +143,4 @@ func (r Reader) listKinds(ctx context.Context, namespace string) (map[string]*li
 		})
 	}
 	return lists, group.Wait()
-}
-
-func listStored(ctx context.Context, api rest.Interface, r kube.Resource, namespace string) (all []stored, _ error) {
-	for next := ""; ; {
-		request := api.Get().AbsPath("/apis", r.Group, r.Version).NamespaceIfScoped(namespace, namespace != "").Resource(r.Resource).
-			SetHeader("Accept", "application/json").Param("limit", strconv.Itoa(pageSize))
-		if next != "" {
-			request.Param("continue", next)
-		}
-		result := request.Do(ctx)
-		if err := result.Error(); err != nil {
-			return nil, err
-		}
-		data, _ := result.Raw() // its error is that of Error
-		var page struct {
-			Metadata metav1.ListMeta `json:"metadata"`
-			Items    []stored        `json:"items"`
-		}
-		if err := json.Unmarshal(data, &page); err != nil {
-			return nil, err
-		}
-		if all, next = append(all, page.Items...), page.Metadata.Continue; next == "" {
-			return all, nil
-		}
-	}
 }

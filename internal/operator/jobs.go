@@ -75,12 +75,12 @@ var jobs = []job{{
 }, {
 	name: "reconcilers", reads: []client.ObjectList{&v1alpha1.ReconcilerList{}},
 	setup: func(ctx context.Context, p parts) error {
-		return reconciler.Setup(ctx, p.mgr, reconciler.Config{Engine: p.engine, Namespace: p.Namespace})
+		return reconciler.Setup(ctx, p.mgr, reconciler.Config{Engine: p.engine, Objects: p.objects, Profiles: p.profiles, Clock: p.Clock, Namespace: p.Namespace})
 	},
 }, {
 	name: "machines", reads: []client.ObjectList{&v1alpha1.InterlockMachineList{}, &v1alpha1.MachineDriverList{}},
 	setup: func(ctx context.Context, p parts) error {
-		return machines.Setup(ctx, p.mgr, machines.Config{Namespace: p.Namespace})
+		return machines.Setup(ctx, p.mgr, machines.Config{Objects: p.objects, Clock: p.Clock, Namespace: p.Namespace})
 	},
 }}
 

@@ -43,7 +43,8 @@ func (c *Cached) Set(ctx context.Context) (set *Set, revision string) {
 	if c.set == nil || c.revision != revision {
 		compiled, profiles := map[string]*Profile{}, make([]*Profile, len(versions))
 		for i, version := range versions {
-			if profiles[i] = c.compiled[version]; profiles[i] == nil {
+			profiles[i] = c.compiled[version]
+			if profiles[i] == nil {
 				profiles[i] = FromCluster(&list.Items[i])
 			}
 			compiled[version] = profiles[i]

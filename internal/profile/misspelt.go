@@ -71,7 +71,7 @@ func CheckKinds(rules []*Profile, known []schema.GroupKind) error {
 	return nil
 }
 
-// Misspelt finds a user's readiness rule that can only be meant for kind, and misses it.
+// Misspelt finds a user's readiness rule that is clearly meant for kind, but misspells it.
 func (s *Set) Misspelt(kind schema.GroupKind) (*Profile, error) {
 	for _, e := range s.entries {
 		if e.Origin == OriginCatalogue || !Ready(e.Profile) {

@@ -3,6 +3,7 @@ package profile
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -169,7 +170,7 @@ func (s *Set) Find(section Section, object *unstructured.Unstructured, categorie
 	return nil, nil
 }
 
-// Admits reports whether a list of patterns lets kind in, as an empty one does.
+// Admits reports whether kind matches one of the patterns. An empty list admits all.
 func Admits(patterns []v1alpha1.KindPattern, kind schema.GroupKind, categories []string) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern v1alpha1.KindPattern) bool {
 		covered, _ := Covers(pattern, kind, func() ([]string, error) { return categories, nil }) // only that could fail
@@ -189,4 +190,14 @@ func Covers(pattern v1alpha1.KindPattern, kind schema.GroupKind, categories Cate
 	}
 	names, err := categories()
 	return slices.Contains(names, pattern.Category), err
+}
+
+// Kinds gives the categories of kinds.
+type Kinds interface {
+	Categories(ctx context.Context, kind schema.GroupKind) ([]string, error)
+}
+
+// Lookup is Find, with the categories from kinds.
+func (s *Set) Lookup(ctx context.Context, kinds Kinds, section Section, object *unstructured.Unstructured) (*Profile, error) {
+	return s.Find(section, object, func() ([]string, error) { return kinds.Categories(ctx, object.GroupVersionKind().GroupKind()) })
 }

@@ -60,7 +60,8 @@ func compileRelations(section string, specs []v1alpha1.Relation) ([]Relation, er
 			}
 			return e
 		}
-		if relations[i] = (Relation{name, compile("refs", spec.Refs), compile("labels", spec.Labels), compile("namespaces", spec.Namespaces), spec.Kinds}); err != nil {
+		relations[i] = Relation{name, compile("refs", spec.Refs), compile("labels", spec.Labels), compile("namespaces", spec.Namespaces), spec.Kinds}
+		if err != nil {
 			return nil, err
 		}
 	}

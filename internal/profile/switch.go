@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
@@ -20,69 +18,6 @@ import (
 )
 
 var allChanges = []v1alpha1.Change{v1alpha1.ChangeCreate, v1alpha1.ChangeUpdate, v1alpha1.ChangeScale}
-
-// Setting is a place in an object, and the value there that turns a switch on. Hold records store it.
-type Setting struct {
-	Path     []string `json:"path"`
-	Value    any      `json:"value"`
-	AnyValue bool     `json:"anyValue,omitempty"`
-}
-
-// Read returns what object has in the setting's place, or nil.
-func (s Setting) Read(object map[string]any) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object, s.Path...)
-	return value
-}
-
-// On reports whether the switch is on in object.
-func (s Setting) On(object map[string]any) bool { return s.Accepts(s.Read(object)) }
-
-// Accepts reports whether value turns the switch on.
-func (s Setting) Accepts(value any) bool {
-	return value != nil && (s.AnyValue || reflect.DeepEqual(value, s.Value))
-}
-
-// InMetadata is true for an annotation or a label.
-func (s Setting) InMetadata() bool { return s.Path[0] == "metadata" }
-
-// ShownBy reports whether object surely has the part in which the setting is. One that is metadata alone may not.
-func (s Setting) ShownBy(object map[string]any) bool { return object[s.Path[0]] != nil }
-
-// String gives "spec.paused" or "annotation example.com/paused".
-func (s Setting) String() string {
-	if s.InMetadata() {
-		return strings.TrimSuffix(s.Path[1], "s") + " " + s.Path[2]
-	}
-	return strings.Join(s.Path, ".")
-}
-
-// Query is the place as a JSONPath.
-func (s Setting) Query() string {
-	query := "$"
-	for _, name := range s.Path {
-		query = expr.Child(query, name)
-	}
-	return query
-}
-
-// Validate checks that the setting is a field outside metadata and status, or an annotation or label that is not ours.
-func (s Setting) Validate() error {
-	_, isMap := s.Value.(map[string]any)
-	text, isText := s.Value.(string)
-	switch {
-	case len(s.Path) == 0 || s.Value == nil || isMap:
-		return errors.New("it needs a place, and a value that is a boolean, a string, a number or a list")
-	case !reservedField.MatchString(s.Path[0]):
-		return nil
-	case !s.InMetadata() || len(s.Path) != 3 || s.Path[1] != "annotations" && s.Path[1] != "labels" || !isText:
-		return fmt.Errorf("%s cannot be a switch", strings.Join(s.Path, "."))
-	case len(validation.IsQualifiedName(s.Path[2])) > 0 || s.Path[2] == "interlock.dev/holds" || s.Path[2] == "interlock.dev/held":
-		return fmt.Errorf("%q cannot be the key of a switch", s.Path[2])
-	case s.Path[1] == "labels" && len(validation.IsValidLabelValue(text)) > 0:
-		return fmt.Errorf("%q cannot be a label's value", text)
-	}
-	return nil
-}
 
 // Switch is a compiled pause or stop section.
 type Switch struct {
@@ -140,7 +75,8 @@ func (p *Profile) compileSwitch(field string, spec *v1alpha1.Switch) (s *Switch,
 		return nil, fmt.Errorf("%s.setByOwner: %w", field, err)
 	}
 	if spec.OnResume != nil {
-		if s.OnResume = spec.OnResume.Message; s.OnResume == "" {
+		s.OnResume = spec.OnResume.Message
+		if s.OnResume == "" {
 			return nil, fmt.Errorf("%s.onResume needs a message", field)
 		}
 		if s.onResumeWhen, err = optionalCondition(spec.OnResume.When); err != nil {
@@ -200,7 +136,7 @@ func (s *Switch) ResumeWarning(ctx context.Context, resumed *unstructured.Unstru
 	return s.OnResume
 }
 
-// holds takes an absent field for false.
+// holds evaluates c. An absent field makes it false.
 func (s *Switch) holds(ctx context.Context, field string, c *expr.Condition, object *unstructured.Unstructured) (bool, error) {
 	holds, err := c.Eval(ctx, expr.Variables{"object": object.Object})
 	return holds, s.Profile.evalError(field, object, err)
@@ -212,12 +148,12 @@ func (p *Profile) evalError(field string, object *unstructured.Unstructured, err
 		return nil
 	}
 	if kube.IsSecret(object) {
-		err = errors.New("the cause is withheld, since it could quote the Secret")
+		err = kube.ErrWithheld
 	}
 	return fmt.Errorf("%s of %s: %w", field, p, err)
 }
 
-// NeedsWhole reports whether the switch cannot be worked with an object's metadata alone.
+// NeedsWhole reports whether the switch reads or writes more than an object's metadata.
 func (s *Switch) NeedsWhole() bool {
 	return !s.InMetadata() || slices.ContainsFunc([]*expr.Condition{s.when, s.confirmed, s.onResumeWhen, s.setByOwner}, func(c *expr.Condition) bool {
 		return c != nil && beyondMetadata(&c.Expression)
@@ -228,16 +164,6 @@ func beyondMetadata(e *expr.Expression) bool {
 	return e != nil && slices.ContainsFunc(e.Fields("object"), func(field string) bool {
 		return field != "$.kind" && field != "$.apiVersion" && !strings.HasPrefix(field, "$.metadata")
 	})
-}
-
-// Kinds gives the categories of kinds.
-type Kinds interface {
-	Categories(ctx context.Context, kind schema.GroupKind) ([]string, error)
-}
-
-// Lookup is Find, with the categories from kinds.
-func (s *Set) Lookup(ctx context.Context, kinds Kinds, section Section, object *unstructured.Unstructured) (*Profile, error) {
-	return s.Find(section, object, func() ([]string, error) { return kinds.Categories(ctx, object.GroupVersionKind().GroupKind()) })
 }
 
 // PauseSwitch returns object's pause switch, or nil if it has none.

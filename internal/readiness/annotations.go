@@ -39,7 +39,7 @@ func Annotated(object *unstructured.Unstructured) bool {
 	return !Inherits(object) && slices.ContainsFunc(RuleAnnotations, func(key string) bool { return annotations.has(key) })
 }
 
-// HideReport removes from object all that publishing a verdict changes. A rule that saw it could answer each write with another.
+// HideReport removes from object all that publishing a verdict changes. Otherwise a rule that reads it could cause an endless loop of writes.
 func HideReport(object *unstructured.Unstructured) {
 	rest := object.GetAnnotations()
 	for _, key := range []string{StateAnnotation, InfoAnnotation, ReportedAnnotation} {
@@ -80,7 +80,7 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 		key = celAnnotation
 		r, err = annotatedCEL(annotations.text(key), j.AnnotationScripts)
 	case annotations.has(starlarkAnnotation) && j.AnnotationScripts == nil:
-		key, r = starlarkAnnotation, fixed("", say(Unknown, "this program does not run scripts from annotations"))
+		key, r = starlarkAnnotation, fixed("", newVerdict(Unknown, "this program does not run scripts from annotations"))
 	case annotations.has(starlarkAnnotation):
 		key = starlarkAnnotation
 		r, err = compileStarlark(script.Script{Source: annotations.text(key)}, j.AnnotationScripts)
@@ -91,7 +91,8 @@ func (j *Judge) annotated(s *subject) (r rule, ok bool) {
 	default:
 		return rule{}, false
 	}
-	if r.name = annotationRule(key); err != nil {
+	r.name = annotationRule(key)
+	if err != nil {
 		r = broken(r.name, err)
 	}
 	return r, true
@@ -110,7 +111,7 @@ func annotatedCEL(source string, runner script.Runner) (rule, error) {
 		result, err := runner.Run(ctx, script.Script{Source: source, CEL: true}, s.Object)
 		switch {
 		case err != nil:
-			return say(Unknown, "%v", err)
+			return newVerdict(Unknown, "%v", err)
 		case result.Malformed:
 			return broken("", errors.New(result.Error)).judge(ctx, s)
 		case result.Missing:
@@ -126,7 +127,7 @@ func annotatedCEL(source string, runner script.Runner) (rule, error) {
 func reconcileState(_ context.Context, s *subject) Verdict {
 	annotations := s.child("metadata", "annotations")
 	value := annotations.text(StateAnnotation)
-	v := say(Unknown, "its value is %q, but must be ok, fail or ongoing", value)
+	v := newVerdict(Unknown, "its value is %q, but must be ok, fail or ongoing", value)
 	if state, ok := map[string]State{"ok": Ready, "fail": Failed, "ongoing": Progressing}[value]; ok {
 		v = Verdict{State: state, Message: cmp.Or(annotations.text(InfoAnnotation), "reconcile-state is "+value)}
 	}

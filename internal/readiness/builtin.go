@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	podKind        = schema.GroupKind{Kind: "Pod"}
+	podKind        = kube.PodKind
 	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 )
@@ -24,7 +24,7 @@ type builtInRule struct {
 	judge func(node) Verdict
 	// fields are those that it reads, separated by spaces.
 	fields string
-	// runsPods has an unfinished object name the cause that its Pods give.
+	// runsPods adds the cause from an unfinished object's Pods to its message.
 	runsPods bool
 }
 
@@ -98,7 +98,7 @@ func builtIn(kind schema.GroupKind) (rule, bool) {
 	}
 	b, ok := builtInRules[kind.String()]
 	if !ok {
-		return fixed("built-in", say(Ready, "exists")), plainKinds().Has(kind)
+		return fixed("built-in", newVerdict(Ready, "exists")), plainKinds().Has(kind)
 	}
 	return rule{name: "built-in", judge: func(ctx context.Context, s *subject) Verdict {
 		v := b.judge(s.node)
@@ -115,10 +115,10 @@ func builtIn(kind schema.GroupKind) (rule, bool) {
 	}}, true
 }
 
-var unobserved = say(Progressing, "its controller has not reported on it yet")
+var unobserved = newVerdict(Progressing, "its controller has not reported on it yet")
 
-// observed is for kinds whose controller always writes status.observedGeneration. The zero counts
-// in a status that it has not written yet must not pass for an object that wants none.
+// observed is for kinds whose controller always writes status.observedGeneration. Until it has, the zero counts
+// in status must not be taken for an object that wants no replicas.
 func observed(n node) bool {
 	return n.has("status", "observedGeneration") || !n.has("metadata", "generation") && len(n.child("status")) > 0
 }
@@ -128,11 +128,11 @@ func awaiting(kind string) func(node) Verdict {
 	return func(n node) Verdict {
 		switch c := n.condition(kind); {
 		case c.holds():
-			return say(Ready, "%s", c)
+			return newVerdict(Ready, "%s", c)
 		case c.exists():
-			return say(Progressing, "%s", c)
+			return newVerdict(Progressing, "%s", c)
 		}
-		return say(Progressing, "condition %s is %s", kind, absent)
+		return newVerdict(Progressing, "condition %s is %s", kind, absent)
 	}
 }
 

@@ -26,19 +26,19 @@ func volumeClaim(n node) Verdict {
 		asked, errAsked := parseQuantity(n.text("spec", "resources", "requests", "storage"))
 		has, errHas := parseQuantity(n.text("status", "capacity", "storage"))
 		if errAsked == nil && errHas == nil && has.AsApproximateFloat64() < asked.AsApproximateFloat64() {
-			return resizing(n, say(Progressing, "is being resized from %s to %s", &has, &asked))
+			return resizing(n, newVerdict(Progressing, "is being resized from %s to %s", &has, &asked))
 		}
 		switch class, change := n.text("status", "modifyVolumeStatus", "targetVolumeAttributesClassName"), n.text("status", "modifyVolumeStatus", "status"); {
 		case change == "Infeasible":
 			return failing("its driver refuses the VolumeAttributesClass %s", class)
 		case change != "":
-			return say(Progressing, "is being changed to the VolumeAttributesClass %s", class)
+			return newVerdict(Progressing, "is being changed to the VolumeAttributesClass %s", class)
 		}
-		return say(Ready, "is bound")
+		return newVerdict(Ready, "is bound")
 	case "Lost":
-		return say(Failed, "has lost its volume")
+		return newVerdict(Failed, "has lost its volume")
 	}
-	return say(Progressing, "is not bound to a volume yet")
+	return newVerdict(Progressing, "is not bound to a volume yet")
 }
 
 // resizing adds to v why a claim's resize does not go on.
@@ -58,17 +58,17 @@ func resizing(n node, v Verdict) Verdict {
 func quota(n node) Verdict {
 	for _, name := range slices.Sorted(maps.Keys(n.child("spec", "hard"))) {
 		if n.text("spec", "hard", name) != n.text("status", "hard", name) {
-			return say(Progressing, "its limit on %s is not in force yet", name)
+			return newVerdict(Progressing, "its limit on %s is not in force yet", name)
 		}
 	}
-	return say(Ready, "is in force")
+	return newVerdict(Ready, "is in force")
 }
 
 func secret(_ context.Context, s *subject) Verdict {
 	if s.text("type") == "kubernetes.io/service-account-token" && !s.has("data", "token") {
-		return say(Progressing, "has no token yet")
+		return newVerdict(Progressing, "has no token yet")
 	}
-	return say(Ready, "exists")
+	return newVerdict(Ready, "exists")
 }
 
 func podCertificateRequest(n node) Verdict {
@@ -81,7 +81,7 @@ func podCertificateRequest(n node) Verdict {
 func refusedRequest(n node) (Verdict, bool) {
 	for _, kind := range []string{"Denied", "Failed"} {
 		if c := n.condition(kind); c.holds() {
-			return say(Failed, "%s", c), true
+			return newVerdict(Failed, "%s", c), true
 		}
 	}
 	return Verdict{}, false
@@ -90,33 +90,33 @@ func refusedRequest(n node) (Verdict, bool) {
 func volume(n node) Verdict {
 	switch phase := n.text("status", "phase"); phase {
 	case "Available", "Bound":
-		return say(Ready, "is %s", strings.ToLower(phase))
+		return newVerdict(Ready, "is %s", strings.ToLower(phase))
 	case "Failed":
-		return say(Failed, "%s", cmp.Or(n.text("status", "message"), "could not be reclaimed"))
+		return newVerdict(Failed, "%s", cmp.Or(n.text("status", "message"), "could not be reclaimed"))
 	case "Released":
-		return say(Progressing, "its claim is gone, and it has not been reclaimed")
+		return newVerdict(Progressing, "its claim is gone, and it has not been reclaimed")
 	}
-	return say(Progressing, "is not available yet")
+	return newVerdict(Progressing, "is not available yet")
 }
 
 func attachment(n node) Verdict {
 	switch {
 	case n.isTrue("status", "attached"):
-		return say(Ready, "is attached")
+		return newVerdict(Ready, "is attached")
 	case n.has("status", "attachError"):
 		return failing("%s", n.text("status", "attachError", "message"))
 	}
-	return say(Progressing, "is not attached yet")
+	return newVerdict(Progressing, "is not attached yet")
 }
 
 func service(n node) Verdict {
 	if n.text("spec", "type") != "LoadBalancer" {
-		return say(Ready, "exists")
+		return newVerdict(Ready, "exists")
 	}
 	v := loadBalancer(n)
 	// Without a load balancer controller, these are how such a Service is reached, and its status stays empty.
 	if external, _ := n.get("spec", "externalIPs").([]any); v.State != Ready && len(external) > 0 {
-		return say(Ready, "has the external address %v", external[0])
+		return newVerdict(Ready, "has the external address %v", external[0])
 	}
 	return v
 }
@@ -124,36 +124,36 @@ func service(n node) Verdict {
 func loadBalancer(n node) Verdict {
 	for _, address := range n.list("status", "loadBalancer", "ingress") {
 		if at := cmp.Or(address.text("hostname"), address.text("ip")); at != "" {
-			return say(Ready, "has the address %s", at)
+			return newVerdict(Ready, "has the address %s", at)
 		}
 	}
-	return say(Progressing, "has no load balancer address yet")
+	return newVerdict(Progressing, "has no load balancer address yet")
 }
 
 func namespace(n node) Verdict {
 	switch n.text("status", "phase") {
 	case "Active":
-		return say(Ready, "is active")
+		return newVerdict(Ready, "is active")
 	case "Terminating":
-		return say(Terminating, "is being deleted")
+		return newVerdict(Terminating, "is being deleted")
 	}
-	return say(Progressing, "status.phase is %s", absent)
+	return newVerdict(Progressing, "status.phase is %s", absent)
 }
 
 func clusterNode(n node) Verdict {
 	ready, network := n.condition("Ready"), n.condition("NetworkUnavailable")
 	switch {
 	case ready.text("status") == "Unknown":
-		return say(Unknown, "%s", ready)
+		return newVerdict(Unknown, "%s", ready)
 	case network.holds():
-		return say(Progressing, "%s", network)
+		return newVerdict(Progressing, "%s", network)
 	}
 	return awaiting("Ready")(n)
 }
 
 func definition(n node) Verdict {
 	if c := n.condition("NamesAccepted"); c.fails() {
-		return say(Failed, "%s", c)
+		return newVerdict(Failed, "%s", c)
 	}
 	return awaiting("Established")(n)
 }
@@ -164,11 +164,11 @@ func signingRequest(n node) Verdict {
 	}
 	switch {
 	case n.text("status", "certificate") != "":
-		return say(Ready, "is issued")
+		return newVerdict(Ready, "is issued")
 	case n.condition("Approved").holds():
-		return say(Progressing, "is approved, but not issued yet")
+		return newVerdict(Progressing, "is approved, but not issued yet")
 	}
-	return say(Progressing, "needs approval")
+	return newVerdict(Progressing, "needs approval")
 }
 
 func autoscaler(n node) Verdict {
@@ -181,7 +181,7 @@ func autoscaler(n node) Verdict {
 	case able.fails():
 		return failing("%s", able)
 	case active.fails() && active.reason() == "ScalingDisabled": // its target is scaled to zero, on purpose
-		return say(Ready, "%s", active)
+		return newVerdict(Ready, "%s", active)
 	case active.fails():
 		return failing("%s", active)
 	}
@@ -196,7 +196,7 @@ func disruptionBudget(n node) Verdict {
 	case !observed(n):
 		return unobserved
 	case healthy < want:
-		return say(Progressing, "%d Pods are healthy, and %d needed", healthy, want)
+		return newVerdict(Progressing, "%d Pods are healthy, and %d needed", healthy, want)
 	}
-	return say(Ready, "%d Pods are healthy, and %d needed", healthy, want)
+	return newVerdict(Ready, "%d Pods are healthy, and %d needed", healthy, want)
 }

@@ -20,15 +20,15 @@ var (
 func interlockKind(n node) Verdict {
 	switch c := n.condition(v1alpha1.ConditionReady); {
 	case !c.exists():
-		return say(Progressing, "Interlock's operator has not reported on it yet")
+		return newVerdict(Progressing, "Interlock's operator has not reported on it yet")
 	case c.holds():
-		return say(Ready, "%s", c)
+		return newVerdict(Ready, "%s", c)
 	case slices.Contains(finalReasons, c.reason()):
-		return say(Failed, "%s", c)
+		return newVerdict(Failed, "%s", c)
 	case c.fails() && !slices.Contains(passingReasons, c.reason()):
 		return failing("%s", c)
 	default:
-		return say(Progressing, "%s", c)
+		return newVerdict(Progressing, "%s", c)
 	}
 }
 
@@ -36,14 +36,14 @@ func hookRun(n node) Verdict {
 	phase, message := v1alpha1.Phase(n.text("status", "phase")), n.text("status", "message")
 	switch cancelled := n.text("status", "cancelled"); {
 	case cancelled != "":
-		return say(Failed, "%s", joined(": ", "was cancelled ("+cancelled+")", message))
+		return newVerdict(Failed, "%s", joined(": ", "was cancelled ("+cancelled+")", message))
 	case phase == v1alpha1.PhasePassed:
-		return say(Ready, "%s", cmp.Or(message, "has passed"))
+		return newVerdict(Ready, "%s", cmp.Or(message, "has passed"))
 	case int64(len(n.list("spec", "decisions"))) > n.count("status", "observedDecisions"):
 		// A skip or a retry reopens a refused run.
-		return say(Progressing, "Interlock's operator has not acted on the latest decision yet")
+		return newVerdict(Progressing, "Interlock's operator has not acted on the latest decision yet")
 	case phase == v1alpha1.PhaseRefused:
-		return say(Failed, "%s", cmp.Or(message, "was refused"))
+		return newVerdict(Failed, "%s", cmp.Or(message, "was refused"))
 	}
-	return say(Progressing, "%s", cmp.Or(message, "is running"))
+	return newVerdict(Progressing, "%s", cmp.Or(message, "is running"))
 }

@@ -15,43 +15,43 @@ func pod(n node) Verdict {
 	switch {
 	case phase == "Succeeded" && n.text("spec", "restartPolicy") == "Always":
 		// It was meant to keep running, and its containers exited with 0 when they were told to stop.
-		return say(Failed, "%s", joined(": ", "was stopped", cmp.Or(n.text("status", "message"), n.condition("DisruptionTarget").text("message"))))
+		return newVerdict(Failed, "%s", joined(": ", "was stopped", cmp.Or(n.text("status", "message"), n.condition("DisruptionTarget").text("message"))))
 	case phase == "Succeeded":
-		return say(Ready, "has succeeded")
+		return newVerdict(Ready, "has succeeded")
 	case phase == "Failed":
-		return say(Failed, "%s", cmp.Or(joined(": ", n.text("status", "reason"), n.text("status", "message")), exitOfContainer(n), "has failed"))
+		return newVerdict(Failed, "%s", cmp.Or(joined(": ", n.text("status", "reason"), n.text("status", "message")), exitOfContainer(n), "has failed"))
 	case phase == "Running" && n.condition("Ready").holds():
 		return readyPod(n)
 	case phase == "Unknown":
-		return say(Unknown, "its node does not report on it")
+		return newVerdict(Unknown, "its node does not report on it")
 	}
-	if v, stuck := podTrouble(n); stuck {
+	if v, stuck := podProblem(n); stuck {
 		return v
 	}
-	return say(Progressing, "%s", joined(": ", "is "+strings.ToLower(cmp.Or(phase, "new")), n.condition("Ready").text("message")))
+	return newVerdict(Progressing, "%s", joined(": ", "is "+strings.ToLower(cmp.Or(phase, "new")), n.condition("Ready").text("message")))
 }
 
-// readyPod minds the conditions that a Pod has while it is still Ready.
+// readyPod checks the other conditions that a Pod can have while it is still Ready.
 func readyPod(n node) Verdict {
 	for _, kind := range []string{"DisruptionTarget", "PodResizePending", "PodResizeInProgress"} {
 		switch c := n.condition(kind); {
 		case c.holds() && (c.reason() == "Infeasible" || c.reason() == "Error"):
 			return failing("%s", c)
 		case c.holds():
-			return say(Progressing, "%s", c)
+			return newVerdict(Progressing, "%s", c)
 		}
 	}
-	return say(Ready, "is running and ready")
+	return newVerdict(Ready, "is running and ready")
 }
 
 func containers(n node) []node {
 	return slices.Concat(n.list("status", "initContainerStatuses"), n.list("status", "containerStatuses"))
 }
 
-// podTrouble finds what keeps a Pod from starting. The kubelet and the scheduler keep trying, so none of it is final.
-func podTrouble(n node) (Verdict, bool) {
+// podProblem finds what keeps a Pod from starting. The kubelet and the scheduler keep trying, so none of it is final.
+func podProblem(n node) (Verdict, bool) {
 	if c := n.condition("PodScheduled"); c.fails() {
-		return say(Progressing, "%s", joined(": ", cmp.Or(c.reason(), "Unschedulable"), c.text("message"))), true
+		return newVerdict(Progressing, "%s", joined(": ", cmp.Or(c.reason(), "Unschedulable"), c.text("message"))), true
 	}
 	for _, c := range containers(n) {
 		switch waiting := c.child("state", "waiting"); waiting.text("reason") {
@@ -88,7 +88,7 @@ func (s *subject) withPodCause(ctx context.Context, v Verdict) Verdict {
 	if v.State != Progressing && v.State != Failed {
 		return v
 	}
-	below, _ := s.below(ctx, Pods) // the verdict stands without them
+	below, _ := s.findDescendants(ctx, Pods) // the verdict stands without them
 	below = slices.DeleteFunc(below, func(o *unstructured.Unstructured) bool {
 		return o.GroupVersionKind().GroupKind() != podKind || o.GetDeletionTimestamp() != nil
 	})
@@ -97,7 +97,7 @@ func (s *subject) withPodCause(ctx context.Context, v Verdict) Verdict {
 		return cmp.Or(strings.Compare(created(b), created(a)), strings.Compare(a.GetName(), b.GetName()))
 	})
 	for _, p := range below {
-		if cause, stuck := podTrouble(p.Object); stuck {
+		if cause, stuck := podProblem(p.Object); stuck {
 			v.Message = fmt.Sprintf("%s; Pod %s: %s", strings.TrimSuffix(v.Message, "."), p.GetName(), cause.Message)
 			break
 		}

@@ -25,11 +25,11 @@ func replicas(n node, available int64) Verdict {
 	want := wanted(n)
 	switch have := n.count("status", "replicas"); {
 	case have > want:
-		return say(Progressing, "%d replicas are left, and %d wanted", have, want)
+		return newVerdict(Progressing, "%d replicas are left, and %d wanted", have, want)
 	case available < want:
-		return say(Progressing, "%d of %d replicas are available", available, want)
+		return newVerdict(Progressing, "%d of %d replicas are available", available, want)
 	}
-	return say(Ready, "%d of %d replicas are available", available, want)
+	return newVerdict(Ready, "%d of %d replicas are available", available, want)
 }
 
 // withReplicaFailure adds why Pods cannot be created, such as a quota.
@@ -45,15 +45,15 @@ func deployment(n node) Verdict {
 	v := replicas(n, n.count("status", "availableReplicas"))
 	switch progress := n.condition("Progressing"); {
 	case n.isTrue("spec", "paused"):
-		return switchedOff("spec.paused")
+		return suspendedBy("spec.paused")
 	case !observed(n):
 		return unobserved
 	case progress.reason() == deadlineExceeded:
-		v = say(Failed, "%s", joined(": ", progress.reason(), progress.text("message")))
+		v = newVerdict(Failed, "%s", joined(": ", progress.reason(), progress.text("message")))
 	case updated < want:
-		v = say(Progressing, "%d of %d replicas are updated", updated, want)
+		v = newVerdict(Progressing, "%d of %d replicas are updated", updated, want)
 	case n.count("status", "replicas") > updated:
-		v = say(Progressing, "%d old replicas are left", n.count("status", "replicas")-updated)
+		v = newVerdict(Progressing, "%d old replicas are left", n.count("status", "replicas")-updated)
 	}
 	return withReplicaFailure(n, v)
 }
@@ -80,9 +80,9 @@ func statefulSet(n node) Verdict {
 	case n.text("status", "currentRevision") == n.text("status", "updateRevision") && !n.has("status", "updatedReplicas"):
 		return v // nothing to update, and no count of it
 	case updated < wanted(n)-partition:
-		return say(Progressing, "%d of %d replicas are updated", updated, wanted(n)-partition)
+		return newVerdict(Progressing, "%d of %d replicas are updated", updated, wanted(n)-partition)
 	case partition == 0 && wanted(n) > 0 && n.text("status", "currentRevision") != n.text("status", "updateRevision"):
-		return say(Progressing, "the update to revision %s is not complete", n.text("status", "updateRevision"))
+		return newVerdict(Progressing, "the update to revision %s is not complete", n.text("status", "updateRevision"))
 	}
 	return v
 }
@@ -93,34 +93,34 @@ func daemonSet(n node) Verdict {
 	case !observed(n):
 		return unobserved
 	case updated < want && n.text("spec", "updateStrategy", "type") != "OnDelete":
-		return say(Progressing, "%d of %d Pods are updated", updated, want)
+		return newVerdict(Progressing, "%d of %d Pods are updated", updated, want)
 	case available < want:
-		return say(Progressing, "%d of %d Pods are available", available, want)
+		return newVerdict(Progressing, "%d of %d Pods are available", available, want)
 	}
-	return say(Ready, "%d of %d Pods are available", available, want)
+	return newVerdict(Ready, "%d of %d Pods are available", available, want)
 }
 
 func job(n node) Verdict {
 	// FailureTarget is final too. Failed follows it once the Pods have stopped.
 	for _, kind := range []string{"Failed", "FailureTarget"} {
 		if c := n.condition(kind); c.holds() {
-			return say(Failed, "%s", cmp.Or(joined(": ", c.reason(), c.text("message")), "has failed"))
+			return newVerdict(Failed, "%s", cmp.Or(joined(": ", c.reason(), c.text("message")), "has failed"))
 		}
 	}
 	switch {
 	case n.condition("Complete").holds():
-		return say(Ready, "is complete")
+		return newVerdict(Ready, "is complete")
 	case n.isTrue("spec", "suspend"):
-		return switchedOff("spec.suspend")
+		return suspendedBy("spec.suspend")
 	}
-	return say(Progressing, "Pods: %d active, %d succeeded, %d failed", n.count("status", "active"), n.count("status", "succeeded"), n.count("status", "failed"))
+	return newVerdict(Progressing, "Pods: %d active, %d succeeded, %d failed", n.count("status", "active"), n.count("status", "succeeded"), n.count("status", "failed"))
 }
 
 func cronJob(n node) Verdict {
 	if n.isTrue("spec", "suspend") {
-		return switchedOff("spec.suspend")
+		return suspendedBy("spec.suspend")
 	}
-	return say(Ready, "is scheduled")
+	return newVerdict(Ready, "is scheduled")
 }
 
 // minimumReplicas is kapp's rule for a Deployment that need not be fully available.
@@ -135,29 +135,29 @@ func enoughReplicas(ctx context.Context, s *subject) Verdict {
 	need, err := minimum(s.text("metadata", "annotations", minimumReplicasAnnotation), wanted(s.node))
 	switch progress, failure := s.condition("Progressing"), s.condition("ReplicaFailure"); {
 	case err != nil:
-		return say(Failed, "%v", err)
+		return newVerdict(Failed, "%v", err)
 	case s.isTrue("spec", "paused"):
-		return switchedOff("spec.paused")
+		return suspendedBy("spec.paused")
 	case !observed(s.node):
 		return unobserved
 	case progress.fails():
-		return s.unlessRolledBack(ctx, say(Failed, "%s", progress))
+		return s.unlessRolledBack(ctx, newVerdict(Failed, "%s", progress))
 	case failure.holds():
-		return say(Progressing, "%s", failure)
+		return newVerdict(Progressing, "%s", failure)
 	}
-	below, err := s.below(ctx, ReplicaSets)
+	below, err := s.findDescendants(ctx, ReplicaSets)
 	if err != nil {
-		return say(Unknown, "the rule needs the Deployment's ReplicaSets: %v", err)
+		return newVerdict(Unknown, "the rule needs the Deployment's ReplicaSets: %v", err)
 	}
 	current := s.text("metadata", "annotations", revision)
 	i := slices.IndexFunc(below, func(o *unstructured.Unstructured) bool {
 		return o.GroupVersionKind().GroupKind() == replicaSetKind && node(o.Object).text("metadata", "annotations", revision) == current
 	})
 	if i < 0 {
-		return say(Progressing, "the ReplicaSet of its current revision is %s", absent)
+		return newVerdict(Progressing, "the ReplicaSet of its current revision is %s", absent)
 	}
 	set := node(below[i].Object)
-	v := say(Ready, "%d new replicas are available, and %d needed", set.count("status", "availableReplicas"), need)
+	v := newVerdict(Ready, "%d new replicas are available, and %d needed", set.count("status", "availableReplicas"), need)
 	if set.count("status", "availableReplicas") < need || set.count("status", "observedGeneration") != set.count("metadata", "generation") {
 		v.State = Progressing
 	}

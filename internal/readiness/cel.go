@@ -74,11 +74,12 @@ func (r celRule) judge(ctx context.Context, s *subject) Verdict {
 		variables = s.Object
 	}
 	v, decisive, read := r.try(ctx, s, variables)
-	if v.Fields = read; v.State == Unknown {
+	v.Fields = read
+	if v.State == Unknown {
 		return v
 	}
 	if r.message != nil {
-		// A message that cannot be had must not change the verdict.
+		// A message that fails to evaluate must not change the verdict.
 		if message, err := r.message.Text(ctx, variables); err == nil && message != "" {
 			v.Message = message
 		}
@@ -97,14 +98,14 @@ func (r celRule) try(ctx context.Context, s *subject, variables expr.Variables) 
 		_, missing := errors.AsType[expr.MissingError](err)
 		switch {
 		case err != nil && !missing:
-			return say(Unknown, "the rule's %s expression cannot be evaluated: %s", t.field, s.withheld(err.Error())), nil, read
+			return newVerdict(Unknown, "the rule's %s expression cannot be evaluated: %s", t.field, s.withheld(err.Error())), nil, read
 		case holds:
 			v = t.then
 			v.bySpec = v.State == Suspended && s.setInSpec(t.reads)
 			return v, t.reads, read
 		// An absent field shows no failure or pause. But it cannot show that progress has ended, either.
 		case missing && (r.flux || t.then.State == Progressing || t.then.State == Ready):
-			return say(Progressing, "%s", s.firstAbsent(t.reads, err)), t.reads, read
+			return newVerdict(Progressing, "%s", s.firstAbsent(t.reads, err)), t.reads, read
 		}
 		decisive = t.reads
 	}

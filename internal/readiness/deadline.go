@@ -23,14 +23,14 @@ func (s *subject) unlessRolledBack(ctx context.Context, v Verdict) Verdict {
 		return v
 	}
 	if named := timedOutReplicaSet.FindStringSubmatch(progress.text("message")); named != nil {
-		below, _ := s.below(ctx, Pods) // without them, the times below decide
+		below, _ := s.findDescendants(ctx, Pods) // without them, the times below decide
 		i := slices.IndexFunc(below, func(o *unstructured.Unstructured) bool {
 			return o.GroupVersionKind().GroupKind() == replicaSetKind && o.GetName() == named[1]
 		})
 		if i >= 0 && reflect.DeepEqual(podTemplate(below[i]), podTemplate(s.Unstructured)) {
 			return v
 		} else if i >= 0 {
-			return say(Progressing, "is rolling back from ReplicaSet %s, which had timed out", named[1])
+			return newVerdict(Progressing, "is rolling back from ReplicaSet %s, which had timed out", named[1])
 		}
 	}
 	timedOut, err := time.Parse(time.RFC3339, progress.text("lastUpdateTime"))

@@ -84,7 +84,7 @@ func (s *subject) digest(fields []string) string {
 			missing = append(missing, e.Field+" is "+absent)
 		}
 	}
-	// Absent fields are mostly optional ones, and are news only if there is nothing else.
+	// Absent fields are mostly optional ones, so mention them only if there is nothing else.
 	if len(present) == 0 {
 		present = missing
 	}
@@ -94,7 +94,7 @@ func (s *subject) digest(fields []string) string {
 // withheld is the text of an error that may quote the object.
 func (s *subject) withheld(message string) string {
 	if kube.IsSecret(s.Unstructured) {
-		return "the cause is withheld, since it could quote the Secret"
+		return kube.ErrWithheld.Error()
 	}
 	return message
 }

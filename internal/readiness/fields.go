@@ -60,7 +60,8 @@ func compileFieldMatches(waitForSpecs, failOnSpecs []v1alpha1.FieldMatch) (rule,
 		} else if err != nil {
 			return rule{}, at(fmt.Sprintf("waitFor[%d]", i-len(failOnSpecs)), err)
 		}
-		if matches = append(matches, m); !slices.Contains(fields, m.Field()) {
+		matches = append(matches, m)
+		if !slices.Contains(fields, m.Field()) {
 			fields = append(fields, m.Field())
 		}
 	}
@@ -74,22 +75,22 @@ func compileFieldMatches(waitForSpecs, failOnSpecs []v1alpha1.FieldMatch) (rule,
 func matchFields(s *subject, waitFor, failOn []FieldMatch) Verdict {
 	for _, m := range failOn {
 		if matching, _, err := m.Count(s.Object); err != nil {
-			return say(Unknown, "%v", err)
+			return newVerdict(Unknown, "%v", err)
 		} else if matching > 0 {
-			return say(Failed, "%s", s.digest([]string{m.Field()}))
+			return newVerdict(Failed, "%s", s.digest([]string{m.Field()}))
 		}
 	}
 	var met []string
 	for _, m := range waitFor {
 		switch matching, found, err := m.Count(s.Object); {
 		case err != nil:
-			return say(Unknown, "%v", err)
+			return newVerdict(Unknown, "%v", err)
 		case found == 0:
-			return say(Progressing, "%s", s.digest([]string{m.Field()}))
+			return newVerdict(Progressing, "%s", s.digest([]string{m.Field()}))
 		case matching < found:
-			return say(Progressing, "%s, and must be %q", s.digest([]string{m.Field()}), *m.want)
+			return newVerdict(Progressing, "%s, and must be %q", s.digest([]string{m.Field()}), *m.want)
 		}
 		met = append(met, m.Field())
 	}
-	return say(Ready, "%s", s.digest(met))
+	return newVerdict(Ready, "%s", s.digest(met))
 }

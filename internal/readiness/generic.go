@@ -10,7 +10,7 @@ const maxFields = 16
 
 // finding is what one field says.
 type finding struct {
-	sense   sense
+	meaning meaning
 	field   string
 	message string
 }
@@ -22,11 +22,11 @@ type section struct {
 	object node
 }
 
-// generic judges a kind that has no rule. It gathers what status says, and believes the worst of it.
+// generic judges a kind that has no rule. It collects findings from status, and the worst one decides.
 func generic(ctx context.Context, s *subject) Verdict {
 	for _, name := range []string{"paused", "pause", "suspend", "suspended"} {
 		if s.isTrue("spec", name) {
-			v := switchedOff("spec." + name)
+			v := suspendedBy("spec." + name)
 			v.Fields = []string{"$.spec." + name}
 			return v
 		}
@@ -39,20 +39,20 @@ func generic(ctx context.Context, s *subject) Verdict {
 	if len(findings) == 0 {
 		return conclude(status.partFindings(maxDepth))
 	}
-	v := conclude(append(findings, status.objections()...))
+	v := conclude(append(findings, status.partProblems()...))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}
 	return v
 }
 
-// withoutStatus tells a kind that has no status from an object that no controller has seen.
+// withoutStatus distinguishes a kind that has no status from an object that no controller has seen yet.
 func withoutStatus(ctx context.Context, s *subject) Verdict {
-	v := say(Progressing, "has no status yet")
+	v := newVerdict(Progressing, "has no status yet")
 	if statusless, err := s.kinds.Statusless(ctx, s.GroupVersionKind()); err != nil {
 		v.Message += ", and whether its kind has one cannot be told: " + err.Error()
 	} else if statusless {
-		v = say(Ready, "exists, and its kind has no status")
+		v = newVerdict(Ready, "exists, and its kind has no status")
 	}
 	v.Fields = []string{"$.status"}
 	return v
@@ -66,7 +66,7 @@ func conclude(findings []finding) Verdict {
 	var worst finding
 	var fields []string
 	for _, f := range findings {
-		if f.sense > worst.sense {
+		if f.meaning > worst.meaning {
 			worst = f
 		}
 		if len(fields) < maxFields && !slices.Contains(fields, f.field) {
@@ -74,7 +74,7 @@ func conclude(findings []finding) Verdict {
 		}
 	}
 	v := Verdict{State: Progressing, Message: worst.message, Fields: fields}
-	switch worst.sense {
+	switch worst.meaning {
 	case silent, milestone, alive:
 		v.Message = "nothing in its status says that it is ready; if it is, its kind needs a Profile"
 		v.Fields = append(fields, "$.status")
@@ -84,7 +84,7 @@ func conclude(findings []finding) Verdict {
 	case unknown:
 		v.State = Unknown
 	case wrong, stalled:
-		v.State, v.Tentative = Failed, worst.sense == wrong
+		v.State, v.Tentative = Failed, worst.meaning == wrong
 	case paused:
 		v.State = Suspended
 	}

@@ -12,7 +12,7 @@ func (s section) summary() condition {
 	return condition{}
 }
 
-// conditionFindings has a finding, if only a silent one, for each condition that the verdict rests on.
+// conditionFindings has a finding for each condition that the verdict depends on, even for one that says nothing.
 func (s section) conditionFindings() []finding {
 	generation := s.object.count("metadata", "generation")
 	current := func(n node) bool { return generation != 0 && n.count("observedGeneration") == generation }
@@ -21,20 +21,20 @@ func (s section) conditionFindings() []finding {
 	var findings []finding
 	for _, fields := range s.list("conditions") {
 		c := condition{fields}
-		topic := senseOf(c.kind())
-		f := finding{c.sense(topic), s.path + ".conditions[?@.type==" + expr.QuoteInQuery(c.kind()) + "]", c.String()}
+		topic := meaningOf(c.kind())
+		f := finding{c.meaning(topic), s.path + ".conditions[?@.type==" + expr.QuoteInQuery(c.kind()) + "]", c.String()}
 		observed, stamped := c.number("observedGeneration")
 		switch stale := stamped && generation != 0 && observed != generation; {
 		case stale && current(summary.node):
 			continue // left behind by a controller that has since summed up
-		case stale && max(topic, f.sense) != silent:
-			f.sense, f.message = outdated, staleVerdict("condition "+c.kind(), f.field, observed, generation).Message
+		case stale && max(topic, f.meaning) != silent:
+			f.meaning, f.message = outdated, staleVerdict("condition "+c.kind(), f.field, observed, generation).Message
 		case c.kind() == "Stalled" && c.holds() && (current(c.node) || current(s.node)):
-			f.sense = stalled
-		case summary.holds() && f.sense == unfinished && topic.good() && len(words(c.kind())) > 1:
+			f.meaning = stalled
+		case summary.holds() && f.meaning == unfinished && topic.good() && len(words(c.kind())) > 1:
 			continue // the controller has weighed this part, and does without it
-		case summary.holds() && f.sense.good() && c.kind() != summary.kind():
-			f.sense = milestone // so that the message is the summary's
+		case summary.holds() && f.meaning.good() && c.kind() != summary.kind():
+			f.meaning = milestone // so that the message is the summary's
 		}
 		if s.path != "$.status" {
 			f.message = shown(s.path) + ": " + f.message
@@ -44,9 +44,9 @@ func (s section) conditionFindings() []finding {
 	return findings
 }
 
-// sense reads a condition whose type, if it were true, would mean topic.
-func (c condition) sense(topic sense) sense {
-	cause := senseOf(c.reason())
+// meaning interprets a condition. topic is what its type would mean if the condition were true.
+func (c condition) meaning(topic meaning) meaning {
+	cause := meaningOf(c.reason())
 	switch {
 	case c.kind() == "Progressing":
 		return c.progress(cause)
@@ -72,7 +72,7 @@ func (c condition) sense(topic sense) sense {
 }
 
 // progress follows the Deployment, whose Progressing stays true after a rollout, with a reason that says so.
-func (c condition) progress(cause sense) sense {
+func (c condition) progress(cause meaning) meaning {
 	switch {
 	case cause == wrong || cause == paused:
 		return cause
@@ -82,12 +82,12 @@ func (c condition) progress(cause sense) sense {
 	return silent
 }
 
-// delay tells why an object is not done. Prose is consulted only if the reason does not tell.
-func (c condition) delay(cause sense) sense {
+// delay says why an object is not done. It reads the message only if the reason does not say.
+func (c condition) delay(cause meaning) meaning {
 	switch {
 	case cause == wrong || cause == paused:
 		return cause
-	case c.text("severity") == "Error", cause != unfinished && senseOf(c.text("message")) == wrong:
+	case c.text("severity") == "Error", cause != unfinished && meaningOf(c.text("message")) == wrong:
 		return wrong
 	}
 	return unfinished

@@ -21,7 +21,7 @@ var (
 func (s section) fieldFindings() []finding {
 	var findings []finding
 	for _, key := range s.presentKeys() {
-		if f := s.fieldFinding(key); f.sense != silent {
+		if f := s.fieldFinding(key); f.meaning != silent {
 			f.field = expr.Child(s.path, key)
 			f.message = shown(f.field) + " is " + f.message
 			findings = append(findings, f)
@@ -36,17 +36,18 @@ func (s section) fieldFinding(key string) finding {
 	switch {
 	case slices.Contains(errorNames, key):
 		list, _ := s.node[key].([]any)
-		if value = cmp.Or(value, s.text(key, "message")); value != "" || flag || len(list) > 0 {
-			return finding{sense: wrong, message: joined(": ", "set", value)}
+		value = cmp.Or(value, s.text(key, "message"))
+		if value != "" || flag || len(list) > 0 {
+			return finding{meaning: wrong, message: joined(": ", "set", value)}
 		}
 	case flag && slices.Contains(pauseFlags, key):
-		return finding{sense: paused, message: "true"}
+		return finding{meaning: paused, message: "true"}
 	case flag && slices.Contains(readyFlags, key):
-		return finding{sense: done, message: "true"}
+		return finding{meaning: done, message: "true"}
 	case isFlag && slices.Contains(readyFlags, key):
-		return finding{sense: unfinished, message: "false"}
+		return finding{meaning: unfinished, message: "false"}
 	case slices.Contains(readyFlags, key) && spellsUnready(value):
-		return finding{sense: unfinished, message: fmt.Sprintf("%q", value)}
+		return finding{meaning: unfinished, message: fmt.Sprintf("%q", value)}
 	case value != "" && namesState(key):
 		return s.stateFinding(key, value)
 	}
@@ -66,19 +67,19 @@ func namesState(key string) bool {
 }
 
 func (s section) stateFinding(key, value string) finding {
-	f := finding{sense: senseOf(value), message: fmt.Sprintf("%q", value)}
+	f := finding{meaning: meaningOf(value), message: fmt.Sprintf("%q", value)}
 	switch {
-	case f.sense > sound:
+	case f.meaning > sound:
 		f.message = joined(": ", f.message, cmp.Or(s.text("message"), s.text("reason")))
 	case s.summary().holds():
-		f.sense = milestone
-	case f.sense == alive && (s.has("startTime") || s.has("startedAt") || s.has("startTimestamp")):
-		f.sense = unfinished // what has a start is meant to end, as a Job is
-	case f.sense >= alive:
-		f.sense = done
+		f.meaning = milestone
+	case f.meaning == alive && (s.has("startTime") || s.has("startedAt") || s.has("startTimestamp")):
+		f.meaning = unfinished // what has a start is meant to end, as a Job is
+	case f.meaning >= alive:
+		f.meaning = done
 	case slices.Contains(stateNames, key):
-		// The object's own state outweighs good news from its parts.
-		f.sense, f.message = unfinished, f.message+", which is not known to mean ready"
+		// The object's own state takes precedence over positive states of its parts.
+		f.meaning, f.message = unfinished, f.message+", which is not known to mean ready"
 	}
 	return f
 }
@@ -101,9 +102,9 @@ func replicaFindings(object node) []finding {
 		}
 		f := finding{done, "$.status." + key, fmt.Sprintf("status.%s is %d of %d", key, got, want)}
 		if got != want {
-			f.sense = unfinished
+			f.meaning = unfinished
 		} else if key == "updatedReplicas" {
-			f.sense = milestone
+			f.meaning = milestone
 		}
 		findings = append(findings, f)
 	}

@@ -31,7 +31,8 @@ func (s section) partFindings(depth int) []finding {
 		var reported, awaited []finding
 		for _, entry := range s.entries(key) {
 			findings := read(entry)
-			if reported = append(reported, findings...); len(findings) == 0 {
+			reported = append(reported, findings...)
+			if len(findings) == 0 {
 				awaited = append(awaited, finding{unfinished, entry.path, shown(entry.path) + " has not reported yet"})
 			}
 		}
@@ -42,12 +43,12 @@ func (s section) partFindings(depth int) []finding {
 	return all
 }
 
-// objections are the troubles in a status's lists of parts, which its own conditions often leave out.
-func (s section) objections() []finding {
+// partProblems are the problems in a status's lists of parts, which its own conditions often leave out.
+func (s section) partProblems() []finding {
 	var all []finding
 	for _, key := range s.presentKeys() {
 		for _, entry := range s.entries(key) {
-			all = append(all, slices.DeleteFunc(entry.findings(), func(f finding) bool { return f.sense != unfinished && f.sense != wrong })...)
+			all = append(all, slices.DeleteFunc(entry.findings(), func(f finding) bool { return f.meaning != unfinished && f.meaning != wrong })...)
 		}
 	}
 	return all
@@ -64,7 +65,7 @@ func (s section) entries(key string) []section {
 	return entries
 }
 
-// presentKeys are the fields of a section, in order, but for those about the past or about a wish.
+// presentKeys are the sorted fields of a section, except those that describe a past or a desired state.
 func (s section) presentKeys() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.node)), func(key string) bool {
 		return slices.ContainsFunc([]string{"last", "previous", "recent", "desired", "target"}, func(word string) bool {

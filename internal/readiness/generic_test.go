@@ -139,12 +139,12 @@ func TestGenericRuleShowsWhatItRead(t *testing.T) {
 }
 
 func TestSenseOf(t *testing.T) {
-	for phrase, want := range map[string]sense{
+	for phrase, want := range map[string]meaning{
 		"Installed": done, "UpToDate": done, "TLSReady": done, "SUCCEEDED": done, "ReadyToStart": silent, "Inactive": silent,
 		"NotReady": unfinished, "not yet ready": unfinished, "PartiallyReady": unfinished, "in-progress": unfinished,
 		"NoErrors": silent, "NotPaused": silent, "NotHealthy": wrong, "KeyNotFound": wrong, "not ready: failed to open": wrong, "": silent,
 	} {
-		NewWithT(t).Expect(senseOf(phrase)).To(Equal(want), phrase)
+		NewWithT(t).Expect(meaningOf(phrase)).To(Equal(want), phrase)
 	}
 }
 

@@ -6,25 +6,25 @@ import (
 	"unicode"
 )
 
-// sense is what a piece of status says. Where two disagree, the later constant wins.
-type sense int
+// meaning is what a piece of status says about readiness. Where two disagree, the later constant wins.
+type meaning int
 
 const (
-	silent     sense = iota
-	milestone        // a step on the way: needed, but no proof
-	alive            // done if it is a phase; as a condition it says only that there is work or traffic
-	done             // finished, or in service
-	sound            // done, and its negation is a refusal rather than a delay
-	unknown          // the controller cannot tell
-	unfinished       // not done yet
-	wrong            // an error, which may heal
-	paused           // stopped on purpose
-	stalled          // an error that the controller has given up on
-	outdated         // about another generation
+	silent     meaning = iota
+	milestone          // a step on the way: needed, but no proof
+	alive              // done if it is a phase; as a condition it says only that there is work or traffic
+	done               // finished, or in service
+	sound              // done, and its negation is a refusal rather than a delay
+	unknown            // the controller cannot tell
+	unfinished         // not done yet
+	wrong              // an error, which may heal
+	paused             // stopped on purpose
+	stalled            // an error that the controller has given up on
+	outdated           // about another generation
 )
 
 // vocabulary is plain English and Kubernetes' own usage. What only one project says belongs in the catalogue.
-var vocabulary = bySense(map[sense]string{
+var vocabulary = bySense(map[meaning]string{
 	milestone: "initialized scheduled configured created approved admitted bootstrapped",
 	alive:     "running active online green ok exists operational",
 	done: `ready available succeeded success successful successfully complete completed synced synchronized reconciled
@@ -40,11 +40,11 @@ var vocabulary = bySense(map[sense]string{
 	paused: "paused suspended stopped hibernated",
 })
 
-func bySense(lists map[sense]string) map[string]sense {
-	senses := map[string]sense{}
-	for sense, list := range lists {
+func bySense(lists map[meaning]string) map[string]meaning {
+	senses := map[string]meaning{}
+	for meaning, list := range lists {
 		for word := range strings.FieldsSeq(list) {
-			senses[word] = sense
+			senses[word] = meaning
 		}
 	}
 	return senses
@@ -70,8 +70,8 @@ func words(phrase string) []string {
 
 var negations = []string{"not", "no", "never", "without"}
 
-// senseOf is the gravest sense in a phrase. Good news counts only as the last word: "ReadyToStart" is none.
-func senseOf(phrase string) sense {
+// meaningOf is the worst meaning of any word in a phrase. A positive word counts only at the end, so "ReadyToStart" is not ready.
+func meaningOf(phrase string) meaning {
 	gravest, negated := silent, false
 	all := words(phrase)
 	for i, word := range all {
@@ -90,4 +90,4 @@ func senseOf(phrase string) sense {
 	return gravest
 }
 
-func (s sense) good() bool { return milestone <= s && s <= sound }
+func (s meaning) good() bool { return milestone <= s && s <= sound }

@@ -10,8 +10,8 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// HeldByHooks gives the verdict on an object whose controller waits for Hooks. Its status is about the time before
-// the change, and it is not Suspended: nobody asked for it to rest, and it goes on by itself.
+// HeldByHooks gives the verdict on an object that is paused until Hooks pass. Its status predates the change. It is not
+// Suspended, because nobody asked for a pause, and it resumes by itself.
 func HeldByHooks(object *unstructured.Unstructured) (Verdict, bool) {
 	hooks := claim.Hooks(object)
 	if len(hooks) == 0 {

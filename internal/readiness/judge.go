@@ -26,7 +26,7 @@ type Judge struct {
 	// AnnotationScripts runs the Starlark and CEL of annotations, which any tenant can write.
 	// If it is nil, Starlark gives Unknown, and CEL runs in this process.
 	AnnotationScripts script.Runner
-	// ProfilesOnly gives an object's own annotations no say, for a verdict that whoever edits the object must not choose.
+	// ProfilesOnly ignores an object's own annotations, so that whoever edits the object cannot choose its verdict.
 	ProfilesOnly bool
 
 	compiled sync.Map // *profile.Profile to rule
@@ -51,7 +51,7 @@ func fixed(name string, v Verdict) rule {
 }
 
 func broken(name string, err error) rule {
-	return fixed(name, say(Unknown, "the rule is broken: %v", err))
+	return fixed(name, newVerdict(Unknown, "the rule is broken: %v", err))
 }
 
 // Verdict judges object, which it does not change. descendants may be nil if there are none.
@@ -66,7 +66,8 @@ func (j *Judge) Verdict(ctx context.Context, object *unstructured.Unstructured, 
 		descendants = nil
 	}
 	s := &subject{Unstructured: object, node: object.Object, descendants: descendants, kinds: j.Kinds}
-	if s.rule = j.suspension(ctx, s); s.rule.judge == nil {
+	s.rule = j.suspension(ctx, s)
+	if s.rule.judge == nil {
 		s.rule = j.ruleFor(ctx, s)
 	}
 	v := s.decide(ctx)
@@ -87,7 +88,7 @@ func Stale(object *unstructured.Unstructured, source string) (Verdict, bool) {
 	return (&subject{Unstructured: object, node: object.Object, rule: rule{source: source}}).stale()
 }
 
-// decide puts the rule between the checks that hold under every rule.
+// decide runs the rule, with the checks for deletion and stale status that apply to every rule.
 func (s *subject) decide(ctx context.Context) Verdict {
 	if v, ok := terminating(s.Unstructured); ok {
 		return v
@@ -125,7 +126,7 @@ func (j *Judge) suspension(ctx context.Context, s *subject) rule {
 	if sw == nil || !sw.On(s.Object) {
 		return rule{}
 	}
-	v := switchedOff(sw.String())
+	v := suspendedBy(sw.String())
 	v.Fields = []string{sw.Query()}
 	return fixed(sw.Profile.String(), v)
 }
@@ -144,7 +145,7 @@ func (j *Judge) ruleFor(ctx context.Context, s *subject) rule {
 	}
 	switch {
 	case err != nil:
-		return fixed(p.String(), say(Unknown, "cannot tell whether the rule covers this kind: %v", err))
+		return fixed(p.String(), newVerdict(Unknown, "cannot tell whether the rule covers this kind: %v", err))
 	case p != nil:
 		return j.ruleOf(p)
 	}
@@ -160,7 +161,8 @@ func (j *Judge) ruleOf(p *profile.Profile) rule {
 		return r.(rule)
 	}
 	r, err := compile(p, j.Scripts)
-	if r.name = p.String(); err != nil {
+	r.name = p.String()
+	if err != nil {
 		r = broken(p.String(), err)
 	}
 	j.compiled.Store(p, r)

@@ -24,7 +24,7 @@ func compileKapp(spec *profile.KappRule, runner script.Runner) (r rule, err erro
 	}
 	if judge := r.judge; spec.SupportsObservedGeneration {
 		r.judge = func(ctx context.Context, s *subject) Verdict {
-			// Every rule minds an observedGeneration that is behind. This one also minds its absence.
+			// Every rule waits while observedGeneration is behind. This one also waits while it is absent.
 			if observed, generation := s.count("status", "observedGeneration"), s.count("metadata", "generation"); observed != generation {
 				return staleVerdict("status", "$.status.observedGeneration", observed, generation)
 			}
@@ -47,10 +47,10 @@ func matchConditions(s *subject, matchers []profile.KappCondition) Verdict {
 		return condition{}, false
 	}
 	if c, ok := hit(func(m profile.KappCondition) bool { return m.Failure }); ok {
-		return say(Failed, "%s", c)
+		return newVerdict(Failed, "%s", c)
 	}
 	if c, ok := hit(func(m profile.KappCondition) bool { return m.Success }); ok {
-		return say(Ready, "%s", c)
+		return newVerdict(Ready, "%s", c)
 	}
-	return say(Progressing, "no current condition means success or failure: %s", s.digest([]string{"$.status.conditions"}))
+	return newVerdict(Progressing, "no current condition means success or failure: %s", s.digest([]string{"$.status.conditions"}))
 }

@@ -18,7 +18,7 @@ func Moved(object *unstructured.Unstructured) (Verdict, bool) {
 		return Verdict{}, false
 	}
 	if _, own := builtIn(object.GroupVersionKind().GroupKind()); own {
-		return Verdict{}, false // a move drops what their verdicts rest on
+		return Verdict{}, false // a move drops the status that built-in rules read
 	}
 	return Verdict{
 		State: Progressing, Rule: "moved", Fields: []string{"$.metadata.creationTimestamp", "$.metadata.managedFields[*].time"},

@@ -32,9 +32,9 @@ func compileStarlark(code script.Script, runner script.Runner) (rule, error) {
 		associated := []any{}
 		// Finding all descendants is costly, so a script that ignores them is spared that.
 		if code.UsesParameter(1) {
-			descendants, err := s.below(ctx, Everything)
+			descendants, err := s.findDescendants(ctx, Everything)
 			if err != nil {
-				return say(Unknown, "the script needs the object's descendants: %v", err)
+				return newVerdict(Unknown, "the script needs the object's descendants: %v", err)
 			}
 			for _, d := range descendants {
 				associated = append(associated, d.Object)
@@ -42,7 +42,8 @@ func compileStarlark(code script.Script, runner script.Runner) (rule, error) {
 		}
 		result, err := runner.Run(ctx, code, s.Object, associated)
 		v := interpretScript(s, result, err)
-		if v.Fields = result.Fields; v.State == Unknown && code.YTT && ctx.Err() == nil {
+		v.Fields = result.Fields
+		if v.State == Unknown && code.YTT && ctx.Err() == nil {
 			v.State = Failed // as in kapp
 		}
 		return v
@@ -52,23 +53,23 @@ func compileStarlark(code script.Script, runner script.Runner) (rule, error) {
 func interpretScript(s *subject, result script.Result, err error) Verdict {
 	switch {
 	case err != nil:
-		return say(Unknown, "%v", err)
+		return newVerdict(Unknown, "%v", err)
 	case result.Missing:
-		return say(Progressing, "a field is %s: %s", absent, s.withheld(result.Error))
+		return newVerdict(Progressing, "a field is %s: %s", absent, s.withheld(result.Error))
 	case result.Error != "":
-		return say(Unknown, "the script failed: %s", s.withheld(result.Error))
+		return newVerdict(Unknown, "the script failed: %s", s.withheld(result.Error))
 	}
 	var o *outcome
 	unknown, err := kjson.UnmarshalStrict(result.Value, &o)
 	if err = errors.Join(append(unknown, err)...); err != nil || o == nil {
 		cause := cmp.Or(err, errors.New("it returned None"))
-		return say(Unknown, "is_done must return a dict with the booleans done and successful, and a message: %s", s.withheld(fmt.Sprint(cause)))
+		return newVerdict(Unknown, "is_done must return a dict with the booleans done and successful, and a message: %s", s.withheld(fmt.Sprint(cause)))
 	}
 	v := Verdict{State: Progressing, Message: cmp.Or(o.Message, s.digest(result.Fields))}
-	if o.Done {
-		if v.State = Failed; o.Successful {
-			v.State = Ready
-		}
+	if o.Done && o.Successful {
+		v.State = Ready
+	} else if o.Done {
+		v.State = Failed
 	}
 	return v
 }

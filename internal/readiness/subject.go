@@ -21,8 +21,8 @@ type subject struct {
 	kinds       Kinds
 }
 
-// below returns the descendants that a rule may see.
-func (s *subject) below(ctx context.Context, scope Scope) ([]*unstructured.Unstructured, error) {
+// findDescendants returns the descendants that a rule may see.
+func (s *subject) findDescendants(ctx context.Context, scope Scope) ([]*unstructured.Unstructured, error) {
 	if s.descendants == nil {
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func (s *subject) stale() (Verdict, bool) {
 }
 
 func staleVerdict(what, field string, observed, generation int64) Verdict {
-	v := say(Progressing, "%s is stale: it is about generation %d, and the object is at %d", what, observed, generation)
+	v := newVerdict(Progressing, "%s is stale: it is about generation %d, and the object is at %d", what, observed, generation)
 	v.Fields = []string{"$.metadata.generation", field}
 	return v
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// State is where an object stands.
+// State is the readiness of an object.
 type State string
 
 // The states. Missing is for callers, since there is no object to judge.
@@ -23,7 +23,7 @@ const (
 	Unknown     State = "Unknown"
 )
 
-// Verdict is what a rule makes of an object.
+// Verdict is a rule's result for an object.
 type Verdict struct {
 	State State
 	// Message is one printable line.
@@ -39,19 +39,19 @@ type Verdict struct {
 	bySpec bool
 }
 
-func say(state State, format string, args ...any) Verdict {
+func newVerdict(state State, format string, args ...any) Verdict {
 	return Verdict{State: state, Message: fmt.Sprintf(format, args...)}
 }
 
 // failing is a tentative failure.
 func failing(format string, args ...any) Verdict {
-	v := say(Failed, format, args...)
+	v := newVerdict(Failed, format, args...)
 	v.Tentative = true
 	return v
 }
 
-// switchedOff is the suspension of an object whose field is set.
-func switchedOff(field string) Verdict {
+// suspendedBy is the verdict on an object that is suspended because field is set.
+func suspendedBy(field string) Verdict {
 	return Verdict{State: Suspended, Message: field + " is set", bySpec: true}
 }
 

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 )
 
-var secretKind, serviceKind = schema.GroupKind{Kind: "Secret"}, schema.GroupKind{Kind: "Service"}
+var serviceKind = schema.GroupKind{Kind: "Service"}
 
 // replaceableKinds have immutable fields, and lose no Pod, volume or address when they are deleted and made again.
 var replaceableKinds = strings.Fields(`ConfigMap Secret RoleBinding.rbac.authorization.k8s.io ClusterRoleBinding.rbac.authorization.k8s.io
@@ -33,7 +34,7 @@ func (k childKind) strategy() v1alpha1.ChildUpdate {
 // moveStringData puts a Secret's stringData where the API server will, so that it can be merged with what is stored.
 func moveStringData(child object) {
 	texts, found, err := unstructured.NestedStringMap(child.Object, "stringData")
-	if child.GroupVersionKind().GroupKind() != secretKind || !found || err != nil {
+	if !kube.IsSecret(child) || !found || err != nil {
 		return // the API server explains a malformed one
 	}
 	if child.Object["data"] == nil {

@@ -59,7 +59,7 @@ type space struct {
 func newSpace(t *testing.T) *space {
 	level.Require(t, level.Integration)
 	c, err := connect()
-	s := &space{WithT: NewWithT(t), t: t, client: c, parent: questionIn(t, fmt.Sprint("space-", namespaces.Add(1))).parent}
+	s := &space{WithT: NewWithT(t), t: t, client: c, parent: requestIn(t, fmt.Sprint("space-", namespaces.Add(1))).parent}
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(c.Create(t.Context(), s.parse("{apiVersion: v1, kind: Namespace, metadata: {name: "+s.parent.GetNamespace()+"}}"))).To(Succeed())
 	return s
@@ -71,38 +71,38 @@ func (s *space) parse(manifest string) object {
 }
 
 // family has no memory of earlier answers, as after a restart.
-func (s *space) family(manifest string) (*family, object) {
+func (s *space) childSet(manifest string) (*childSet, object) {
 	child := s.parse(manifest)
-	f := &family{
-		question: question{parent: s.parent, kinds: []childKind{{GroupVersionKind: child.GroupVersionKind(), update: s.update}}},
-		env:      &engine.Env{Client: s.client, APIReader: s.client}, applied: map[kube.ID]applied{},
+	f := &childSet{
+		syncRequest: syncRequest{parent: s.parent, kinds: []childKind{{GroupVersionKind: child.GroupVersionKind(), update: s.update}}},
+		env:         &engine.Env{Client: s.client, APIReader: s.client}, applied: map[kube.ID]applied{},
 	}
 	s.Expect(f.adopt(child)).To(Succeed())
 	return f, child
 }
 
 func (s *space) child(manifest string) object {
-	_, child := s.family(manifest)
+	_, child := s.childSet(manifest)
 	return child
 }
 
 // stored returns nil for a child that does not exist.
 func (s *space) stored(manifest string) object {
-	f, child := s.family(manifest)
+	f, child := s.childSet(manifest)
 	stored, err := f.get(s.t.Context(), s.client, kube.IDOf(child))
 	s.Expect(err).NotTo(HaveOccurred())
 	return stored
 }
 
 // answer acts on an answer with that one child, and once more if the child had to go first.
-func (s *space) answer(manifest string) error {
+func (s *space) sync(manifest string) error {
 	for range 2 {
-		f, child := s.family(manifest)
+		f, child := s.childSet(manifest)
 		if stored := s.stored(manifest); stored != nil {
 			stored.SetManagedFields(nil)
 			f.observed = []object{stored}
 		}
-		if err := f.converge(s.t.Context(), answer{children: []object{child}}); err != nil || len(f.observed) > 0 {
+		if err := f.converge(s.t.Context(), syncResponse{children: []object{child}}); err != nil || len(f.observed) > 0 {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (s *space) answer(manifest string) error {
 
 func (s *space) converged(manifest string) object {
 	s.t.Helper()
-	s.Expect(s.answer(manifest)).To(Succeed(), manifest)
+	s.Expect(s.sync(manifest)).To(Succeed(), manifest)
 	return s.stored(manifest)
 }
 

@@ -20,12 +20,12 @@ import (
 )
 
 const (
-	// finalizer is on a Reconciler that has taken on its kind, and on the parents that are paused or have a finalize.
+	// finalizer is on a Reconciler whose kind is recorded, and on the parents that are paused or have a finalize function.
 	finalizer        = "interlock.dev/reconciler"
 	pausedAnnotation = "interlock.dev/paused"
-	// pauser names the holds on the children of a paused parent.
-	pauser  = "reconciler"
-	workers = 8
+	// holderName names the claims on the children of a paused parent.
+	holderName = "reconciler"
+	workers    = 8
 )
 
 func groupKind(ref v1alpha1.KindReference) schema.GroupKind {
@@ -66,12 +66,13 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 	resource := v1alpha1.TargetResource{
 		Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind, Name: mapping.Resource.Resource, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
 	}
-	if err := m.takeOn(ctx, r, resource); err != nil {
+	if err := m.recordKinds(ctx, r, resource); err != nil {
 		return nil, err
 	}
 
-	s := &service{env: env, judge: m.judge}
-	if s.sync, s.finalize = functionsOf(r, m.secrets); r.Spec.ResyncPeriod != nil {
+	s := &service{env: env, clock: m.config.Clock, judge: m.judge}
+	s.sync, s.finalize = functionsOf(r, m.secrets)
+	if r.Spec.ResyncPeriod != nil {
 		s.resync = r.Spec.ResyncPeriod.Duration
 	}
 	for _, child := range r.Spec.Children {
@@ -100,7 +101,7 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 	if err != nil {
 		return nil, err
 	}
-	return s.forgetting(prototype, s.explaining(parents)), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{})
+	return s.dropStateOfDeleted(prototype, s.reportInvalidStatus(parents)), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{})
 }
 
 // parentIn maps a child to the object of that kind which controls it.
@@ -124,7 +125,7 @@ func (m *manager) owned(r *v1alpha1.Reconciler) (lifecycle.Pauser[object], error
 	for _, child := range r.Spec.Children {
 		kinds = append(kinds, groupKind(child.KindReference))
 	}
-	return lifecycle.Owned[object](m.cluster, lifecycle.OwnedOptions{Name: pauser, Kinds: kinds, Profiles: func(ctx context.Context) ([]v1alpha1.Profile, error) {
+	return lifecycle.Owned[object](m.cluster, lifecycle.OwnedOptions{Name: holderName, Kinds: kinds, Profiles: func(ctx context.Context) ([]v1alpha1.Profile, error) {
 		var list v1alpha1.ProfileList
 		err := m.client.List(ctx, &list, client.UnsafeDisableDeepCopy)
 		return list.Items, err

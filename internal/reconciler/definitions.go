@@ -33,7 +33,7 @@ var clusterKinds = strings.Fields(`Namespace Node PersistentVolume CustomResourc
 	ValidatingAdmissionPolicy.admissionregistration.k8s.io ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io
 	MutatingAdmissionPolicy.admissionregistration.k8s.io MutatingAdmissionPolicyBinding.admissionregistration.k8s.io`)
 
-// definitions are CRDs from files. They answer what the API server would.
+// definitions are CRDs from files. They replace the API server's discovery, defaulting and validation.
 type definitions map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition
 
 func readDefinitions(objects []object) (definitions, error) {
@@ -126,7 +126,7 @@ func (d definitions) admit(ctx context.Context, o object) error {
 	defaulting.PruneNonNullableNullsWithoutDefaults(o.Object, s)
 	defaulting.Default(o.Object, s)
 	errs := validation.ValidateCustomResource(nil, o.Object, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))
-	if len(errs) == 0 { // the rules take the types for granted
+	if len(errs) == 0 { // CEL rules assume that the types are valid
 		errs, _ = cel.NewValidator(s, true, celconfig.PerCallLimit).Validate(ctx, nil, s, o.Object, nil, celconfig.RuntimeCELCostBudget)
 	}
 	return errs.ToAggregate()

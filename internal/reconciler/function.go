@@ -16,13 +16,13 @@ import (
 	"interlock.dev/interlock/internal/expr/script"
 )
 
-const maxAnswer = 8 << 20
+const maxResponse = 8 << 20
 
 // scripts has processes of its own, so that the scripts in tenants' annotations cannot keep a sync waiting.
 var scripts = script.NewIsolated()
 
-// setback is why a parent's children are not as wanted.
-type setback struct {
+// syncError is why a parent's children do not match the response, with the reason for its Ready condition.
+type syncError struct {
 	error
 	reason string
 	// retryAfter is set if a server has said when to come back.
@@ -50,7 +50,7 @@ func (f function) script() script.Script {
 	return script.Script{Source: f.Starlark, Function: f.name, Grouped: true}
 }
 
-// check finds what is wrong with f before any parent is.
+// check validates f without calling it.
 func (f function) check(ctx context.Context) *condition.Problem {
 	if f.HTTP != nil {
 		// A read that failed says nothing of the Secret, and must not stop a controller. Each call reads it again.
@@ -69,34 +69,34 @@ func (f function) check(ctx context.Context) *condition.Problem {
 	return nil
 }
 
-// ask returns a setback if it fails.
-func (f function) ask(ctx context.Context, q question) (answer, error) {
-	call := f.run
+// call sends req to f. Its error is a syncError.
+func (f function) call(ctx context.Context, req syncRequest) (syncResponse, error) {
+	send := f.run
 	if f.HTTP != nil {
-		call = f.post
+		send = f.post
 	}
-	q.parent = withoutBareReady(q.parent)
-	content, retryAfter, err := call(ctx, q)
+	req.parent = withoutBareReady(req.parent)
+	content, retryAfter, err := send(ctx, req)
 	if err != nil {
-		return answer{}, setback{fmt.Errorf("%s failed: %w", f.name, err), reasonSyncFailed, retryAfter}
+		return syncResponse{}, syncError{fmt.Errorf("%s failed: %w", f.name, err), reasonSyncFailed, retryAfter}
 	}
-	a, err := q.read(content, f.HTTP == nil)
+	resp, err := req.read(content, f.HTTP == nil)
 	if err != nil {
-		return answer{}, setback{error: fmt.Errorf("the answer of %s is malformed: %w", f.name, err), reason: reasonSyncFailed}
+		return syncResponse{}, syncError{error: fmt.Errorf("the answer of %s is malformed: %w", f.name, err), reason: reasonSyncFailed}
 	}
-	return a, nil
+	return resp, nil
 }
 
-func (f function) run(ctx context.Context, q question) ([]byte, time.Duration, error) {
-	result, err := scripts.Run(ctx, f.script(), q.parent.Object, q.grouped())
+func (f function) run(ctx context.Context, req syncRequest) ([]byte, time.Duration, error) {
+	result, err := scripts.Run(ctx, f.script(), req.parent.Object, req.grouped())
 	if err == nil && result.Error != "" {
 		err = errors.New(result.Error)
 	}
 	return result.Value, 0, err
 }
 
-// request is the body of Metacontroller's sync and finalize calls for a CompositeController.
-type request struct {
+// requestBody is the body of Metacontroller's sync and finalize calls for a CompositeController.
+type requestBody struct {
 	Controller *v1alpha1.Reconciler `json:"controller"`
 	Parent     object               `json:"parent"`
 	Children   map[string]any       `json:"children"`
@@ -104,23 +104,23 @@ type request struct {
 	Finalizing bool                 `json:"finalizing"`
 }
 
-func (f function) post(ctx context.Context, q question) (_ []byte, retryAfter time.Duration, _ error) {
+func (f function) post(ctx context.Context, req syncRequest) (_ []byte, retryAfter time.Duration, _ error) {
 	endpoint, err := f.secrets.Endpoint(ctx, f.HTTP)
 	if err != nil {
 		return nil, 0, err
 	}
-	body, err := json.Marshal(request{Controller: f.owner, Parent: q.parent, Children: q.grouped(), Finalizing: f.name == "finalize"})
+	body, err := json.Marshal(requestBody{Controller: f.owner, Parent: req.parent, Children: req.grouped(), Finalizing: f.name == "finalize"})
 	if err != nil {
 		return nil, 0, err
 	}
-	switch reply, err := endpoint.Ask(ctx, string(uuid.NewUUID()), body, maxAnswer+1); {
+	switch reply, err := endpoint.Ask(ctx, string(uuid.NewUUID()), body, maxResponse+1); {
 	case err != nil:
 		return nil, 0, err
 	case reply.Code != http.StatusOK:
 		// An error page may hold anything, and the parent's tenant would read it.
 		return nil, reply.RetryAfter, fmt.Errorf("the server answered %d, and only 200 is a success", reply.Code)
-	case len(reply.Body) > maxAnswer:
-		return nil, 0, fmt.Errorf("the server's answer passes the limit of %d MiB", maxAnswer>>20)
+	case len(reply.Body) > maxResponse:
+		return nil, 0, fmt.Errorf("the server's answer passes the limit of %d MiB", maxResponse>>20)
 	default:
 		return reply.Body, 0, nil
 	}

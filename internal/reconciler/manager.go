@@ -23,7 +23,7 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// recheckNotReady is for Secrets and rights, which change with no event that we watch.
+// recheckNotReady is how often a Reconciler that is not Ready is checked again. Secrets and rights are not watched.
 const recheckNotReady = 5 * time.Second
 
 // controllerPrefix is followed by the parents' kind, so the engine never lets two controllers of one kind overlap.
@@ -33,20 +33,20 @@ func kindOf(resource *v1alpha1.TargetResource) schema.GroupKind {
 	return schema.GroupKind{Group: resource.Group, Kind: resource.Kind}
 }
 
-// has reports whether r has taken on kind.
-func has(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
+// hasKind reports whether r's status records kind, so that its objects may have r's finalizer.
+func hasKind(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
 	return r.Status.Parent != nil && kindOf(r.Status.Parent) == kind
 }
 
-// wants reports whether r is to run for kind.
-func wants(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
+// wantsKind reports whether r's spec names kind, and r is not being deleted.
+func wantsKind(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
 	return r.DeletionTimestamp == nil && groupKind(r.Spec.Parent) == kind
 }
 
 // byPrecedence puts first the Reconciler that has the kind, and then the oldest.
 func byPrecedence(kind schema.GroupKind) func(a, b v1alpha1.Reconciler) int {
 	newcomer := func(r *v1alpha1.Reconciler) int {
-		if has(r, kind) {
+		if hasKind(r, kind) {
 			return 0
 		}
 		return 1
@@ -56,7 +56,7 @@ func byPrecedence(kind schema.GroupKind) func(a, b v1alpha1.Reconciler) int {
 	}
 }
 
-// Reconcile settles all the Reconcilers of one kind, which is the request's name.
+// Reconcile handles all the Reconcilers of one parent kind, which is the request's name.
 func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	kind := schema.ParseGroupKind(request.Name)
 	var list v1alpha1.ReconcilerList
@@ -78,18 +78,19 @@ func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (rec
 		var problem *condition.Problem
 		var err error
 		switch {
-		case r.Status.Parent != nil && !has(r, kind):
-			continue // it must first leave the kind that it had
-		case first != nil && wants(r, kind):
+		case r.Status.Parent != nil && !hasKind(r, kind):
+			continue // it must first clean up the kind that it served before
+		case first != nil && wantsKind(r, kind):
 			problem = condition.Problemf("Conflict", "Reconciler %s has %s already; delete one of the two", first.Name, kind)
-		case wants(r, kind) && installation.Disarmed == "":
+		case wantsKind(r, kind) && installation.Disarmed == "":
 			first = r
 			running, problem, err = m.run(ctx, r)
 		default:
-			if first == nil && (has(r, kind) || wants(r, kind)) {
+			if first == nil && (hasKind(r, kind) || wantsKind(r, kind)) {
 				first = r
 			}
-			if problem, err = m.retire(ctx, r, first == r); problem == nil && installation.Disarmed != "" {
+			problem, err = m.retire(ctx, r, first == r)
+			if problem == nil && installation.Disarmed != "" {
 				problem = condition.Disarmed(installation.Disarmed)
 			} else if problem == nil {
 				errs = append(errs, err)
@@ -99,27 +100,28 @@ func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (rec
 		if err == nil {
 			err = m.report(ctx, r, problem)
 		}
-		if errs = append(errs, client.IgnoreNotFound(err)); problem != nil && !running {
+		errs = append(errs, client.IgnoreNotFound(err))
+		if problem != nil && !running {
 			result.RequeueAfter = recheckNotReady
 		}
 	}
 	if !running {
-		m.Engine.Stop(controllerPrefix + request.Name)
+		m.config.Engine.Stop(controllerPrefix + request.Name)
 	}
 	if err := errors.Join(errs...); !apierrors.IsConflict(err) && err != nil {
 		return reconcile.Result{}, err
 	}
-	return result, nil // the write that a conflict was with brings us back
+	return result, nil // after a conflict, the other write triggers a new pass
 }
 
-// run starts r's controller unless r has a problem of its own, and says whether the engine is to keep it.
+// run starts r's controller, unless r has a problem. keep reports whether the engine should keep the controller running.
 func (m *manager) run(ctx context.Context, r *v1alpha1.Reconciler) (keep bool, problem *condition.Problem, err error) {
 	if problem := m.invalid(ctx, r); problem != nil {
 		return false, problem, nil
 	}
 	name := controllerPrefix + groupKind(r.Spec.Parent).String()
 	if r.Status.Parent != nil {
-		problem, err = m.maintain(ctx, r, m.Engine.Status(name).State == engine.Running)
+		problem, err = m.maintain(ctx, r, m.config.Engine.Status(name).State == engine.Running)
 	}
 	if problem != nil || err != nil {
 		return err != nil, problem, err
@@ -127,21 +129,21 @@ func (m *manager) run(ctx context.Context, r *v1alpha1.Reconciler) (keep bool, p
 	owner := r.DeepCopy()
 	owner.Status = v1alpha1.ReconcilerStatus{}
 	owner.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Reconciler"))
-	if err := m.Engine.Run(name, m.spec(owner)); err != nil {
+	if err := m.config.Engine.Run(name, m.spec(owner)); err != nil {
 		return false, nil, err
 	}
-	return true, problemOf(m.Engine.Status(name)), nil
+	return true, problemOf(m.config.Engine.Status(name)), nil
 }
 
-// maintain keeps up what belongs to a Reconciler that has taken on its kind.
+// maintain restores the finalizer and Profile of a Reconciler whose kind is recorded, and checks that the CRD still suits it.
 func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, running bool) (*condition.Problem, error) {
-	// `kubectl replace` drops it.
+	// `kubectl replace` drops the finalizer.
 	if patch := client.MergeFromWithOptions(r.DeepCopy(), client.MergeFromWithOptimisticLock{}); controllerutil.AddFinalizer(r, finalizer) {
 		if err := m.client.Patch(ctx, r, patch); err != nil {
 			return nil, err
 		}
 	}
-	// Each start checks this too. A CRD that has gone is the engine's to report.
+	// A controller that is starting checks this itself. The engine reports a CRD that was deleted.
 	if running {
 		if problem, err := m.unsuitable(ctx, *r.Status.Parent, r.Spec.Parent.Version); problem != nil || client.IgnoreNotFound(err) != nil {
 			return problem, err
@@ -150,11 +152,8 @@ func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, running 
 	return m.writeProfile(ctx, r)
 }
 
-// problemOf takes the reason out of a message that start has put it in.
+// problemOf returns nil for a controller that runs.
 func problemOf(status engine.Status) *condition.Problem {
-	if _, message, found := strings.Cut(status.Message, unsuitableMark); found {
-		return &condition.Problem{Reason: "UnsuitableKind", Message: message}
-	}
 	switch status.State {
 	case engine.Running:
 		return nil

@@ -10,7 +10,7 @@ import (
 
 // merger makes the next content of a child: what sync wants, and those of the stored fields that are not ours.
 //
-// Server-side apply cannot do this. It keeps the defaults that an earlier answer caused, such as a Deployment's
+// Server-side apply cannot do this. It keeps the defaults that an earlier response caused, such as a Deployment's
 // rollingUpdate or a NetworkPolicy's policyTypes, because no manager owns them.
 type merger struct {
 	ownership

@@ -17,9 +17,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 )
 
-// earlierManagers write whole objects, so their fields are an earlier answer and no addition to ours.
+// earlierManagers write whole objects, so we take over their fields instead of keeping them as another manager's.
 var earlierManagers = []string{
 	"metacontroller", "kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace", "before-first-apply",
 }
@@ -27,10 +28,10 @@ var earlierManagers = []string{
 // lastApplied are the annotations in which those keep a copy of the object, a Secret's data included.
 var lastApplied = []string{"metacontroller.k8s.io/last-applied-configuration", corev1.LastAppliedConfigAnnotation}
 
-// ownership says whose the fields of a stored child are.
+// ownership says which field managers own the fields of a stored child.
 //
-// Children are written by create and patch. The API server records those after it has filled in defaults, and before
-// admission and allocation. So the defaults that an answer causes are ours, and a cluster IP or a sidecar is nobody's.
+// Children are written by create and patch. The API server records ownership after defaulting, and before admission and
+// allocation. So the defaults that a response causes are ours, and a cluster IP or a sidecar has no owner.
 type ownership struct {
 	all, ours, theirs *fieldpath.Set
 	// inherited is set for a child that was made in another way. Its earlier managers' fields are then among ours.
@@ -65,7 +66,7 @@ func ownershipOf(child object, parent types.UID) ownership {
 	for _, name := range lastApplied {
 		o.ours.Insert(fieldpath.MakePathOrDie("metadata", "annotations", name))
 	}
-	if child.GroupVersionKind().GroupKind() == secretKind {
+	if kube.IsSecret(child) {
 		// An apply is recorded under stringData, and the keys that it made under nobody.
 		for path := range o.unowned().All() {
 			if len(path) == 2 && nameAt(path, 0) == "data" && !o.theirs.Has(fieldpath.MakePathOrDie("stringData", path[1])) {

@@ -15,7 +15,7 @@ import (
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
-// profileOf teaches wait, pause and Hooks the parents of r.
+// profileOf returns the Profile that tells wait, pause and Hooks how to treat the parents of r.
 func profileOf(r *v1alpha1.Reconciler) *v1alpha1.Profile {
 	ready := func(test string) string {
 		return fmt.Sprintf("object.status.conditions.exists(c, c.type == %q && %s)", v1alpha1.ConditionReady, test)
@@ -81,7 +81,7 @@ func (m *manager) writeProfile(ctx context.Context, r *v1alpha1.Reconciler) (*co
 	return nil, m.client.Patch(ctx, stored, patch)
 }
 
-// deleteProfile does not wait for the garbage collector: r may stay, and the Profile claims a switch that nothing obeys.
+// deleteProfile does not rely on the garbage collector: r may remain, and the Profile would describe a switch that nothing obeys.
 func deleteProfile(ctx context.Context, c client.Client, live client.Reader, r *v1alpha1.Reconciler) error {
 	stored := &v1alpha1.Profile{}
 	if err := live.Get(ctx, client.ObjectKeyFromObject(profileOf(r)), stored); err != nil || !metav1.IsControlledBy(stored, r) {

@@ -12,13 +12,13 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// standInUID is that of a parent which no API server has seen.
-const standInUID = "00000000-0000-0000-0000-000000000000"
+// placeholderUID is for a parent that comes from a file, and has no UID.
+const placeholderUID = "00000000-0000-0000-0000-000000000000"
 
 // InputError is a mistake in the files, as opposed to one in the script.
 type InputError struct{ error }
 
-// Rendering is what comes of one parent.
+// Rendering is the result for one parent.
 type Rendering struct {
 	// Parent has the status that the script gives. Ready is left out, since it takes live children.
 	Parent   object
@@ -30,7 +30,7 @@ type Rendering struct {
 // Render calls the script of the one Reconciler among objects for each parent among them, with no cluster.
 // objects may have CRDs, and must have that of the kind Reconciler. Those that name no namespace get namespace.
 func Render(ctx context.Context, objects []object, namespace string) ([]Rendering, error) {
-	s, err := readScene(ctx, objects, namespace)
+	s, err := readOfflineInput(ctx, objects, namespace)
 	if err != nil {
 		return nil, InputError{err}
 	}
@@ -44,45 +44,46 @@ func Render(ctx context.Context, objects []object, namespace string) ([]Renderin
 		}
 	}
 	var all []Rendering
-	for _, q := range s.questions {
+	for _, req := range s.requests {
 		f := &sync
-		if q.parent.GetDeletionTimestamp() != nil {
+		if req.parent.GetDeletionTimestamp() != nil {
 			f = finalize
 		}
-		rendering, err := s.render(ctx, f, q)
+		rendering, err := s.render(ctx, f, req)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", kube.IDOf(q.parent), err)
+			return nil, fmt.Errorf("%s: %w", kube.IDOf(req.parent), err)
 		}
 		all = append(all, rendering)
 	}
 	return all, nil
 }
 
-func (s *scene) render(ctx context.Context, f *function, q question) (Rendering, error) {
+func (s *offlineInput) render(ctx context.Context, f *function, req syncRequest) (Rendering, error) {
 	if f == nil || f.HTTP != nil {
 		return Rendering{}, InputError{errors.New("it is being deleted, and the Reconciler has no Starlark finalize; remove its deletionTimestamp")}
 	}
-	parent := q.parent.DeepCopy()
-	if q.parent.SetGeneration(max(parent.GetGeneration(), 1)); parent.GetUID() == "" {
-		q.parent.SetUID(standInUID)
+	parent := req.parent.DeepCopy()
+	req.parent.SetGeneration(max(parent.GetGeneration(), 1))
+	if parent.GetUID() == "" {
+		req.parent.SetUID(placeholderUID)
 	}
-	a, err := f.ask(ctx, q)
+	resp, err := f.call(ctx, req)
 	if err != nil {
 		return Rendering{}, err
 	}
-	if a.finalized && parent.GetDeletionTimestamp() != nil {
-		a.children = nil // the operator applies none either
+	if resp.finalized && parent.GetDeletionTimestamp() != nil {
+		resp.children = nil // the operator applies none either
 	}
-	for _, child := range a.children {
+	for _, child := range resp.children {
 		// The garbage collector would delete a child whose owner does not exist.
-		owners := slices.DeleteFunc(child.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == standInUID })
+		owners := slices.DeleteFunc(child.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == placeholderUID })
 		if len(owners) == 0 {
 			owners = nil
 		}
 		child.SetOwnerReferences(owners)
 	}
-	status := withoutOurs(a.status)
-	status["observedGeneration"], parent.Object["status"] = q.parent.GetGeneration(), status
+	status := withoutOurs(resp.status)
+	status["observedGeneration"], parent.Object["status"] = req.parent.GetGeneration(), status
 	dropped, err := s.crds.prune(parent)
-	return Rendering{parent, a.children, dropped}, err
+	return Rendering{parent, resp.children, dropped}, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,39 +24,40 @@ import (
 )
 
 const (
-	// A sync whose answer never settles, such as one with the time in it, is slowed to a trickle.
-	callBurst = 10
-	callPace  = time.Second
+	// These limit the calls for a parent whose response changes each time, for example because it contains the time.
+	callBurst    = 10
+	callInterval = time.Second
 
 	firstRetry, slowestRetry = time.Second, time.Minute
-	// rejudgeAfter is for a verdict that changes although its child does not.
-	rejudgeAfter = 30 * time.Second
+	// recheckChildren is how often unready children are evaluated again. A verdict can change although the child does not.
+	recheckChildren = 30 * time.Second
 )
 
-// service is a Reconciler's work on its parents, as pkg/lifecycle calls for it.
+// service is the [lifecycle.Service] that calls sync or finalize for a parent, and applies the response.
 type service struct {
 	env      *engine.Env
+	clock    clock.PassiveClock
 	kinds    []childKind
 	sync     function
 	finalize *function
 	resync   time.Duration
 	judge    func(context.Context, object) readiness.Verdict
 
-	// memories has a *memory for each client.ObjectKey.
-	memories sync.Map
+	// states maps each parent's client.ObjectKey to its *parentState.
+	states sync.Map
 }
 
-// memory spares a parent the calls and writes that would change nothing. Losing it costs one round of them.
-type memory struct {
+// parentState lets a pass skip the calls and writes that would change nothing. Losing it only costs one round of them.
+type parentState struct {
 	uid   types.UID
 	calls *rate.Limiter
 
-	// asked is the last question, and generation the parent's at that time.
-	asked      digest
-	generation int64
-	// due is when to ask although the question is the same, or zero.
+	// lastRequest is the digest of the last request, and generation is the parent's at that time.
+	lastRequest digest
+	generation  int64
+	// due is when to call again even if the request is unchanged, or zero.
 	due time.Time
-	// retry is how long the last wait was, since an answer last settled things.
+	// retry is the current backoff. A successful sync resets it.
 	retry time.Duration
 
 	status    map[string]any
@@ -81,93 +82,99 @@ func (s *service) Delete(ctx context.Context, parent object) (lifecycle.Progress
 	return progress, err
 }
 
-func (s *service) remember(parent object) *memory {
+func (s *service) stateOf(parent object) *parentState {
 	key := client.ObjectKeyFromObject(parent)
-	if m, ok := s.memories.Load(key); ok && m.(*memory).uid == parent.GetUID() {
-		return m.(*memory)
+	if state, ok := s.states.Load(key); ok && state.(*parentState).uid == parent.GetUID() {
+		return state.(*parentState)
 	}
-	m := &memory{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callPace), callBurst), applied: map[kube.ID]applied{}}
-	s.memories.Store(key, m)
-	return m
+	state := &parentState{uid: parent.GetUID(), calls: rate.NewLimiter(rate.Every(callInterval), callBurst), applied: map[kube.ID]applied{}}
+	s.states.Store(key, state)
+	return state
 }
 
 func (s *service) pass(ctx context.Context, parent object, f function) (progress lifecycle.Progress, finalized bool, err error) {
-	m, now := s.remember(parent), time.Now()
-	family := &family{question: question{parent: parent, kinds: s.kinds}, env: s.env, applied: m.applied}
-	if err := family.observe(ctx); err != nil {
+	state, now := s.stateOf(parent), s.clock.Now()
+	children := &childSet{syncRequest: syncRequest{parent: parent, kinds: s.kinds}, env: s.env, now: now, applied: state.applied}
+	if err := children.observe(ctx); err != nil {
 		return progress, false, err
 	}
-	if asked := family.digest(); asked != m.asked || !m.due.IsZero() && !now.Before(m.due) {
-		if parent.GetGeneration() == m.generation && !m.calls.AllowN(now, 1) {
-			return lifecycle.Progress{RequeueAfter: callPace}, false, nil
+	if current := children.digest(); current != state.lastRequest || !state.due.IsZero() && !now.Before(state.due) {
+		if parent.GetGeneration() == state.generation && !state.calls.AllowN(now, 1) {
+			return lifecycle.Progress{RequeueAfter: callInterval}, false, nil
 		}
-		m.asked, m.generation = asked, parent.GetGeneration()
-		s.ask(ctx, f, family, m)
-		// A child that is deleted as soon as it is made brings the same question back, and that needs acting on again.
-		if ctx.Err() != nil || family.digest() != asked {
-			m.asked = digest{}
+		state.lastRequest, state.generation = current, parent.GetGeneration()
+		s.call(ctx, f, children, state)
+		// If a child is deleted right after it was created, the next request equals this one, and must not be skipped.
+		if ctx.Err() != nil || children.digest() != current {
+			state.lastRequest = digest{}
 		}
 		if ctx.Err() != nil {
 			return progress, false, ctx.Err()
 		}
 	}
 
-	status, problem := m.status, m.problem
-	if problem != nil {
+	status, problem := state.status, state.problem
+	switch {
+	case problem != nil:
 		status = statusOf(parent)
-	} else if problem = shortfall(s.verdicts(ctx, family)); parent.GetDeletionTimestamp() != nil {
+	case parent.GetDeletionTimestamp() != nil:
 		problem = condition.Problemf(reasonFinalizing, "finalize has not yet answered finalized: true")
-	} else if problem != nil {
-		progress.RequeueAfter = rejudgeAfter
+	default:
+		problem = readinessProblem(s.verdicts(ctx, children))
+		if problem != nil {
+			progress.RequeueAfter = recheckChildren
+		}
 	}
-	if m.finalized {
+	if state.finalized {
 		problem = condition.Problemf(reasonFinalizing, "finalize is done, and the parent waits for other finalizers")
 		if status == nil {
 			status = statusOf(parent)
 		}
 	}
-	// Nobody could read the status of a parent that goes with our finalizer.
-	if !m.finalized || len(parent.GetFinalizers()) > 1 {
+	// A parent whose last finalizer is ours is about to be deleted, so its status need not be written.
+	if !state.finalized || len(parent.GetFinalizers()) > 1 {
 		setStatus(parent, status, problem, now)
 	}
-	if wait := max(time.Until(m.due), time.Millisecond); !m.due.IsZero() {
+	if wait := max(state.due.Sub(s.clock.Now()), time.Millisecond); !state.due.IsZero() {
 		progress.RequeueAfter = min(cmp.Or(progress.RequeueAfter, wait), wait)
 	}
-	return progress, m.finalized, nil
+	return progress, state.finalized, nil
 }
 
-// ask calls f, acts on its answer, and keeps what came of it in m.
-func (s *service) ask(ctx context.Context, f function, family *family, m *memory) {
-	deleting := family.parent.GetDeletionTimestamp() != nil
-	a, err := f.ask(ctx, family.question)
-	if m.finalized = err == nil && deleting && a.finalized; err == nil && !m.finalized && !collectorIsAtWork(family.parent) {
-		err = family.converge(ctx, a)
+// call calls f, applies its response, and records the result in state.
+func (s *service) call(ctx context.Context, f function, children *childSet, state *parentState) {
+	deleting := children.parent.GetDeletionTimestamp() != nil
+	resp, err := f.call(ctx, children.syncRequest)
+	state.finalized = err == nil && deleting && resp.finalized
+	if err == nil && !state.finalized && !garbageCollecting(children.parent) {
+		err = children.converge(ctx, resp)
 	}
-	m.status, m.applied, m.problem, m.due = a.status, family.applied, nil, time.Time{}
+	state.status, state.applied, state.problem, state.due = resp.status, children.applied, nil, time.Time{}
 
-	after := min(cmp.Or(a.resyncAfter, s.resync), cmp.Or(s.resync, a.resyncAfter))
+	after := min(cmp.Or(resp.resyncAfter, s.resync), cmp.Or(s.resync, resp.resyncAfter))
 	if err == nil && !deleting {
-		m.retry = 0
+		state.retry = 0
 	} else {
-		m.retry = min(max(2*m.retry, firstRetry), slowestRetry)
-		after = cmp.Or(a.resyncAfter, m.retry)
+		state.retry = min(max(2*state.retry, firstRetry), slowestRetry)
+		after = cmp.Or(resp.resyncAfter, state.retry)
 	}
 	if err != nil {
-		cause, _ := errors.AsType[setback](err)
-		m.problem, after = &condition.Problem{Reason: cmp.Or(cause.reason, reasonChildRefused), Message: err.Error()}, max(m.retry, cause.retryAfter)
+		cause, _ := errors.AsType[syncError](err)
+		state.problem, after = &condition.Problem{Reason: cmp.Or(cause.reason, reasonChildRefused), Message: err.Error()}, max(state.retry, cause.retryAfter)
 	}
 	if after > 0 {
-		m.due = time.Now().Add(after)
+		state.due = s.clock.Now().Add(after)
 	}
 }
 
-// explaining lets the retry tell a parent that its schema refused the status from sync, which took Ready down with it.
-func (s *service) explaining(parents reconcile.Reconciler) reconcile.Func {
+// reportInvalidStatus handles a status from sync that the CRD's schema refuses. Ready was in the same write and is lost,
+// so the next pass writes the error to Ready, without that status.
+func (s *service) reportInvalidStatus(parents reconcile.Reconciler) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		result, err := parents.Reconcile(ctx, request)
-		if value, ok := s.memories.Load(request.NamespacedName); ok && apierrors.IsInvalid(err) {
-			if m := value.(*memory); m.problem == nil {
-				m.problem, m.due = condition.Problemf(reasonSyncFailed, "%v", misfit(err)), time.Now().Add(slowestRetry)
+		if value, ok := s.states.Load(request.NamespacedName); ok && apierrors.IsInvalid(err) {
+			if state := value.(*parentState); state.problem == nil {
+				state.problem, state.due = condition.Problemf(reasonSyncFailed, "%v", invalidStatus(err)), s.clock.Now().Add(slowestRetry)
 				return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 			}
 		}
@@ -175,45 +182,33 @@ func (s *service) explaining(parents reconcile.Reconciler) reconcile.Func {
 	}
 }
 
-// forgetting drops the memory of a parent that has gone. An event handler could not: a pass under way would put it back.
-func (s *service) forgetting(prototype object, parents reconcile.Reconciler) reconcile.Func {
+// dropStateOfDeleted drops the state of a deleted parent. In an event handler, a running pass could put it back.
+func (s *service) dropStateOfDeleted(prototype object, parents reconcile.Reconciler) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		if apierrors.IsNotFound(s.env.Client.Get(ctx, request.NamespacedName, prototype.DeepCopy(), client.UnsafeDisableDeepCopy)) {
-			s.memories.Delete(request.NamespacedName)
+			s.states.Delete(request.NamespacedName)
 			return reconcile.Result{}, nil
 		}
 		return parents.Reconcile(ctx, request)
 	}
 }
 
-// collectorIsAtWork is true while the garbage collector deletes or orphans the children, which we must not undo.
-func collectorIsAtWork(parent object) bool {
+// garbageCollecting is true while the garbage collector deletes or orphans the children, which we must not undo.
+func garbageCollecting(parent object) bool {
 	return parent.GetDeletionTimestamp() != nil && slices.ContainsFunc(parent.GetFinalizers(), func(name string) bool {
 		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents
 	})
 }
 
-// digest changes with all that sync sees, apart from what we ourselves say in the parent's status.
-func (q question) digest() digest {
-	parent := maps.Clone(q.parent.Object)
-	parent["metadata"] = []any{q.parent.GetLabels(), q.parent.GetAnnotations(), q.parent.GetFinalizers(), q.parent.GetDeletionTimestamp()}
-	parent["status"] = withoutOurs(statusOf(q.parent))
-	children := make([]string, len(q.observed))
-	for i, child := range q.observed {
-		children[i] = string(child.GetUID()) + "/" + child.GetResourceVersion()
-	}
-	return digestOf([]any{parent, children})
-}
-
 // verdicts judges the children that are wanted.
-func (s *service) verdicts(ctx context.Context, f *family) (all []judged) {
-	children := f.byID()
+func (s *service) verdicts(ctx context.Context, f *childSet) (all []childVerdict) {
+	observed := byID(f.observed)
 	for id := range f.applied {
 		v := readiness.Verdict{State: readiness.Missing, Message: "it is being made"}
-		if child := children[id]; child != nil {
+		if child := observed[id]; child != nil {
 			v = s.judge(ctx, child)
 		}
-		all = append(all, judged{id, v})
+		all = append(all, childVerdict{id, v})
 	}
 	return all
 }

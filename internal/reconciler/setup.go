@@ -1,7 +1,7 @@
-// Package reconciler puts the kind Reconciler into effect.
+// Package reconciler implements the kind Reconciler.
 //
-// The manager decides which Reconciler has a kind, writes its Profile, and has the engine run its controller. That is
-// a service of pkg/lifecycle: it asks sync what a parent should have, and makes the children so.
+// The manager decides which Reconciler serves a kind, writes its Profile, and has the engine run its controller. The
+// controller is a service of pkg/lifecycle: it calls sync for each parent, and makes the children match the response.
 package reconciler
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -23,6 +24,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
@@ -32,43 +34,40 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// byKind indexes Reconcilers by the kind that they want, and the one that they have.
+// byKind indexes Reconcilers by the parent kinds in their spec and in their status, which differ after an edit.
 const byKind = "kind"
 
 const judgeWithin = 15 * time.Second
 
-// Config is what the operator tells this job.
+// Config is what this feature needs from the operator.
 type Config struct {
+	Engine   *engine.Engine
+	Objects  *kube.Client
+	Profiles *profile.Cached
+	Clock    clock.PassiveClock
 	// Namespace holds the signing Secrets.
 	Namespace string
-	Engine    *engine.Engine
 }
 
 type manager struct {
-	Config
+	config  Config
 	cluster cluster.Cluster
 	// client reads Reconcilers, Profiles and CRD metadata from the cache.
 	client  client.Client
 	live    client.Reader
-	objects *kube.Client
 	secrets callout.Secrets
-
-	profiles *profile.Cached
-	below    *below.Finder
+	cleanup cleanup
+	below   *below.Finder
 	// lastJudge keeps its compiled rules until a Profile changes.
 	lastJudge atomic.Pointer[readiness.Judge]
 }
 
 // Setup adds the manager to the leader.
 func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
-	live, err := kube.NewClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return err
-	}
 	m := &manager{
-		Config: config, cluster: mgr, client: mgr.GetClient(), live: mgr.GetAPIReader(), objects: live,
-		secrets:  callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
-		profiles: &profile.Cached{Cache: mgr.GetClient()}, below: below.NewFinder(live),
+		config: config, cluster: mgr, client: mgr.GetClient(), live: mgr.GetAPIReader(), below: below.NewFinder(config.Objects),
+		secrets: callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
+		cleanup: cleanup{claim.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, mgr.GetClient(), config.Objects},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Reconciler{}, byKind, kindsOf); err != nil {
 		return err
@@ -115,9 +114,8 @@ func (m *manager) ownerOfProfile(ctx context.Context, p client.Object) []reconci
 	return requestsFor(kindsOf(&r)...)
 }
 
-// affectedByCRD returns the kind that crd defines, or all if it is the one that says whether Interlock is disarmed.
+// affectedByCRD returns the kind that crd defines, or all kinds if crd is the one that records a disarm.
 func (m *manager) affectedByCRD(ctx context.Context, crd client.Object) (requests []reconcile.Request) {
-	m.objects.Forget()
 	var list v1alpha1.ReconcilerList
 	_ = m.client.List(ctx, &list, client.UnsafeDisableDeepCopy) // a synced cache does not fail
 	for i := range list.Items {
@@ -130,17 +128,17 @@ func (m *manager) affectedByCRD(ctx context.Context, crd client.Object) (request
 
 // judge gives a child's verdict, as `interlock status` would.
 func (m *manager) judge(ctx context.Context, child object) readiness.Verdict {
-	set, _ := m.profiles.Set(ctx)
+	set, _ := m.config.Profiles.Set(ctx)
 	judge := m.lastJudge.Load()
 	if judge == nil || judge.Profiles != set {
-		judge = &readiness.Judge{Profiles: set, Kinds: m.objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+		judge = &readiness.Judge{Profiles: set, Kinds: m.config.Objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 		m.lastJudge.Store(judge)
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgeWithin)
 	defer cancel()
 	return judge.Verdict(ctx, child, func(ctx context.Context, scope readiness.Scope) ([]object, error) {
 		if scope == readiness.Pods {
-			return nil, nil // they would only add words, at two lists for each pass of each rollout
+			return nil, nil // Pods only improve the message, and would cost two lists in each pass of a rollout
 		}
 		return m.below.Of(child)(ctx, scope)
 	})

@@ -34,20 +34,20 @@ const (
 
 var ourReasons = []string{reasonReady, reasonChildNotReady, reasonChildFailed, reasonChildRefused, reasonChildNotOurs, reasonSyncFailed, reasonFinalizing}
 
-type judged struct {
+type childVerdict struct {
 	kube.ID
 	readiness.Verdict
 }
 
-// shortfall names the child that is furthest from ready, or is nil if all are ready.
-func shortfall(children []judged) *condition.Problem {
-	unready := slices.DeleteFunc(slices.Clone(children), func(c judged) bool { return c.State == readiness.Ready })
+// readinessProblem names the child that is furthest from ready, or is nil if all are ready.
+func readinessProblem(children []childVerdict) *condition.Problem {
+	unready := slices.DeleteFunc(slices.Clone(children), func(c childVerdict) bool { return c.State == readiness.Ready })
 	if len(unready) == 0 {
 		return nil
 	}
-	slices.SortFunc(unready, func(a, b judged) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(unready, func(a, b childVerdict) int { return cmp.Compare(a.String(), b.String()) })
 	worst, reason := unready[0], reasonChildNotReady
-	if i := slices.IndexFunc(unready, func(c judged) bool { return c.State == readiness.Failed && !c.Tentative }); i >= 0 {
+	if i := slices.IndexFunc(unready, func(c childVerdict) bool { return c.State == readiness.Failed && !c.Tentative }); i >= 0 {
 		worst, reason = unready[i], reasonChildFailed
 	}
 	problem := condition.Problemf(reason, "%s %s is %s: %s", worst.Kind, worst.Name, worst.State, worst.Message)
@@ -97,13 +97,13 @@ func conditionsIn(status map[string]any) map[string]any {
 	return byType
 }
 
-// isOurs knows our own Ready when a sync sends the parent's status back. The reason alone could be its own choice.
+// isOurs recognizes our own Ready when sync sends the parent's status back. The reason is not enough, since sync may use the same.
 func isOurs(ready any) bool {
 	return slices.Contains(ourReasons, field(ready, "reason")) && field(ready, "lastTransitionTime") != ""
 }
 
-// withoutBareReady hides a Ready that has lost to the CRD's schema the fields by which isOurs knows it.
-// A sync that sent it back would keep the parent from ever being ready.
+// withoutBareReady hides a Ready from which the CRD's schema has pruned the fields that isOurs needs.
+// If sync sent it back, the parent would never be ready.
 func withoutBareReady(parent object) object {
 	ready := conditionsIn(statusOf(parent))[v1alpha1.ConditionReady]
 	if ready == nil || field(ready, "reason") != "" && field(ready, "lastTransitionTime") != "" {

@@ -12,23 +12,23 @@ import (
 )
 
 func TestShortfallNamesTheWorstChild(t *testing.T) {
-	child := func(name string, v readiness.Verdict) judged {
+	child := func(name string, v readiness.Verdict) childVerdict {
 		v.Message = "why"
-		return judged{kube.ID{Kind: "Job", Name: name}, v}
+		return childVerdict{kube.ID{Kind: "Job", Name: name}, v}
 	}
 	ready, slow := child("a", readiness.Verdict{State: readiness.Ready}), child("b", readiness.Verdict{State: readiness.Progressing})
 	guessed, failed := child("c", readiness.Verdict{State: readiness.Failed, Tentative: true}), child("d", readiness.Verdict{State: readiness.Failed})
 	for _, tc := range []struct {
-		children []judged
+		children []childVerdict
 		want     *condition.Problem
 	}{
 		{nil, nil},
-		{[]judged{ready}, nil},
-		{[]judged{ready, slow}, condition.Problemf(reasonChildNotReady, "Job b is Progressing: why")},
-		{[]judged{guessed}, condition.Problemf(reasonChildNotReady, "Job c is Failed: why")},
-		{[]judged{failed, guessed, slow}, condition.Problemf(reasonChildFailed, "Job d is Failed: why (and 2 more children are not ready)")},
+		{[]childVerdict{ready}, nil},
+		{[]childVerdict{ready, slow}, condition.Problemf(reasonChildNotReady, "Job b is Progressing: why")},
+		{[]childVerdict{guessed}, condition.Problemf(reasonChildNotReady, "Job c is Failed: why")},
+		{[]childVerdict{failed, guessed, slow}, condition.Problemf(reasonChildFailed, "Job d is Failed: why (and 2 more children are not ready)")},
 	} {
-		NewWithT(t).Expect(shortfall(tc.children)).To(Equal(tc.want))
+		NewWithT(t).Expect(readinessProblem(tc.children)).To(Equal(tc.want))
 	}
 }
 
@@ -46,22 +46,22 @@ func TestSyncCanDenyReadyButNotClaimIt(t *testing.T) {
 		"denies in our words": {"{type: Ready, status: 'False', reason: ChildNotReady}", nil, "False", reasonChildNotReady},
 		"sends ours back":     {"{type: Ready, status: 'False', reason: ChildNotReady, lastTransitionTime: then}", nil, "True", reasonReady},
 	} {
-		parent := questionIn(t, "").parent
+		parent := requestIn(t, "").parent
 		setStatus(parent, decoded(t, "conditions: ["+tc.own+"]"), tc.problem, time.Now())
 		NewWithT(t).Expect(conditionsIn(statusOf(parent))["Ready"]).To(And(HaveKeyWithValue("status", tc.status), HaveKeyWithValue("reason", tc.reason)), name)
 	}
 }
 
 func TestStatusIsReplacedButForWhatIsOurs(t *testing.T) {
-	g, q := NewWithT(t), questionIn(t, "")
-	q.parent.Object["status"] = decoded(t, "{old: 1, conditions: [{type: Paused, reason: Ours}, {type: Ready, status: 'True', lastTransitionTime: then}]}")
+	g, req := NewWithT(t), requestIn(t, "")
+	req.parent.Object["status"] = decoded(t, "{old: 1, conditions: [{type: Paused, reason: Ours}, {type: Ready, status: 'True', lastTransitionTime: then}]}")
 	wanted := decoded(t, "{new: 1, observedGeneration: 9, conditions: [{type: Paused, reason: Theirs}, {type: Warm}]}")
-	setStatus(q.parent, wanted, nil, time.Now())
-	g.Expect(statusOf(q.parent)).To(Equal(decoded(t, `{new: 1, observedGeneration: 2, conditions: [{type: Warm},
+	setStatus(req.parent, wanted, nil, time.Now())
+	g.Expect(statusOf(req.parent)).To(Equal(decoded(t, `{new: 1, observedGeneration: 2, conditions: [{type: Warm},
 		{type: Ready, status: 'True', reason: ChildrenReady, message: all children are ready, observedGeneration: 2, lastTransitionTime: then},
 		{type: Paused, reason: Ours}]}`)))
 
-	asked := q.digest()
-	setStatus(q.parent, wanted, condition.Problemf(reasonSyncFailed, "x"), time.Now())
-	g.Expect(q.digest()).To(Equal(asked), "our own conditions are no new question")
+	lastRequest := req.digest()
+	setStatus(req.parent, wanted, condition.Problemf(reasonSyncFailed, "x"), time.Now())
+	g.Expect(req.digest()).To(Equal(lastRequest), "our own conditions are no new question")
 }

@@ -68,7 +68,7 @@ func (u update) run(ctx context.Context, options ...client.PatchOption) (object,
 		return nil, apierrors.NewBadRequest("a field is unknown or has the wrong type; check the child with `kubectl create --dry-run=server`")
 	}
 
-	// Another's field may exclude one that sync gives, as a probe's exec does its httpGet. Then sync wins.
+	// Another manager's field may conflict with one from sync, as a probe's exec does with httpGet. Then sync wins.
 	kept = slices.DeleteFunc(kept, func(path fieldpath.Path) bool { return nameAt(path, 0) == "metadata" || nameAt(path, 0) == "status" })
 	if len(kept) == 0 {
 		return nil, immutableError{invalid}
@@ -109,33 +109,34 @@ func (u update) staleDefaults(ctx context.Context) (*fieldpath.Set, error) {
 	if unowned.Empty() {
 		return unowned, nil
 	}
-	twin := u.wanted.DeepCopy()
-	twin.SetGenerateName(twin.GetName()[:1] + "-")
-	twin.SetName("")
-	twin, err := create(ctx, u.client, twin, client.DryRunAll)
+	probe := u.wanted.DeepCopy()
+	probe.SetGenerateName(probe.GetName()[:1] + "-")
+	probe.SetName("")
+	probe, err := create(ctx, u.client, probe, client.DryRunAll)
 	if isInvalid(err) || isDenial(err) {
-		return fieldpath.NewSet(), nil // by a quota, or for its name, so it tells nothing
+		return fieldpath.NewSet(), nil // refused by a quota, or for its name, so the defaults are unknown
 	} else if err != nil {
 		return nil, err
 	}
-	added := fieldsOf(twin)
-	for _, entry := range twin.GetManagedFields() {
+	added := fieldsOf(probe)
+	for _, entry := range probe.GetManagedFields() {
 		added = added.Difference(setOf(entry))
 	}
 	return unowned.Difference(added), nil
 }
 
-// patch replaces the child, and leaves a switch as its holders have set it. It returns the fields of others that it kept.
+// patch replaces the child, but keeps a claimed switch as it is. It also returns the fields of other managers that it kept.
 func (u update) patch(ctx context.Context, dropped []fieldpath.Path, options ...client.PatchOption) (object, []fieldpath.Path, error) {
 	m := merger{ownership: u.owners, dropped: fieldpath.NewSet(dropped...)}
 	next := &unstructured.Unstructured{Object: m.mergeMap(nil, m.all, u.wanted.DeepCopy().Object, u.stored.Object)}
-	record, _ := claim.Read(u.stored) // a damaged one holds nothing
+	record, _ := claim.Read(u.stored) // a damaged record has no claims
 	for _, held := range record.Switches {
 		if value := held.Read(u.stored.Object); value != nil {
 			_ = unstructured.SetNestedField(next.Object, runtime.DeepCopyJSONValue(value), held.Path...) // the API server explains a malformed child
 		}
 	}
-	if next.SetManagedFields(nil); u.owners.inherited {
+	next.SetManagedFields(nil)
+	if u.owners.inherited {
 		next.SetManagedFields(u.owners.managedFields(next.GetAPIVersion()))
 	}
 	if err := resetService(next, u.stored); err != nil {

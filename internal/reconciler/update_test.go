@@ -159,7 +159,7 @@ func TestAnImmutableFieldCostsNoAddressOrVolumeUnlessAsked(t *testing.T) {
 		s := newSpace(t)
 		before, after = "{apiVersion: v1, metadata: {name: x}, "+before+"}", "{apiVersion: v1, metadata: {name: x}, "+after+"}"
 		child := s.converged(before)
-		s.Expect(s.answer(after)).To(MatchError(ContainSubstring("update: InPlaceOrRecreate")))
+		s.Expect(s.sync(after)).To(MatchError(ContainSubstring("update: InPlaceOrRecreate")))
 		s.Expect(s.stored(before)).To(Equal(child))
 	}
 }
@@ -171,7 +171,7 @@ func TestARefusalDeletesNothingAndQuotesNoSecret(t *testing.T) {
 	}
 	child := s.converged(secret(""))
 	for more, cause := range map[string]string{"dtaa: {}": "dtaa", "immutable: maybe": "immutable", "stringData: {a: 1}": "stringData", "type: kubernetes.io/tls": "tls.crt"} {
-		s.Expect(s.answer(secret(more))).To(MatchError(And(ContainSubstring(cause), Not(ContainSubstring("c2VjcmV0")))))
+		s.Expect(s.sync(secret(more))).To(MatchError(And(ContainSubstring(cause), Not(ContainSubstring("c2VjcmV0")))))
 		s.Expect(s.stored(secret(""))).To(Equal(child))
 	}
 }

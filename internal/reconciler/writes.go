@@ -18,16 +18,16 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// outcome is what came of an edit.
+// outcome is the result of an edit.
 type outcome struct {
 	// child is as the API server has it, or would after a dry run.
 	child object
-	// replace is set if child must make way for a successor, which would be let in.
+	// replace is set if child must be deleted and created again, and admission would accept the new one.
 	replace bool
 }
 
 // change makes or updates the child of e, or finds that it must be replaced.
-func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome, err error) {
+func (f *childSet) change(ctx context.Context, e edit, dryRun []string) (o outcome, err error) {
 	kind, _ := f.kindOf(e.wanted)
 	wanted := e.wanted.DeepCopy()
 	if kind.strategy() == v1alpha1.UpdateRecreate {
@@ -37,7 +37,7 @@ func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome
 		o.child, err = create(ctx, f.env.Client, wanted, &client.CreateOptions{DryRun: dryRun})
 		return o, err
 	}
-	// At the version that was read, or it could take back a child that was orphaned while sync ran, or undo a hold.
+	// Write at the resourceVersion that was read. Otherwise this could adopt a child that was orphaned while sync ran, or undo a claim.
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := f.get(ctx, f.env.APIReader, kube.IDOf(wanted))
 		if stored == nil || !metav1.IsControlledBy(stored, f.parent) {
@@ -49,7 +49,7 @@ func (f *family) change(ctx context.Context, e edit, dryRun []string) (o outcome
 	return o, err
 }
 
-func (f *family) changeStored(ctx context.Context, wanted, stored object, kind childKind, dryRun []string) (outcome, error) {
+func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind childKind, dryRun []string) (outcome, error) {
 	u, strategy := newUpdate(f.env.Client, wanted, stored, f.parent.GetUID()), kind.strategy()
 	var result object
 	var err error
@@ -69,14 +69,14 @@ func (f *family) changeStored(ctx context.Context, wanted, stored object, kind c
 	}
 
 	// Validation and admission come before the check for a name that is taken. A quota has room once the child has gone.
-	_, refusal := create(ctx, f.env.Client, wanted, client.DryRunAll)
-	if apierrors.IsAlreadyExists(refusal) || apierrors.IsForbidden(refusal) && strings.Contains(refusal.Error(), "exceeded quota") {
-		refusal = nil
+	_, createErr := create(ctx, f.env.Client, wanted, client.DryRunAll)
+	if apierrors.IsAlreadyExists(createErr) || apierrors.IsForbidden(createErr) && strings.Contains(createErr.Error(), "exceeded quota") {
+		createErr = nil
 	}
 	switch {
 	case strategy != v1alpha1.UpdateInPlace:
-		return outcome{stored, refusal == nil}, refusal
-	case refusal == nil:
+		return outcome{stored, createErr == nil}, createErr
+	case createErr == nil:
 		// The cure comes first, since the cause may be long enough to be cut.
 		return outcome{}, fmt.Errorf("only a new %s can be as sync wants; delete this one, or give the kind `update: InPlaceOrRecreate` in the Reconciler: %w", wanted.GetKind(), err)
 	}
@@ -96,7 +96,7 @@ func withoutBookkeeping(child object) object {
 	return child
 }
 
-func (f *family) write(ctx context.Context, e edit, children map[kube.ID]object) error {
+func (f *childSet) write(ctx context.Context, e edit, children map[kube.ID]object) error {
 	o, err := f.change(ctx, e, nil)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (f *family) write(ctx context.Context, e edit, children map[kube.ID]object)
 		children[id], f.applied[id] = o.child, applied{digestOf(e.wanted), contentOf(o.child), o.child.GetResourceVersion()}
 		return nil
 	}
-	// Its successor is made when it has gone. After a conflict, the difference may be another's change, so the next pass looks again.
+	// The replacement is created once the child is gone. After a conflict, someone else has changed it, so the next pass compares again.
 	delete(children, id)
 	f.applied[id] = applied{resourceVersion: "gone"} // which no cached copy has
 	if err = f.delete(ctx, o.child); apierrors.IsConflict(err) {
@@ -118,8 +118,8 @@ func (f *family) write(ctx context.Context, e edit, children map[kube.ID]object)
 
 var errDisowned = errors.New("it was deleted or disowned while sync ran")
 
-// whileOurs repeats a write that ends in a conflict, with the child as it then is.
-func (f *family) whileOurs(ctx context.Context, child object, write func(object) error) error {
+// retryWhileOwned retries a write after a conflict, with the live child, as long as the parent controls it.
+func (f *childSet) retryWhileOwned(ctx context.Context, child object, write func(object) error) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		err := write(child)
 		if !apierrors.IsConflict(err) {
@@ -135,26 +135,26 @@ func (f *family) whileOurs(ctx context.Context, child object, write func(object)
 }
 
 // delete ends in a conflict if the child has changed since it was read.
-func (f *family) delete(ctx context.Context, child object) error {
+func (f *childSet) delete(ctx context.Context, child object) error {
 	as := client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())}
 	return client.IgnoreNotFound(f.env.Client.Delete(ctx, child, as, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
-// isInvalid is false for a refusal that may pass, as when the child's namespace is another child.
+// isInvalid reports whether err is permanent. Other errors may end, for example once another child has created the namespace.
 func isInvalid(err error) bool {
 	_, immutable := errors.AsType[immutableError](err)
 	return immutable || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
-// isDenial knows webhooks and policies by the API server's words, since they choose their own codes.
+// isDenial recognizes denials by webhooks and policies from the API server's message, since they choose their own status codes.
 func isDenial(err error) bool {
 	return apierrors.IsForbidden(err) || err != nil && (strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request"))
 }
 
 func refused(e edit, err error) error {
-	return setback{error: fmt.Errorf("applying %s: %w", kube.IDOf(e.wanted), err), reason: reasonChildRefused}
+	return syncError{error: fmt.Errorf("applying %s: %w", kube.IDOf(e.wanted), err), reason: reasonChildRefused}
 }
 
 func notOurs(id kube.ID) error {
-	return setback{error: fmt.Errorf("%s exists and is not this parent's, so it is left alone; delete it, or give the child another name", id), reason: reasonChildNotOurs}
+	return syncError{error: fmt.Errorf("%s exists and is not this parent's, so it is left alone; delete it, or give the child another name", id), reason: reasonChildNotOurs}
 }

@@ -18,7 +18,8 @@ func Line(s string) string {
 
 // Clip returns Line(s) in at most limit bytes, and marks a cut.
 func Clip(s string, limit int) string {
-	if s = Line(s); len(s) <= limit {
+	s = Line(s)
+	if len(s) <= limit {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis

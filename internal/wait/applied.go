@@ -24,15 +24,15 @@ import (
 
 const maxShownValue = 80
 
-// unapplied says how object falls short of e's manifest, or returns "".
+// unapplied says how object differs from e's manifest, or returns "".
 func (t *tracker) unapplied(ctx context.Context, e *entry, object *unstructured.Unstructured) string {
 	if e.manifest == nil {
 		return ""
 	}
-	return shortfall(e.manifest, object, func() *unstructured.Unstructured { return t.admitted(ctx, e, object) })
+	return manifestMismatch(e.manifest, object, func() *unstructured.Unstructured { return t.admitted(ctx, e, object) })
 }
 
-// admitted is what the API server would store of e's manifest, or nil if it will not say.
+// admitted is what the API server would store of e's manifest, or nil if the dry run fails.
 func (t *tracker) admitted(ctx context.Context, e *entry, object *unstructured.Unstructured) *unstructured.Unstructured {
 	if e.dryRunDone {
 		return e.admitted
@@ -40,17 +40,18 @@ func (t *tracker) admitted(ctx context.Context, e *entry, object *unstructured.U
 	applied := &unstructured.Unstructured{Object: contentOf(e.manifest, object)}
 	applied.SetGroupVersionKind(object.GroupVersionKind())
 	applied.SetName(object.GetName())
-	resource, err := t.Client.Resolve(ctx, object.GroupVersionKind().GroupKind())
+	resource, err := t.client.Resolve(ctx, object.GroupVersionKind().GroupKind())
 	if err == nil {
-		e.admitted, err = t.Client.Resource(resource.In(object.GroupVersionKind().Version).GroupVersionResource).Namespace(object.GetNamespace()).
+		e.admitted, err = t.client.Resource(resource.In(object.GroupVersionKind().Version).GroupVersionResource).Namespace(object.GetNamespace()).
 			Apply(ctx, object.GetName(), applied, metav1.ApplyOptions{DryRun: []string{metav1.DryRunAll}, Force: true, FieldManager: "interlock-wait"})
 	}
 	e.dryRunDone = err == nil || apierrors.IsForbidden(err) || apierrors.IsInvalid(err)
 	return e.admitted
 }
 
-// shortfall calls admitted only for a difference that it cannot explain otherwise: that may be a mutating webhook's work.
-func shortfall(manifest, object *unstructured.Unstructured, admitted func() *unstructured.Unstructured) string {
+// manifestMismatch describes the first difference between manifest and object, or returns "". It calls admitted only for a
+// difference that it cannot explain otherwise, which a mutating webhook may have caused.
+func manifestMismatch(manifest, object *unstructured.Unstructured, admitted func() *unstructured.Unstructured) string {
 	if manifest.GetUID() == object.GetUID() && manifest.GetGeneration() > 0 && manifest.GetGeneration() < object.GetGeneration() {
 		return "" // it was saved from the cluster, and the object has moved on
 	}
@@ -62,7 +63,8 @@ func shortfall(manifest, object *unstructured.Unstructured, admitted func() *uns
 			continue
 		}
 		if rewritten == nil {
-			if rewritten = map[string]any{}; admitted() != nil {
+			rewritten = map[string]any{}
+			if admitted() != nil {
 				rewritten = byPath(want, admitted().Object)
 			}
 		}
@@ -147,9 +149,7 @@ func lastApplied(object *unstructured.Unstructured) map[string]any {
 	return contentOf(&last, object)
 }
 
-func isKubectl(entry metav1.ManagedFieldsEntry) bool {
-	return strings.HasPrefix(entry.Manager, "kubectl")
-}
+func isKubectl(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "kubectl") }
 
 // othersFields are those that differ on purpose: the replicas of an autoscaler, and the switches of a pause.
 func othersFields(object *unstructured.Unstructured) []string {

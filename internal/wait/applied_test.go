@@ -75,7 +75,7 @@ func TestShortfall(t *testing.T) {
 				}
 				return object
 			}
-			NewWithT(t).Expect(shortfall(parse(tc.manifest), parse(tc.object), func() *unstructured.Unstructured {
+			NewWithT(t).Expect(manifestMismatch(parse(tc.manifest), parse(tc.object), func() *unstructured.Unstructured {
 				if tc.admitted == "" {
 					return nil
 				}

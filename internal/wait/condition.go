@@ -26,16 +26,20 @@ const (
 // Condition is a value of --for or --fail-on.
 type Condition struct {
 	text string
-	test func(context.Context, *unstructured.Unstructured) (finding, error)
+	test func(context.Context, *unstructured.Unstructured) (conditionResult, error)
 }
 
-// finding is what a condition makes of an object. A JSONPath can find many values, so there are two answers.
-type finding struct {
+// conditionResult is a Condition's result on an object. A JSONPath can find many values, so it says whether all match, and whether some do.
+type conditionResult struct {
 	all, some bool
 	seen      string
+	// stale is set if the status is about an earlier generation.
+	stale bool
 }
 
-func plainly(holds bool, seen string) finding { return finding{holds, holds, seen} }
+func singleResult(holds bool, seen string) conditionResult {
+	return conditionResult{all: holds, some: holds, seen: seen}
+}
 
 // ParseCondition takes the forms of `kubectl wait --for`, and cel=EXPRESSION.
 func ParseCondition(text string) (Condition, error) {
@@ -44,8 +48,8 @@ func ParseCondition(text string) (Condition, error) {
 	switch form, argument, hasArgument := strings.Cut(text, "="); {
 	case strings.EqualFold(text, create), strings.EqualFold(text, deleted):
 		c.text = strings.ToLower(text)
-		c.test = func(context.Context, *unstructured.Unstructured) (finding, error) {
-			return plainly(c.text == create, "exists"), nil
+		c.test = func(context.Context, *unstructured.Unstructured) (conditionResult, error) {
+			return singleResult(c.text == create, "exists"), nil
 		}
 	case hasArgument && strings.EqualFold(form, "condition"):
 		err = c.parseStatusCondition(argument)
@@ -64,14 +68,14 @@ func (c *Condition) parseStatusCondition(argument string) error {
 	if kind == "" || hasStatus && want == "" || strings.ContainsAny(argument, ",|") {
 		return errors.New("it must name one condition, as in condition=Ready or condition=Ready=False; repeat the flag for more")
 	}
-	c.test = func(_ context.Context, object *unstructured.Unstructured) (finding, error) {
+	c.test = func(_ context.Context, object *unstructured.Unstructured) (conditionResult, error) {
 		return findCondition(object, kind, cmp.Or(want, "True")), nil
 	}
 	return nil
 }
 
 // findCondition follows kubectl: case is ignored, and the condition's own generation comes before that of the status.
-func findCondition(object *unstructured.Unstructured, kind, want string) finding {
+func findCondition(object *unstructured.Unstructured, kind, want string) conditionResult {
 	status, _ := object.Object["status"].(map[string]any)
 	conditions, _ := status["conditions"].([]any)
 	for _, entry := range conditions {
@@ -82,7 +86,7 @@ func findCondition(object *unstructured.Unstructured, kind, want string) finding
 		kind, got := textAt(condition, "type"), textAt(condition, "status")
 		observed, err := strconv.ParseInt(cmp.Or(textAt(condition, "observedGeneration"), textAt(status, "observedGeneration")), 10, 64)
 		if generation := object.GetGeneration(); err == nil && observed < generation {
-			return plainly(false, fmt.Sprintf("condition %s is stale: it is about generation %d, and the object is at %d", kind, observed, generation))
+			return conditionResult{stale: true, seen: fmt.Sprintf("condition %s is stale: it is about generation %d, and the object is at %d", kind, observed, generation)}
 		}
 		seen := kind + "=" + got
 		if reason := textAt(condition, "reason"); reason != "" && reason != kind {
@@ -91,9 +95,9 @@ func findCondition(object *unstructured.Unstructured, kind, want string) finding
 		if message := textAt(condition, "message"); message != "" {
 			seen += ": " + message
 		}
-		return plainly(strings.EqualFold(got, want), seen)
+		return singleResult(strings.EqualFold(got, want), seen)
 	}
-	return plainly(false, "condition "+kind+" is not there yet")
+	return singleResult(false, "condition "+kind+" is not there yet")
 }
 
 func textAt(fields map[string]any, name string) string {
@@ -114,9 +118,9 @@ func (c *Condition) parseJSONPath(argument string) error {
 	if err != nil {
 		return err
 	}
-	c.read([]string{match.Field()}, match.Field(), func(_ context.Context, object *unstructured.Unstructured) (finding, error) {
+	c.read([]string{match.Field()}, match.Field(), func(_ context.Context, object *unstructured.Unstructured) (conditionResult, error) {
 		matching, found, err := match.Count(object.Object)
-		return finding{all: found > 0 && matching == found, some: matching > 0}, err
+		return conditionResult{all: found > 0 && matching == found, some: matching > 0}, err
 	})
 	return nil
 }
@@ -143,7 +147,7 @@ func cutValue(s string) (path, value string, found bool) {
 	return s, "", false
 }
 
-// unquote drops the quotes that no shell has, as kubectl does.
+// unquote drops quotes that the shell has left in, as kubectl does.
 func unquote(s string) string { return strings.TrimSpace(strings.Trim(s, `'"`)) }
 
 func (c *Condition) parseCEL(source string) error {
@@ -151,26 +155,26 @@ func (c *Condition) parseCEL(source string) error {
 	if err != nil {
 		return err
 	}
-	c.read(condition.Fields("object"), source, func(ctx context.Context, object *unstructured.Unstructured) (finding, error) {
+	c.read(condition.Fields("object"), source, func(ctx context.Context, object *unstructured.Unstructured) (conditionResult, error) {
 		holds, err := condition.Eval(ctx, expr.Variables{"object": object.Object})
 		if _, missing := errors.AsType[expr.MissingError](err); missing {
 			err = nil
 		} else if err != nil && kube.IsSecret(object) {
-			err = errors.New("the cause is withheld, since it could quote the Secret")
+			err = kube.ErrWithheld
 		}
-		return plainly(holds, ""), err
+		return singleResult(holds, ""), err
 	})
 	return nil
 }
 
-// read makes test the condition's, but not on stale status, and has it tell what fields hold.
-func (c *Condition) read(fields []string, source string, test func(context.Context, *unstructured.Unstructured) (finding, error)) {
+// read sets the Condition's test. The test is false on stale status, and its result shows the values of fields.
+func (c *Condition) read(fields []string, source string, test func(context.Context, *unstructured.Unstructured) (conditionResult, error)) {
 	readsStatus := len(fields) == 0 || slices.ContainsFunc(fields, func(field string) bool {
 		return !strings.HasPrefix(field, "$.spec") && !strings.HasPrefix(field, "$.metadata")
 	})
-	c.test = func(ctx context.Context, object *unstructured.Unstructured) (finding, error) {
+	c.test = func(ctx context.Context, object *unstructured.Unstructured) (conditionResult, error) {
 		if stale, ok := readiness.Stale(object, source); ok && readsStatus {
-			return plainly(false, stale.Message), nil
+			return conditionResult{stale: true, seen: stale.Message}, nil
 		}
 		f, err := test(ctx, object)
 		var seen []string

@@ -13,7 +13,7 @@ import (
 type decision struct {
 	readiness.Verdict
 	outcome Outcome
-	// related is set if it rests on Events or HookRuns, and polled if on something that is not watched.
+	// related is set if the decision depends on Events or HookRuns, and polled if it depends on something that is not watched.
 	related, polled bool
 }
 
@@ -29,7 +29,7 @@ func (t *tracker) decide(ctx context.Context, e *entry, object *unstructured.Uns
 	_, held := readiness.HeldByHooks(object)
 	if object.GetDeletionTimestamp() == nil {
 		if how := t.unapplied(ctx, e, object); how != "" {
-			v := say(readiness.Progressing, "manifest", "the manifest is not applied: "+how+"; apply it, or pass --names-only")
+			v := newVerdict(readiness.Progressing, "manifest", "the manifest is not applied: "+how+"; apply it, or pass --names-only")
 			return byRelated(t.requestedChange(ctx, e, object, v))
 		}
 	}
@@ -39,9 +39,9 @@ func (t *tracker) decide(ctx context.Context, e *entry, object *unstructured.Uns
 		return byRelated(t.storedChange(ctx, e.key, object, v))
 	case isMoved && v.State == readiness.Ready && !t.goal.AcceptMoved:
 		return decision{Verdict: moved}
-	case e.key.kind == claimKind && phase == "Pending" && v.State == readiness.Progressing && len(t.goal.For) == 0:
-		return byRelated(t.unboundClaim(ctx, e.key, object, v))
-	case e.key.kind == pods.GroupKind() && outcome == Failed && !t.survey && !t.Selection.Named() && !strings.HasPrefix(v.Rule, "--fail-on"):
+	case e.key.kind == pvcKind && phase == "Pending" && v.State == readiness.Progressing && len(t.goal.For) == 0:
+		return byRelated(t.unboundPVC(ctx, e.key, object, v))
+	case e.key.kind == pods.GroupKind() && outcome == Failed && !t.statusOnly && !t.selection.Named() && !strings.HasPrefix(v.Rule, "--fail-on"):
 		if v, outcome, replaced := t.replacedPod(ctx, e, object, v); replaced {
 			return decision{Verdict: v, outcome: outcome, polled: outcome != Done}
 		}
@@ -55,7 +55,7 @@ func (t *tracker) decideAbsent(ctx context.Context, e *entry) (readiness.Verdict
 	if outcome != Unfinished {
 		return v, outcome
 	}
-	if t.Selection.Named() {
+	if t.selection.Named() {
 		if held := t.requestedChange(ctx, e, nil, v); held.Message != v.Message {
 			return held, t.goal.outcomeOf(held)
 		}

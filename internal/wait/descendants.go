@@ -42,7 +42,7 @@ func (t *tracker) descendants(ctx context.Context, root *unstructured.Unstructur
 	}
 	if !t.warnedOfUnlisted {
 		t.warnedOfUnlisted = true
-		t.Notify(fmt.Sprintf("Warning: descendants may be missing, since %d of %d kinds cannot be listed, such as %s: %v",
+		t.notify(fmt.Sprintf("Warning: descendants may be missing, since %d of %d kinds cannot be listed, such as %s: %v",
 			len(unlisted), len(unlisted)+found.Listed, unlisted[0], cause))
 	}
 	return found.Objects, nil
@@ -57,7 +57,7 @@ func (t *tracker) kindsIn(ctx context.Context, scope readiness.Scope) ([]kube.Re
 	case t.ownable != nil:
 		return t.ownable, nil
 	}
-	all, failed, err := t.Client.All(ctx)
+	all, failed, err := t.client.All(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (t *tracker) kindsIn(ctx context.Context, scope readiness.Scope) ([]kube.Re
 }
 
 func (t *tracker) children(ctx context.Context, root *unstructured.Unstructured) []Item {
-	items, err := t.detail.below(ctx, t.verdicts, &t.walker, root)
+	items, err := t.detail.childItems(ctx, t.verdicts, &t.walker, root)
 	if err != nil && ctx.Err() == nil {
 		t.warnOnce("descendants are not shown: " + err.Error())
 	}
@@ -79,7 +79,7 @@ func (t *tracker) children(ctx context.Context, root *unstructured.Unstructured)
 	return items
 }
 
-// affected returns the entries whose verdicts rest on what has changed.
+// affected returns the entries whose verdicts depend on the changed descendants.
 func (t *tracker) affected(changes graph.Changes) []*entry {
 	if changes.All {
 		return slices.Collect(maps.Values(t.dependent))

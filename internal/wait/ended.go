@@ -46,14 +46,14 @@ func expires(job *unstructured.Unstructured) bool {
 		strings.Contains(annotations["argocd.argoproj.io/hook-delete-policy"], "HookSucceeded")
 }
 
-// endOutlives reports whether object's end still counts after its deletion. It does not for one that had ended before
-// the wait and that nothing cleans up: whoever deletes that one means to run it again.
-func (e *entry) endOutlives(object *unstructured.Unstructured) bool {
+// endCountsAfterDeletion reports whether object stays done once it is deleted. It does not if it had ended before the
+// wait began and nothing cleans it up, because whoever deletes such an object means to run it again.
+func (e *entry) endCountsAfterDeletion(object *unstructured.Unstructured) bool {
 	return ended(object) && (e.seenUnfinished || expires(object) || metav1.GetControllerOf(object) != nil || e.key.kind == runKind)
 }
 
-// asItEnded hides the deletion of a Job that has expired, which would hide how it ended.
-func asItEnded(object *unstructured.Unstructured) *unstructured.Unstructured {
+// withoutExpiry removes the deletionTimestamp of a Job that has expired, so that its result shows instead of Terminating.
+func withoutExpiry(object *unstructured.Unstructured) *unstructured.Unstructured {
 	if object.GetDeletionTimestamp() != nil && object.GroupVersionKind().GroupKind() == jobKind && expires(object) && ended(object) {
 		object = object.DeepCopy()
 		object.SetDeletionTimestamp(nil)
@@ -80,7 +80,7 @@ func (t *tracker) endOfJob(ctx context.Context, e *entry) (readiness.Verdict, Ou
 		job := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"conditions": []any{condition}}}}
 		job.SetGroupVersionKind(jobKind.WithVersion("v1"))
 		v, outcome := t.goal.present(ctx, job, func() readiness.Verdict { return t.verdicts.Verdict(ctx, job, nil) })
-		return say(v.State, v.Rule, v.Message+"; it has been deleted, and this is from its Events"), outcome, outcome != Unfinished
+		return newVerdict(v.State, v.Rule, v.Message+"; it has been deleted, and this is from its Events"), outcome, outcome != Unfinished
 	}
 	return readiness.Verdict{}, Unfinished, false
 }

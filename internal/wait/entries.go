@@ -19,7 +19,7 @@ type key struct {
 	name types.NamespacedName
 }
 
-// entry is what is kept of an object: its verdict, and the object itself only if that can change without it.
+// entry is the state of one selected object. The object itself is saved only if its verdict can change while it stays the same.
 type entry struct {
 	Item
 	key   key
@@ -30,7 +30,7 @@ type entry struct {
 	stream *stream
 	// absent is set while the object is known not to exist.
 	absent bool
-	// staysDone is set once it has ended well, and its deletion will change nothing.
+	// staysDone is set once the object has completed, so that deleting it does not change its outcome.
 	staysDone bool
 	// seenEnded is about its last state, and seenUnfinished about any.
 	seenEnded, seenUnfinished bool
@@ -44,8 +44,8 @@ type entry struct {
 
 // expect adds a named object, as missing. It reports whether the object must be looked for.
 func (t *tracker) expect(r kube.Resource, name types.NamespacedName, order int) bool {
-	k, manifest := key{r.GroupKind(), name}, t.Selection.Targets[order].manifest
-	if t.Selection.NamesOnly {
+	k, manifest := key{r.GroupKind(), name}, t.selection.Targets[order].manifest
+	if t.selection.NamesOnly {
 		manifest = nil
 	}
 	if e := t.entries[k]; e != nil {
@@ -63,12 +63,12 @@ func (t *tracker) expect(r kube.Resource, name types.NamespacedName, order int) 
 	return true
 }
 
-// exemption spares a wait from looking for an object whose manifest asks so. A status still shows it.
+// exemption returns the verdict of a manifest that asks not to be waited for, or nil. A status still reads such an object.
 func (t *tracker) exemption(order int) *readiness.Verdict {
-	if t.survey {
+	if t.statusOnly {
 		return nil
 	}
-	return t.Selection.Targets[order].exempt
+	return t.selection.Targets[order].exempt
 }
 
 func (t *tracker) put(ctx context.Context, s *stream, change kube.Change) {
@@ -86,7 +86,7 @@ func (t *tracker) put(ctx context.Context, s *stream, change kube.Change) {
 	}
 	if t.judge(ctx, e, change.Object) {
 		t.entries[k] = e
-		delete(t.leftJobs, k)
+		delete(t.deletedJobs, k)
 	}
 }
 
@@ -106,21 +106,21 @@ func (t *tracker) remove(ctx context.Context, k key) {
 	t.judgeAbsent(ctx, e)
 }
 
-// judgeAbsent keeps a member that has left the selection only if that has decided something.
+// judgeAbsent judges an object that does not exist. One that a selector had found is dropped, unless it is done or has failed.
 func (t *tracker) judgeAbsent(ctx context.Context, e *entry) {
 	t.set(e, e.with(t.decideAbsent(ctx, e)))
 	t.entries[e.key], e.seenUnfinished = e, true
-	if !t.Selection.Named() && e.Outcome == Unfinished {
+	if !t.selection.Named() && e.Outcome == Unfinished {
 		t.unfinished.Delete(e)
 		delete(t.entries, e.key)
 		if e.key.kind == jobKind {
-			t.leftJobs[e.key] = e
+			t.deletedJobs[e.key] = e
 		}
 	}
 }
 
-// settle takes the names that s has not found in its first full read for absent.
-func (t *tracker) settle(ctx context.Context, s *stream) {
+// markAbsent marks as absent the names that the first full read of s did not find.
+func (t *tracker) markAbsent(ctx context.Context, s *stream) {
 	for name := range s.names {
 		switch e := t.entries[key{s.Resource.GroupKind(), name}]; {
 		case e.stream == s:
@@ -133,9 +133,9 @@ func (t *tracker) settle(ctx context.Context, s *stream) {
 	}
 }
 
-// reconsider judges an object again, since an Event or a HookRun about it has changed.
-func (t *tracker) reconsider(ctx context.Context, k key) {
-	switch e := cmp.Or(t.entries[k], t.leftJobs[k]); {
+// rejudgeRelated judges an object again, since an Event or a HookRun about it has changed.
+func (t *tracker) rejudgeRelated(ctx context.Context, k key) {
+	switch e := cmp.Or(t.entries[k], t.deletedJobs[k]); {
 	case e == nil || e.final:
 	case e.absent:
 		t.judgeAbsent(ctx, e)
@@ -163,7 +163,7 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	dependent := false
 	t.kinds.failed = false
 	if !t.goal.wantsGone() {
-		object = asItEnded(object)
+		object = withoutExpiry(object)
 	}
 	d := t.decide(ctx, e, object, func() readiness.Verdict {
 		return t.verdicts.Verdict(ctx, object, func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
@@ -172,7 +172,8 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 		})
 	})
 	item := t.detail.item(object, d.Verdict)
-	if item.Outcome = d.outcome; t.detail.Children {
+	item.Outcome = d.outcome
+	if t.detail.Children {
 		item.Children = t.children(ctx, object)
 	}
 	if ctx.Err() != nil {
@@ -180,12 +181,12 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	}
 	t.forget(e)
 	t.set(e, item)
-	e.staysDone = d.outcome == Done && object.GetDeletionTimestamp() == nil && e.endOutlives(object)
+	e.staysDone = d.outcome == Done && object.GetDeletionTimestamp() == nil && e.endCountsAfterDeletion(object)
 	e.seenEnded = ended(object)
 	e.seenUnfinished = e.seenUnfinished || d.outcome == Unfinished
-	if unsure := t.kinds.failed || d.polled || d.State == readiness.Unknown; d.related || !t.once && (unsure || dependent) {
+	if toRecheck := t.kinds.failed || d.polled || d.State == readiness.Unknown; d.related || !t.once && (toRecheck || dependent) {
 		e.saved, _ = json.Marshal(object.Object) // it came from JSON
-		include(t.unsure, e, unsure)
+		include(t.toRecheck, e, toRecheck)
 		if dependent {
 			t.dependent[e.uid] = e
 		}
@@ -193,7 +194,7 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	return true
 }
 
-// judgeAgain sends no request for the objects.
+// judgeAgain judges the saved copies of the objects.
 func (t *tracker) judgeAgain(ctx context.Context, entries []*entry) {
 	for _, e := range entries {
 		var object unstructured.Unstructured
@@ -205,17 +206,17 @@ func (t *tracker) judgeAgain(ctx context.Context, entries []*entry) {
 
 func (t *tracker) forget(e *entry) {
 	e.saved = nil
-	t.unsure.Delete(e)
+	t.toRecheck.Delete(e)
 	delete(t.dependent, e.uid)
 }
 
-// fallibleKinds notes when a verdict had to do without an answer. A new CRD's schema is published a moment late.
-type fallibleKinds struct {
+// errorTrackingKinds records that a lookup failed, so that the verdict is checked again. A new CRD's schema is published a moment late.
+type errorTrackingKinds struct {
 	readiness.Kinds
 	failed bool
 }
 
-func (k *fallibleKinds) Statusless(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+func (k *errorTrackingKinds) Statusless(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 	statusless, err := k.Kinds.Statusless(ctx, kind)
 	k.failed = k.failed || err != nil
 	return statusless, err

@@ -22,16 +22,13 @@ const eventsTimeout = 2 * time.Second
 var events = kube.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("events"), Kind: "Event", Namespaced: true}
 
 // AddEvents gives each item that is not done its latest warning Event, as far as Events can be read.
-func (j Job) AddEvents(ctx context.Context, items []Item) {
+func (w Waiter) AddEvents(ctx context.Context, items []Item) {
 	byNamespace := map[string]map[types.UID]*Item{}
 	for i, item := range items {
 		if item.Outcome == Done || item.uid == "" {
 			continue
 		}
-		namespace := item.Namespace
-		if namespace == "" {
-			namespace = metav1.NamespaceDefault // where those of cluster-scoped objects go
-		}
+		namespace := cmp.Or(item.Namespace, metav1.NamespaceDefault) // which has the Events of cluster-scoped objects
 		if byNamespace[namespace] == nil {
 			byNamespace[namespace] = map[types.UID]*Item{}
 		}
@@ -46,14 +43,14 @@ func (j Job) AddEvents(ctx context.Context, items []Item) {
 	var lists errgroup.Group
 	lists.SetLimit(8)
 	for namespace, items := range byNamespace {
-		lists.Go(func() error { return j.addEventsIn(ctx, namespace, items) })
+		lists.Go(func() error { return w.addEventsIn(ctx, namespace, items) })
 	}
-	_ = lists.Wait() // the causes stand without them
+	_ = lists.Wait() // Events are optional
 }
 
-func (j Job) addEventsIn(ctx context.Context, namespace string, items map[types.UID]*Item) error {
+func (w Waiter) addEventsIn(ctx context.Context, namespace string, items map[types.UID]*Item) error {
 	latest := map[*Item]time.Time{}
-	for object, err := range j.Client.List(ctx, events, namespace, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}) {
+	for object, err := range w.Client.List(ctx, events, namespace, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}) {
 		var event corev1.Event
 		if err == nil {
 			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &event)

@@ -61,15 +61,15 @@ func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, ju
 	if v, ok := readiness.Exempt(object); ok {
 		return v, Done
 	}
-	// Like stale status, that of an object which Hooks hold meets no condition and fails none.
+	// The status of an object that Hooks hold is out of date, so it neither meets nor fails a condition.
 	if v, ok := readiness.HeldByHooks(object); ok && !g.onlyExistence() {
 		return v, Unfinished
 	}
 	for _, c := range g.FailOn {
 		if f, err := c.test(ctx, object); err != nil {
-			return say(readiness.Unknown, "--fail-on "+c.text, "--fail-on cannot be evaluated: "+err.Error()), Unfinished
+			return newVerdict(readiness.Unknown, "--fail-on "+c.text, "--fail-on cannot be evaluated: "+err.Error()), Unfinished
 		} else if f.some {
-			return say(readiness.Failed, "--fail-on "+c.text, f.seen), Failed
+			return newVerdict(readiness.Failed, "--fail-on "+c.text, f.seen), Failed
 		}
 	}
 	if len(g.For) == 0 {
@@ -80,30 +80,30 @@ func (g Goal) present(ctx context.Context, object *unstructured.Unstructured, ju
 	for _, c := range g.For {
 		f, err := c.test(ctx, object)
 		if err != nil {
-			return say(readiness.Unknown, "--for "+c.text, "--for cannot be evaluated: "+err.Error()), Unfinished
+			return newVerdict(readiness.Unknown, "--for "+c.text, "--for cannot be evaluated: "+err.Error()), Unfinished
 		} else if !f.all {
-			return g.unmet(say(readiness.Progressing, "--for "+c.text, f.seen), judge())
+			return g.unmet(newVerdict(readiness.Progressing, "--for "+c.text, f.seen), judge(), f.stale)
 		}
 		rules, seen = append(rules, "--for "+c.text), append(seen, f.seen)
 	}
-	return say(readiness.Ready, strings.Join(rules, " "), strings.Join(seen, "; ")), Done
+	return newVerdict(readiness.Ready, strings.Join(rules, " "), strings.Join(seen, "; ")), Done
 }
 
 // unmet lets the object's own verdict explain why a condition does not hold, or show that it never will.
-func (g Goal) unmet(v, own readiness.Verdict) (readiness.Verdict, Outcome) {
+func (g Goal) unmet(v, own readiness.Verdict, stale bool) (readiness.Verdict, Outcome) {
 	switch {
 	case g.wantsGone() && own.State == readiness.Terminating:
 		return own, Unfinished
 	case g.wantsGone():
-		return say(v.State, v.Rule, "exists, and is not being deleted"), Unfinished
+		return newVerdict(v.State, v.Rule, "exists, and is not being deleted"), Unfinished
 	case own.State == readiness.Ready || own.State == readiness.Unknown:
 		return v, Unfinished
 	case own.State != readiness.Progressing:
 		return own, g.outcomeOf(own)
-	case own.Message == v.Message || strings.Contains(v.Message, " is stale: "):
+	case own.Message == v.Message || stale:
 		return v, Unfinished
 	}
-	return say(v.State, v.Rule, v.Message+"; "+own.Message), Unfinished
+	return newVerdict(v.State, v.Rule, v.Message+"; "+own.Message), Unfinished
 }
 
 func (g Goal) outcomeOf(v readiness.Verdict) Outcome {
@@ -124,13 +124,13 @@ func (g Goal) absent(existed bool) (readiness.Verdict, Outcome) {
 	}
 	switch {
 	case g.wantsGone():
-		return say(readiness.Missing, "--for "+deleted, message), Done
+		return newVerdict(readiness.Missing, "--for "+deleted, message), Done
 	case existed && has(g.FailOn, deleted):
-		return say(readiness.Failed, "--fail-on "+deleted, message), Failed
+		return newVerdict(readiness.Failed, "--fail-on "+deleted, message), Failed
 	}
-	return say(readiness.Missing, "", message), Unfinished
+	return newVerdict(readiness.Missing, "", message), Unfinished
 }
 
-func say(state readiness.State, rule, message string) readiness.Verdict {
+func newVerdict(state readiness.State, rule, message string) readiness.Verdict {
 	return readiness.Verdict{State: state, Rule: rule, Message: text.Clip(message, maxMessage)}
 }

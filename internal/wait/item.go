@@ -1,4 +1,4 @@
-// Package wait says where selected objects stand, once or until they are done.
+// Package wait reports the readiness of selected objects, once or until they are done.
 package wait
 
 import (
@@ -15,7 +15,7 @@ import (
 	"interlock.dev/interlock/internal/readiness"
 )
 
-// Item is where one object stands. Its JSON is the commands' output, which scripts depend on.
+// Item is the state of one object. Its JSON is the commands' output, which scripts depend on.
 type Item struct {
 	APIVersion string          `json:"apiVersion"`
 	Kind       string          `json:"kind"`
@@ -28,7 +28,7 @@ type Item struct {
 
 	// Fields are what the rule read, if that was asked for.
 	Fields []readiness.Evidence `json:"fields,omitempty"`
-	// Children are the objects that hang from this one, if they were asked for.
+	// Children are the object's children, if they were asked for.
 	Children []Item `json:"children,omitempty"`
 	// Event is the latest warning about an object that a wait left unfinished.
 	Event string `json:"event,omitempty"`
@@ -67,9 +67,10 @@ func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured
 	walker := graph.Walker{Source: graph.Static(objects), Profiles: profiles, Kinds: judge.Kinds}
 	items := make([]Item, len(objects))
 	for i, object := range objects {
-		if items[i] = detail.describe(ctx, judge, &graph.Node{Object: object}, index); detail.Children {
+		items[i] = detail.describe(ctx, judge, &graph.Node{Object: object}, index)
+		if detail.Children {
 			var err error
-			if items[i].Children, err = detail.below(ctx, judge, &walker, object); err != nil {
+			if items[i].Children, err = detail.childItems(ctx, judge, &walker, object); err != nil {
 				return nil, err
 			}
 		}
@@ -100,8 +101,8 @@ func (d Detail) describe(ctx context.Context, judge *readiness.Judge, node *grap
 	return item
 }
 
-// below describes what hangs from root: the tree that a pause would walk.
-func (d Detail) below(ctx context.Context, judge *readiness.Judge, walker *graph.Walker, root *unstructured.Unstructured) ([]Item, error) {
+// childItems describes the descendants of root: the tree that a pause would walk.
+func (d Detail) childItems(ctx context.Context, judge *readiness.Judge, walker *graph.Walker, root *unstructured.Unstructured) ([]Item, error) {
 	nodes, err := walker.Tree(ctx, root)
 	if err != nil {
 		return nil, err

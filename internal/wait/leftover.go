@@ -55,12 +55,12 @@ func withoutMetadata(content map[string]any) map[string]any {
 // ownsAll reports whether a field manager has all that content sets outside lists.
 func ownsAll(owned, content map[string]any) bool {
 	for key, value := range content {
-		below, has := owned["f:"+key].(map[string]any)
+		childItems, has := owned["f:"+key].(map[string]any)
 		fields, isMap := value.(map[string]any)
 		if value == nil || isMap && len(fields) == 0 {
 			continue
 		}
-		if !has || len(below) > 0 && !ownsAll(below, fields) {
+		if !has || len(childItems) > 0 && !ownsAll(childItems, fields) {
 			return false
 		}
 	}
@@ -72,7 +72,7 @@ func ownedButAbsent(path string, owned map[string]any, content any) string {
 	fields, _ := content.(map[string]any)
 	items, _ := content.([]any)
 	for _, step := range slices.Sorted(maps.Keys(owned)) {
-		below, _ := owned[step].(map[string]any)
+		childItems, _ := owned[step].(map[string]any)
 		var at string
 		var value any
 		var found bool
@@ -80,7 +80,7 @@ func ownedButAbsent(path string, owned map[string]any, content any) string {
 		case "f":
 			at = expr.Child(path, name)
 			value, found = fields[name]
-			found = found || len(below) == 0 && slices.Contains(filledIn, name)
+			found = found || len(childItems) == 0 && slices.Contains(filledIn, name)
 		case "k":
 			at = path + "[" + name + "]"
 			value, found = itemWithKeys(items, name)
@@ -90,7 +90,7 @@ func ownedButAbsent(path string, owned map[string]any, content any) string {
 		if !found {
 			return at
 		}
-		if absent := ownedButAbsent(at, below, value); absent != "" {
+		if absent := ownedButAbsent(at, childItems, value); absent != "" {
 			return absent
 		}
 	}

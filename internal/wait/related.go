@@ -12,8 +12,8 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// related are objects that tell about the selected ones: Events or HookRuns. They are followed only once a verdict
-// needs them, and a wait goes on without them if they cannot be read.
+// related caches Events or HookRuns by the object that they are about. They are watched only once a verdict
+// needs them, and a wait continues without them if they cannot be read.
 type related[T any] struct {
 	subjectOf func(*T) key
 	followed  sets.Set[string]
@@ -34,7 +34,7 @@ func (r *related[T]) follow(ctx context.Context, t *tracker, q kube.Query) {
 	r.followed.Insert(id)
 	t.start(ctx, &stream{Query: q, related: func(change kube.Change) {
 		if subject, ok := r.apply(change); ok {
-			t.reconsider(ctx, subject)
+			t.rejudgeRelated(ctx, subject)
 		}
 	}})
 }

@@ -39,7 +39,7 @@ func (t *tracker) replacedPod(ctx context.Context, e *entry, pod *unstructured.U
 	state, read := t.controllers[owner.UID]
 	if !read {
 		var controller *unstructured.Unstructured
-		controller, state.err = t.Client.Get(ctx, v1alpha1.ObjectReference{
+		controller, state.err = t.client.Get(ctx, v1alpha1.ObjectReference{
 			APIVersion: owner.APIVersion, Kind: owner.Kind, Resource: resource, Namespace: pod.GetNamespace(), Name: owner.Name, UID: owner.UID,
 		})
 		if state.err == nil {
@@ -48,17 +48,17 @@ func (t *tracker) replacedPod(ctx context.Context, e *entry, pod *unstructured.U
 		t.controllers[owner.UID] = state
 	}
 	name := owner.Kind + " " + owner.Name
-	// The controller's status lags behind a Pod that has only just failed, so its first word is not believed.
-	believed := t.once || e.State == readiness.Failed && e.uid == pod.GetUID()
+	// The controller's status lags behind a Pod that has only just failed, so trust it only from the second read.
+	trusted := t.once || e.State == readiness.Failed && e.uid == pod.GetUID()
 	switch {
 	case errors.Is(state.err, kube.ErrGone), state.State == readiness.Failed && !state.Tentative:
 		return v, Failed, false
 	case state.err != nil:
-		v = say(v.State, v.Rule, fmt.Sprintf("%s; whether %s has replaced it cannot be told: %v", v.Message, name, state.err))
-	case state.State == readiness.Ready && believed:
-		return say(readiness.Ready, v.Rule, "has failed, and "+name+" has replaced it: "+v.Message), Done, true
+		v = newVerdict(v.State, v.Rule, fmt.Sprintf("%s; whether %s has replaced it cannot be told: %v", v.Message, name, state.err))
+	case state.State == readiness.Ready && trusted:
+		return newVerdict(readiness.Ready, v.Rule, "has failed, and "+name+" has replaced it: "+v.Message), Done, true
 	default:
-		v = say(v.State, v.Rule, v.Message+"; "+name+" is to replace it")
+		v = newVerdict(v.State, v.Rule, v.Message+"; "+name+" is to replace it")
 	}
 	v.Tentative = true
 	return v, Unfinished, true

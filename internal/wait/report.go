@@ -11,9 +11,9 @@ import (
 )
 
 // unread is the verdict on an object that could not be looked for, and so must not be called missing.
-var unread = say(readiness.Unknown, "", "has not been read yet")
+var unread = newVerdict(readiness.Unknown, "", "has not been read yet")
 
-// Report is where a selection stands.
+// Report is the state of a selection.
 type Report struct {
 	Outcome Outcome
 	// Items are in the order of the targets, and then of namespace and name.
@@ -42,7 +42,7 @@ func (t *tracker) report() Report {
 	r := Report{Outcome: t.outcome(), Outage: t.outage()}
 	entries := slices.Collect(maps.Values(t.entries))
 	for _, order := range t.unresolved {
-		if target := t.Selection.Targets[order]; target.Name == "" {
+		if target := t.selection.Targets[order]; target.Name == "" {
 			r.Lacks = append(r.Lacks, "the cluster has no type "+target.Type)
 		} else {
 			entries = append(entries, &entry{Item: t.unresolvedItem(order), order: order})
@@ -55,7 +55,7 @@ func (t *tracker) report() Report {
 	for i, e := range entries {
 		r.Items[i] = e.Item
 	}
-	if len(t.unheard) > 0 {
+	if len(t.unanswered) > 0 {
 		r.Lacks = append(r.Lacks, "the cluster has not finished listing the objects")
 	}
 	for s := range t.unserved {
@@ -65,8 +65,9 @@ func (t *tracker) report() Report {
 		r.Lacks = append(r.Lacks, slices.Min(slices.Collect(maps.Values(t.unreadyWorkloads))))
 	}
 	slices.Sort(r.Lacks)
-	if r.Lacks = slices.Compact(r.Lacks); len(r.Items)+len(r.Lacks) == 0 && r.Outage == nil {
-		r.Lacks = []string{t.Selection.noMatch()}
+	r.Lacks = slices.Compact(r.Lacks)
+	if len(r.Items)+len(r.Lacks) == 0 && r.Outage == nil {
+		r.Lacks = []string{t.selection.noMatch()}
 	}
 	t.markUnread(r.Items)
 	return r
@@ -74,7 +75,7 @@ func (t *tracker) report() Report {
 
 func (t *tracker) markUnread(items []Item) {
 	never := map[key]bool{}
-	for s := range t.behind {
+	for s := range t.outdated {
 		for name := range s.names {
 			never[key{s.Resource.GroupKind(), name}] = !s.synced
 		}
@@ -87,7 +88,7 @@ func (t *tracker) markUnread(items []Item) {
 }
 
 func (t *tracker) unresolvedItem(order int) Item {
-	target := t.Selection.Targets[order]
+	target := t.selection.Targets[order]
 	item := Item{APIVersion: target.Kind.GroupVersion().String(), Kind: cmp.Or(target.Kind.Kind, target.Type), Namespace: target.Namespace, Name: target.Name}
 	if exempt := t.exemption(order); exempt != nil {
 		return item.with(*exempt, Done)

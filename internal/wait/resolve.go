@@ -26,7 +26,7 @@ func (t *tracker) resolve(ctx context.Context) error {
 	groups := map[schema.GroupVersionResource]group{}
 	var unresolved []int
 	for _, order := range t.unresolved {
-		target := t.Selection.Targets[order]
+		target := t.selection.Targets[order]
 		resources := found[target.typeOnly()]
 		if len(resources) == 0 {
 			unresolved = append(unresolved, order)
@@ -51,7 +51,7 @@ func (t *tracker) resolve(ctx context.Context) error {
 	}
 	t.unresolved = unresolved
 	for _, g := range groups {
-		for _, s := range cover(g.resource, g.names) {
+		for _, s := range streamsFor(g.resource, g.names) {
 			t.start(ctx, s)
 		}
 	}
@@ -65,7 +65,7 @@ func (t *tracker) lookupAll(ctx context.Context) (map[Target][]kube.Resource, er
 	var discoveryErr error
 	found := map[Target][]kube.Resource{}
 	for _, order := range t.unresolved {
-		typ := t.Selection.Targets[order].typeOnly()
+		typ := t.selection.Targets[order].typeOnly()
 		if _, asked := found[typ]; asked {
 			continue
 		}
@@ -82,16 +82,16 @@ func (t *tracker) lookupAll(ctx context.Context) (map[Target][]kube.Resource, er
 	}
 	if ctx.Err() == nil { // the timeout itself is no outage
 		t.discovered, t.discoveryErr = true, discoveryErr
-		t.noteContact()
+		t.reportOutage()
 	}
 	return found, nil
 }
 
 func (t *tracker) lookup(ctx context.Context, target Target) ([]kube.Resource, error) {
 	if target.Type != "" {
-		return t.Client.Lookup(ctx, target.Type)
+		return t.client.Lookup(ctx, target.Type)
 	}
-	resource, err := t.Client.Resolve(ctx, target.Kind.GroupKind())
+	resource, err := t.client.Resolve(ctx, target.Kind.GroupKind())
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (t *tracker) selectAll(ctx context.Context, r kube.Resource, namespace stri
 	}
 	t.selected.Insert(r.GroupKind())
 	t.start(ctx, &stream{
-		Query: kube.Query{Resource: r, Namespace: namespace, Labels: t.Selection.Labels, Fields: t.Selection.Fields},
+		Query: kube.Query{Resource: r, Namespace: namespace, Labels: t.selection.Labels, Fields: t.selection.Fields},
 		order: len(t.selected),
 	})
 	if r.GroupKind() == pods.GroupKind() {

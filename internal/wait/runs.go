@@ -26,7 +26,7 @@ func subjectOfRun(run *v1alpha1.HookRun) key {
 // latestRuns returns the last run of each event on the object with that uid, which is empty if it does not exist.
 func (t *tracker) latestRuns(ctx context.Context, k key, uid types.UID, hold v1alpha1.Hold) []*v1alpha1.HookRun {
 	if !t.lookedForRuns {
-		resource, err := t.Client.Resolve(ctx, runKind)
+		resource, err := t.client.Resolve(ctx, runKind)
 		t.lookedForRuns, t.runResource = true, resource.In(v1alpha1.GroupVersion.Version)
 		t.servesRuns = err == nil
 	}
@@ -62,7 +62,7 @@ func refusal(run *v1alpha1.HookRun) string {
 func (t *tracker) storedChange(ctx context.Context, k key, object *unstructured.Unstructured, held readiness.Verdict) readiness.Verdict {
 	for _, run := range t.latestRuns(ctx, k, object.GetUID(), v1alpha1.HoldReconcile) {
 		if refusedRun(run) {
-			v := say(readiness.Failed, held.Rule, refusal(run))
+			v := newVerdict(readiness.Failed, held.Rule, refusal(run))
 			// After a later edit, the run that replaces this one may be yet to come.
 			v.Tentative = run.Spec.Object.Generation != object.GetGeneration()
 			return v
@@ -82,14 +82,14 @@ func (t *tracker) requestedChange(ctx context.Context, e *entry, object *unstruc
 		switch {
 		case run.Spec.Change == nil || lapsed:
 		case refusedRun(run):
-			v = say(readiness.Failed, v.Rule, refusal(run)+"; "+v.Message)
+			v = newVerdict(readiness.Failed, v.Rule, refusal(run)+"; "+v.Message)
 			// The refusal may be that of another change, and this one yet to be asked for.
 			v.Tentative = !asksFor(run, e.manifest, object)
 			return v
 		case run.Status.Phase != v1alpha1.PhasePassed:
-			return say(v.State, v.Rule, fmt.Sprintf("its %s is held by hook %s in run %s; %s", run.Spec.Event, run.Status.HeldBy, run.Name, v.Message))
+			return newVerdict(v.State, v.Rule, fmt.Sprintf("its %s is held by hook %s in run %s; %s", run.Spec.Event, run.Status.HeldBy, run.Name, v.Message))
 		case asksFor(run, e.manifest, object):
-			return say(v.State, v.Rule, fmt.Sprintf("run %s has passed, so apply it again; %s", run.Name, v.Message))
+			return newVerdict(v.State, v.Rule, fmt.Sprintf("run %s has passed, so apply it again; %s", run.Name, v.Message))
 		}
 	}
 	return v

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -80,12 +81,9 @@ func TargetsIn(manifests []*unstructured.Unstructured, namespace string) ([]Targ
 	}
 	targets := make([]Target, len(manifests))
 	for i, m := range manifests {
-		t := Target{Kind: m.GroupVersionKind(), Namespace: m.GetNamespace(), Name: m.GetName(), manifest: m}
+		t := Target{Kind: m.GroupVersionKind(), Namespace: cmp.Or(m.GetNamespace(), namespace), Name: m.GetName(), manifest: m}
 		if t.Name == "" {
 			return nil, fmt.Errorf("object %d, a %s, has no name; for generateName, pass the output of `kubectl create -o yaml`", i+1, t.Kind.Kind)
-		}
-		if t.Namespace == "" {
-			t.Namespace = namespace
 		}
 		if v, ok := readiness.Exempt(m); ok {
 			t.exempt = &v

@@ -39,8 +39,8 @@ type update struct {
 	kube.Change
 }
 
-// cover returns the narrowest streams for names whose number does not grow with theirs.
-func cover(resource kube.Resource, names sets.Set[types.NamespacedName]) []*stream {
+// streamsFor returns a bounded number of streams for names, each as narrow as possible.
+func streamsFor(resource kube.Resource, names sets.Set[types.NamespacedName]) []*stream {
 	namespaces := sets.New[string]()
 	s := &stream{Query: kube.Query{Resource: resource}, names: names}
 	for name := range names {
@@ -77,19 +77,19 @@ func (s *stream) split() []*stream {
 	}
 	var streams []*stream
 	for _, names := range parts {
-		streams = append(streams, cover(s.Resource, names)...)
+		streams = append(streams, streamsFor(s.Resource, names)...)
 	}
 	return streams
 }
 
-// start follows s in the background. A first answer that is a refusal is its last.
+// start follows s in the background. If the first response is a refusal, the stream ends.
 func (t *tracker) start(ctx context.Context, s *stream) {
-	t.unheard.Insert(s)
-	include(t.behind, s, s.related == nil)
+	t.unanswered.Insert(s)
+	include(t.outdated, s, s.related == nil)
 	ctx, s.stop = context.WithCancel(ctx)
 	t.running.Go(func() {
 		synced := false
-		for change := range t.Client.Follow(ctx, s.Query) {
+		for change := range t.client.Follow(ctx, s.Query) {
 			if change.Name.Name != "" && s.names != nil && !s.names.Has(change.Name) {
 				continue
 			}
@@ -137,21 +137,21 @@ func (t *tracker) apply(ctx context.Context, u update) error {
 		t.warnOnce(fmt.Sprintf("cannot watch %s, so they are read every %s; to see changes at once, ask for the verbs list and watch",
 			s.Resource.GroupResource(), text.Duration(kube.PollInterval)))
 	case kube.Rereading:
-		t.behind.Insert(s)
+		t.outdated.Insert(s)
 	case kube.Synced, kube.Unserved:
 		first := !s.synced && (u.Type == kube.Synced || s.names != nil)
 		s.synced, s.err = s.synced || u.Type == kube.Synced, nil
-		t.unheard.Delete(s)
-		t.behind.Delete(s)
+		t.unanswered.Delete(s)
+		t.outdated.Delete(s)
 		t.setServed(s, u.Type == kube.Synced)
-		t.noteContact()
+		t.reportOutage()
 		if first && s.names == nil && t.goal.wantsGone() && !t.once {
 			t.followByName(ctx, s)
 		} else if first {
-			t.settle(ctx, s)
+			t.markAbsent(ctx, s)
 		}
 	case kube.Lost:
-		return t.lose(ctx, s, u.Err)
+		return t.handleLost(ctx, s, u.Err)
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (t *tracker) applyRelated(s *stream, change kube.Change) {
 		s.related(change)
 		return
 	}
-	t.unheard.Delete(s)
+	t.unanswered.Delete(s)
 	if apierrors.IsForbidden(change.Err) && s.Resource.GroupKind() == runKind {
 		t.warnOnce("you may not list HookRuns, so it is not known whether a Hook has held or refused a change; ask for the ClusterRole interlock-user")
 	}
@@ -179,21 +179,21 @@ func (t *tracker) followByName(ctx context.Context, s *stream) {
 		}
 	}
 	if len(names) > 0 {
-		for _, named := range cover(s.Resource, names) {
+		for _, named := range streamsFor(s.Resource, names) {
 			t.start(ctx, named)
 		}
 	}
 }
 
-func (t *tracker) lose(ctx context.Context, s *stream, err error) error {
-	t.unheard.Delete(s)
-	t.behind.Insert(s)
+func (t *tracker) handleLost(ctx context.Context, s *stream, err error) error {
+	t.unanswered.Delete(s)
+	t.outdated.Insert(s)
 	if err == nil {
 		return nil
 	}
 	if !s.synced && apierrors.IsForbidden(err) {
 		if parts := s.split(); len(parts) > 0 {
-			t.behind.Delete(s)
+			t.outdated.Delete(s)
 			for _, part := range parts {
 				t.start(ctx, part)
 			}
@@ -208,14 +208,14 @@ func (t *tracker) lose(ctx context.Context, s *stream, err error) error {
 		return s.err
 	}
 	if !apierrors.IsNotFound(err) { // a kind that is coming or going is no outage
-		t.noteContact()
+		t.reportOutage()
 	}
 	return nil
 }
 
 // outage returns why some objects cannot be seen, if any.
 func (t *tracker) outage() error {
-	for s := range t.behind {
+	for s := range t.outdated {
 		if s.err != nil {
 			return s.err
 		}
@@ -223,14 +223,14 @@ func (t *tracker) outage() error {
 	return t.discoveryErr
 }
 
-// noteContact tells of the start and the end of an outage.
-func (t *tracker) noteContact() {
+// reportOutage notifies the user when an outage starts or ends.
+func (t *tracker) reportOutage() {
 	switch err := t.outage(); {
-	case err != nil && !t.outOfTouch:
-		t.Notify("Warning: lost touch with the cluster, and trying again: " + err.Error())
-		t.outOfTouch = true
-	case err == nil && t.outOfTouch:
-		t.Notify("Watching again.")
-		t.outOfTouch = false
+	case err != nil && !t.disconnected:
+		t.notify("Warning: lost touch with the cluster, and trying again: " + err.Error())
+		t.disconnected = true
+	case err == nil && t.disconnected:
+		t.notify("Watching again.")
+		t.disconnected = false
 	}
 }

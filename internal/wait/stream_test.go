@@ -27,7 +27,7 @@ func TestStreamsForNames(t *testing.T) {
 				names.Insert(types.NamespacedName{Namespace: namespace, Name: name})
 			}
 			var first, then []string
-			for _, s := range cover(kube.Resource{Namespaced: tc.names[0] != '/'}, names) {
+			for _, s := range streamsFor(kube.Resource{Namespaced: tc.names[0] != '/'}, names) {
 				first = append(first, s.Namespace+"/"+s.Name)
 				for _, part := range s.split() {
 					then = append(then, part.Namespace+"/"+part.Name)

@@ -25,42 +25,45 @@ const (
 	rediscoverEvery = 30 * time.Second
 )
 
-// Job is a selection in a cluster.
-type Job struct {
+// Waiter reads the status of a selection in a cluster, or waits for it.
+type Waiter struct {
 	Client    *kube.Client
 	Profiles  *profile.Set
 	Selection Selection
-	// Notify is given lines for the user, by the goroutine that runs the job.
+	// Notify is given lines for the user, by the goroutine that called the Waiter.
 	Notify func(line string)
 }
 
 // Status reads the selection once.
-func (j Job) Status(ctx context.Context, detail Detail) (Report, error) {
-	return (&tracker{Job: j, detail: detail, once: true, survey: true, typesMustExist: true}).run(ctx)
+func (w Waiter) Status(ctx context.Context, detail Detail) (Report, error) {
+	return w.run(ctx, &tracker{detail: detail, once: true, statusOnly: true, typesMustExist: true})
 }
 
 // Check is a wait that looks only once.
-func (j Job) Check(ctx context.Context, goal Goal) (Report, error) {
-	return (&tracker{Job: j, goal: goal, once: true, typesMustExist: goal.wantsGone()}).run(ctx)
+func (w Waiter) Check(ctx context.Context, goal Goal) (Report, error) {
+	return w.run(ctx, &tracker{goal: goal, once: true, typesMustExist: goal.wantsGone()})
 }
 
 // Wait returns when all objects have reached goal at the same moment, one has failed, or ctx ends.
 // Until then it calls progress when something has changed, a few times a second at most.
-func (j Job) Wait(ctx context.Context, goal Goal, progress func(Report)) (Report, error) {
-	// A misspelt type has no objects, and must not pass for deleted.
-	return (&tracker{Job: j, goal: goal, progress: progress, typesMustExist: goal.wantsGone()}).run(ctx)
+func (w Waiter) Wait(ctx context.Context, goal Goal, progress func(Report)) (Report, error) {
+	// A misspelt type has no objects, and must not count as deleted.
+	return w.run(ctx, &tracker{goal: goal, progress: progress, typesMustExist: goal.wantsGone()})
 }
 
-// tracker is the state of a job. Streams only send it updates: one goroutine judges and decides.
+// tracker is the state of one call of a Waiter. Streams only send it updates: one goroutine judges and decides.
 type tracker struct {
-	Job
-	goal                         Goal
-	detail                       Detail
-	progress                     func(Report)
-	once, survey, typesMustExist bool
+	client    *kube.Client
+	selection Selection
+	notify    func(line string)
+
+	goal                             Goal
+	detail                           Detail
+	progress                         func(Report)
+	once, statusOnly, typesMustExist bool
 
 	verdicts *readiness.Judge
-	kinds    fallibleKinds
+	kinds    errorTrackingKinds
 	graph    *graph.Cluster
 	ownable  []kube.Resource
 	walker   graph.Walker
@@ -74,19 +77,19 @@ type tracker struct {
 	updates chan update
 	running sync.WaitGroup
 	// These are the streams that have not answered yet, that are not current, and whose kind has been removed.
-	unheard, behind, unserved sets.Set[*stream]
+	unanswered, outdated, unserved sets.Set[*stream]
 
 	entries            map[key]*entry
 	unfinished, failed sets.Set[*entry]
-	// unsure entries are judged again after a while, and dependent ones when their descendants change.
-	unsure    sets.Set[*entry]
+	// Entries in toRecheck are judged again after retryEvery, and dependent ones when their descendants change.
+	toRecheck sets.Set[*entry]
 	dependent map[types.UID]*entry
 
-	// leftJobs have left the selection unfinished. Their Events may yet say how they ended.
-	leftJobs map[key]*entry
+	// deletedJobs left the selection before they were seen to finish. Their Events may still say how they ended.
+	deletedJobs map[key]*entry
 	// controllers are those of failed Pods, read at most once for each retry.
 	controllers map[types.UID]controllerState
-	idleClaims  map[types.NamespacedName]string
+	idlePVCs    map[types.NamespacedName]string
 	// unreadyWorkloads may yet add Pods to the selection. Each has a line that says so.
 	unreadyWorkloads map[key]string
 
@@ -95,15 +98,15 @@ type tracker struct {
 	runResource               kube.Resource
 	lookedForRuns, servesRuns bool
 
-	changed, outOfTouch, warnedOfUnlisted bool
-	warned                                sets.Set[string]
+	changed, disconnected, warnedOfUnlisted bool
+	warned                                  sets.Set[string]
 }
 
-func (t *tracker) run(ctx context.Context) (Report, error) {
+func (w Waiter) run(ctx context.Context, t *tracker) (Report, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer t.running.Wait()
 	defer stop()
-	t.init(ctx)
+	t.init(ctx, w)
 	if err := t.resolve(ctx); err != nil {
 		return Report{}, err
 	}
@@ -113,21 +116,22 @@ func (t *tracker) run(ctx context.Context) (Report, error) {
 	return t.report(), nil
 }
 
-func (t *tracker) init(ctx context.Context) {
-	t.kinds.Kinds = t.Client.Kinds
-	t.verdicts = newJudge(t.Profiles, &t.kinds)
-	if t.graph = graph.Watch(ctx, t.Client); t.once {
-		t.graph = graph.List(ctx, t.Client)
+func (t *tracker) init(ctx context.Context, w Waiter) {
+	t.client, t.selection, t.notify, t.kinds.Kinds = w.Client, w.Selection, w.Notify, w.Client.Kinds
+	t.verdicts = newJudge(w.Profiles, &t.kinds)
+	t.graph = graph.Watch(ctx, t.client)
+	if t.once {
+		t.graph = graph.List(ctx, t.client)
 	}
-	t.walker = graph.Walker{Source: graph.Live{Objects: t.Client, ForVerdicts: true}, Profiles: t.Profiles, Kinds: t.Client}
-	for order := range t.Selection.Targets {
+	t.walker = graph.Walker{Source: graph.Live{Objects: t.client, ForVerdicts: true}, Profiles: w.Profiles, Kinds: t.client}
+	for order := range t.selection.Targets {
 		t.unresolved = append(t.unresolved, order)
 	}
 	t.updates = make(chan update, 256) // so that a page is judged while the next is fetched
-	t.unheard, t.behind, t.unserved = sets.New[*stream](), sets.New[*stream](), sets.New[*stream]()
-	t.unfinished, t.failed, t.unsure = sets.New[*entry](), sets.New[*entry](), sets.New[*entry]()
+	t.unanswered, t.outdated, t.unserved = sets.New[*stream](), sets.New[*stream](), sets.New[*stream]()
+	t.unfinished, t.failed, t.toRecheck = sets.New[*entry](), sets.New[*entry](), sets.New[*entry]()
 	t.entries, t.dependent = map[key]*entry{}, map[types.UID]*entry{}
-	t.leftJobs, t.controllers, t.idleClaims = map[key]*entry{}, map[types.UID]controllerState{}, idleClaims(t.Selection.Targets)
+	t.deletedJobs, t.controllers, t.idlePVCs = map[key]*entry{}, map[types.UID]controllerState{}, idlePVCs(t.selection.Targets)
 	t.unreadyWorkloads = map[key]string{}
 	t.events, t.runs = newRelated(subjectOfEvent), newRelated(subjectOfRun)
 	t.selected, t.warned, t.changed = sets.New[schema.GroupKind](), sets.New[string](), true
@@ -149,7 +153,7 @@ func (t *tracker) loop(ctx context.Context) error {
 			t.judgeAgain(ctx, t.affected(t.graph.TakeChanges()))
 		case <-retry:
 			clear(t.controllers)
-			t.judgeAgain(ctx, t.unsure.UnsortedList())
+			t.judgeAgain(ctx, t.toRecheck.UnsortedList())
 			err = t.resolve(ctx)
 		case <-rediscover:
 			if t.ownable != nil {
@@ -157,7 +161,7 @@ func (t *tracker) loop(ctx context.Context) error {
 				t.judgeAgain(ctx, t.affected(graph.Changes{All: true}))
 			}
 		case <-show:
-			if t.changed && len(t.unheard) == 0 {
+			if t.changed && len(t.unanswered) == 0 {
 				t.changed = false
 				t.progress(t.report())
 			}
@@ -171,18 +175,18 @@ func (t *tracker) loop(ctx context.Context) error {
 
 // ended waits for every stream's first answer even after a failure, so that the report is whole.
 func (t *tracker) ended() bool {
-	return len(t.unheard) == 0 && (t.once || t.outcome() != Unfinished)
+	return len(t.unanswered) == 0 && (t.once || t.outcome() != Unfinished)
 }
 
 func (t *tracker) outcome() Outcome {
 	switch {
 	case len(t.failed) > 0:
 		return Failed
-	case len(t.behind) > 0, t.discoveryErr != nil, len(t.unfinished) > 0, len(t.unreadyWorkloads) > 0:
+	case len(t.outdated) > 0, t.discoveryErr != nil, len(t.unfinished) > 0, len(t.unreadyWorkloads) > 0:
 		return Unfinished
 	case t.goal.wantsGone():
 		return Done // what is left is a manifest's kind that is not served, and so has no objects
-	case !t.Selection.Named() && (len(t.entries) == 0 || len(t.unserved) > 0):
+	case !t.selection.Named() && (len(t.entries) == 0 || len(t.unserved) > 0):
 		return Unfinished
 	}
 	for _, order := range t.unresolved {
@@ -201,6 +205,6 @@ func (t *tracker) setServed(s *stream, served bool) {
 func (t *tracker) warnOnce(message string) {
 	if !t.warned.Has(message) {
 		t.warned.Insert(message)
-		t.Notify("Warning: " + message)
+		t.notify("Warning: " + message)
 	}
 }

@@ -23,9 +23,9 @@ var workloads = []kube.Resource{
 // followWorkloads makes a selection of Pods wait for the workloads that make its members. All Pods that exist can be
 // ready while the next is yet to be made: between a StatefulSet's Pods, at the start of a rollout, or under a quota.
 func (t *tracker) followWorkloads(ctx context.Context, namespace string) {
-	selector, err := labels.Parse(t.Selection.Labels)
+	selector, err := labels.Parse(t.selection.Labels)
 	// A template does not tell which fields its Pods will have.
-	if err != nil || t.survey || t.Selection.Fields != "" || !t.goal.wantsReady() {
+	if err != nil || t.statusOnly || t.selection.Fields != "" || !t.goal.wantsReady() {
 		return
 	}
 	for _, r := range workloads {

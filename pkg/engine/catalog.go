@@ -87,7 +87,7 @@ func (c *catalog) resolve(ctx context.Context, kind Kind) (resource, error) {
 			return definedResource(crd, kind)
 		}
 	}
-	return resource{}, obstaclef(KindMissing, "the CustomResourceDefinition of %s is not established: see its conditions", kind.groupKind())
+	return resource{}, stateErrorf(KindMissing, "the CustomResourceDefinition of %s is not established: see its conditions", kind.groupKind())
 }
 
 func definedResource(crd *apiextensionsv1.CustomResourceDefinition, kind Kind) (resource, error) {

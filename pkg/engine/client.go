@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// cachingClient reads from a feed where one has what is asked for, and live otherwise.
+// cachingClient reads from an informer where one has what is asked for, and live otherwise.
 type cachingClient struct {
 	client.Client
-	feeds map[schema.GroupKind]*feed
+	informers map[schema.GroupKind]*sharedInformer
 }
 
 func (c *cachingClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -27,7 +27,7 @@ func (c *cachingClient) List(ctx context.Context, list client.ObjectList, opts .
 }
 
 func (c *cachingClient) readerFor(gvk schema.GroupVersionKind, into runtime.Object) client.Reader {
-	f, ok := c.feeds[gvk.GroupKind()]
+	f, ok := c.informers[gvk.GroupKind()]
 	if !ok || f.gvk != gvk {
 		return c.Client
 	}

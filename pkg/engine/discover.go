@@ -40,7 +40,7 @@ func discover(ctx context.Context, client *discovery.DiscoveryClient, kind Kind)
 		case !wanted:
 			others = append(others, version)
 		case !slices.Contains(list.APIResources[i].Verbs, "watch"):
-			return resource{}, obstaclef(Failed, "the API server cannot watch %s: name another kind", gk)
+			return resource{}, stateErrorf(Failed, "the API server cannot watch %s: name another kind", gk)
 		default:
 			found := list.APIResources[i]
 			return resource{gvk: gk.WithVersion(version), plural: found.Name, namespaced: found.Namespaced}, nil

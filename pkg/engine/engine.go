@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
@@ -30,8 +31,8 @@ type Engine struct {
 	recheckInterval time.Duration
 	syncTimeout     time.Duration
 	catalog         *catalog
-	reviewer        *reviewer
-	feeds           *feedPool
+	reviewer        client.Writer
+	informers       *informerPool
 	running         sync.WaitGroup
 
 	mu          sync.Mutex
@@ -53,7 +54,7 @@ func New(mgr manager.Manager, opts Options) (*Engine, error) {
 		supervisors:     map[string]*supervisor{},
 		subscribers:     sets.New[*workqueue.Typed[string]](),
 	}
-	e.feeds = newFeedPool(mgr.GetConfig(), mgr.GetHTTPClient(), e.syncTimeout)
+	e.informers = newInformerPool(mgr.GetConfig(), mgr.GetHTTPClient(), e.syncTimeout)
 
 	// All controllers share these two clients. Under a client-side
 	// rate limit, the retries of one would delay the start of another.
@@ -63,7 +64,7 @@ func New(mgr manager.Manager, opts Options) (*Engine, error) {
 	if e.catalog, err = newCatalog(unthrottled, mgr.GetHTTPClient(), e.definitionChanged); err != nil {
 		return nil, fmt.Errorf("creating the engine's catalog of kinds: %w", err)
 	}
-	if e.reviewer, err = newReviewer(unthrottled, mgr.GetHTTPClient()); err != nil {
+	if e.reviewer, err = client.New(unthrottled, client.Options{HTTPClient: mgr.GetHTTPClient(), Mapper: mapperFor(accessReviews)}); err != nil {
 		return nil, fmt.Errorf("creating the engine's client for access reviews: %w", err)
 	}
 	// A plain Runnable is started only on the leader.
@@ -175,7 +176,7 @@ func (e *Engine) definitionChanged(gk schema.GroupKind) {
 	defer e.mu.Unlock()
 	for _, s := range e.supervisors {
 		if s.spec != nil && s.spec.names(gk) {
-			s.wake()
+			s.requestRecheck()
 		}
 	}
 }

@@ -26,17 +26,17 @@ type Env struct {
 	// APIReader always reads from the API server.
 	APIReader client.Reader
 
-	feeds map[schema.GroupKind]*feed
+	informers map[schema.GroupKind]*sharedInformer
 
 	mu      sync.Mutex
 	watches []watchRequest
 	sealed  bool
 }
 
-func newEnv(mgr manager.Manager, feeds []*feed) (*Env, error) {
-	byKind := make(map[schema.GroupKind]*feed, len(feeds))
-	resources := make([]resource, len(feeds))
-	for i, f := range feeds {
+func newEnv(mgr manager.Manager, informers []*sharedInformer) (*Env, error) {
+	byKind := make(map[schema.GroupKind]*sharedInformer, len(informers))
+	resources := make([]resource, len(informers))
+	for i, f := range informers {
 		byKind[f.gvk.GroupKind()], resources[i] = f, f.resource
 	}
 	// The manager's mapper and client remember a re-created kind's old plural and scope.
@@ -48,13 +48,13 @@ func newEnv(mgr manager.Manager, feeds []*feed) (*Env, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the controller's client: %w", err)
 	}
-	return &Env{Client: &cachingClient{Client: live, feeds: byKind}, APIReader: live, feeds: byKind}, nil
+	return &Env{Client: &cachingClient{Client: live, informers: byKind}, APIReader: live, informers: byKind}, nil
 }
 
 // GVK returns kind with the version that this run uses.
 // A kind that is not in the spec comes back as it was given.
 func (e *Env) GVK(kind Kind) schema.GroupVersionKind {
-	if f, ok := e.feeds[kind.groupKind()]; ok {
+	if f, ok := e.informers[kind.groupKind()]; ok {
 		return f.gvk
 	}
 	return kind.groupKind().WithVersion(kind.Version)
@@ -66,14 +66,14 @@ func (e *Env) GVK(kind Kind) schema.GroupVersionKind {
 func (e *Env) Watch(kind Kind, h handler.EventHandler, predicates ...predicate.Predicate) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	f, ok := e.feeds[kind.groupKind()]
+	f, ok := e.informers[kind.groupKind()]
 	switch {
 	case !ok:
 		return fmt.Errorf("cannot watch %s: add it to the spec's Kinds", kind.groupKind())
 	case e.sealed:
 		return fmt.Errorf("cannot watch %s after Setup has returned: run a new revision instead", kind.groupKind())
 	}
-	e.watches = append(e.watches, watchRequest{feed: f, handler: h, predicates: predicates})
+	e.watches = append(e.watches, watchRequest{sharedInformer: f, handler: h, predicates: predicates})
 	return nil
 }
 

@@ -17,12 +17,12 @@ import (
 
 // watchRequest is one call of Env.Watch.
 type watchRequest struct {
-	feed       *feed
-	handler    handler.EventHandler
-	predicates []predicate.Predicate
+	sharedInformer *sharedInformer
+	handler        handler.EventHandler
+	predicates     []predicate.Predicate
 }
 
-// eventSource connects a run's handlers to its feeds, for as long as the run lasts.
+// eventSource connects a run's handlers to its informers, for as long as the run lasts.
 type eventSource struct {
 	run      *run
 	watches  []watchRequest
@@ -33,10 +33,10 @@ var _ source.SyncingSource = (*eventSource)(nil)
 
 func (s *eventSource) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	for _, w := range s.watches {
-		informer := &borrowedInformer{Informer: w.feed.informer, ctx: ctx, source: s}
+		informer := &borrowedInformer{Informer: w.sharedInformer.informer, ctx: ctx, source: s}
 		src := source.Informer{Informer: informer, Handler: w.handler, Predicates: w.predicates}
 		if err := src.Start(ctx, queue); err != nil {
-			return fmt.Errorf("watching %s: %w", w.feed.gvk.GroupKind(), err)
+			return fmt.Errorf("watching %s: %w", w.sharedInformer.gvk.GroupKind(), err)
 		}
 	}
 	return nil

@@ -10,47 +10,47 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// feedPool shares feeds between controllers, and ends each with its last user.
-type feedPool struct {
+// informerPool shares informers between controllers, and ends each with its last user.
+type informerPool struct {
 	config     *rest.Config
 	httpClient *http.Client
-	patience   time.Duration
+	timeout    time.Duration
 
-	mu    sync.Mutex
-	feeds map[feedKey]*feed
+	mu        sync.Mutex
+	informers map[informerKey]*sharedInformer
 }
 
-func newFeedPool(config *rest.Config, httpClient *http.Client, patience time.Duration) *feedPool {
-	return &feedPool{config: config, httpClient: httpClient, patience: patience, feeds: map[feedKey]*feed{}}
+func newInformerPool(config *rest.Config, httpClient *http.Client, timeout time.Duration) *informerPool {
+	return &informerPool{config: config, httpClient: httpClient, timeout: timeout, informers: map[informerKey]*sharedInformer{}}
 }
 
-// acquire returns a feed that must be released. It sends no request;
-// a feed that cannot start ends like one that fails later.
-func (p *feedPool) acquire(key feedKey) *feed {
+// acquire returns an informer that must be released. It sends no request;
+// an informer that cannot start ends like one that fails later.
+func (p *informerPool) acquire(key informerKey) *sharedInformer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	f, ok := p.feeds[key]
+	f, ok := p.informers[key]
 	if !ok || f.ctx.Err() != nil {
-		f = &feed{feedKey: key, patience: p.patience}
-		// No controller's context will do: the feed outlives whichever came first.
+		f = &sharedInformer{informerKey: key, timeout: p.timeout}
+		// No controller's context will do: the informer outlives whichever came first.
 		f.ctx, f.end = context.WithCancelCause(context.Background())
 		if err := f.start(p.config, p.httpClient); err != nil {
 			f.end(fmt.Errorf("creating the cache of %s: %w", key.gvk.GroupKind(), err))
 		}
-		p.feeds[key] = f
+		p.informers[key] = f
 	}
 	f.users++
 	return f
 }
 
-func (p *feedPool) release(f *feed) {
+func (p *informerPool) release(f *sharedInformer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if f.users--; f.users > 0 {
 		return
 	}
 	f.end(nil)
-	if p.feeds[f.feedKey] == f {
-		delete(p.feeds, f.feedKey)
+	if p.informers[f.informerKey] == f {
+		delete(p.informers, f.informerKey)
 	}
 }

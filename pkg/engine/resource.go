@@ -38,12 +38,12 @@ func mapperFor(resources ...resource) meta.RESTMapper {
 }
 
 func kindMissing(gk schema.GroupKind) error {
-	return obstaclef(KindMissing, "the cluster has no kind %s: install its CustomResourceDefinition, or correct the group and kind", gk)
+	return stateErrorf(KindMissing, "the cluster has no kind %s: install its CustomResourceDefinition, or correct the group and kind", gk)
 }
 
 func versionMissing(kind Kind, served []string) error {
 	if len(served) == 0 {
-		return obstaclef(KindMissing, "no version of %s is served: set served to true for one in its CustomResourceDefinition", kind.groupKind())
+		return stateErrorf(KindMissing, "no version of %s is served: set served to true for one in its CustomResourceDefinition", kind.groupKind())
 	}
-	return obstaclef(KindMissing, "version %s of %s is not served: use %s", kind.Version, kind.groupKind(), strings.Join(served, " or "))
+	return stateErrorf(KindMissing, "version %s of %s is not served: use %s", kind.Version, kind.groupKind(), strings.Join(served, " or "))
 }

@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	"k8s.io/client-go/rest"
+
+	"interlock.dev/interlock/internal/kube"
 )
 
 // A rule is a set of cluster-wide rights to one resource or subresource.
@@ -46,37 +44,23 @@ func forbidden(missing []rule) error {
 	for i, r := range missing {
 		rules[i] = r.String()
 	}
-	return obstaclef(Forbidden, "the controller lacks rights: add these rules to a ClusterRole of its service account: [%s]", strings.Join(rules, ", "))
+	return stateErrorf(Forbidden, "the controller lacks rights: add these rules to a ClusterRole of its service account: [%s]", strings.Join(rules, ", "))
 }
 
-// reviewer asks the API server what the manager's identity may do.
-type reviewer struct {
-	reviews authorizationclient.SelfSubjectAccessReviewInterface
-}
+// accessReviews lets the engine's client create access reviews without discovery.
+var accessReviews = resource{gvk: authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), plural: "selfsubjectaccessreviews"}
 
-func newReviewer(config *rest.Config, httpClient *http.Client) (*reviewer, error) {
-	client, err := authorizationclient.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return &reviewer{reviews: client.SelfSubjectAccessReviews()}, nil
-}
-
-// require names all that is missing of rules at once, so that one edit cures it.
-func (r *reviewer) require(ctx context.Context, rules []rule) error {
+// requireRights names all missing rights in one error, so that one edit can add them.
+func (e *Engine) requireRights(ctx context.Context, rules []rule) error {
 	var missing []rule
 	for _, wanted := range rules {
 		var denied []string
 		for _, verb := range wanted.verbs {
-			review, err := r.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Group: wanted.group, Resource: wanted.resource, Subresource: wanted.subresource, Verb: verb,
-				}},
-			}, metav1.CreateOptions{})
+			allowed, err := kube.May(ctx, e.reviewer, authorizationv1.ResourceAttributes{Group: wanted.group, Resource: wanted.resource, Subresource: wanted.subresource, Verb: verb})
 			if err != nil {
 				return fmt.Errorf("asking the API server for the controller's rights: %w", err)
 			}
-			if !review.Status.Allowed {
+			if !allowed {
 				denied = append(denied, verb)
 			}
 		}

@@ -14,29 +14,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// A run is one life of a controller. controller-runtime cannot
+// A run lasts from a controller's start to its end. controller-runtime cannot
 // start a controller twice, so every restart builds all of it anew.
 type run struct {
-	engine  *Engine
-	name    string
-	spec    *Spec
-	feeds   []*feed
-	started func()
-	end     context.CancelCauseFunc
+	engine    *Engine
+	name      string
+	spec      *Spec
+	informers []*sharedInformer
+	started   func()
+	end       context.CancelCauseFunc
 
 	callbacks sync.RWMutex // read-locked by each call of guard
 }
 
 // run blocks until ctx ends or the controller fails, and then until none of the caller's code runs.
 func (r *run) run(ctx context.Context) error {
-	for _, f := range r.feeds {
+	for _, f := range r.informers {
 		forget := context.AfterFunc(f.ctx, func() { r.end(context.Cause(f.ctx)) })
 		defer forget()
 	}
-	if err := r.waitForFeeds(ctx); err != nil {
+	if err := r.waitForSync(ctx); err != nil {
 		return err
 	}
-	env, err := newEnv(r.engine.mgr, r.feeds)
+	env, err := newEnv(r.engine.mgr, r.informers)
 	if err != nil {
 		return err
 	}
@@ -60,9 +60,9 @@ func (r *run) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) waitForFeeds(ctx context.Context) error {
+func (r *run) waitForSync(ctx context.Context) error {
 	deadline := time.After(r.engine.syncTimeout)
-	for _, f := range r.feeds {
+	for _, f := range r.informers {
 		select {
 		case <-f.synced:
 		case <-ctx.Done():

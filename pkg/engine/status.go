@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"fmt"
+
+	"interlock.dev/interlock/internal/condition"
 )
 
 // State says whether a controller runs, or in one word why not.
@@ -35,18 +37,14 @@ type Status struct {
 	Message string
 }
 
-// obstacle is an error that the engine has diagnosed, unlike a request that merely failed.
-type obstacle Status
-
-func (o obstacle) Error() string { return o.Message }
-
-func obstaclef(state State, format string, args ...any) error {
-	return obstacle{State: state, Message: fmt.Sprintf(format, args...)}
+// stateErrorf returns an error that the engine has diagnosed, unlike a request that merely failed.
+func stateErrorf(state State, format string, args ...any) error {
+	return condition.Error{Reason: string(state), Message: fmt.Sprintf(format, args...)}
 }
 
 func statusOf(err error) Status {
-	if o, ok := errors.AsType[obstacle](err); ok {
-		return Status(o)
+	if diagnosed, ok := errors.AsType[condition.Error](err); ok {
+		return Status{State(diagnosed.Reason), diagnosed.Message}
 	}
 	return Status{State: Failed, Message: err.Error()}
 }

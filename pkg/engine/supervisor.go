@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"interlock.dev/interlock/internal/condition"
 )
 
 const (
@@ -23,11 +25,11 @@ var preparing = Status{Starting, "checking kinds and rights, and filling caches"
 // A supervisor is the one goroutine that starts and stops the controllers of one name.
 // That alone keeps them from overlapping, and from holding up any other name.
 type supervisor struct {
-	engine *Engine
-	name   string
-	log    logr.Logger
-	woken  chan struct{}
-	feeds  []*feed // touched only by supervise
+	engine    *Engine
+	name      string
+	log       logr.Logger
+	recheck   chan struct{}
+	informers []*sharedInformer // touched only by supervise
 
 	// Guarded by engine.mu.
 	spec       *Spec // nil once told to stop
@@ -40,13 +42,13 @@ func newSupervisor(e *Engine, name string) *supervisor {
 		engine:     e,
 		name:       name,
 		log:        e.mgr.GetLogger().WithValues("controller", controllerName(name)),
-		woken:      make(chan struct{}, 1),
+		recheck:    make(chan struct{}, 1),
 		cancelSpec: func() {},
 	}
 }
 
 func (s *supervisor) supervise(ctx context.Context) {
-	defer s.hold(nil)
+	defer s.retain(nil)
 	for {
 		specCtx, spec := s.next(ctx)
 		if spec == nil {
@@ -79,16 +81,16 @@ func (s *supervisor) keepRunning(ctx context.Context, spec *Spec) {
 			s.runOnce(ctx, spec, resources)
 		}
 		if ctx.Err() != nil {
-			return // Still holding the feeds, so that a replacement need not list again.
+			return // The informers are retained, so that a replacement need not list again.
 		}
-		s.hold(nil)
+		s.retain(nil)
 		if time.Since(began) > slowestRetry {
 			delay = firstRetry
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.woken:
+		case <-s.recheck:
 			delay = firstRetry
 		case <-time.After(wait.Jitter(delay, retryJitter)):
 		}
@@ -99,7 +101,7 @@ func (s *supervisor) keepRunning(ctx context.Context, spec *Spec) {
 func (s *supervisor) check(ctx context.Context, spec *Spec) ([]resource, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	if err := s.engine.reviewer.require(ctx, catalogRules); err != nil {
+	if err := s.engine.requireRights(ctx, catalogRules); err != nil {
 		return nil, err
 	}
 	var resources []resource
@@ -112,20 +114,20 @@ func (s *supervisor) check(ctx context.Context, spec *Spec) ([]resource, error) 
 		resources = append(resources, found)
 		rules = append(rules, rulesFor(kind, found.plural)...)
 	}
-	return resources, s.engine.reviewer.require(ctx, rules)
+	return resources, s.engine.requireRights(ctx, rules)
 }
 
 // runOnce runs the controller until something ends it, and returns only after it has.
 func (s *supervisor) runOnce(ctx context.Context, spec *Spec, resources []resource) {
-	feeds := make([]*feed, len(resources))
+	informers := make([]*sharedInformer, len(resources))
 	for i, r := range resources {
-		feeds[i] = s.engine.feeds.acquire(feedKey{r, spec.Kinds[i].MetadataOnly})
+		informers[i] = s.engine.informers.acquire(informerKey{r, spec.Kinds[i].MetadataOnly})
 	}
-	s.hold(feeds)
+	s.retain(informers)
 
 	runCtx, end := context.WithCancelCause(logr.NewContext(ctx, s.log))
 	r := &run{
-		engine: s.engine, name: s.name, spec: spec, feeds: feeds, end: end,
+		engine: s.engine, name: s.name, spec: spec, informers: informers, end: end,
 		started: func() { s.report(runCtx, Status{Running, "the controller is running"}) },
 	}
 	returned := make(chan struct{})
@@ -153,41 +155,41 @@ func (s *supervisor) monitor(ctx context.Context, spec *Spec, resources []resour
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-s.woken:
+		case <-s.recheck:
 		case <-time.After(wait.Jitter(interval, retryJitter)):
 		}
 		interval = s.engine.recheckInterval
 		current, err := s.check(ctx, spec)
-		switch _, diagnosed := errors.AsType[obstacle](err); {
+		switch _, diagnosed := errors.AsType[condition.Error](err); {
 		case diagnosed:
 			return err
 		case err != nil:
-			// Not knowing is no reason to stop. If the trouble is real, the feeds will fail.
+			// A failed check is no reason to stop. If the problem is real, the informers will fail.
 			s.log.V(1).Info("Could not confirm the controller's kinds and rights", "error", err)
 			interval = min(interval, slowestRetry)
 		case !slices.Equal(current, resources):
-			return obstaclef(Starting, "restarting, because a kind was re-created or changed its version")
+			return stateErrorf(Starting, "restarting, because a kind was re-created or changed its version")
 		}
 	}
 }
 
-// hold swaps the feeds that the supervisor keeps open.
-func (s *supervisor) hold(feeds []*feed) {
-	for _, f := range s.feeds {
-		s.engine.feeds.release(f)
+// retain swaps the informers that the supervisor keeps open.
+func (s *supervisor) retain(informers []*sharedInformer) {
+	for _, f := range s.informers {
+		s.engine.informers.release(f)
 	}
-	s.feeds = feeds
+	s.informers = informers
 }
 
-// wake asks for a check now.
-func (s *supervisor) wake() {
+// requestRecheck asks for a check now.
+func (s *supervisor) requestRecheck() {
 	select {
-	case s.woken <- struct{}{}:
+	case s.recheck <- struct{}{}:
 	default:
 	}
 }
 
-// report sets the status, unless ctx has ended and made it old news.
+// report sets the status, unless ctx has ended, which makes it out of date.
 func (s *supervisor) report(ctx context.Context, status Status) {
 	s.engine.mu.Lock()
 	changed := ctx.Err() == nil && s.setStatusLocked(status)

@@ -43,7 +43,7 @@ func causeOf(cl claim.Claim) cause {
 		c.cure = fmt.Sprintf("resume %s (if it is gone, run `%s`)", cl.Root, cl.ResumeCommand())
 	case cl.ByHook():
 		c.cure = "let its run pass (see `interlock runs`)"
-	case !cl.ByCommand(): // an object of the operator's, which would take its hold again
+	case !cl.ByCommand(): // an object of the operator's, which would claim the switch again
 		c.cure = "end or delete " + cl.Holder
 	default:
 		c.cure = fmt.Sprintf("run `%s`", cl.ResumeCommand())

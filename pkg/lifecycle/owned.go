@@ -26,7 +26,7 @@ const holderPrefix = "lifecycle/"
 
 // OwnedOptions configure [Owned].
 type OwnedOptions struct {
-	// Name is the service's. Its holds are under the holder lifecycle/NAME, so changing it strands those that stand.
+	// Name is the service's. Its claims have the holder lifecycle/NAME, so after a change of Name the existing ones are never released.
 	Name string
 	// Kinds are those in which to look for descendants, at any depth. The controller needs the right to list them,
 	// and to get and patch those that have a switch.
@@ -36,7 +36,7 @@ type OwnedOptions struct {
 	Profiles func(context.Context) ([]v1alpha1.Profile, error)
 }
 
-// Owned returns a Pauser that holds an object's descendants, each by the switch in its kind's Profile, as
+// Owned returns a Pauser that pauses an object's descendants, each by the switch in its kind's Profile, as
 // `interlock pause` does. It is done when all that can acknowledge have done so, and its message lists those that
 // have no switch. It never looks outside a namespaced object's namespace. Its Reconcile and Delete do nothing.
 func Owned[T client.Object](c cluster.Cluster, opts OwnedOptions) (Pauser[T], error) {
@@ -83,7 +83,7 @@ func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
 		return Progress{}, fmt.Errorf("finding its descendants: %w", err)
 	}
 
-	t := tally{unserved: unserved}
+	t := unpaused{unserved: unserved}
 	for _, gap := range walker.Gaps() {
 		if errors.Is(gap.Cause, graph.ErrElsewhere) {
 			t.elsewhere = append(t.elsewhere, gap.Where)
@@ -104,7 +104,7 @@ func (o *owned[T]) Pause(ctx context.Context, object T) (Progress, error) {
 	return t.progress(), errors.Join(t.failed...)
 }
 
-func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstructured.Unstructured, c claim.Claim, t *tally) error {
+func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstructured.Unstructured, c claim.Claim, t *unpaused) error {
 	name := child.GetKind() + " " + child.GetName()
 	sw, err := profiles.PauseSwitch(ctx, o.live, child)
 	if sw == nil {
@@ -121,7 +121,7 @@ func (o *owned[T]) take(ctx context.Context, profiles *profile.Set, child *unstr
 	return err
 }
 
-// pauses reports whether id can keep root paused. If root held it in turn, neither would ever resume.
+// pauses reports whether id can keep root paused. If root paused it in turn, neither would ever resume.
 func pauses(id kube.ID, root *unstructured.Unstructured) bool {
 	record, _ := claim.Read(root) // a damaged one names nobody
 	for range record.Claims(func(c claim.Claim) bool { return c.Root == id }) {
@@ -203,7 +203,7 @@ func (o *owned[T]) profiles(ctx context.Context) (*profile.Set, error) {
 	return profile.NewSet(nil, profiles), nil
 }
 
-// resources returns those of the named kinds that may hang from root, and the kinds that the cluster lacks.
+// resources returns those of the named kinds that can be descendants of root, and the kinds that the cluster lacks.
 func (o *owned[T]) resources(ctx context.Context, root metav1.Object) (resources []kube.Resource, unserved []string, err error) {
 	for _, kind := range o.opts.Kinds {
 		switch resource, err := o.live.Resolve(ctx, kind); {

@@ -74,7 +74,7 @@ func New[T client.Object](c client.Client, prototype T, opts Options[T]) (*Recon
 		if pauser, ok := service.(Pauser[T]); ok {
 			r.pausers = append(r.pausers, pauser)
 		} else if reflect.ValueOf(service).MethodByName("Pause").IsValid() {
-			// Or the object would be called Paused while this service runs on.
+			// Otherwise the object would be reported as Paused while this service keeps running.
 			return nil, fmt.Errorf("service %s of %s has a Pause method but is no Pauser; check the signatures of Pause and Resume", service.Name(), kind.Kind)
 		}
 	}
@@ -158,7 +158,7 @@ func (r *Reconciler[T]) pass(ctx context.Context, object T) (outcome, error) {
 	return last, nil
 }
 
-// call returns what came of the Pausers, and of the services that were called last.
+// call returns the outcome of the Pausers, and of the services that were called last.
 func (r *Reconciler[T]) call(ctx context.Context, s state, object T) (pausers, last outcome) {
 	switch s.step() {
 	case announce:
@@ -167,7 +167,8 @@ func (r *Reconciler[T]) call(ctx context.Context, s state, object T) (pausers, l
 		pausers = each(ctx, object, r.pausers, Pauser[T].Pause)
 		return pausers, pausers
 	case resume:
-		if pausers = each(ctx, object, reversed(r.pausers), Pauser[T].Resume); !pausers.done {
+		pausers = each(ctx, object, reversed(r.pausers), Pauser[T].Resume)
+		if !pausers.done {
 			return pausers, pausers
 		}
 	}

@@ -51,7 +51,7 @@ func snapshot(object client.Object, kind schema.GroupVersionKind) (*unstructured
 	return content, err
 }
 
-// save writes object's changes since stored. Status goes last, since it vouches for the rest.
+// save writes object's changes since stored. Status is written last, since it reports that the rest is stored.
 func (r *Reconciler[T]) save(ctx context.Context, stored *unstructured.Unstructured, object T, paused metav1.Condition) error {
 	wanted, err := snapshot(object, r.kind)
 	if err != nil {
@@ -142,7 +142,7 @@ func (r *Reconciler[T]) wrote(object T) {
 	r.written.Set(object.GetUID(), object.GetResourceVersion(), longestLag)
 }
 
-// predatesOurWrite spares the services a pass whose result would be dropped in a conflict.
+// predatesOurWrite reports whether the cache lags behind our last write. A pass on such an object would end in a conflict.
 func (r *Reconciler[T]) predatesOurWrite(object T) bool {
 	written, recently := r.written.Get(object.GetUID())
 	if !recently {

@@ -69,8 +69,8 @@ func readJobInput(ctx context.Context, a *cmdutil.App, o jobOptions) (in input, 
 	return in, err
 }
 
-func newJob(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o jobOptions, args []string, in input) (wait.Job, error) {
-	job := wait.Job{
+func newJob(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o jobOptions, args []string, in input) (wait.Waiter, error) {
+	job := wait.Waiter{
 		Selection: wait.Selection{Labels: o.Selector, Fields: o.fieldSelector, NamesOnly: o.namesOnly},
 		Notify:    func(line string) { a.Notef("%s", line) },
 	}

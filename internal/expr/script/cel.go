@@ -10,7 +10,7 @@ import (
 	"interlock.dev/interlock/internal/expr"
 )
 
-// conditions spares many objects with one expression from compiling it each.
+// conditions caches compiled expressions, since many objects can have the same one.
 var conditions = lru.New(256)
 
 // runCEL compiles and evaluates a condition on object.

@@ -67,7 +67,8 @@ func watch(ctx context.Context) {
 		case <-orphaned:
 			os.Exit(1)
 		case <-tick:
-			if metrics.Read(heap); heap[0].Value.Uint64()+heap[1].Value.Uint64() > memoryLimit {
+			metrics.Read(heap)
+			if heap[0].Value.Uint64()+heap[1].Value.Uint64() > memoryLimit {
 				os.Exit(exitOutOfMemory)
 			}
 		}

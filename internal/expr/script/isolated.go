@@ -83,7 +83,8 @@ func (p *pool) take() (*child, error) {
 	defer p.mu.Unlock()
 	for len(p.idle) > 0 {
 		c := p.idle[len(p.idle)-1]
-		if p.idle = p.idle[:len(p.idle)-1]; c.expiry.Stop() {
+		p.idle = p.idle[:len(p.idle)-1]
+		if c.expiry.Stop() {
 			return c, nil
 		}
 	}

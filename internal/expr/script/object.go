@@ -12,7 +12,7 @@ import (
 	"interlock.dev/interlock/internal/expr"
 )
 
-// A script chooses the names that it reads, and their record leaves its process.
+// The record of what a script reads is limited, since the script chooses the names, and they are sent to the parent process.
 const maxFields, maxPath = 64, 1024
 
 // reads records the fields that one call reads.

@@ -151,7 +151,8 @@ func (InProcess) Run(ctx context.Context, s Script, args ...any) (Result, error)
 		if i == 0 {
 			path = "$"
 		}
-		if values[i] = seen.wrap(args[i], path); i == 1 && s.Grouped {
+		values[i] = seen.wrap(args[i], path)
+		if i == 1 && s.Grouped {
 			values[i] = asDicts(values[i], 2)
 		}
 	}

@@ -24,7 +24,8 @@ func indent(source string) (string, error) {
 	depth, previous := 0, 0
 	for i := range lines {
 		code := strings.TrimSpace(lines[i])
-		if lines[i] = ""; code == "" {
+		lines[i] = ""
+		if code == "" {
 			continue
 		}
 		before := strings.TrimSpace(lines[previous])
@@ -37,11 +38,13 @@ func indent(source string) (string, error) {
 				lines[previous] += " pass"
 			}
 		}
-		if previous = i; code != "end" {
+		previous = i
+		if code != "end" {
 			lines[i] = strings.Repeat(" ", depth) + code
 		}
 		if strings.HasSuffix(code, ":") {
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return "", fmt.Errorf("blocks are nested deeper than the limit of %d", maxDepth)
 			}
 		}

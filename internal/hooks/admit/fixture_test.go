@@ -77,7 +77,7 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 	discovery := &discoveryfake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{GroupVersion: "v1", APIResources: []metav1.APIResource{
 		{Name: "namespaces", Kind: "Namespace"}, {Name: "configmaps", Kind: "ConfigMap", Namespaced: true}, {Name: "services", Kind: "Service", Namespaced: true},
 	}}}}}
-	kinds := &kube.Client{Kinds: kube.NewKinds(discovery), Interface: f.dynamic}
+	kinds := &kube.Client{Kinds: kube.NewKinds(discovery), Dynamic: f.dynamic}
 	fingerprint := func(content []byte) []byte { sum := sha256.Sum256(content); return sum[:] }
 	index := lookup.NewHooks(cluster)
 	for _, spec := range hooks {

@@ -81,7 +81,8 @@ func (e *expansion) size(node *yamlv3.Node) (int, error) {
 		if !complete {
 			return 0, fmt.Errorf("line %d: anchor %q contains itself", node.Line, node.Value)
 		}
-		if e.added += size; e.added > e.limit {
+		e.added += size
+		if e.added > e.limit {
 			return 0, fmt.Errorf("line %d: excessive aliasing: aliases add more than the limit of %d MiB; repeat less, or write the values out", node.Line, e.limit>>20)
 		}
 		return size, nil

@@ -55,18 +55,18 @@ func stringAt(object *unstructured.Unstructured, path []string) string {
 func (p *pass) read(ctx context.Context, kind schema.GroupVersionKind, name, reason string) (*unstructured.Unstructured, *condition.Problem, error) {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
-	switch err := p.live.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: name}, object); {
+	switch err := p.c.live.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: name}, object); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return nil, condition.Problemf(reason, "waiting for %s %s to exist, in %s", kind.Kind, name, clusterAPI), nil
 	case apierrors.IsForbidden(err):
-		return nil, lacking(kind.Group, strings.ToLower(kind.Kind)+"s", "get, list, watch"), nil
+		return nil, missingRights(kind.Group, strings.ToLower(kind.Kind)+"s", "get, list, watch"), nil
 	case err != nil:
 		return nil, nil, fmt.Errorf("reading %s %s: %w", kind.Kind, name, err)
 	}
 	return object, nil, nil
 }
 
-func lacking(group, resource, verbs string) *condition.Problem {
+func missingRights(group, resource, verbs string) *condition.Problem {
 	return condition.Problemf(reasonForbidden, "the operator lacks a right; add the rule {apiGroups: [%q], resources: [%s], verbs: [%s]} %s", group, resource, verbs, condition.WhereRightsGo)
 }
 

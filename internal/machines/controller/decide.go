@@ -21,8 +21,8 @@ type claimant struct {
 
 func (c claimant) namespace() string { return c.name[:strings.IndexByte(c.name, '/')] }
 
-// The strengths of a claim, of which each outweighs all before it. Possession counts for more than the name in the
-// instance, or a new machine of that name could take it back from one that has adopted it since.
+// The strengths of a claim on an instance. Each outweighs all before it. Current use counts for more than the name in the
+// instance. Otherwise a new machine of that name could take it from one that has adopted it since.
 const (
 	noRight = 0
 	asking  = 1 << iota
@@ -61,15 +61,16 @@ type facts struct {
 	recreate bool
 }
 
-// rivals leaves out what one namespace must not learn of, or do to, another: a claim with no right counts only at home.
+// rivals are the other claimants. One in another namespace counts only if both have a right to the instance, so that
+// namespaces cannot see or block each other.
 func (f facts) rivals() []claimant {
 	return slices.DeleteFunc(slices.Clone(f.others), func(other claimant) bool {
 		return other.namespace() != f.self.namespace() && min(other.strength(f.named), f.self.strength(f.named)) == noRight
 	})
 }
 
-// holds reports whether the named instance is this machine's.
-func (f facts) holds() bool {
+// ownsInstance reports whether the named instance is this machine's.
+func (f facts) ownsInstance() bool {
 	own := f.self.strength(f.named)
 	return f.named != nil && f.named.ProviderID == f.id && own > noRight &&
 		!slices.ContainsFunc(f.others, func(other claimant) bool { return other.strength(f.named) >= own })
@@ -82,7 +83,8 @@ func (f facts) conflict() string {
 	for _, rival := range f.rivals() {
 		names = append(names, rival.name)
 	}
-	if slices.Sort(names); len(names) == 0 {
+	slices.Sort(names)
+	if len(names) == 0 {
 		return ""
 	} else if len(names) > few {
 		names = append(names[:few], fmt.Sprint(len(names)-few, " more"))
@@ -102,8 +104,8 @@ const (
 	create
 	// destroy deletes the named instance.
 	destroy
-	// tidy lets a machine go whose instance has gone, and leave one whose instance must stay.
-	tidy
+	// deleteNodesOnly finishes the deletion of a machine whose instance is gone, and leave of one whose instance must stay.
+	deleteNodesOnly
 	leave
 )
 
@@ -119,7 +121,7 @@ func decide(f facts) (action, *condition.Problem) {
 		return create, nil
 	case vanished:
 		return report, condition.Problemf(reasonGone, "instance %q no longer exists; replace the machine, or, outside Cluster API, set recreatePolicy: Always", f.id)
-	case f.holds():
+	case f.ownsInstance():
 		return keep, nil
 	case f.named == nil && f.similar != "":
 		return report, misspelt(f.id, f.similar)
@@ -144,8 +146,8 @@ func decideDeletion(f facts) action {
 	case f.made != nil:
 		return record
 	case f.named == nil:
-		return tidy
-	case f.holds() && !wanted && (f.had == f.id || f.self.strength(f.named) > asking):
+		return deleteNodesOnly
+	case f.ownsInstance() && !wanted && (f.had == f.id || f.self.strength(f.named) > asking):
 		return destroy
 	}
 	return leave

@@ -26,16 +26,16 @@ func TestDecide(t *testing.T) {
 		reason   string
 		deletion action
 	}{
-		"a new machine creates":                              {facts{self: me}, create, "", tidy},
+		"a new machine creates":                              {facts{self: me}, create, "", deleteNodesOnly},
 		"an instance whose answer was lost is recorded":      {facts{self: me, made: another}, record, "", record},
 		"its own needs no right and no memory":               {facts{self: me, id: "x", named: own}, keep, "", destroy},
-		"one that vanished is reported":                      {facts{self: me, id: "x", had: "x"}, report, reasonGone, tidy},
-		"or replaced":                                        {facts{self: me, id: "x", had: "x", recreate: true}, create, "", tidy},
+		"one that vanished is reported":                      {facts{self: me, id: "x", had: "x"}, report, reasonGone, deleteNodesOnly},
+		"or replaced":                                        {facts{self: me, id: "x", had: "x", recreate: true}, create, "", deleteNodesOnly},
 		"but only once":                                      {facts{self: me, id: "x", had: "x", recreate: true, made: another}, record, "", record},
-		"a mistyped ID never creates":                        {facts{self: adopter, id: "x", recreate: true}, report, reasonNotFound, tidy},
-		"nor does a mistyped edit":                           {facts{self: adopter, id: "x", had: "y", recreate: true}, report, reasonNotFound, tidy},
+		"a mistyped ID never creates":                        {facts{self: adopter, id: "x", recreate: true}, report, reasonNotFound, deleteNodesOnly},
+		"nor does a mistyped edit":                           {facts{self: adopter, id: "x", had: "y", recreate: true}, report, reasonNotFound, deleteNodesOnly},
 		"an edit does not abandon its own":                   {facts{self: adopter, id: "x", had: "y", named: stray, made: another}, report, reasonIDChanged, record},
-		"a near miss is shown":                               {facts{self: adopter, id: "X", similar: "x"}, report, reasonMismatch, tidy},
+		"a near miss is shown":                               {facts{self: adopter, id: "X", similar: "x"}, report, reasonMismatch, deleteNodesOnly},
 		"also if the driver forgives it":                     {facts{self: adopter, id: "X", named: stray}, report, reasonMismatch, leave},
 		"adopting needs the right":                           {facts{self: me, id: "x", had: "x", named: stray}, report, condition.ReasonMayNotAdopt, leave},
 		"what was only asked for is not destroyed":           {facts{self: adopter, id: "x", named: stray}, keep, "", leave},

@@ -16,10 +16,10 @@ import (
 	"interlock.dev/interlock/internal/condition"
 )
 
-// Disarm takes our finalizer off every machine, with the caller's rights, and calls no driver: the instances stay.
-// It tells done of each change, and goes on after an error.
+// Disarm removes our finalizer from every machine, with the caller's rights. It calls no driver, so the instances stay.
+// It calls done for each change, and continues after an error.
 //
-// Only the MachineDrivers turn not Ready. Cluster API would take machines that did for broken.
+// Only the MachineDrivers become not Ready, because Cluster API would treat such machines as broken.
 func Disarm(ctx context.Context, c client.Client, note string, done func(string)) error {
 	var (
 		machines v1alpha1.InterlockMachineList
@@ -35,8 +35,9 @@ func Disarm(ctx context.Context, c client.Client, note string, done func(string)
 		if !controllerutil.ContainsFinalizer(&m, finalizer) {
 			continue
 		}
-		err := letGo(ctx, c, client.ObjectKeyFromObject(&m))
-		if errs = append(errs, err); err == nil {
+		err := removeFinalizer(ctx, c, client.ObjectKeyFromObject(&m))
+		errs = append(errs, err)
+		if err == nil {
 			done(fmt.Sprintf("removed the finalizer of InterlockMachine %s, whose instance now outlives it", nameOf(&m)))
 		}
 	}
@@ -52,7 +53,7 @@ func Disarm(ctx context.Context, c client.Client, note string, done func(string)
 	return errors.Join(errs...)
 }
 
-func letGo(ctx context.Context, c client.Client, key client.ObjectKey) error {
+func removeFinalizer(ctx context.Context, c client.Client, key client.ObjectKey) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		m := &v1alpha1.InterlockMachine{}
 		if err := c.Get(ctx, key, m); err != nil {

@@ -31,8 +31,8 @@ func pollInterval(d *v1alpha1.MachineDriver) time.Duration {
 	return d.Spec.PollInterval.Duration
 }
 
-// dial reads the signing Secret anew, so that a corrected one counts at once.
-func (c *controller) dial(ctx context.Context, d *v1alpha1.MachineDriver) (machine.Driver, error) {
+// driverClient reads the signing Secret each time, so that a correction applies at once.
+func (c *controller) driverClient(ctx context.Context, d *v1alpha1.MachineDriver) (machine.Driver, error) {
 	endpoint, err := c.secrets.Endpoint(ctx, &d.Spec.HTTP)
 	if err != nil {
 		return nil, driverError{"preparing to call the driver", err}
@@ -40,7 +40,7 @@ func (c *controller) dial(ctx context.Context, d *v1alpha1.MachineDriver) (machi
 	return machine.NewClient(endpoint.Parts())
 }
 
-// poll keeps a MachineDriver's status.
+// poll updates a MachineDriver's status.
 func (c *controller) poll(ctx context.Context, _ string, request reconcile.Request) (reconcile.Result, error) {
 	d := &v1alpha1.MachineDriver{}
 	if err := c.client.Get(ctx, request.NamespacedName, d); err != nil {
@@ -54,7 +54,7 @@ func (c *controller) poll(ctx context.Context, _ string, request reconcile.Reque
 	var problem *condition.Problem
 	if installation.Disarmed != "" {
 		problem = condition.Disarmed(installation.Disarmed)
-	} else if err := c.survey(ctx, d); err != nil {
+	} else if err := c.listInstances(ctx, d); err != nil {
 		problem = condition.Problemf(reasonDriverError, "%v; check spec.http and the driver's log. The counts are those of its last answer", err)
 		again = min(again, 5*time.Second)
 	}
@@ -73,10 +73,10 @@ func setDriverReady(d *v1alpha1.MachineDriver, problem *condition.Problem) {
 	meta.SetStatusCondition(&d.Status.Conditions, condition.Ready(d.Generation, problem, "Answering", "the driver lists its instances"))
 }
 
-// survey counts the driver's instances, and wakes the machines that may be out of date. It concludes nothing for
-// them, since a list is old by the time that it arrives.
-func (c *controller) survey(ctx context.Context, d *v1alpha1.MachineDriver) error {
-	driver, err := c.dial(ctx, d)
+// listInstances counts the driver's instances, and enqueues the machines that may be out of date. It does not update
+// them itself, since the list may be stale by the time that it arrives.
+func (c *controller) listInstances(ctx context.Context, d *v1alpha1.MachineDriver) error {
+	driver, err := c.driverClient(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *controller) survey(ctx context.Context, d *v1alpha1.MachineDriver) erro
 		id := sameInstance(m.Spec.ProviderID)
 		running := now[id] != nil && now[id].State == machine.Running
 		if !reflect.DeepEqual(before[id], now[id]) || !running && meta.IsStatusConditionTrue(m.Status.Conditions, v1alpha1.ConditionReady) {
-			c.wake(m)
+			c.enqueue(m)
 		}
 	}
 	return nil
@@ -112,7 +112,7 @@ func (c *controller) survey(ctx context.Context, d *v1alpha1.MachineDriver) erro
 // listing has a driver's instances, by sameInstance. It is not changed once stored.
 type listing map[string]*machine.Instance
 
-// listings has each driver's last.
+// listings has the latest listing of each driver.
 type listings struct{ byDriver sync.Map }
 
 func (l *listings) swap(driver string, now listing) listing {

@@ -12,14 +12,14 @@ import (
 	"interlock.dev/interlock/internal/condition"
 )
 
-// machineAnnotation is on a Node, and names the machine that had its instance. Once that has gone, nothing else shows
-// that the Node is the machine's to delete: a tenant could name any Node's ID, and the driver would not know it either.
+// machineAnnotation is on a Node, and names the machine that had its instance. Once the instance is gone, only this shows
+// that the machine may delete the Node. The providerID does not: a tenant could name any Node's.
 const machineAnnotation = "interlock.dev/machine"
 
 // node is a trimmed Node from the cache, which must not be changed.
 type node = *corev1.Node
 
-// link finds the Node of a machine that holds its instance.
+// link finds the Node of a machine that owns its instance.
 func (p *pass) link(ctx context.Context) (*condition.Problem, error) {
 	m := p.machine
 	if underClusterAPI(m) { // whose Machine waits for us before it looks for the Node
@@ -32,8 +32,9 @@ func (p *pass) link(ctx context.Context) (*condition.Problem, error) {
 	if problem, err := p.markNodes(ctx); problem != nil || err != nil {
 		return problem, err
 	}
-	nodes, similar, _ := p.surroundings.nodesOf(m.Spec.ProviderID)
-	switch m.Status.NodeName = ""; {
+	nodes, similar, _ := p.c.dependencies.nodesOf(m.Spec.ProviderID)
+	m.Status.NodeName = ""
+	switch {
 	case len(nodes) == 1:
 		m.Status.NodeName = nodes[0].Name
 		return nil, nil
@@ -46,7 +47,7 @@ func (p *pass) link(ctx context.Context) (*condition.Problem, error) {
 	return condition.Problemf(condition.ReasonNoNode, "waiting for a Node with providerID %q", m.Spec.ProviderID), nil
 }
 
-// markNodes is for a machine that holds its instance.
+// markNodes sets machineAnnotation on the Nodes of a machine that owns its instance.
 func (p *pass) markNodes(ctx context.Context) (*condition.Problem, error) {
 	return p.eachNode(func(n node) error {
 		if n.Annotations[machineAnnotation] == nameOf(p.machine) {
@@ -55,11 +56,11 @@ func (p *pass) markNodes(ctx context.Context) (*condition.Problem, error) {
 		before, marked := n.DeepCopy(), n.DeepCopy()
 		before.UID = "" // which puts it in the patch, so that a successor of the same name is not marked
 		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, machineAnnotation, nameOf(p.machine))
-		return p.client.Patch(ctx, marked, client.MergeFrom(before))
+		return p.c.client.Patch(ctx, marked, client.MergeFrom(before))
 	})
 }
 
-// removeNodes is for a machine whose instance has gone.
+// removeNodes deletes the annotated Nodes of a machine whose instance is gone.
 func (p *pass) removeNodes(ctx context.Context) (*condition.Problem, error) {
 	return p.deleteNodes(ctx, func(n node) bool { return n.Annotations[machineAnnotation] == nameOf(p.machine) })
 }
@@ -72,19 +73,19 @@ func (p *pass) deleteNodes(ctx context.Context, ours func(node) bool) (*conditio
 		if !ours(n) {
 			return nil
 		}
-		return p.client.Delete(ctx, n.DeepCopy(), client.Preconditions{UID: &n.UID})
+		return p.c.client.Delete(ctx, n.DeepCopy(), client.Preconditions{UID: &n.UID})
 	})
 }
 
 func (p *pass) eachNode(visit func(node) error) (*condition.Problem, error) {
-	nodes, _, err := p.surroundings.nodesOf(p.machine.Spec.ProviderID)
+	nodes, _, err := p.c.dependencies.nodesOf(p.machine.Spec.ProviderID)
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		if err = client.IgnoreNotFound(visit(nodes[i])); err != nil {
 			err = fmt.Errorf("writing Node %s: %w", nodes[i].Name, err)
 		}
 	}
 	if apierrors.IsForbidden(err) {
-		problem := lacking("", "nodes", "list, watch, patch, delete")
+		problem := missingRights("", "nodes", "list, watch, patch, delete")
 		problem.Message = fmt.Sprintf("%v; unless admission refused that, %s", err, problem.Message)
 		return problem, nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // These are annotations, since a move or a restore loses status. A tenant can write them, so they give no right.
 const (
-	// hadAnnotation tells an instance that has vanished from an ID that was mistyped.
+	// hadAnnotation has the ID of the machine's last instance. It distinguishes an instance that has vanished from a mistyped ID.
 	hadAnnotation = "interlock.dev/provider-id"
 	// creatingAnnotation has the key of a create, from before the call until the ID is written.
 	creatingAnnotation = "interlock.dev/creating"
@@ -39,31 +39,31 @@ func (p *pass) observe(ctx context.Context) (f facts, err error) {
 		}
 	}
 	if f.named == nil || f.had != f.id || m.Annotations[creatingAnnotation] != "" {
-		if f.made, err = p.madeBesides(ctx, f); err != nil {
+		if f.made, err = p.unrecordedInstance(ctx, f); err != nil {
 			return f, err
 		}
 	}
-	nodes, _, err := p.surroundings.nodesOf(f.id)
+	nodes, _, err := p.c.dependencies.nodesOf(f.id)
 	if err != nil && !apierrors.IsForbidden(err) { // with no right to list them, none is marked
 		return f, err
 	}
 	f.self = p.claimOf(ctx, m, nodes)
-	for _, other := range p.claimants(ctx, f.id, f.named) {
+	for _, other := range p.c.claimants(ctx, f.id, f.named) {
 		if nameOf(other) != f.self.name {
 			f.others = append(f.others, p.claimOf(ctx, other, nodes))
 		}
 	}
 	if f.id != "" && f.named == nil {
-		if similar := p.listings.similar(m.Spec.Driver, f.id); similar != nil && f.self.strength(similar) > noRight {
+		if similar := p.c.listings.similar(m.Spec.Driver, f.id); similar != nil && f.self.strength(similar) > noRight {
 			f.similar = similar.ProviderID
 		}
 	}
 	return f, nil
 }
 
-// madeBesides looks for an instance of the machine's that its spec does not name: that of a create whose answer was
-// lost, here or before a restore, or the one that it had before someone edited the ID.
-func (p *pass) madeBesides(ctx context.Context, f facts) (*machine.Instance, error) {
+// unrecordedInstance looks for an instance of the machine that its spec does not name. That is one whose create response
+// was lost, here or before a restore, or the one that the machine had before someone edited the ID.
+func (p *pass) unrecordedInstance(ctx context.Context, f facts) (*machine.Instance, error) {
 	m := p.machine
 	queries := []machine.Query{{Key: string(m.UID)}}
 	if key := m.Annotations[creatingAnnotation]; key != "" && key != string(m.UID) {
@@ -77,7 +77,7 @@ func (p *pass) madeBesides(ctx context.Context, f facts) (*machine.Instance, err
 		if err != nil {
 			return nil, err
 		}
-		adopted := query.ProviderID != "" && p.mayAdopt(ctx, m, m.Spec.Driver)
+		adopted := query.ProviderID != "" && p.c.mayAdopt(ctx, m, m.Spec.Driver)
 		if instance != nil && instance.ProviderID != f.id && (adopted || instance.Machine == nameOf(m)) {
 			return instance, nil
 		}
@@ -85,7 +85,7 @@ func (p *pass) madeBesides(ctx context.Context, f facts) (*machine.Instance, err
 	return nil, nil
 }
 
-// get returns nil and no error only on the driver's word that there is no such instance.
+// get returns nil and no error only if the driver says that there is no such instance.
 func (p *pass) get(ctx context.Context, query machine.Query) (*machine.Instance, error) {
 	switch instance, err := p.driver.Get(ctx, query); {
 	case errors.Is(err, machine.ErrNotFound):
@@ -114,8 +114,8 @@ func (c *controller) claimants(ctx context.Context, id string, instance *machine
 	return found
 }
 
-// mayAdopt is about the instance that m names, which the driver called of has. A right to another driver's instances
-// counts only if that may be the same cloud.
+// mayAdopt reports whether m may adopt the instance that it names, which belongs to the driver called of. If m uses another
+// driver, its right counts only if that driver may have the instance too.
 func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine, of string) bool {
 	if m.Spec.Driver != of && c.listings.lacks(m.Spec.Driver, m.Spec.ProviderID) {
 		return false
@@ -129,7 +129,7 @@ func (c *controller) mayAdopt(ctx context.Context, m *v1alpha1.InterlockMachine,
 func (p *pass) claimOf(ctx context.Context, m *v1alpha1.InterlockMachine, nodes []node) claimant {
 	return claimant{
 		name:      nameOf(m),
-		mayAdopt:  p.mayAdopt(ctx, m, p.machine.Spec.Driver),
+		mayAdopt:  p.c.mayAdopt(ctx, m, p.machine.Spec.Driver),
 		linked:    slices.ContainsFunc(nodes, func(n node) bool { return n.Annotations[machineAnnotation] == nameOf(m) }),
 		confirmed: m.Status.ProviderID != "" && m.Status.ProviderID == m.Spec.ProviderID,
 		deleting:  m.DeletionTimestamp != nil,

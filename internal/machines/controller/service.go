@@ -17,11 +17,11 @@ import (
 )
 
 // service is the one [lifecycle.Service] of an InterlockMachine.
-type service struct{ *controller }
+type service struct{ c *controller }
 
-// pass is one look at a machine whose driver may be called.
+// pass is one reconciliation of a machine.
 type pass struct {
-	*controller
+	c       *controller
 	machine *v1alpha1.InterlockMachine
 	driver  machine.Driver
 	poll    time.Duration
@@ -34,7 +34,7 @@ func (s service) Reconcile(ctx context.Context, m *v1alpha1.InterlockMachine) (l
 	if problem == nil && err == nil {
 		problem, err = p.reconcile(ctx)
 	}
-	return p.conclude(problem, err)
+	return p.setReady(problem, err)
 }
 
 func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (lifecycle.Progress, error) {
@@ -44,7 +44,7 @@ func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (life
 	p, problem, err := s.begin(ctx, m)
 	switch {
 	case problem != nil && m.Annotations[hadAnnotation] == "" && m.Annotations[creatingAnnotation] == "":
-		problem = nil // it never had the use of a driver
+		problem = nil // it never had an instance, or asked for one
 	case problem != nil:
 		problem.Message += "; or, to leave the instance as it is, remove finalizer " + finalizer
 	case err == nil:
@@ -53,12 +53,12 @@ func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (life
 	if problem == nil && err == nil {
 		return lifecycle.Progress{}, nil
 	}
-	return p.conclude(problem, err)
+	return p.setReady(problem, err)
 }
 
 func (s service) begin(ctx context.Context, m *v1alpha1.InterlockMachine) (*pass, *condition.Problem, error) {
-	p, driver := &pass{controller: s.controller, machine: m, poll: defaultPoll}, &v1alpha1.MachineDriver{}
-	switch err := s.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, driver); {
+	p, driver := &pass{c: s.c, machine: m, poll: defaultPoll}, &v1alpha1.MachineDriver{}
+	switch err := s.c.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, driver); {
 	case apierrors.IsNotFound(err):
 		return p, condition.Problemf(reasonNoDriver, "there is no MachineDriver %q; create it", m.Spec.Driver), nil
 	case err != nil:
@@ -66,10 +66,10 @@ func (s service) begin(ctx context.Context, m *v1alpha1.InterlockMachine) (*pass
 	case !allows(driver.Spec.Namespaces, m.Namespace):
 		return p, condition.Problemf(reasonNotAllowed, "MachineDriver %s is not for namespace %s; add that to its spec.namespaces", driver.Name, m.Namespace), nil
 	}
-	s.surroundings.follow(s.lifetime) // at the start, a machine can come before its driver
+	s.c.dependencies.startOrStop(s.c.lifetime) // at startup, a machine can be reconciled before its driver
 	var err error
 	p.poll = pollInterval(driver)
-	p.driver, err = s.dial(ctx, driver)
+	p.driver, err = s.c.driverClient(ctx, driver)
 	return p, nil, err
 }
 
@@ -87,14 +87,14 @@ func (p *pass) reconcile(ctx context.Context) (*condition.Problem, error) {
 	case create:
 		return p.create(ctx)
 	default:
-		p.forget(problem.Reason == reasonGone)
+		p.clearInstance(problem.Reason == reasonGone)
 		return problem, nil
 	}
 }
 
 func (p *pass) keep(ctx context.Context, instance *machine.Instance) (*condition.Problem, error) {
 	p.confirm(instance)
-	// A driver may have been stopped halfway, and goes on only when asked again. The key is older than a move.
+	// A driver that was interrupted continues only when Create is called again. Use the instance's key: a move changes the machine's UID.
 	if instance.State == machine.Pending && instance.Key != "" && instance.Machine == nameOf(p.machine) {
 		if problem, err := p.finish(ctx, instance); problem != nil || err != nil {
 			return problem, err
@@ -134,12 +134,12 @@ func (p *pass) record(instance *machine.Instance) *condition.Problem {
 func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 	m := p.machine
 	if id := m.Spec.ProviderID; id != "" {
-		p.forget(true)
-		// Or a driver whose instances die at once would be asked for them as fast as it answers.
-		if _, lately := p.created.Get(m.UID); lately {
+		p.clearInstance(true)
+		// Without this delay, a driver whose instances die at once would be called in a tight loop.
+		if _, recently := p.c.created.Get(m.UID); recently {
 			return condition.Problemf(reasonGone, "instance %q vanished within a pollInterval of being made; another follows after the next", id), nil
 		}
-		// The old Node goes first: nothing would lead to it later, and the new one may want its name.
+		// Delete the old Node first: it could not be found later, and the new Node may need its name.
 		if problem, err := p.removeNodes(ctx); problem != nil || err != nil {
 			return problem, err
 		}
@@ -160,7 +160,7 @@ func (p *pass) create(ctx context.Context) (*condition.Problem, error) {
 	case instance.Key != request.Key || instance.Machine != request.Machine:
 		return nil, driverError{"creating the instance", errors.New("the driver answered with one that lacks the request's key and machine, and may be another's; mend the driver")}
 	default:
-		p.created.Set(m.UID, nil, p.poll)
+		p.c.created.Set(m.UID, nil, p.poll)
 		return p.record(&instance), nil
 	}
 }
@@ -182,7 +182,7 @@ func (p *pass) delete(ctx context.Context) (*condition.Problem, error) {
 	switch decideDeletion(f) {
 	case record:
 		return p.record(f.made), nil
-	case tidy:
+	case deleteNodesOnly:
 		return p.removeNodes(ctx)
 	case destroy:
 		return p.destroy(ctx, f.named)

@@ -1,7 +1,7 @@
-// Package controller puts the kinds InterlockMachine and MachineDriver into effect.
+// Package controller implements the kinds InterlockMachine and MachineDriver.
 //
-// A machine is a service of pkg/lifecycle: it observes, decides and acts. Each driver has its own workers, and is polled
-// with one list, which wakes the machines whose instances have changed.
+// A machine is reconciled by a service of pkg/lifecycle, which observes, decides and acts. Each driver has its own queue and
+// workers. It is polled with one list, and the machines whose instances have changed are enqueued.
 package controller
 
 import (
@@ -10,8 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -22,6 +22,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
 	"interlock.dev/interlock/internal/install"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
@@ -30,23 +31,26 @@ const (
 	workersPerDriver = 8
 )
 
-// Config is what the operator tells this job.
+// Config is what this feature needs from the operator.
 type Config struct {
+	Objects *kube.Client
+	Clock   clock.PassiveClock
 	// Namespace holds the signing Secrets.
 	Namespace string
 }
 
 type controller struct {
-	// lifetime is the operator's. The lanes and watches that a pass starts outlive that pass.
+	// lifetime is the operator's context. The queues and watches that a pass starts must outlive that pass.
 	lifetime context.Context //nolint:containedctx // see above
 	// client reads machines, drivers and CRD metadata from the cache.
 	client  client.Client
 	live    client.Reader
 	secrets callout.Secrets
+	clock   clock.PassiveClock
 
 	lifecycle       *lifecycle.Reconciler[*v1alpha1.InterlockMachine]
-	machines, polls *lanes
-	surroundings    *surroundings
+	machines, polls *driverQueues
+	dependencies    *dependencies
 	listings        listings
 	// created has the UIDs of the machines that got an instance within their driver's pollInterval.
 	created *cache.Expiring
@@ -55,24 +59,23 @@ type controller struct {
 // Setup adds the controllers to the leader.
 func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	c := &controller{
-		lifetime: ctx, client: mgr.GetClient(), live: mgr.GetAPIReader(), created: cache.NewExpiring(),
+		lifetime: ctx, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: config.Clock, created: cache.NewExpiring(),
 		secrets: callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
 	}
-	c.machines = &lanes{name: "machines", workers: workersPerDriver, reconcile: c.reconcileMachine, open: map[string]lane{}}
-	c.polls = &lanes{name: "machinedrivers", workers: 1, reconcile: c.poll, open: map[string]lane{}}
-	c.surroundings = &surroundings{mapper: mgr.GetRESTMapper(), wanted: c.anyDriver, changed: c.wakeAround}
+	c.machines = &driverQueues{name: "machines", workers: workersPerDriver, reconcile: c.reconcileMachine, open: map[string]driverQueue{}}
+	c.polls = &driverQueues{name: "machinedrivers", workers: 1, reconcile: c.poll, open: map[string]driverQueue{}}
+	c.dependencies = &dependencies{objects: config.Objects, wanted: c.anyDriver, changed: c.enqueueDependents}
 
-	var errs [4]error
-	c.surroundings.core, errs[0] = typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	c.surroundings.dynamic, errs[1] = dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	c.lifecycle, errs[2] = lifecycle.New(c.client, &v1alpha1.InterlockMachine{}, lifecycle.Options[*v1alpha1.InterlockMachine]{
+	var errs [3]error
+	c.dependencies.core, errs[0] = typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	c.lifecycle, errs[1] = lifecycle.New(c.client, &v1alpha1.InterlockMachine{}, lifecycle.Options[*v1alpha1.InterlockMachine]{
 		Finalizer: finalizer, Services: []lifecycle.Service[*v1alpha1.InterlockMachine]{service{c}},
 	})
-	errs[3] = addIndexes(ctx, mgr.GetFieldIndexer())
+	errs[2] = addIndexes(ctx, mgr.GetFieldIndexer())
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	// This controller's requests are names of drivers. It only hands work to their lanes.
+	// This controller's requests are names of drivers. It only fills their queues.
 	return builder.ControllerManagedBy(mgr).Named("machines").
 		For(&v1alpha1.MachineDriver{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.InterlockMachine{}, c.machineEvents()).
@@ -81,9 +84,9 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 		Complete(reconcile.Func(c.dispatch))
 }
 
-// dispatch wakes a driver and its machines. The empty name stands for all machines that have no driver.
+// dispatch enqueues a driver and its machines. The empty name stands for all machines whose driver does not exist.
 func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	c.surroundings.follow(c.lifetime)
+	c.dependencies.startOrStop(c.lifetime)
 	if c.exists(ctx, request.Name) {
 		c.polls.add(c.lifetime, request.Name, request)
 	} else if request.Name != "" {
@@ -95,7 +98,7 @@ func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (r
 	err := c.client.List(ctx, &machines, client.UnsafeDisableDeepCopy)
 	for i := range machines.Items {
 		if m := &machines.Items[i]; m.Spec.Driver == request.Name || request.Name == "" && !c.exists(ctx, m.Spec.Driver) {
-			c.wake(m)
+			c.enqueue(m)
 		}
 	}
 	return reconcile.Result{}, err
@@ -120,18 +123,18 @@ func (c *controller) allDrivers(ctx context.Context, _ client.Object) []reconcil
 	return requests
 }
 
-// reconcileMachine stands down while Interlock is disarmed, and takes back a finalizer that it added as that began.
-func (c *controller) reconcileMachine(ctx context.Context, lane string, request reconcile.Request) (reconcile.Result, error) {
-	// A retry can outlast a machine's time in its lane, and two lanes must not work on it at once.
-	if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil && c.laneOf(m) != lane {
-		c.wake(m)
+// reconcileMachine reconciles a machine. While Interlock is disarmed, it only removes a finalizer that was added during the disarm.
+func (c *controller) reconcileMachine(ctx context.Context, queueName string, request reconcile.Request) (reconcile.Result, error) {
+	// A retry can remain in the old queue after the machine has moved to another. Two queues must not work on it at once.
+	if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil && c.queueOf(m) != queueName {
+		c.enqueue(m)
 		return reconcile.Result{}, nil
 	}
 	switch installation, err := install.ReadInstallation(ctx, c.client); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case installation.Disarmed != "":
-		return reconcile.Result{}, letGo(ctx, c.client, request.NamespacedName)
+		return reconcile.Result{}, removeFinalizer(ctx, c.client, request.NamespacedName)
 	}
 	return c.lifecycle.Reconcile(ctx, request)
 }

@@ -45,7 +45,7 @@ const (
 	maxMessage   = 4096
 	maxAddresses = 32
 	maxAddress   = 256
-	// soon is for what is expected shortly, and brings no event.
+	// soon is the requeue delay for a change that is expected shortly, and causes no event.
 	soon = 2 * time.Second
 )
 
@@ -59,19 +59,20 @@ type driverError struct {
 
 func (e driverError) Error() string { return e.doing + ": " + text.Clip(e.err.Error(), maxMessage/4) }
 
-// conclude sets Ready, and says when to look again. A machine that is Ready is woken by its driver's poll.
-func (p *pass) conclude(problem *condition.Problem, err error) (lifecycle.Progress, error) {
-	if errors.Is(err, errNodesUnread) { // the operator has just started, which is no news about the machine
+// setReady sets Ready, and says when to requeue. A Ready machine is enqueued by its driver's poll instead.
+func (p *pass) setReady(problem *condition.Problem, err error) (lifecycle.Progress, error) {
+	if errors.Is(err, errNodesUnread) { // the operator has just started, so leave the condition as it is
 		return lifecycle.Progress{Pending: true}, nil
 	}
 	m := p.machine
-	if _, ofDriver := errors.AsType[driverError](err); ofDriver {
+	if _, fromDriver := errors.AsType[driverError](err); fromDriver {
 		problem = condition.Problemf(reasonDriverError, "%v; this is tried again, and MachineDriver %s may say more", err, m.Spec.Driver)
 	} else if err != nil {
 		problem = condition.Problemf(reasonError, "%v; this is tried again", err)
 	}
 	ready := condition.Ready(m.Generation, problem, reasonRunning, "the instance is running")
-	if ready.Message = text.Clip(ready.Message, maxMessage); err != nil {
+	ready.Message, ready.LastTransitionTime = text.Clip(ready.Message, maxMessage), metav1.NewTime(p.c.clock.Now())
+	if err != nil {
 		ready.Status = metav1.ConditionUnknown
 	}
 	meta.SetStatusCondition(&m.Status.Conditions, ready)
@@ -81,7 +82,7 @@ func (p *pass) conclude(problem *condition.Problem, err error) (lifecycle.Progre
 	case reasonRunning:
 		return lifecycle.Progress{}, nil
 	case reasonNoBootstrap: // a Secret that is long overdue may never come
-		waited := time.Since(meta.FindStatusCondition(m.Status.Conditions, ready.Type).LastTransitionTime.Time)
+		waited := p.c.clock.Since(meta.FindStatusCondition(m.Status.Conditions, ready.Type).LastTransitionTime.Time)
 		return lifecycle.Progress{Pending: true, RequeueAfter: min(max(soon, waited/10), p.poll)}, nil
 	case condition.ReasonCreating, condition.ReasonPending, reasonDeleting:
 		return lifecycle.Progress{Pending: true, RequeueAfter: min(soon, p.poll)}, nil
@@ -115,10 +116,11 @@ func (p *pass) confirm(instance *machine.Instance) {
 	}
 }
 
-// forget is for a machine that has no instance. One that lost its own stays provisioned, as Cluster API's contract asks.
-func (p *pass) forget(vanished bool) {
+// clearInstance updates the status of a machine that has no instance. If that vanished, the machine stays provisioned, as Cluster API's contract requires.
+func (p *pass) clearInstance(vanished bool) {
 	status := &p.machine.Status
-	if status.Addresses, status.NodeName = nil, ""; !vanished {
+	status.Addresses, status.NodeName = nil, ""
+	if !vanished {
 		status.ProviderID, status.Initialization.Provisioned = "", nil
 	}
 }

@@ -34,12 +34,11 @@ const (
 	// nodeSize is about what it takes to index one UID.
 	nodeSize = 256
 
-	// refusalMemory spares the API server, and its audit log, dozens of forbidden lists for each verdict.
-	refusalMemory = 30 * time.Second
+	// forbiddenTTL is how long a forbidden list is not tried again. Each verdict could otherwise add dozens to the audit log.
+	forbiddenTTL = 30 * time.Second
 )
 
 var (
-	podKind        = schema.GroupKind{Kind: "Pod"}
 	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 
@@ -59,7 +58,7 @@ func NewFinder(c *kube.Client) *Finder {
 	return &Finder{client: c, refused: cache.NewExpiring()}
 }
 
-// Of returns the search for what hangs from root. Published verdicts are hidden in what it finds.
+// Of returns a function that finds root's descendants. Published verdicts are removed from them.
 func (f *Finder) Of(root *unstructured.Unstructured) readiness.Descendants {
 	return func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 		return f.find(ctx, root, scope)
@@ -72,7 +71,7 @@ func (f *Finder) find(ctx context.Context, root *unstructured.Unstructured, scop
 	if err != nil {
 		return nil, err
 	}
-	resources = slices.DeleteFunc(resources, func(r kube.Resource) bool { return !mayHang(r, root, scope) })
+	resources = slices.DeleteFunc(resources, func(r kube.Resource) bool { return !inScope(r, root, scope) })
 	namespace, options := root.GetNamespace(), metav1.ListOptions{LabelSelector: selectorFor(root, scope), Limit: pageSize}
 
 	index, err := f.indexOwned(ctx, resources, namespace, options, scope)
@@ -87,7 +86,7 @@ func (f *Finder) find(ctx context.Context, root *unstructured.Unstructured, scop
 	}
 	room := maxDescendantSize
 	for _, r := range resources {
-		if !kinds.Has(kindOf(r)) {
+		if !kinds.Has(r.GroupKind()) {
 			continue
 		}
 		err := each(f.client.List(ctx, r, namespace, options), func(object *unstructured.Unstructured) error {
@@ -154,23 +153,19 @@ func each(list iter.Seq2[*unstructured.Unstructured, error], visit func(*unstruc
 	return nil
 }
 
-func kindOf(r kube.Resource) schema.GroupKind {
-	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
-}
-
-// mayHang reports whether scope asks for objects of r below root.
-func mayHang(r kube.Resource, root *unstructured.Unstructured, scope readiness.Scope) bool {
-	switch kind := kindOf(r); scope {
+// inScope reports whether objects of r can be among the descendants of root that scope asks for.
+func inScope(r kube.Resource, root *unstructured.Unstructured, scope readiness.Scope) bool {
+	switch kind := r.GroupKind(); scope {
 	case readiness.ReplicaSets:
 		return kind == replicaSetKind
 	case readiness.Pods:
-		return kind == podKind || kind == replicaSetKind && root.GroupVersionKind().GroupKind() == deploymentKind
+		return kind == kube.PodKind || kind == replicaSetKind && root.GroupVersionKind().GroupKind() == deploymentKind
 	default:
 		return slices.Contains(r.Verbs, "list") && !slices.Contains(unread, kind) && (r.Namespaced || root.GetNamespace() == "")
 	}
 }
 
-// selectorFor spares each workload a search of its whole namespace.
+// selectorFor returns a workload's selector, so that its whole namespace need not be listed.
 func selectorFor(root *unstructured.Unstructured, scope readiness.Scope) string {
 	if scope == readiness.Everything {
 		return ""
@@ -179,7 +174,7 @@ func selectorFor(root *unstructured.Unstructured, scope readiness.Scope) string 
 	return labels.Set(matchLabels).String()
 }
 
-// ownership returns no more of object than places it in the graph, and its size; or nil if it has no owner.
+// ownership returns a copy of object with only its identity and owners, and the size of that. It is nil if there is no owner.
 func ownership(object *unstructured.Unstructured) (node *unstructured.Unstructured, size int) {
 	references := object.GetOwnerReferences()
 	if len(references) == 0 {
@@ -212,7 +207,7 @@ func (f *Finder) ifListable(r kube.Resource, namespace string, scope readiness.S
 	case needed:
 		return fmt.Errorf(`the operator may not list them; add the rule {apiGroups: [%q], resources: [%q], verbs: ["list"]} %s`, r.Group, r.Resource, condition.WhereRightsGo)
 	default:
-		f.refused.Set(key, nil, refusalMemory)
+		f.refused.Set(key, nil, forbiddenTTL)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func TestKindsThatAreSearchedForDescendants(t *testing.T) {
 	} {
 		var got []string
 		for _, r := range served {
-			if mayHang(r, deployment, scope) {
+			if inScope(r, deployment, scope) {
 				got = append(got, r.Kind)
 			}
 		}

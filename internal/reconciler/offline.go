@@ -17,18 +17,18 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// scene is what the operator would find, if some files were all that a cluster has.
-type scene struct {
+// offlineInput is a Reconciler with its parents and children, read from files instead of a cluster.
+type offlineInput struct {
 	objects []object
 	// namespace is for the objects that name none.
 	namespace  string
 	crds       definitions
 	reconciler *v1alpha1.Reconciler
-	questions  []question
+	requests   []syncRequest
 }
 
-func readScene(ctx context.Context, objects []object, namespace string) (s *scene, err error) {
-	s = &scene{objects: objects, namespace: namespace}
+func readOfflineInput(ctx context.Context, objects []object, namespace string) (s *offlineInput, err error) {
+	s = &offlineInput{objects: objects, namespace: namespace}
 	if s.crds, err = readDefinitions(objects); err != nil {
 		return nil, err
 	}
@@ -43,8 +43,8 @@ func readScene(ctx context.Context, objects []object, namespace string) (s *scen
 	} else if len(parents) == 0 {
 		return nil, fmt.Errorf("the files have no %s for Reconciler %s; add one with --filename", parentKind.GroupKind(), s.reconciler.Name)
 	}
-	if version := s.crds.version(parentKind.GroupVersionKind); version != nil && lack(*version) != "" {
-		return nil, fmt.Errorf("the CRD of %s %s", parentKind.GroupKind(), lack(*version))
+	if version := s.crds.version(parentKind.GroupVersionKind); version != nil && statusSchemaProblem(*version) != "" {
+		return nil, fmt.Errorf("the CRD of %s %s", parentKind.GroupKind(), statusSchemaProblem(*version))
 	}
 
 	var kinds []childKind
@@ -52,7 +52,7 @@ func readScene(ctx context.Context, objects []object, namespace string) (s *scen
 		kinds = append(kinds, s.kind(child))
 	}
 	for _, parent := range parents {
-		s.questions = append(s.questions, question{parent: parent, kinds: kinds})
+		s.requests = append(s.requests, syncRequest{parent: parent, kinds: kinds})
 	}
 	for _, kind := range kinds {
 		children, err := s.stored(ctx, kind)
@@ -68,12 +68,12 @@ func readScene(ctx context.Context, objects []object, namespace string) (s *scen
 	return s, nil
 }
 
-func (s *scene) all(kind schema.GroupKind) []object {
+func (s *offlineInput) all(kind schema.GroupKind) []object {
 	return slices.DeleteFunc(slices.Clone(s.objects), func(o object) bool { return o.GroupVersionKind().GroupKind() != kind })
 }
 
 // misspelt finds an object that would be ignored only for the case of its kind.
-func (s *scene) misspelt(kind schema.GroupKind) error {
+func (s *offlineInput) misspelt(kind schema.GroupKind) error {
 	for _, o := range s.objects {
 		if written := o.GroupVersionKind().GroupKind(); written != kind && strings.EqualFold(written.String(), kind.String()) {
 			return fmt.Errorf("%s is of kind %s, where %s is expected; spell them alike", o.GetName(), written, kind)
@@ -82,7 +82,7 @@ func (s *scene) misspelt(kind schema.GroupKind) error {
 	return nil
 }
 
-func (s *scene) readReconciler(ctx context.Context) error {
+func (s *offlineInput) readReconciler(ctx context.Context) error {
 	kind := v1alpha1.GroupVersion.WithKind("Reconciler").GroupKind()
 	if err := s.misspelt(kind); err != nil {
 		return err
@@ -109,14 +109,14 @@ func (s *scene) readReconciler(ctx context.Context) error {
 	return nil
 }
 
-// kind stands in for discovery. Of a kind that it knows nothing about, it believes the files, and then the script.
-func (s *scene) kind(declared v1alpha1.ChildKind) childKind {
+// kind replaces discovery. For a kind with no CRD, it takes the version from the files, or else from the script.
+func (s *offlineInput) kind(declared v1alpha1.ChildKind) childKind {
 	kind := groupKind(declared.KindReference)
 	var inFiles, inScript string
 	if found := s.all(kind); len(found) > 0 {
 		inFiles = found[0].GroupVersionKind().Version
 	}
-	for _, prefix := range []string{kind.Group, kind.String()} { // the later is the surer
+	for _, prefix := range []string{kind.Group, kind.String()} { // the second is more specific, and wins
 		if match := regexp.MustCompile(`["']` + regexp.QuoteMeta(prefix) + `/(v\d\w*)`).FindStringSubmatch(s.reconciler.Spec.Sync.Starlark); match != nil {
 			inScript = match[1]
 		}
@@ -126,10 +126,11 @@ func (s *scene) kind(declared v1alpha1.ChildKind) childKind {
 }
 
 // stored returns the objects of a kind as the API server would have them.
-func (s *scene) stored(ctx context.Context, kind childKind) ([]object, error) {
+func (s *offlineInput) stored(ctx context.Context, kind childKind) ([]object, error) {
 	objects, seen := s.all(kind.GroupKind()), map[kube.ID]bool{}
 	for _, o := range objects {
-		if o.SetNamespace(cmp.Or(o.GetNamespace(), s.namespace)); kind.clusterScoped {
+		o.SetNamespace(cmp.Or(o.GetNamespace(), s.namespace))
+		if kind.clusterScoped {
 			o.SetNamespace("")
 		}
 		o.SetManagedFields(nil)
@@ -148,24 +149,24 @@ func (s *scene) stored(ctx context.Context, kind childKind) ([]object, error) {
 }
 
 // assign gives child to the parent that controls it. One that names no controller goes to the only parent that can own it.
-func (s *scene) assign(child object) error {
+func (s *offlineInput) assign(child object) error {
 	owner := metav1.GetControllerOf(child)
-	var home *question
-	for i := range s.questions {
-		q := &s.questions[i]
-		switch parentKind := q.parent.GroupVersionKind().GroupKind(); {
-		case q.parent.GetNamespace() != "" && q.parent.GetNamespace() != child.GetNamespace():
+	var match *syncRequest
+	for i := range s.requests {
+		req := &s.requests[i]
+		switch parentKind := req.parent.GroupVersionKind().GroupKind(); {
+		case req.parent.GetNamespace() != "" && req.parent.GetNamespace() != child.GetNamespace():
 		case owner == nil && child.GroupVersionKind().GroupKind() == parentKind: // it is a parent
-		case owner != nil && (owner.Name != q.parent.GetName() || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != parentKind):
-		case home != nil:
+		case owner != nil && (owner.Name != req.parent.GetName() || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != parentKind):
+		case match != nil:
 			return fmt.Errorf("%s could be a child of %s or of %s; give it an ownerReference with controller: true, or render one parent",
-				kube.IDOf(child), home.parent.GetName(), q.parent.GetName())
+				kube.IDOf(child), match.parent.GetName(), req.parent.GetName())
 		default:
-			home = q
+			match = req
 		}
 	}
-	if home != nil {
-		home.observed = append(home.observed, child)
+	if match != nil {
+		match.observed = append(match.observed, child)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,7 +29,7 @@ func digestOf(content any) digest {
 	return sha256.Sum256(text)
 }
 
-// contentOf leaves out what changes although nobody has touched what we apply.
+// contentOf is the digest of child without its status and the metadata that the API server changes.
 func contentOf(child object) digest {
 	content := maps.Clone(child.Object)
 	delete(content, "status")
@@ -36,24 +37,25 @@ func contentOf(child object) digest {
 	return digestOf(content)
 }
 
-// applied is what we last made of a child. While both digests stand, applying it again would change nothing.
-// That is exact where comparing fields is not, since the API server defaults and normalizes them.
+// applied records our last write of a child. While both digests still match, applying it again would change nothing.
+// Comparing fields would not work, since the API server defaults and normalizes them.
 type applied struct {
 	wanted, result digest
 	// resourceVersion is that of our last write, until the cache has it.
 	resourceVersion string
 }
 
-// family is one parent with its children, for one pass.
-type family struct {
-	question
+// childSet reads and writes the children of one parent, for one pass.
+type childSet struct {
+	syncRequest
 	env *engine.Env
-	// applied has the children that the last answer wanted.
+	now time.Time
+	// applied has the children that the last response wanted.
 	applied map[kube.ID]applied
 }
 
 // observe finds the parent's children. It goes to the API server only for those that we wrote a moment ago.
-func (f *family) observe(ctx context.Context) error {
+func (f *childSet) observe(ctx context.Context) error {
 	for _, kind := range f.kinds {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
@@ -65,7 +67,7 @@ func (f *family) observe(ctx context.Context) error {
 			f.observed = append(f.observed, &list.Items[i])
 		}
 	}
-	found := f.byID()
+	found := byID(f.observed)
 	for id, last := range f.applied {
 		if last.resourceVersion == "" {
 			continue
@@ -74,7 +76,9 @@ func (f *family) observe(ctx context.Context) error {
 			last.resourceVersion = ""
 		} else if live, err := f.get(ctx, f.env.APIReader, id); err != nil {
 			return err
-		} else if delete(found, id); live != nil {
+		} else if live == nil {
+			delete(found, id)
+		} else {
 			live.SetManagedFields(nil)
 			found[id] = live
 		}
@@ -89,16 +93,16 @@ func older(a, b string) bool {
 	return order < 0 || err != nil && a != b
 }
 
-func (f *family) byID() map[kube.ID]object {
-	byID := make(map[kube.ID]object, len(f.observed))
-	for _, child := range f.observed {
-		byID[kube.IDOf(child)] = child
+func byID(children []object) map[kube.ID]object {
+	index := make(map[kube.ID]object, len(children))
+	for _, child := range children {
+		index[kube.IDOf(child)] = child
 	}
-	return byID
+	return index
 }
 
 // get returns nil if there is no such object.
-func (f *family) get(ctx context.Context, reader client.Reader, id kube.ID) (object, error) {
+func (f *childSet) get(ctx context.Context, reader client.Reader, id kube.ID) (object, error) {
 	child := &unstructured.Unstructured{}
 	child.SetGroupVersionKind(id.GroupKind().WithVersion("any"))
 	kind, _ := f.kindOf(child)

@@ -8,22 +8,22 @@ import (
 	"time"
 )
 
-// strays are the Nodes that no machine claims, whether q selects that machine or not.
-func (l links) strays(q Query, now time.Time) (items []Item) {
+// nodesWithoutMachine reports the Nodes that no machine claims, whether q selects that machine or not.
+func (l links) nodesWithoutMachine(q Query, now time.Time) (items []Item) {
 	for server, clusters := range l.clustersByServer() {
 		for _, n := range server.nodes {
 			// A Node with no ID claims no instance, and shows only when it is asked for.
 			if q.Node != n.name && (q.Node != "" || n.providerID == "") {
 				continue
 			}
-			homes := clusters
+			candidates := clusters
 			if slices.Contains(clusters, n.cluster) && n.cluster.Name != "" {
-				homes = []cluster{n.cluster}
+				candidates = []cluster{n.cluster}
 			}
-			if l.claimed(server, n) || l.mayBeClaimed(n, homes) || !slices.ContainsFunc(homes, q.selectsNodesOf) {
+			if l.claimed(server, n) || l.mayBeClaimed(n, candidates) || !slices.ContainsFunc(candidates, q.selectsNodesOf) {
 				continue
 			}
-			item := stray(n, homes)
+			item := nodeItem(n, candidates)
 			item.Message += l.nearMachine(server, n)
 			items = append(items, item)
 			if m := l.annotatedMachine(server, n, q); m != nil {
@@ -52,7 +52,7 @@ func (l links) claimed(server *server, n node) bool {
 }
 
 // mayBeClaimed reports whether the Node's machine could be among those that we may not read.
-func (l links) mayBeClaimed(n node, homes []cluster) bool {
+func (l links) mayBeClaimed(n node, candidates []cluster) bool {
 	switch {
 	case l.poolsUnknown:
 		return true
@@ -61,10 +61,10 @@ func (l links) mayBeClaimed(n node, homes []cluster) bool {
 	case n.cluster.Namespace != "":
 		return n.cluster.Namespace != l.onlyNamespace
 	}
-	return slices.Contains(homes, cluster{}) // any namespace's machine may join such a cluster
+	return slices.Contains(candidates, cluster{}) // any namespace's machine may join such a cluster
 }
 
-func stray(n node, homes []cluster) Item {
+func nodeItem(n node, candidates []cluster) Item {
 	item := Item{Node: n.name, ProviderID: n.providerID, NodeProviderID: n.providerID, State: NoMachine, Message: "no machine has its providerID"}
 	if n.providerID == "" {
 		item.Message = "the Node has no providerID"
@@ -72,7 +72,7 @@ func stray(n node, homes []cluster) Item {
 	if n.machine != "" {
 		item.Message += fmt.Sprintf("; its annotation names Machine %s", n.machine)
 	}
-	if named := slices.DeleteFunc(slices.Clone(homes), func(c cluster) bool { return c.Name == "" }); len(named) == 1 {
+	if named := slices.DeleteFunc(slices.Clone(candidates), func(c cluster) bool { return c.Name == "" }); len(named) == 1 {
 		item.Namespace, item.Cluster = named[0].Namespace, named[0].Name
 	}
 	return item

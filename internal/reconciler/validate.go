@@ -17,7 +17,9 @@ import (
 	"interlock.dev/interlock/pkg/lifecycle"
 )
 
-// invalid says what is wrong with r itself.
+const reasonUnsuitable = "UnsuitableKind"
+
+// invalid says what is wrong with r's spec, or returns nil.
 func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *condition.Problem {
 	if problem := invalidKinds(&r.Spec); problem != nil {
 		return problem
@@ -32,7 +34,7 @@ func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *conditio
 func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
 	// No CRD has a group without a dot. Saying so now spares the user granting rights in vain.
 	if slices.Contains(webhook.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
-		return condition.Problemf("UnsuitableKind", "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
+		return condition.Problemf(reasonUnsuitable, "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
 	}
 	seen := map[schema.GroupKind]bool{}
 	for _, child := range spec.Children {
@@ -48,20 +50,20 @@ func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
 // unsuitable says why the objects of a kind cannot be parents, if so. version may be empty.
 // It returns a NotFound error if the kind has no CRD.
 func (m *manager) unsuitable(ctx context.Context, parents v1alpha1.TargetResource, version string) (*condition.Problem, error) {
-	crd, err := m.objects.Definition(ctx, schema.GroupResource{Group: parents.Group, Resource: parents.Name})
+	crd, err := m.config.Objects.Definition(ctx, schema.GroupResource{Group: parents.Group, Resource: parents.Name})
 	if err != nil {
 		return nil, err
 	}
 	for _, v := range crd.Spec.Versions {
-		if lacks := lack(v); v.Served && (version == "" || version == v.Name) && lacks != "" {
-			return condition.Problemf("UnsuitableKind", "version %s of CRD %s %s", v.Name, crd.Name, lacks), nil
+		if problem := statusSchemaProblem(v); v.Served && (version == "" || version == v.Name) && problem != "" {
+			return condition.Problemf(reasonUnsuitable, "version %s of CRD %s %s", v.Name, crd.Name, problem), nil
 		}
 	}
 	return nil, nil
 }
 
-// lack says what keeps the status of a parent from being stored, and how to mend that.
-func lack(version apiextensionsv1.CustomResourceDefinitionVersion) string {
+// statusSchemaProblem says why a parent's status could not be stored in this version, and how to fix that. It is empty if it can.
+func statusSchemaProblem(version apiextensionsv1.CustomResourceDefinitionVersion) string {
 	if version.Subresources == nil || version.Subresources.Status == nil {
 		return "has no status subresource, so each status would be a new generation to sync; add `subresources: {status: {}}`"
 	}
@@ -82,11 +84,11 @@ func lack(version apiextensionsv1.CustomResourceDefinitionVersion) string {
 	if root == nil {
 		return ""
 	}
-	return refusal(root.Properties["status"].Properties["conditions"].Items)
+	return conditionSchemaProblem(root.Properties["status"].Properties["conditions"].Items)
 }
 
-// refusal says why the schema of a condition would refuse Ready or Paused, and how to mend that.
-func refusal(items *apiextensionsv1.JSONSchemaPropsOrArray) string {
+// conditionSchemaProblem says why the schema of a condition would refuse Ready or Paused, and how to fix that.
+func conditionSchemaProblem(items *apiextensionsv1.JSONSchemaPropsOrArray) string {
 	if items == nil || items.Schema == nil {
 		return ""
 	}

@@ -59,55 +59,56 @@ func (c *controller) machinesBy(ctx context.Context, index, value string) []*v1a
 	return machines
 }
 
-// laneOf puts the machines that have no driver in one lane, since tenants choose the names.
-func (c *controller) laneOf(m *v1alpha1.InterlockMachine) string {
+// queueOf puts all machines whose driver does not exist in one queue. Otherwise tenants could create a queue for each name.
+func (c *controller) queueOf(m *v1alpha1.InterlockMachine) string {
 	if !c.exists(c.lifetime, m.Spec.Driver) {
 		return ""
 	}
 	return m.Spec.Driver
 }
 
-func (c *controller) wake(machines ...*v1alpha1.InterlockMachine) {
+func (c *controller) enqueue(machines ...*v1alpha1.InterlockMachine) {
 	for _, m := range machines {
-		c.machines.add(c.lifetime, c.laneOf(m), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
+		c.machines.add(c.lifetime, c.queueOf(m), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
 	}
 }
 
-// machineEvents wakes a machine, and its rivals if its claim has changed. Our own writes to status wake nothing else,
-// or an error whose words vary would be retried with no pause.
+// machineEvents enqueues a changed machine, and the other machines with its providerID if that has changed. Our other writes
+// to status enqueue nothing: an error whose message varies would be retried without backoff.
 func (c *controller) machineEvents() handler.Funcs {
-	wakeClaimants := func(ctx context.Context, object client.Object) {
-		c.wake(c.machinesBy(ctx, byID, object.(*v1alpha1.InterlockMachine).Spec.ProviderID)...)
+	enqueueClaimants := func(ctx context.Context, object client.Object) {
+		c.enqueue(c.machinesBy(ctx, byID, object.(*v1alpha1.InterlockMachine).Spec.ProviderID)...)
 	}
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, _ queue) {
-			if c.wake(e.Object.(*v1alpha1.InterlockMachine)); !e.IsInInitialList {
-				wakeClaimants(ctx, e.Object)
+			c.enqueue(e.Object.(*v1alpha1.InterlockMachine))
+			if !e.IsInInitialList {
+				enqueueClaimants(ctx, e.Object)
 			}
 		},
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ queue) { wakeClaimants(ctx, e.Object) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ queue) { enqueueClaimants(ctx, e.Object) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, _ queue) {
 			before, after := e.ObjectOld.(*v1alpha1.InterlockMachine), e.ObjectNew.(*v1alpha1.InterlockMachine)
 			if before.Generation != after.Generation || before.UID != after.UID || before.Status.ProviderID != after.Status.ProviderID {
-				wakeClaimants(ctx, before)
-				wakeClaimants(ctx, after)
+				enqueueClaimants(ctx, before)
+				enqueueClaimants(ctx, after)
 			}
 			metadata := after.ObjectMeta
 			metadata.ResourceVersion = before.ResourceVersion
 			if !reflect.DeepEqual(metadata, before.ObjectMeta) || len(after.Status.Conditions) < len(before.Status.Conditions) {
-				c.wake(after)
+				c.enqueue(after)
 			}
 		},
 	}
 }
 
-// wakeAround wakes the machines of a Node, a Cluster or a Machine.
-func (c *controller) wakeAround(object client.Object) {
+// enqueueDependents enqueues the machines of a Node, a Cluster or a Machine.
+func (c *controller) enqueueDependents(object client.Object) {
 	ctx := c.lifetime
 	var requests []reconcile.Request
 	switch object := object.(type) {
 	case node:
-		c.wake(c.machinesBy(ctx, byInstance, sameInstance(object.Spec.ProviderID))...)
+		c.enqueue(c.machinesBy(ctx, byInstance, sameInstance(object.Spec.ProviderID))...)
 	case *unstructured.Unstructured:
 		if object.GroupVersionKind() == clusterKind {
 			requests = c.lifecycle.ObjectsOfCluster(ctx, object)
@@ -117,7 +118,7 @@ func (c *controller) wakeAround(object client.Object) {
 	}
 	for _, request := range requests {
 		if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil {
-			c.wake(m)
+			c.enqueue(m)
 		}
 	}
 }

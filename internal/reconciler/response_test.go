@@ -26,10 +26,10 @@ func decoded(t *testing.T, text string) (fields map[string]any) {
 	return fields
 }
 
-func questionIn(t *testing.T, namespace string) question {
+func requestIn(t *testing.T, namespace string) syncRequest {
 	parent := &unstructured.Unstructured{Object: decoded(t, "{apiVersion: example.com/v1, kind: Note, metadata: {name: a, uid: u, generation: 2}}")}
 	parent.SetNamespace(namespace)
-	return question{parent: parent, kinds: []childKind{
+	return syncRequest{parent: parent, kinds: []childKind{
 		{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}},
 		{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, clusterScoped: true},
 		{GroupVersionKind: parent.GroupVersionKind()},
@@ -39,7 +39,7 @@ func questionIn(t *testing.T, namespace string) question {
 func TestAMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
 	child := func(metadata string) string { return "{apiVersion: v1, kind: ConfigMap, metadata: {" + metadata + "}}" }
 	children := func(all ...string) string { return "children: [" + strings.Join(all, ", ") + "]" }
-	for _, tc := range []struct{ namespace, answer, cause string }{
+	for _, tc := range []struct{ namespace, response, cause string }{
 		{"shop", "null", "must be an object"},
 		{"shop", "[]", "must be an object"},
 		{"shop", "Children: []", `unknown field "Children"`},
@@ -63,47 +63,47 @@ func TestAMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
 		{"shop", children("{apiVersion: v1, kind: Namespace, metadata: {name: x}}"), "cluster-scoped"},
 		{"shop", children("{apiVersion: example.com/v1, kind: Note, metadata: {name: a}}"), "the parent itself"},
 	} {
-		_, err := questionIn(t, tc.namespace).read(asJSON(t, tc.answer), true)
+		_, err := requestIn(t, tc.namespace).read(asJSON(t, tc.response), true)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(tc.cause)))
 	}
 }
 
 func TestAServersUnknownKeyPassesUnlessItMayBeAMisspeltListOfChildren(t *testing.T) {
-	g, q := NewWithT(t), questionIn(t, "shop")
-	g.Expect(q.read([]byte(`{"error": "x"}`), false)).Error().To(Succeed())
-	q.observed = []object{q.parent}
-	g.Expect(q.read([]byte(`{"error": "x", "children": []}`), false)).To(BeZero())
+	g, req := NewWithT(t), requestIn(t, "shop")
+	g.Expect(req.read([]byte(`{"error": "x"}`), false)).Error().To(Succeed())
+	req.observed = []object{req.parent}
+	g.Expect(req.read([]byte(`{"error": "x", "children": []}`), false)).To(BeZero())
 	for _, body := range []string{`{"error": "x"}`, `{"error": "x", "children": null}`} {
-		g.Expect(q.read([]byte(body), false)).Error().To(MatchError(ContainSubstring("unknown field")))
+		g.Expect(req.read([]byte(body), false)).Error().To(MatchError(ContainSubstring("unknown field")))
 	}
 }
 
 func TestOnlyAnEmptyListDeletesAllChildren(t *testing.T) {
-	g, q := NewWithT(t), questionIn(t, "shop")
-	q.observed = []object{q.parent}
-	g.Expect(q.read([]byte(`{}`), true)).To(Equal(answer{keepChildren: true}))
-	g.Expect(q.read([]byte(`{"children": []}`), true)).To(BeZero())
-	g.Expect(q.read([]byte(`{"children": null}`), false)).Error().To(MatchError(ContainSubstring("send []")))
-	q.parent.SetDeletionTimestamp(new(metav1.Now()))
-	g.Expect(q.read([]byte(`{"children": null}`), false)).To(BeZero())
+	g, req := NewWithT(t), requestIn(t, "shop")
+	req.observed = []object{req.parent}
+	g.Expect(req.read([]byte(`{}`), true)).To(Equal(syncResponse{keepChildren: true}))
+	g.Expect(req.read([]byte(`{"children": []}`), true)).To(BeZero())
+	g.Expect(req.read([]byte(`{"children": null}`), false)).Error().To(MatchError(ContainSubstring("send []")))
+	req.parent.SetDeletionTimestamp(new(metav1.Now()))
+	g.Expect(req.read([]byte(`{"children": null}`), false)).To(BeZero())
 }
 
 func TestNullsAreNoPartOfAStatus(t *testing.T) {
-	a, err := questionIn(t, "shop").read(asJSON(t, "status: {url: null, seen: {a: null, b: 1}}"), true)
-	NewWithT(t).Expect(a.status, err).To(Equal(decoded(t, "seen: {b: 1}")))
+	resp, err := requestIn(t, "shop").read(asJSON(t, "status: {url: null, seen: {a: null, b: 1}}"), true)
+	NewWithT(t).Expect(resp.status, err).To(Equal(decoded(t, "seen: {b: 1}")))
 }
 
 func TestResyncIsKeptWithinBounds(t *testing.T) {
 	for seconds, want := range map[string]time.Duration{"0.5": time.Second / 2, "-1": 0, "1e300": maxResync} {
-		a, err := questionIn(t, "").read([]byte(`{"resyncAfterSeconds": `+seconds+`}`), true)
-		NewWithT(t).Expect(a.resyncAfter, err).To(Equal(want))
+		resp, err := requestIn(t, "").read([]byte(`{"resyncAfterSeconds": `+seconds+`}`), true)
+		NewWithT(t).Expect(resp.resyncAfter, err).To(Equal(want))
 	}
 }
 
 func TestAChildThatIsSentBackLosesWhatIsNotSyncsToSay(t *testing.T) {
-	a, err := questionIn(t, "shop").read(asJSON(t, `children: [{apiVersion: v1, kind: ConfigMap, data: {a: b}, status: {}, metadata: {name: x,
+	resp, err := requestIn(t, "shop").read(asJSON(t, `children: [{apiVersion: v1, kind: ConfigMap, data: {a: b}, status: {}, metadata: {name: x,
 		uid: c, resourceVersion: "5", labels: {app: x}, annotations: {k: v, interlock.dev/holds: x}, ownerReferences: [{uid: u, controller: true}]}}]`), true)
-	NewWithT(t).Expect(a.children, err).To(ConsistOf(HaveField("Object", decoded(t, `{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {
+	NewWithT(t).Expect(resp.children, err).To(ConsistOf(HaveField("Object", decoded(t, `{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {
 		name: x, namespace: shop, labels: {app: x}, annotations: {k: v},
 		ownerReferences: [{apiVersion: example.com/v1, kind: Note, name: a, uid: u, controller: true, blockOwnerDeletion: true}]}}`))))
 }
@@ -111,9 +111,9 @@ func TestAChildThatIsSentBackLosesWhatIsNotSyncsToSay(t *testing.T) {
 func TestChildrenAreKeyedAsMetacontrollerDoes(t *testing.T) {
 	child := &unstructured.Unstructured{Object: decoded(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: shop}}")}
 	for namespace, key := range map[string]string{"shop": "x", "": "shop/x"} {
-		q := questionIn(t, namespace)
-		q.observed = []object{child}
-		NewWithT(t).Expect(q.grouped()).To(Equal(map[string]any{
+		req := requestIn(t, namespace)
+		req.observed = []object{child}
+		NewWithT(t).Expect(req.grouped()).To(Equal(map[string]any{
 			"ConfigMap.v1": map[string]any{key: child.Object}, "Namespace.v1": map[string]any{}, "Note.example.com/v1": map[string]any{},
 		}))
 	}

@@ -18,39 +18,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A feed is the watch and the cache of one resource. Each has a cache.Cache to itself, which
+// A sharedInformer is the watch and the cache of one resource. Each has its own cache.Cache, which
 // can be waited for and cancelled without touching other kinds.
 //
-// An informer retries for ever, and says neither that its cache has gone stale nor that it
-// has recovered. So a feed that fails is not repaired: it ends, its controllers end with it,
+// client-go's informer retries for ever, and reports neither that its cache is stale nor that it
+// has recovered. So a sharedInformer that fails is not repaired: it ends, its controllers end with it,
 // and they start again on a new one.
-type feed struct {
-	feedKey
-	ctx context.Context // its cause says why the feed ended
+type sharedInformer struct {
+	informerKey
+	ctx context.Context // its cause says why the informer ended
 	end context.CancelCauseFunc
 
 	reader   client.Reader
 	informer cache.Informer
 	synced   <-chan struct{}
 
-	patience time.Duration
-	refusal  atomic.Pointer[refusal] // nil while watches are accepted
+	timeout       time.Duration
+	watchFailures atomic.Pointer[watchFailures] // nil while watches are accepted
 
-	users int // guarded by feedPool.mu
+	users int // guarded by informerPool.mu
 }
 
-type feedKey struct {
+type informerKey struct {
 	resource
 	metadataOnly bool
 }
 
-// refusal is an unbroken series of failed watch requests.
-type refusal struct {
+// watchFailures is an unbroken series of failed watch requests.
+type watchFailures struct {
 	since time.Time
 	last  error
 }
 
-func (f *feed) start(config *rest.Config, httpClient *http.Client) error {
+func (f *sharedInformer) start(config *rest.Config, httpClient *http.Client) error {
 	c, err := cache.New(config, cache.Options{
 		HTTPClient:                  httpClient,
 		Mapper:                      mapperFor(f.resource),
@@ -58,7 +58,7 @@ func (f *feed) start(config *rest.Config, httpClient *http.Client) error {
 		DefaultTransform:            cache.TransformStripManagedFields(),
 		DefaultWatchErrorHandler:    func(_ context.Context, _ *toolscache.Reflector, err error) { f.fail(err) },
 		NewInformer: func(lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(f.noticeRefusals(lw), obj, resync, indexers)
+			return toolscache.NewSharedIndexInformer(f.trackWatchFailures(lw), obj, resync, indexers)
 		},
 	})
 	if err != nil {
@@ -80,7 +80,7 @@ func (f *feed) start(config *rest.Config, httpClient *http.Client) error {
 	return nil
 }
 
-func (f *feed) fail(err error) {
+func (f *sharedInformer) fail(err error) {
 	switch {
 	case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 		// Routine: the informer lists again.
@@ -93,21 +93,21 @@ func (f *feed) fail(err error) {
 	}
 }
 
-// noticeRefusals fails the feed when no watch has been accepted for too long. The informer
+// trackWatchFailures fails f when no watch has been accepted for too long. The informer
 // retries a 429 or a refused connection without ever calling its error handler.
-func (f *feed) noticeRefusals(lw toolscache.ListerWatcher) toolscache.ListerWatcher {
+func (f *sharedInformer) trackWatchFailures(lw toolscache.ListerWatcher) toolscache.ListerWatcher {
 	inner := toolscache.ToListerWatcherWithContext(lw)
 	return &toolscache.ListWatch{
 		ListWithContextFunc: inner.ListWithContext,
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 			w, err := inner.WatchWithContext(ctx, opts)
-			switch earlier := f.refusal.Load(); {
+			switch earlier := f.watchFailures.Load(); {
 			case err == nil:
-				f.refusal.Store(nil)
+				f.watchFailures.Store(nil)
 			case earlier == nil:
-				f.refusal.Store(&refusal{since: time.Now(), last: err})
-			case time.Since(earlier.since) < f.patience:
-				f.refusal.Store(&refusal{since: earlier.since, last: err})
+				f.watchFailures.Store(&watchFailures{since: time.Now(), last: err})
+			case time.Since(earlier.since) < f.timeout:
+				f.watchFailures.Store(&watchFailures{since: earlier.since, last: err})
 			default:
 				f.fail(err)
 			}
@@ -116,12 +116,12 @@ func (f *feed) noticeRefusals(lw toolscache.ListerWatcher) toolscache.ListerWatc
 	}
 }
 
-func (f *feed) syncTimeoutError() error {
-	if r := f.refusal.Load(); r != nil {
+func (f *sharedInformer) syncTimeoutError() error {
+	if r := f.watchFailures.Load(); r != nil {
 		return fmt.Errorf("watching %s: %w", f.gvk.GroupKind(), r.last)
 	}
 	return fmt.Errorf("watching %s: the API server did not deliver its objects within %s: check its conversion webhook or APIService, or raise the manager's CacheSyncTimeout",
-		f.gvk.GroupKind(), f.patience)
+		f.gvk.GroupKind(), f.timeout)
 }
 
 func ownerUIDs(obj client.Object) []string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,30 +25,24 @@ const (
 // edit is one child that may have to be written. stored is nil if there is none yet.
 type edit struct{ wanted, stored object }
 
-// converge makes the children those that are wanted, and leaves them in f.observed. It prunes only once all others stand.
-func (f *family) converge(ctx context.Context, a answer) error {
-	if a.keepChildren {
-		f.keep()
+// converge makes the children match the response, and updates f.observed. It deletes unwanted children only after all writes have succeeded.
+func (f *childSet) converge(ctx context.Context, resp syncResponse) error {
+	if resp.keepChildren {
+		f.track(slices.DeleteFunc(slices.Clone(f.observed), isDeleting))
 		return nil
 	}
-	wanted, children := a.children, f.byID()
+	wanted, children := resp.children, byID(f.observed)
 	edits, err := f.plan(ctx, wanted, children)
 	if err != nil {
 		return err
 	}
-	if err := f.rehearse(ctx, edits); err != nil {
+	if err := f.dryRunEdits(ctx, edits); err != nil {
 		return err
 	}
-	stays := map[kube.ID]applied{}
-	for _, child := range wanted {
-		stays[kube.IDOf(child)] = applied{}
-	}
-	unwanted := slices.DeleteFunc(slices.Clone(f.observed), func(child object) bool {
-		_, ok := stays[kube.IDOf(child)]
-		return ok || child.GetDeletionTimestamp() != nil
-	})
+	wantedByID := byID(wanted)
+	unwanted := slices.DeleteFunc(slices.Clone(f.observed), func(child object) bool { return wantedByID[kube.IDOf(child)] != nil || isDeleting(child) })
 	if len(unwanted) > 0 {
-		if err := f.rehearseStatus(ctx, a.status); err != nil {
+		if err := f.dryRunStatus(ctx, resp.status); err != nil {
 			return err
 		}
 	}
@@ -60,36 +53,33 @@ func (f *family) converge(ctx context.Context, a answer) error {
 		}
 	}
 
-	for id := range stays {
-		stays[id] = f.applied[id]
-	}
-	f.applied = stays
+	f.track(wanted)
 	for _, child := range unwanted {
-		if err := f.whileOurs(ctx, child, func(child object) error { return f.delete(ctx, child) }); err != nil && !errors.Is(err, errDisowned) {
-			return setback{error: fmt.Errorf("deleting %s, which is no longer wanted: %w", kube.IDOf(child), err), reason: reasonChildRefused}
+		if err := f.retryWhileOwned(ctx, child, func(child object) error { return f.delete(ctx, child) }); err != nil && !errors.Is(err, errDisowned) {
+			return syncError{error: fmt.Errorf("deleting %s, which is no longer wanted: %w", kube.IDOf(child), err), reason: reasonChildRefused}
 		}
 	}
 	return nil
 }
 
-// keep takes the children that exist for those that are wanted.
-func (f *family) keep() {
-	stays := map[kube.ID]applied{}
-	for _, child := range f.observed {
-		if id := kube.IDOf(child); child.GetDeletionTimestamp() == nil {
-			stays[id] = f.applied[id]
-		}
+func isDeleting(o object) bool { return o.GetDeletionTimestamp() != nil }
+
+// track makes f.applied cover exactly the wanted children.
+func (f *childSet) track(wanted []object) {
+	tracked := map[kube.ID]applied{}
+	for id := range byID(wanted) {
+		tracked[id] = f.applied[id]
 	}
-	f.applied = stays
+	f.applied = tracked
 }
 
-func (f *family) plan(ctx context.Context, wanted []object, children map[kube.ID]object) (edits []edit, err error) {
+func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.ID]object) (edits []edit, err error) {
 	for _, child := range wanted {
 		id := kube.IDOf(child)
 		kind, _ := f.kindOf(child)
 		switch stored, last := children[id], f.applied[id]; {
 		case stored == nil:
-			// If the cache has one of ours, that is one which observe has found to be gone.
+			// If the cache still has a child of ours, it is out of date: observe has found that the child is gone.
 			if other, err := f.get(ctx, f.env.Client, id); err != nil {
 				return nil, err
 			} else if other != nil && !metav1.IsControlledBy(other, f.parent) {
@@ -98,7 +88,7 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[kube.ID
 			edits = append(edits, edit{wanted: child})
 		case stored.GetDeletionTimestamp() != nil, kind.update == v1alpha1.UpdateOnDelete:
 		case kind.update == v1alpha1.UpdateRecreate && stored.GetGeneration() == 1 && stored.GetAnnotations()[madeFromAnnotation] == digestOf(child).String():
-			// Any difference is the work of admission, which would do the same to each successor.
+			// Any difference comes from admission, which would change a replacement in the same way.
 		case last.wanted != digestOf(child) || last.result != contentOf(stored):
 			edits = append(edits, edit{child, stored})
 		}
@@ -106,8 +96,8 @@ func (f *family) plan(ctx context.Context, wanted []object, children map[kube.ID
 	return edits, nil
 }
 
-// rehearse finds a child that the API server will refuse, before others have changed. The first needs no trial.
-func (f *family) rehearse(ctx context.Context, edits []edit) error {
+// dryRunEdits finds a child that the API server will refuse, before any child is changed. The first edit is written first, so it needs no dry run.
+func (f *childSet) dryRunEdits(ctx context.Context, edits []edit) error {
 	for i := 1; i < len(edits); i++ {
 		_, err := f.change(ctx, edits[i], []string{metav1.DryRunAll})
 		if byAdmission := isDenial(err); isInvalid(err) && !byAdmission || byAdmission && !slices.ContainsFunc(edits[:i], mayPermit) {
@@ -117,21 +107,21 @@ func (f *family) rehearse(ctx context.Context, edits []edit) error {
 	return nil
 }
 
-// rehearseStatus finds a status that does not fit the CRD. That takes a request, so it is kept for answers that would delete.
-func (f *family) rehearseStatus(ctx context.Context, status map[string]any) error {
+// dryRunStatus finds a status that does not fit the CRD. It costs a request, so it is used only before children are deleted.
+func (f *childSet) dryRunStatus(ctx context.Context, status map[string]any) error {
 	parent := f.parent.DeepCopy()
-	setStatus(parent, status, nil, time.Now())
+	setStatus(parent, status, nil, f.now)
 	if err := f.env.Client.Status().Patch(ctx, parent, client.MergeFrom(f.parent), client.DryRunAll); apierrors.IsInvalid(err) {
-		return misfit(err)
+		return invalidStatus(err)
 	}
 	return nil
 }
 
-func misfit(err error) setback {
-	return setback{error: fmt.Errorf("the status that sync gave does not fit the CRD: %w", err), reason: reasonSyncFailed}
+func invalidStatus(err error) syncError {
+	return syncError{error: fmt.Errorf("the status that sync gave does not fit the CRD: %w", err), reason: reasonSyncFailed}
 }
 
-// mayPermit reports whether admission may let a later child in once e is made: a Pod needs its ServiceAccount, or room.
+// mayPermit reports whether e could make admission accept a later child. For example, a Pod needs its ServiceAccount, or quota.
 func mayPermit(e edit) bool {
 	return e.stored == nil || slices.Contains([]string{"Namespace", "ResourceQuota", "LimitRange"}, e.wanted.GetKind())
 }

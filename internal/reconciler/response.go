@@ -14,10 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
@@ -30,54 +28,18 @@ const (
 	maxResync = 24 * time.Hour
 )
 
-type object = *unstructured.Unstructured
-
-// childKind is a kind that a parent may own, in the version that is used.
-type childKind struct {
-	schema.GroupVersionKind
-	update        v1alpha1.ChildUpdate
-	clusterScoped bool
-}
-
-// answer is what sync or finalize wants. Its children are ready to be applied.
-type answer struct {
+// syncResponse is a validated response of sync or finalize. Its children are ready to be applied.
+type syncResponse struct {
 	status      map[string]any
 	children    []object
 	resyncAfter time.Duration
 	finalized   bool
-	// keepChildren is set for an answer without the key children.
+	// keepChildren is set if the response has no key children.
 	keepChildren bool
 }
 
-// question is what sync or finalize is asked.
-type question struct {
-	parent   object
-	kinds    []childKind
-	observed []object
-}
-
-// grouped gives the observed children by "Kind.apiVersion" and name, as Metacontroller does.
-func (q question) grouped() map[string]any {
-	groups := map[string]any{}
-	for _, kind := range q.kinds {
-		group := map[string]any{}
-		for _, child := range q.observed {
-			if child.GroupVersionKind().GroupKind() != kind.GroupKind() {
-				continue
-			}
-			name := child.GetName()
-			if child.GetNamespace() != q.parent.GetNamespace() {
-				name = child.GetNamespace() + "/" + name
-			}
-			group[name] = child.Object
-		}
-		groups[kind.Kind+"."+kind.GroupVersion().String()] = group
-	}
-	return groups
-}
-
-// read checks all of an answer before any of it is acted on. Unless strict, it lets unknown keys pass.
-func (q question) read(body []byte, strict bool) (answer, error) {
+// read validates a whole response before any of it is applied. Unless strict, it allows unknown keys.
+func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
 	var wire struct {
 		Status             json.RawMessage `json:"status"`
 		Children           json.RawMessage `json:"children"`
@@ -85,48 +47,48 @@ func (q question) read(body []byte, strict bool) (answer, error) {
 		Finalized          bool            `json:"finalized"`
 	}
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return answer{}, errors.New("it must be an object with status and children")
+		return syncResponse{}, errors.New("it must be an object with status and children")
 	}
 	unknown, err := kjson.UnmarshalStrict(body, &wire)
-	// A misspelt list, or an error sent as a 200, must not pass for an answer that leaves the children as they are.
+	// A misspelt key, or an error sent as a 200, must not be taken for a response that keeps the children.
 	null := string(wire.Children) == "null"
-	if err == nil && len(unknown) > 0 && (strict || (wire.Children == nil || null) && len(q.observed) > 0) {
+	if err == nil && len(unknown) > 0 && (strict || (wire.Children == nil || null) && len(req.observed) > 0) {
 		err = fmt.Errorf("%w; the keys are status, children, resyncAfterSeconds and finalized", unknown[0])
 	}
 	if err != nil {
-		return answer{}, err
+		return syncResponse{}, err
 	}
 
-	a := answer{finalized: wire.Finalized, keepChildren: wire.Children == nil, resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second))}
+	resp := syncResponse{finalized: wire.Finalized, keepChildren: wire.Children == nil, resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second))}
 	var children []map[string]any
 	switch {
 	case len(wire.Status) > maxStatus:
-		return answer{}, fmt.Errorf("status has %d KiB, and the limit is %d", len(wire.Status)>>10, maxStatus>>10)
-	case unmarshal(wire.Status, &a.status) != nil:
-		return answer{}, errors.New("status must be an object")
-	case !isConditions(a.status["conditions"]):
-		return answer{}, errors.New("status.conditions must be a list of objects, each with a type")
+		return syncResponse{}, fmt.Errorf("status has %d KiB, and the limit is %d", len(wire.Status)>>10, maxStatus>>10)
+	case unmarshal(wire.Status, &resp.status) != nil:
+		return syncResponse{}, errors.New("status must be an object")
+	case !isConditions(resp.status["conditions"]):
+		return syncResponse{}, errors.New("status.conditions must be a list of objects, each with a type")
 	case unmarshal(wire.Children, &children) != nil, null && strict: // a script's None is mostly a forgotten return
-		return answer{}, errors.New("children must be a list of objects")
-	case null && len(q.observed) > 0 && q.parent.GetDeletionTimestamp() == nil:
+		return syncResponse{}, errors.New("children must be a list of objects")
+	case null && len(req.observed) > 0 && req.parent.GetDeletionTimestamp() == nil:
 		// Go writes null for a slice that is empty, and for one that was never set. A deleted parent loses them anyway.
-		return answer{}, errors.New("children is null; send [] to delete them all, or leave the key out to keep them")
+		return syncResponse{}, errors.New("children is null; send [] to delete them all, or leave the key out to keep them")
 	case len(children) > maxChildren:
-		return answer{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
+		return syncResponse{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
-	dropNulls(a.status)
+	dropNulls(resp.status)
 	seen := map[kube.ID]bool{}
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
-		if err := q.adopt(child); err != nil {
-			return answer{}, fmt.Errorf("children[%d]: %w", i, err)
+		if err := req.adopt(child); err != nil {
+			return syncResponse{}, fmt.Errorf("children[%d]: %w", i, err)
 		}
 		if seen[kube.IDOf(child)] {
-			return answer{}, fmt.Errorf("children[%d]: %s is listed twice", i, kube.IDOf(child))
+			return syncResponse{}, fmt.Errorf("children[%d]: %s is listed twice", i, kube.IDOf(child))
 		}
-		seen[kube.IDOf(child)], a.children = true, append(a.children, child)
+		seen[kube.IDOf(child)], resp.children = true, append(resp.children, child)
 	}
-	return a, nil
+	return resp, nil
 }
 
 func unmarshal[T any](raw json.RawMessage, into *T) error {
@@ -160,7 +122,7 @@ func field(object any, name string) string {
 }
 
 // adopt makes child one of the parent's, or says why it cannot be.
-func (q question) adopt(child object) error {
+func (req syncRequest) adopt(child object) error {
 	var metadata metav1.ObjectMeta
 	fields, _ := child.Object["metadata"].(map[string]any)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &metadata); err != nil {
@@ -172,24 +134,25 @@ func (q question) adopt(child object) error {
 	if problems := content.IsPathSegmentName(metadata.Name); len(problems) > 0 {
 		return fmt.Errorf("the name %q %s", text.Clip(metadata.Name, 100), problems[0])
 	}
-	kind, declared := q.kindOf(child)
-	home := q.parent.GetNamespace()
-	namespace := cmp.Or(metadata.Namespace, home)
+	kind, declared := req.kindOf(child)
+	parentNamespace := req.parent.GetNamespace()
+	namespace := cmp.Or(metadata.Namespace, parentNamespace)
 	switch {
 	case !declared:
 		return fmt.Errorf("%s is not among the Reconciler's spec.children; add it there", child.GroupVersionKind().GroupKind())
 	case kind.GroupVersion().String() != child.GetAPIVersion():
 		return fmt.Errorf("it is in %s, but %s is watched in %s; set version in the Reconciler's spec.children", child.GetAPIVersion(), kind.Kind, kind.GroupVersion())
-	case kind.clusterScoped && home != "":
+	case kind.clusterScoped && parentNamespace != "":
 		return fmt.Errorf("%s is cluster-scoped, so a namespaced parent cannot own it", kind.Kind)
 	case kind.clusterScoped:
 		namespace = ""
 	case namespace == "":
 		return fmt.Errorf("%s %s needs metadata.namespace, since its parent has none", kind.Kind, metadata.Name)
-	case home != "" && namespace != home:
-		return fmt.Errorf("%s %s is in namespace %s, but must stay in its parent's, %s", kind.Kind, metadata.Name, namespace, home)
+	case parentNamespace != "" && namespace != parentNamespace:
+		return fmt.Errorf("%s %s is in namespace %s, but must stay in its parent's, %s", kind.Kind, metadata.Name, namespace, parentNamespace)
 	}
-	if child.SetNamespace(namespace); kube.IDOf(child) == kube.IDOf(q.parent) {
+	child.SetNamespace(namespace)
+	if kube.IDOf(child) == kube.IDOf(req.parent) {
 		return errors.New("it is the parent itself")
 	}
 
@@ -202,20 +165,12 @@ func (q question) adopt(child object) error {
 	unstructured.RemoveNestedField(fields, "annotations", madeFromAnnotation)
 	unstructured.RemoveNestedField(fields, "labels", claim.Label)
 
-	owners := slices.DeleteFunc(metadata.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == q.parent.GetUID() })
+	owners := slices.DeleteFunc(metadata.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == req.parent.GetUID() })
 	if slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller }) {
 		return fmt.Errorf("%s names another controller in its ownerReferences", kube.IDOf(child))
 	}
-	child.SetOwnerReferences(append(owners, *metav1.NewControllerRef(q.parent, q.parent.GroupVersionKind())))
+	child.SetOwnerReferences(append(owners, *metav1.NewControllerRef(req.parent, req.parent.GroupVersionKind())))
 	return nil
-}
-
-func (q question) kindOf(child object) (childKind, bool) {
-	i := slices.IndexFunc(q.kinds, func(kind childKind) bool { return kind.GroupKind() == child.GroupVersionKind().GroupKind() })
-	if i < 0 {
-		return childKind{}, false
-	}
-	return q.kinds[i], true
 }
 
 func compareObjects(a, b object) int {

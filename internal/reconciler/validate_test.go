@@ -36,7 +36,7 @@ func TestASchemaMustKeepWhatWeWrite(t *testing.T) {
 	} {
 		var v apiextensionsv1.CustomResourceDefinitionVersion
 		NewWithT(t).Expect(json.Unmarshal(asJSON(t, version), &v)).To(Succeed())
-		NewWithT(t).Expect(lack(v)).To(want, version)
+		NewWithT(t).Expect(statusSchemaProblem(v)).To(want, version)
 	}
 }
 

@@ -2,13 +2,13 @@ package lifecycle
 
 import "strings"
 
-// tally is what one pass over an object's descendants left unpaused.
-type tally struct {
+// unpaused lists the descendants that one pass has left unpaused, by cause.
+type unpaused struct {
 	awaited, switchless, elsewhere, unserved []string
 	failed                                   []error
 }
 
-func (t tally) progress() Progress {
+func (t unpaused) progress() Progress {
 	var notes []string
 	note := func(lead string, names []string) {
 		if len(names) > 0 {
