@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"embed"
 	"io/fs"
 	"sync"
@@ -20,12 +21,8 @@ func readCatalogue() []*Profile {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		f, err := catalogFiles.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		objects, err := manifest.Read(path, f)
+		data, _ := catalogFiles.ReadFile(path) // it has just been listed
+		objects, err := manifest.Read(path, bytes.NewReader(data))
 		if err != nil {
 			return err
 		}

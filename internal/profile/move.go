@@ -31,13 +31,9 @@ func (p *Profile) MoveCondition() (*expr.Condition, error) {
 
 // CheckMove returns why object must not be moved, or nil.
 func (s *Set) CheckMove(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) error {
-	p, err := s.Lookup(ctx, kinds, Move, object)
-	if p == nil || err != nil {
+	p, condition, err := compiledSection(ctx, s, kinds, object, Move, (*Profile).MoveCondition)
+	if p == nil {
 		return err
-	}
-	condition, err := p.MoveCondition()
-	if err != nil {
-		return fmt.Errorf("%s: %w", p, err)
 	}
 	refused, err := condition.Eval(ctx, expr.Variables{"object": object.Object})
 	if _, missing := errors.AsType[expr.MissingError](err); missing {

@@ -45,15 +45,8 @@ func (p Point) Reached(ctx context.Context, object *unstructured.Unstructured) (
 
 // Points returns those of object's kind.
 func (s *Set) Points(ctx context.Context, kinds Kinds, object *unstructured.Unstructured) ([]Point, error) {
-	p, err := s.Lookup(ctx, kinds, Points, object)
-	if p == nil || err != nil {
-		return nil, err
-	}
-	points, err := p.HookPoints()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p, err)
-	}
-	return points, nil
+	_, points, err := compiledSection(ctx, s, kinds, object, Points, (*Profile).HookPoints)
+	return points, err
 }
 
 const maxPoints = 16

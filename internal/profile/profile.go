@@ -4,6 +4,7 @@ package profile
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -190,6 +191,19 @@ func Covers(pattern v1alpha1.KindPattern, kind schema.GroupKind, categories Cate
 	}
 	names, err := categories()
 	return slices.Contains(names, pattern.Category), err
+}
+
+// compiledSection finds the Profile that has section for object, and compiles that section. The Profile is nil if there is none, or on an error.
+func compiledSection[T any](ctx context.Context, s *Set, kinds Kinds, object *unstructured.Unstructured, section Section, compile func(*Profile) (T, error)) (_ *Profile, compiled T, _ error) {
+	p, err := s.Lookup(ctx, kinds, section, object)
+	if p == nil || err != nil {
+		return nil, compiled, err
+	}
+	value, err := compile(p)
+	if err != nil {
+		return nil, compiled, fmt.Errorf("%s: %w", p, err)
+	}
+	return p, value, nil
 }
 
 // Kinds gives the categories of kinds.

@@ -83,13 +83,9 @@ func (s *Set) References(ctx context.Context, kinds Kinds, object *unstructured.
 }
 
 func (s *Set) related(ctx context.Context, kinds Kinds, object *unstructured.Unstructured, section Section, compile func(*Profile) ([]Relation, error)) (refs []Ref, labelled []Labelled, err error) {
-	p, err := s.Lookup(ctx, kinds, section, object)
-	if p == nil || err != nil {
+	p, relations, err := compiledSection(ctx, s, kinds, object, section, compile)
+	if p == nil {
 		return nil, nil, err
-	}
-	relations, err := compile(p)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", p, err)
 	}
 	var errs []error
 	for _, r := range relations {

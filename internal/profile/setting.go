@@ -12,7 +12,7 @@ import (
 	"interlock.dev/interlock/internal/expr"
 )
 
-// Setting is a place in an object, and the value there that turns a switch on. Hold records store it.
+// Setting is a place in an object, and the value there that turns a switch on. Claim records store it.
 type Setting struct {
 	Path     []string `json:"path"`
 	Value    any      `json:"value"`

@@ -177,13 +177,9 @@ func (s *Set) StopSwitch(ctx context.Context, kinds Kinds, object *unstructured.
 }
 
 func (s *Set) switchOf(ctx context.Context, kinds Kinds, object *unstructured.Unstructured, section Section, compile func(*Profile) (*Switch, error)) (*Switch, error) {
-	p, err := s.Lookup(ctx, kinds, section, object)
-	if p == nil || err != nil {
+	p, sw, err := compiledSection(ctx, s, kinds, object, section, compile)
+	if p == nil {
 		return nil, err
-	}
-	sw, err := compile(p)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p, err)
 	}
 	if applies, err := sw.Applies(ctx, object); !applies {
 		return nil, err

@@ -57,7 +57,7 @@ func (c condition) meaning(topic meaning) meaning {
 	case c.holds(), topic == wrong && !c.has("status"):
 		return topic
 	case topic > sound:
-		return silent // trouble that it does not have
+		return silent // a negative condition that is not true
 	case topic == silent || topic == alive:
 		if c.fails() && (cause == wrong || cause == paused) {
 			return cause

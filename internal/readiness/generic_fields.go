@@ -74,7 +74,7 @@ func (s section) stateFinding(key, value string) finding {
 	case s.summary().holds():
 		f.meaning = milestone
 	case f.meaning == alive && (s.has("startTime") || s.has("startedAt") || s.has("startTimestamp")):
-		f.meaning = unfinished // what has a start is meant to end, as a Job is
+		f.meaning = unfinished // an object with a start time is meant to finish, like a Job
 	case f.meaning >= alive:
 		f.meaning = done
 	case slices.Contains(stateNames, key):

@@ -137,7 +137,7 @@ func (j *Judge) ruleFor(ctx context.Context, s *subject) rule {
 		return r
 	}
 	kind := s.GroupVersionKind().GroupKind()
-	p, err := j.Profiles.Find(profile.Ready, s.Unstructured, func() ([]string, error) { return j.Kinds.Categories(ctx, kind) })
+	p, err := j.Profiles.Lookup(ctx, j.Kinds, profile.Ready, s.Unstructured)
 	if p == nil || p.Origin == profile.OriginCatalogue {
 		if meant, err := j.Profiles.Misspelt(kind); err != nil {
 			return broken(meant.String(), err)

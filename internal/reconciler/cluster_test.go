@@ -70,7 +70,7 @@ func (s *space) parse(manifest string) object {
 	return &unstructured.Unstructured{Object: decoded(s.t, strings.ReplaceAll(manifest, "\n", " "))}
 }
 
-// family has no memory of earlier answers, as after a restart.
+// childSet has no record of earlier responses, as after a restart.
 func (s *space) childSet(manifest string) (*childSet, object) {
 	child := s.parse(manifest)
 	f := &childSet{
@@ -94,7 +94,7 @@ func (s *space) stored(manifest string) object {
 	return stored
 }
 
-// answer acts on an answer with that one child, and once more if the child had to go first.
+// sync applies a response with that one child, and once more if the child had to go first.
 func (s *space) sync(manifest string) error {
 	for range 2 {
 		f, child := s.childSet(manifest)

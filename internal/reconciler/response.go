@@ -23,7 +23,7 @@ import (
 
 const (
 	maxChildren = 1000
-	// maxStatus is low because each parent's last answer is kept in memory.
+	// maxStatus is low because each parent's last response is kept in memory.
 	maxStatus = 256 << 10
 	maxResync = 24 * time.Hour
 )

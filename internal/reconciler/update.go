@@ -51,7 +51,7 @@ func (u update) run(ctx context.Context, options ...client.PatchOption) (object,
 		}
 		reset := u
 		reset.owners.ours = u.owners.ours.Union(defaults)
-		// In a Pod, a Job or a claim, fields without an owner are immutable, and so cannot be stale.
+		// In a Pod, a Job or a PersistentVolumeClaim, fields without an owner are immutable, and so cannot be stale.
 		if result, _, err := reset.patch(ctx, nil, options...); !failsValidation(err) {
 			return result, err
 		}

@@ -125,7 +125,7 @@ func TestARunningPodIsKeptWhoeverMadeIt(t *testing.T) {
 	fromEachOrigin(t, withAdmission, pod("a: b"), func(s *space, child object) {
 		binding := s.parse(`{apiVersion: v1, kind: Binding, metadata: {name: p}, target: {name: node}}`)
 		s.Expect(s.client.SubResource("binding").Create(s.t.Context(), child, binding)).To(Succeed())
-		// An annotation that the answer lacks is a difference, unless it is a copy of the object.
+		// An annotation that the response lacks is a difference, unless it is a copy of the object.
 		if child.GetAnnotations()["example.com/revision"] == "" {
 			s.update = v1alpha1.UpdateRecreate
 			s.Expect(s.converged(pod("a: b")).GetUID()).To(Equal(child.GetUID()))

@@ -32,7 +32,7 @@ func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *conditio
 }
 
 func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
-	// No CRD has a group without a dot. Saying so now spares the user granting rights in vain.
+	// No CRD has a group without a dot. Report that now, before the user grants rights for nothing.
 	if slices.Contains(webhook.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
 		return condition.Problemf(reasonUnsuitable, "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
 	}

@@ -73,7 +73,7 @@ func (e *Env) Watch(kind Kind, h handler.EventHandler, predicates ...predicate.P
 	case e.sealed:
 		return fmt.Errorf("cannot watch %s after Setup has returned: run a new revision instead", kind.groupKind())
 	}
-	e.watches = append(e.watches, watchRequest{sharedInformer: f, handler: h, predicates: predicates})
+	e.watches = append(e.watches, watchRequest{shared: f, handler: h, predicates: predicates})
 	return nil
 }
 

@@ -17,9 +17,9 @@ import (
 
 // watchRequest is one call of Env.Watch.
 type watchRequest struct {
-	sharedInformer *sharedInformer
-	handler        handler.EventHandler
-	predicates     []predicate.Predicate
+	shared     *sharedInformer
+	handler    handler.EventHandler
+	predicates []predicate.Predicate
 }
 
 // eventSource connects a run's handlers to its informers, for as long as the run lasts.
@@ -33,10 +33,10 @@ var _ source.SyncingSource = (*eventSource)(nil)
 
 func (s *eventSource) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	for _, w := range s.watches {
-		informer := &borrowedInformer{Informer: w.sharedInformer.informer, ctx: ctx, source: s}
+		informer := &borrowedInformer{Informer: w.shared.informer, ctx: ctx, source: s}
 		src := source.Informer{Informer: informer, Handler: w.handler, Predicates: w.predicates}
 		if err := src.Start(ctx, queue); err != nil {
-			return fmt.Errorf("watching %s: %w", w.sharedInformer.gvk.GroupKind(), err)
+			return fmt.Errorf("watching %s: %w", w.shared.gvk.GroupKind(), err)
 		}
 	}
 	return nil

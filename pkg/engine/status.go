@@ -29,7 +29,7 @@ const (
 	Stopped State = "Stopped"
 )
 
-// Status is what the engine knows about a controller. It holds still while the engine
+// Status is what the engine knows about a controller. It does not change while the engine
 // retries, so it can be copied into a condition without causing a write for every attempt.
 type Status struct {
 	State State

@@ -18,12 +18,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"interlock.dev/interlock/internal/claim"
 )
 
 const (
 	pausedAnnotation    = "cluster.x-k8s.io/paused"
 	clusterNameLabel    = "cluster.x-k8s.io/cluster-name"
-	blockMoveAnnotation = "clusterctl.cluster.x-k8s.io/block-move"
+	blockMoveAnnotation = claim.BlockMoveAnnotation
 
 	// clusterKindPoll is how often to look whether Cluster API has been installed.
 	clusterKindPoll = 10 * time.Second
@@ -95,7 +97,7 @@ func setBlockMove(object metav1.Object, owner string, on bool) {
 	object.SetAnnotations(annotations)
 }
 
-// ClusterSource wakes a Cluster's objects when it is paused or resumed. Give it to the builder's WatchesRawSource.
+// ClusterSource enqueues a Cluster's objects when it is paused or resumed. Give it to the builder's WatchesRawSource.
 // Where the Cluster kind is not installed, the controller starts all the same, and the watch begins once it is.
 func (r *Reconciler[T]) ClusterSource(informers cache.Cache) source.Source {
 	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,13 +35,10 @@ func (r *Reconciler[T]) warn(ctx context.Context, object *unstructured.Unstructu
 
 func (r *Reconciler[T]) createEvent(ctx context.Context, regarding corev1.ObjectReference, related *corev1.ObjectReference, note string) error {
 	event := &eventsv1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: regarding.Namespace, GenerateName: "deletion-waits-"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(regarding.Namespace, metav1.NamespaceDefault), GenerateName: "deletion-waits-"},
 		Regarding:  regarding, Related: related, EventTime: metav1.NowMicro(),
 		Type: corev1.EventTypeWarning, Action: "Delete", Reason: reasonDeletionWaits, Note: clip(note, maxNote),
 		ReportingController: r.opts.Finalizer, ReportingInstance: clip(r.opts.Finalizer, 128),
-	}
-	if event.Namespace == "" {
-		event.Namespace = metav1.NamespaceDefault
 	}
 	// Unstructured, as the client's scheme need not know Events.
 	content, err := snapshot(event, eventsv1.SchemeGroupVersion.WithKind("Event"))

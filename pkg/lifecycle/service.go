@@ -1,4 +1,4 @@
-// Package lifecycle gives a controller good manners about being paused, deleted and moved.
+// Package lifecycle handles pausing, deletion and moves for a controller.
 //
 // You write [Service]s. A [Reconciler] takes each object down one of three paths over them: normal, delete or pause.
 // It keeps the finalizer, the Paused condition and Cluster API's block-move annotation. [Owned] passes a pause on to
@@ -51,7 +51,7 @@ type Progress struct {
 	RequeueAfter time.Duration
 }
 
-// outcome is what came of calling a list of services.
+// outcome is the result of calling a list of services.
 type outcome struct {
 	done         bool
 	notes        []string
@@ -83,7 +83,7 @@ func each[T client.Object, S Service[T]](ctx context.Context, object T, services
 	return o
 }
 
-// sooner takes zero for never.
+// sooner returns the shorter delay. Zero means never.
 func sooner(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // some joins the first few names, so that a message stays readable.

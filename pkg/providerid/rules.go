@@ -34,7 +34,7 @@ func canonical(id string) string {
 	return id
 }
 
-// lowerASCII spares other letters and invalid bytes, of which strings.ToLower maps several to one.
+// lowerASCII keeps other letters and invalid bytes, of which strings.ToLower maps several to one.
 func lowerASCII(s string) string {
 	lower := []byte(s)
 	for i, c := range lower {

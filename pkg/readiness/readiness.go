@@ -25,7 +25,7 @@ import (
 	"interlock.dev/interlock/internal/readiness"
 )
 
-// State is where an object stands.
+// State is the readiness of an object.
 type State string
 
 // The states.
@@ -41,7 +41,7 @@ const (
 	Unknown State = "Unknown"
 )
 
-// Verdict is what a rule makes of an object.
+// Verdict is a rule's result for an object.
 type Verdict struct {
 	State State
 	// Message is one line for people. Its wording may change.
@@ -107,7 +107,7 @@ func New(opts Options) (*Judge, error) {
 
 // Verdict judges object, typed or unstructured, and does not change it.
 //
-// descendants are the objects below it, by ownerReferences. They let a stuck workload name its Pod's trouble, and are
+// descendants are the objects below it, by ownerReferences. They let a stuck workload name its Pod's problem, and are
 // needed by Starlark rules that read `associated`, and by kapp's minimum-replicas annotation.
 func (j *Judge) Verdict(ctx context.Context, object runtime.Object, descendants ...runtime.Object) Verdict {
 	if value := reflect.ValueOf(object); object == nil || value.Kind() == reflect.Pointer && value.IsNil() {

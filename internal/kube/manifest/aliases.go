@@ -43,7 +43,7 @@ var (
 	aliasName  = regexp.MustCompile(`\*[-\w]+`)
 )
 
-// mayHaveAliases spares most files a second parse.
+// mayHaveAliases lets most files skip a second parse.
 func mayHaveAliases(data []byte) bool {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return true // UTF-16, which the patterns cannot read
