@@ -11,6 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,13 +87,11 @@ func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind
 // withoutBookkeeping leaves out what says only who wrote a child, which is no reason to recreate it.
 func withoutBookkeeping(child object) object {
 	child = child.DeepCopy()
-	annotations, labels := map[string]string{}, map[string]string{}
-	maps.Copy(annotations, child.GetAnnotations())
-	maps.Copy(labels, child.GetLabels())
+	annotations, childLabels := labels.Merge(nil, child.GetAnnotations()), labels.Merge(nil, child.GetLabels()) // never nil, so that absent equals empty
 	maps.DeleteFunc(annotations, func(name, _ string) bool { return name == madeFromAnnotation || slices.Contains(lastApplied, name) })
-	delete(labels, "controller-uid") // from Metacontroller's generateSelector
+	delete(childLabels, "controller-uid") // from Metacontroller's generateSelector
 	child.SetAnnotations(annotations)
-	child.SetLabels(labels)
+	child.SetLabels(childLabels)
 	return child
 }
 

@@ -62,10 +62,6 @@ func newCatalog(config *rest.Config, httpClient *http.Client, changed func(schem
 	return &catalog{crds: crds, discovery: discoveryClient}, err
 }
 
-func (c *catalog) run(ctx context.Context) {
-	c.crds.RunWithContext(ctx)
-}
-
 func (c *catalog) resolve(ctx context.Context, kind Kind) (resource, error) {
 	select {
 	case <-c.crds.HasSyncedChecker().Done():

@@ -54,7 +54,7 @@ func New(mgr manager.Manager, opts Options) (*Engine, error) {
 		supervisors:     map[string]*supervisor{},
 		subscribers:     sets.New[*workqueue.Typed[string]](),
 	}
-	e.informers = newInformerPool(mgr.GetConfig(), mgr.GetHTTPClient(), e.syncTimeout)
+	e.informers = &informerPool{config: mgr.GetConfig(), httpClient: mgr.GetHTTPClient(), timeout: e.syncTimeout, informers: map[informerKey]*sharedInformer{}}
 
 	// All controllers share these two clients. Under a client-side
 	// rate limit, the retries of one would delay the start of another.
@@ -149,7 +149,7 @@ func (e *Engine) start(ctx context.Context) error {
 	e.mu.Unlock()
 
 	// Not awaited: an informer that is backing off can take a minute to notice its end.
-	go e.catalog.run(ctx)
+	go e.catalog.crds.RunWithContext(ctx)
 	<-ctx.Done()
 
 	e.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -87,10 +88,7 @@ func setBlockMove(object metav1.Object, owner string, on bool) {
 	annotations := object.GetAnnotations()
 	switch value, found := annotations[blockMoveAnnotation]; {
 	case on && !found:
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotations[blockMoveAnnotation] = owner
+		annotations = labels.Merge(annotations, labels.Set{blockMoveAnnotation: owner})
 	case !on && value == owner:
 		delete(annotations, blockMoveAnnotation)
 	}
