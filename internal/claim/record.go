@@ -58,7 +58,7 @@ func (c Claim) ByCommand() bool { return !strings.Contains(c.Holder, "/") }
 // ResumeCommand releases c. Its words are quoted, since whoever may edit an object can write its record, and someone else will paste them.
 func (c Claim) ResumeCommand() string {
 	word := func(s string) string { return text.ShellWord(strings.TrimLeft(s, "-")) } // no name begins as a flag does
-	command := "interlock resume " + word(strings.ToLower(c.Root.GroupKind().String())+"/"+c.Root.Name)
+	command := "interlock resume " + word(c.Root.Ref())
 	if c.Root.Namespace != "" {
 		command += " -n " + word(c.Root.Namespace)
 	}
@@ -119,7 +119,7 @@ func Read(object *unstructured.Unstructured) (Record, error) {
 		return none, nil
 	}
 	if err != nil {
-		return none, fmt.Errorf("annotation %s: %w", Annotation, err)
+		return none, err
 	}
 	return record, nil
 }
@@ -137,10 +137,16 @@ func CopyOf(object *unstructured.Unstructured) (kube.ID, bool) {
 	return record.Object, err == nil && record.Object != kube.IDOf(object)
 }
 
+// RecordError says why a record cannot be read, and what to do about it.
+type RecordError struct{ why, Cure string }
+
+func (e RecordError) Cause() string { return "annotation " + Annotation + ": " + e.why }
+func (e RecordError) Error() string { return e.Cause() + "; " + e.Cure }
+
 func parse(content string) (record Record, err error) {
 	err = kjson.UnmarshalCaseSensitivePreserveInts([]byte(content), &record)
 	if record.Version > formatVersion {
-		return record, fmt.Errorf("it has format version %d, and this release reads up to %d; use a newer release", record.Version, formatVersion)
+		return record, RecordError{fmt.Sprintf("it has format version %d, and this release reads up to %d", record.Version, formatVersion), "use a newer release"}
 	}
 	if err == nil && (record.Version < 1 || record.Object == kube.ID{}) {
 		err = errors.New("it has no version or object")
@@ -149,7 +155,7 @@ func parse(content string) (record Record, err error) {
 		err = record.validate()
 	}
 	if err != nil {
-		return record, fmt.Errorf("it is damaged (%w); set the object's switch by hand, and remove the annotation and the label %s", err, Label)
+		return record, RecordError{fmt.Sprintf("it is damaged (%v)", err), "set the object's switch by hand, and remove the annotation and the label " + Label}
 	}
 	return record, nil
 }

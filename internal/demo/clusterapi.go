@@ -11,20 +11,20 @@ import (
 var prod = workload.Cluster{Namespace: "fleet", Name: "prod", Workers: 1}
 
 // administrator works in the Cluster's namespace.
-func administrator(s *stage) actor {
+func administrator(s *script) shell {
 	admin := s.admin()
 	admin.prepare("kubectl config set-context --current --namespace " + prod.Namespace)
 	return admin
 }
 
-func (s *stage) awaitWorkers(n int) {
+func (s *script) awaitWorkers(n int) {
 	want := prod
 	want.Workers = n
 	s.step(func() error { return want.AwaitRunning(s.ctx, s.cluster) })
 }
 
 // holdAScaleUp shows Cluster API making a Machine only once someone has approved.
-func holdAScaleUp(s *stage) {
+func holdAScaleUp(s *script) {
 	s.copy("examples/cluster-api/approve-machines.yaml")
 	admin, reviewer := administrator(s), s.user("reviewer", prod.Namespace)
 	admin.prepare("kubectl create namespace fleet")
@@ -48,7 +48,7 @@ func holdAScaleUp(s *stage) {
 }
 
 // retireAMachine shows the deletion of a Machine stopping at Cluster API's two hook points.
-func retireAMachine(s *stage) {
+func retireAMachine(s *script) {
 	var saved atomic.Bool
 	services, stop := s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/backup" && !saved.Load() {
@@ -79,7 +79,7 @@ func retireAMachine(s *stage) {
 }
 
 // pauseACluster shows a pause that Cluster API's controllers acknowledge.
-func pauseACluster(s *stage) {
+func pauseACluster(s *script) {
 	admin := administrator(s)
 	s.say("Each object confirms a pause with Cluster API's own Paused condition.")
 	admin.run("interlock pause cluster/prod", "Confirmed")

@@ -12,13 +12,13 @@ import (
 	"interlock.dev/interlock/internal/sandbox"
 )
 
-// Play tells a story to out, and fails as soon as a command does not do what the story says. Progress goes to log.
-// The story of Cluster API needs Go and a checkout, to build its controller.
-func Play(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
-	// They are played in order, on one cluster.
-	chapters := []func(*stage){waitForARelease, holdADelete}
+// Run prints the demo to out, and fails as soon as a command does not do what the narration says. Progress goes to log.
+// The demo of Cluster API needs Go and a checkout, to build its controller.
+func Run(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
+	// They run in order, on one cluster.
+	scenarios := []func(*script){waitForARelease, holdADelete}
 	if clusterAPI {
-		chapters = []func(*stage){holdAScaleUp, retireAMachine, pauseACluster}
+		scenarios = []func(*script){holdAScaleUp, retireAMachine, pauseACluster}
 	}
 	p, err := start(ctx, sandbox.Options{ClusterAPI: clusterAPI, Log: log}, nil)
 	if err != nil {
@@ -29,9 +29,9 @@ func Play(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("making the demo's directory: %w", err)
 	}
-	s := &stage{ctx: ctx, cluster: p.cluster, out: out, dir: dir, bin: p.bin}
-	for _, chapter := range chapters {
-		chapter(s)
+	s := &script{ctx: ctx, cluster: p.cluster, out: out, dir: dir, bin: p.bin}
+	for _, scenario := range scenarios {
+		scenario(s)
 	}
 	return s.err
 }

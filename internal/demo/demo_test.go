@@ -88,7 +88,7 @@ func TestAStepThatGoesWrongEndsTheStory(t *testing.T) {
 	g.Expect(check(1, "held", 1, []string{"held", "backup"})).To(MatchError(`it did not print "backup"`))
 
 	var out strings.Builder
-	s, wrong := &stage{out: &out}, errors.New("wrong")
+	s, wrong := &script{out: &out}, errors.New("wrong")
 	s.step(func() error { return wrong })
 	s.say("All is well.")
 	g.Expect(s.err).To(MatchError(wrong))

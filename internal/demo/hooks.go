@@ -1,7 +1,7 @@
 package demo
 
 // holdADelete shows a plain delete waiting for a backup, and then for a second person.
-func holdADelete(s *stage) {
+func holdADelete(s *script) {
 	backup, stop := s.serve(newBackupService(s.out))
 	defer stop()
 	s.copy("examples/hooks/backup.yaml", "https://backup.example.com/run", backup)

@@ -13,7 +13,7 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// Sandbox runs a cluster with the operator until ctx ends. It gives out the shell commands that reach it, and log all else.
+// Sandbox runs a cluster with the operator until ctx ends. It prints the shell commands that reach it to out, and all else to log.
 func Sandbox(ctx context.Context, operatorArgs []string, out, log io.Writer) error {
 	p, err := start(ctx, sandbox.Options{Log: log}, operatorArgs)
 	if err != nil {
@@ -43,29 +43,28 @@ type installation struct {
 	bin string
 }
 
-// start runs this very program as the operator, so it needs neither Go nor a checkout.
-func start(ctx context.Context, opts sandbox.Options, operatorArgs []string) (_ *installation, err error) {
-	if opts.Interlock, err = os.Executable(); err != nil {
+// start runs this program as the operator, so it needs neither Go nor a checkout.
+func start(ctx context.Context, opts sandbox.Options, operatorArgs []string) (*installation, error) {
+	self, err := os.Executable()
+	if err != nil {
 		return nil, fmt.Errorf("finding this program, to run it as the operator: %w", err)
 	}
-	opts.SimulatedPods = true
+	opts.Interlock, opts.SimulatedPods = self, true
 	fmt.Fprintln(opts.Log, "Starting a control plane, a simulated Node and the operator...")
-	p := &installation{}
-	if p.cluster, err = sandbox.Start(ctx, opts); err != nil {
+	cluster, err := sandbox.Start(ctx, opts)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			p.cluster.Stop()
-		}
-	}()
-	if p.bin, err = p.cluster.BinDir(ctx); err != nil {
-		return nil, err
+	p := &installation{cluster: cluster}
+	p.bin, err = cluster.BinDir(ctx)
+	if err == nil {
+		p.operator, err = cluster.StartOperator(ctx, operatorArgs...)
 	}
-	if p.operator, err = p.cluster.StartOperator(ctx, operatorArgs...); err != nil {
-		return nil, err
+	if err == nil {
+		p.driver, err = cluster.StartDriver(ctx)
 	}
-	if p.driver, err = p.cluster.StartDriver(ctx); err != nil {
+	if err != nil {
+		cluster.Stop()
 		return nil, err
 	}
 	return p, nil

@@ -1,7 +1,7 @@
 package demo
 
 // waitForARelease shows a wait that succeeds, and one that ends as soon as it cannot.
-func waitForARelease(s *stage) {
+func waitForARelease(s *script) {
 	s.copy("examples/wait/app.yaml")
 	s.copy("examples/wait/doomed.yaml")
 	admin := s.admin()

@@ -7,21 +7,22 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 )
 
-// State is how a finding is to be taken.
+// State is how serious a finding is.
 type State string
 
 const (
 	// OK sums up a check that has found nothing.
 	OK State = "OK"
-	// Warning works as designed, but someone may have forgotten it.
+	// Warning is something that works as designed, but that someone may have forgotten.
 	Warning State = "Warning"
-	// Problem does not work.
+	// Problem is something that does not work.
 	Problem State = "Problem"
 	// Unknown is a check that could not be made.
 	Unknown State = "Unknown"
@@ -38,51 +39,49 @@ type Finding struct {
 	Err error `json:"-"`
 }
 
-// Doctor examines one cluster.
+// Doctor checks one cluster.
 type Doctor struct {
 	Client  client.Client
 	Objects *kube.Client
 	// User is the name of whoever asks.
 	User string
-	// Patience is how long something may wait for a person before that is worth a warning.
-	Patience time.Duration
-}
+	// OlderThan is how long something may wait for a person without a warning.
+	OlderThan time.Duration
 
-// exam is one call of Examine.
-type exam struct {
-	Doctor
+	// Check reads these from the installation.
 	disarmed string
 	operator install.Operator
 }
 
-func (e exam) does(job string) bool { return slices.Contains(e.operator.Features, job) }
+func (d Doctor) enabled(feature string) bool { return slices.Contains(d.operator.Features, feature) }
 
-// Examine returns at least one finding for each check, causes before their effects.
-// It returns a NotFound error if Interlock is not installed.
-func (d Doctor) Examine(ctx context.Context) (all []Finding, _ error) {
+// Check returns at least one finding for each check, causes before their effects.
+func (d Doctor) Check(ctx context.Context) (all []Finding, _ error) {
 	installation, err := install.ReadInstallation(ctx, d.Client)
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return nil, install.ErrNotInstalled
+	} else if err != nil {
 		return nil, err
 	}
-	e := exam{Doctor: d, disarmed: installation.Disarmed}
-	e.operator, _ = installation.Operator()
+	d.disarmed = installation.Disarmed
+	d.operator, _ = installation.Operator()
 	for _, check := range []struct {
 		name string
-		run  func(context.Context) (fine string, found []Finding, err error)
+		run  func(context.Context) (summary string, found []Finding, err error)
 	}{
-		{"operator", e.checkOperator},
-		{"rights", e.checkRights},
-		{"certificates", e.checkCertificates},
-		{"webhooks", e.checkWebhooks},
-		{"rules", e.checkRules},
-		{"runs", e.checkRuns},
-		{"holds", e.checkHolds},
+		{"operator", d.checkOperator},
+		{"rights", d.checkRights},
+		{"certificates", d.checkCertificates},
+		{"webhooks", d.checkWebhooks},
+		{"rules", d.checkRules},
+		{"runs", d.checkRuns},
+		{"holds", d.checkClaims},
 	} {
-		fine, found, err := check.run(ctx)
+		summary, found, err := check.run(ctx)
 		if err != nil {
 			found = append(found, Finding{State: Unknown, Message: err.Error(), Cure: "run it again, as an administrator", Err: err})
 		} else if len(found) == 0 {
-			found = []Finding{{State: OK, Message: fine}}
+			found = []Finding{{State: OK, Message: summary}}
 		}
 		for _, f := range found {
 			f.Check = check.name
@@ -92,10 +91,10 @@ func (d Doctor) Examine(ctx context.Context) (all []Finding, _ error) {
 	return all, ctx.Err()
 }
 
-// cureOperator is for all that a working operator would mend.
-func (e exam) cureOperator() string {
-	if e.operator.Namespace == "" {
+// cureOperator is the cure of every problem that a working operator would fix by itself.
+func (d Doctor) cureOperator() string {
+	if d.operator.Namespace == "" {
 		return "start the operator, or read its log"
 	}
-	return fmt.Sprintf("see that the operator runs, and read its log: `kubectl logs -n %s deploy/interlock`", e.operator.Namespace)
+	return fmt.Sprintf("see that the operator runs, and read its log: `kubectl logs -n %s deploy/interlock`", d.operator.Namespace)
 }

@@ -18,8 +18,8 @@ import (
 
 var (
 	now    = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	visit  = exam{Doctor: Doctor{Patience: time.Hour}, operator: install.Operator{User: "operator", Namespace: "platform", Features: []string{"hooks"}}}
-	nobody = BeEmpty()
+	doctor = Doctor{OlderThan: time.Hour, operator: install.Operator{User: "operator", Namespace: "platform", Features: []string{"hooks"}}}
+	none   = BeEmpty()
 )
 
 func ago(d time.Duration) metav1.Time { return metav1.NewTime(now.Add(-d)) }
@@ -30,12 +30,12 @@ func finding(state State, message, cure string) OmegaMatcher {
 
 func TestRulesAreJudgedByTheirCondition(t *testing.T) {
 	for name, tc := range map[string]struct {
-		job   string
-		age   time.Duration
-		ready metav1.Condition
-		want  OmegaMatcher
+		feature string
+		age     time.Duration
+		ready   metav1.Condition
+		want    OmegaMatcher
 	}{
-		"ready":           {"hooks", time.Hour, metav1.Condition{Status: "True", ObservedGeneration: 2}, nobody},
+		"ready":           {"hooks", time.Hour, metav1.Condition{Status: "True", ObservedGeneration: 2}, none},
 		"its job is off":  {"pause", time.Hour, metav1.Condition{Status: "True", ObservedGeneration: 2}, finding(Problem, "the job pause is off", "--jobs")},
 		"just made":       {"hooks", time.Second, metav1.Condition{}, finding(Warning, "not seen", "look again")},
 		"never looked at": {"hooks", time.Hour, metav1.Condition{}, finding(Problem, "never", "kubectl logs -n platform")},
@@ -47,10 +47,11 @@ func TestRulesAreJudgedByTheirCondition(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rule{Kind: "Hook", ObjectMeta: metav1.ObjectMeta{Name: "backup", Generation: 2, CreationTimestamp: ago(tc.age)}}
-			if tc.ready.Type = v1alpha1.ConditionReady; tc.ready.Status != "" {
+			tc.ready.Type = v1alpha1.ConditionReady
+			if tc.ready.Status != "" {
 				r.Status.Conditions = []metav1.Condition{tc.ready}
 			}
-			NewWithT(t).Expect(visit.judgeRule(r, tc.job, now)).To(tc.want)
+			NewWithT(t).Expect(doctor.ruleFindings(r, tc.feature, now)).To(tc.want)
 		})
 	}
 }
@@ -62,9 +63,9 @@ func TestRunsAreStuckWhenNothingOrOnlyAPersonWillEndThem(t *testing.T) {
 		age, deadline time.Duration
 		want          OmegaMatcher
 	}{
-		"young":               {v1alpha1.BeforeDelete, v1alpha1.PhaseRunning, time.Minute, time.Hour, nobody},
-		"passed":              {v1alpha1.BeforeDelete, v1alpha1.PhasePassed, 2 * time.Hour, -time.Hour, nobody},
-		"a refused request":   {v1alpha1.BeforeDelete, v1alpha1.PhaseRefused, 2 * time.Hour, -time.Hour, nobody},
+		"young":               {v1alpha1.BeforeDelete, v1alpha1.PhaseRunning, time.Minute, time.Hour, none},
+		"passed":              {v1alpha1.BeforeDelete, v1alpha1.PhasePassed, 2 * time.Hour, -time.Hour, none},
+		"a refused request":   {v1alpha1.BeforeDelete, v1alpha1.PhaseRefused, 2 * time.Hour, -time.Hour, none},
 		"a refused finalizer": {v1alpha1.Finalize, v1alpha1.PhaseRefused, time.Minute, time.Hour, finding(Warning, "stays held", "interlock retry run")},
 		"not taken up":        {v1alpha1.BeforeDelete, "", 5 * time.Minute, time.Hour, finding(Problem, "not been taken up in 5m", "operator")},
 		"overdue":             {v1alpha1.BeforeDelete, v1alpha1.PhaseRunning, time.Hour, -5 * time.Minute, finding(Problem, "5m past its deadline", "operator")},
@@ -79,25 +80,25 @@ func TestRunsAreStuckWhenNothingOrOnlyAPersonWillEndThem(t *testing.T) {
 					Conditions: []metav1.Condition{{Type: "backup", Status: "Unknown", Reason: "Waiting"}},
 				},
 			}
-			NewWithT(t).Expect(visit.judgeRun(run, now)).To(tc.want)
+			NewWithT(t).Expect(doctor.runFindings(run, now)).To(tc.want)
 		})
 	}
 }
 
-func TestHoldsAreStuckWhenTheirHolderIsGoneOrOld(t *testing.T) {
+func TestClaimsAreStuckWhenTheirHolderIsGoneOrOld(t *testing.T) {
 	for name, tc := range map[string]struct {
 		holder string
 		age    time.Duration
 		want   OmegaMatcher
 	}{
-		"a recent pause":         {"cli", time.Minute, nobody},
+		"a recent pause":         {"cli", time.Minute, none},
 		"an old pause":           {"cli", 5 * time.Hour, finding(Warning, "cli has held it for 5h", "`interlock resume app.example.com/root -n shop --holder cli`")},
 		"a holder with a quote":  {"a'; b", 5 * time.Hour, finding(Warning, "has held", `--holder 'a'\''; b'`)},
-		"a Pause that exists":    {"pause/freeze", 5 * time.Hour, nobody},
-		"a Pause that just went": {"pause/gone", time.Second, nobody},
+		"a Pause that exists":    {"pause/freeze", 5 * time.Hour, none},
+		"a Pause that just went": {"pause/gone", time.Second, none},
 		"a Pause that is gone":   {"pause/gone", time.Hour, finding(Problem, "no longer exists", "interlock disarm")},
 		"a Hook that is gone":    {"hook/gone", time.Hour, finding(Problem, "no longer exists", "interlock disarm")},
-		"a move under way":       {"move/abc", time.Minute, nobody},
+		"a move under way":       {"move/abc", time.Minute, none},
 		"an abandoned move":      {"move/abc", 5 * time.Hour, finding(Warning, "move/abc has held", "--rollback")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,7 +111,19 @@ func TestHoldsAreStuckWhenTheirHolderIsGoneOrOld(t *testing.T) {
 				g.Expect(claim.Take(o, profile.Setting{Path: []string{"spec", "paused"}, Value: true}, c)).Error().NotTo(HaveOccurred())
 				tree = append(tree, o)
 			}
-			g.Expect(visit.judgeHolds(tree, sets.New("pause/freeze"), now)).To(tc.want)
+			g.Expect(doctor.claimFindings(tree, sets.New("pause/freeze"), now)).To(tc.want)
 		})
+	}
+}
+
+func TestAnUnreadableRecordIsAProblemWithItsCure(t *testing.T) {
+	for record, want := range map[string]OmegaMatcher{
+		`{`:               finding(Problem, "annotation "+claim.Annotation+": it is damaged", "by hand"),
+		`{"version": 99}`: finding(Problem, "format version 99", "use a newer release"),
+	} {
+		o := &unstructured.Unstructured{}
+		o.SetLabels(map[string]string{claim.Label: ""})
+		o.SetAnnotations(map[string]string{claim.Annotation: record})
+		NewWithT(t).Expect(doctor.claimFindings([]*unstructured.Unstructured{o}, nil, now)).To(want)
 	}
 }

@@ -15,37 +15,37 @@ import (
 	"interlock.dev/interlock/internal/install"
 )
 
-// renewalPatience is the longest that a leader goes on without renewing its lease.
-const renewalPatience = 10 * time.Second
+// renewalTimeout is the longest that a leader goes on without renewing its lease.
+const renewalTimeout = 10 * time.Second
 
-func (e exam) checkOperator(ctx context.Context) (fine string, found []Finding, err error) {
-	if e.disarmed != "" {
-		found = append(found, Finding{State: Problem, Message: "Interlock was disarmed " + e.disarmed + ", and guards nothing", Cure: "`interlock rearm`"})
+func (d Doctor) checkOperator(ctx context.Context) (summary string, found []Finding, err error) {
+	if d.disarmed != "" {
+		found = append(found, Finding{State: Problem, Message: "Interlock was disarmed " + d.disarmed + ", and guards nothing", Cure: "`interlock rearm`"})
 	}
-	if e.operator.User == "" {
-		return "", append(found, Finding{State: Problem, Message: "no operator has started in this cluster", Cure: e.cureOperator()}), nil
+	if d.operator.User == "" {
+		return "", append(found, Finding{State: Problem, Message: "no operator has started in this cluster", Cure: d.cureOperator()}), nil
 	}
-	fine = "its jobs are " + cmp.Or(strings.Join(e.operator.Features, ", "), "none")
-	if !e.operator.LeaderElect {
-		return fine, found, nil
+	summary = "its jobs are " + cmp.Or(strings.Join(d.operator.Features, ", "), "none")
+	if !d.operator.LeaderElect {
+		return summary, found, nil
 	}
-	key := client.ObjectKey{Namespace: e.operator.Namespace, Name: install.ConfigurationName}
-	leader, err := e.leader(ctx, key)
+	key := client.ObjectKey{Namespace: d.operator.Namespace, Name: install.ConfigurationName}
+	leader, err := d.leader(ctx, key)
 	if leader == "" && err == nil {
 		found = append(found, Finding{
-			State: Problem, Object: "Lease " + key.String(), Cure: e.cureOperator(),
-			Message: fmt.Sprintf("no replica has renewed it in %s, so nothing that is held goes on", renewalPatience),
+			State: Problem, Object: "Lease " + key.String(), Cure: d.cureOperator(),
+			Message: fmt.Sprintf("no replica has renewed it in %s, so nothing that is held goes on", renewalTimeout),
 		})
 	}
-	return leader + " leads; " + fine, found, err
+	return leader + " leads; " + summary, found, err
 }
 
 // leader waits for a renewal, since our clock may differ from the leader's. It is empty if none comes.
-func (e exam) leader(ctx context.Context, key client.ObjectKey) (holder string, err error) {
+func (d Doctor) leader(ctx context.Context, key client.ObjectKey) (holder string, err error) {
 	var first *string
-	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, renewalPatience, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, renewalTimeout, true, func(context.Context) (bool, error) {
 		var lease coordinationv1.Lease
-		if err := e.Client.Get(ctx, key, &lease); client.IgnoreNotFound(err) != nil {
+		if err := d.Client.Get(ctx, key, &lease); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("reading Lease %s: %w", key, err)
 		}
 		if first == nil {

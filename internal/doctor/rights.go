@@ -25,7 +25,7 @@ func (r right) String() string {
 	return s
 }
 
-// needs has some rights of each role and job. Those to the user's kinds show in the Ready conditions.
+// needs samples the rights of each role and feature. Missing rights to users' kinds show in the Ready conditions instead.
 func needs(o install.Operator) []right {
 	rights := []right{
 		{verb: "watch", resource: "profiles.interlock.dev"},
@@ -37,11 +37,11 @@ func needs(o install.Operator) []right {
 	if o.LeaderElect {
 		rights = append(rights, right{verb: "update", resource: "leases.coordination.k8s.io", namespace: o.Namespace, name: install.ConfigurationName})
 	}
-	for _, job := range o.Features {
+	for _, feature := range o.Features {
 		resources := map[string][]string{
 			"hooks": {"hooks", "hookruns"}, "pause": {"pauses"}, "report": {"profiles"},
 			"reconcilers": {"reconcilers"}, "machines": {"interlockmachines", "machinedrivers"},
-		}[job]
+		}[feature]
 		for _, resource := range resources {
 			resource += ".interlock.dev"
 			rights = append(rights, right{verb: "list", resource: resource}, right{verb: "update", resource: resource, subresource: "status"})
@@ -50,49 +50,49 @@ func needs(o install.Operator) []right {
 	return rights
 }
 
-// excesses are rights that make the operator's account as good as an administrator's.
-var excesses = []right{
+// adminRights are rights that make the operator's account as good as an administrator's.
+var adminRights = []right{
 	{verb: "get", resource: "secrets"},
 	{verb: "list", resource: "secrets"},
 	{verb: "create", resource: "clusterrolebindings.rbac.authorization.k8s.io"},
 }
 
-func (e exam) checkRights(ctx context.Context) (fine string, found []Finding, err error) {
-	namespace, _, err := serviceaccount.SplitUsername(e.operator.User)
+func (d Doctor) checkRights(ctx context.Context) (summary string, found []Finding, err error) {
+	namespace, _, err := serviceaccount.SplitUsername(d.operator.User)
 	if err != nil {
 		return "not checked: only a service account's groups can be known", nil, nil
 	}
-	whose := authorizationv1.SubjectAccessReviewSpec{User: e.operator.User, Groups: append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated)}
-	lacking, err := e.answered(ctx, whose, needs(e.operator), false)
+	subject := authorizationv1.SubjectAccessReviewSpec{User: d.operator.User, Groups: append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated)}
+	lacking, err := d.rightsWhere(ctx, subject, needs(d.operator), false)
 	if err != nil {
 		return "", nil, err
 	}
 	if lacking != "" {
 		found = append(found, Finding{
-			State: Problem, Object: e.operator.User, Message: "it may not " + lacking,
+			State: Problem, Object: d.operator.User, Message: "it may not " + lacking,
 			Cure: "put its roles and bindings back with `helm upgrade`, or by applying rbac.yaml",
 		})
 	}
-	excess, err := e.answered(ctx, whose, excesses, true)
+	excess, err := d.rightsWhere(ctx, subject, adminRights, true)
 	if excess != "" {
 		found = append(found, Finding{
-			State: Warning, Object: e.operator.User, Message: "in the whole cluster it may " + excess,
+			State: Warning, Object: d.operator.User, Message: "in the whole cluster it may " + excess,
 			Cure: "take that from the ClusterRoles that are bound or aggregated to it, unless a Hook or Reconciler needs it",
 		})
 	}
-	return e.operator.User + " has what its jobs need", found, err
+	return d.operator.User + " has what its jobs need", found, err
 }
 
-// answered names the rights for which the API server's answer is allowed.
-func (e exam) answered(ctx context.Context, whose authorizationv1.SubjectAccessReviewSpec, rights []right, allowed bool) (string, error) {
+// rightsWhere names the rights that the operator has, or with allowed false, those that it lacks.
+func (d Doctor) rightsWhere(ctx context.Context, subject authorizationv1.SubjectAccessReviewSpec, rights []right, allowed bool) (string, error) {
 	var names []string
 	for _, r := range rights {
 		resource := schema.ParseGroupResource(r.resource)
-		review := &authorizationv1.SubjectAccessReview{Spec: whose}
+		review := &authorizationv1.SubjectAccessReview{Spec: subject}
 		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 			Verb: r.verb, Group: resource.Group, Resource: resource.Resource, Subresource: r.subresource, Namespace: r.namespace, Name: r.name,
 		}
-		if err := e.Client.Create(ctx, review); err != nil {
+		if err := d.Client.Create(ctx, review); err != nil {
 			return "", fmt.Errorf("asking for the operator's rights: %w", err)
 		}
 		if review.Status.Allowed == allowed {

@@ -15,10 +15,10 @@ import (
 	"interlock.dev/interlock/internal/condition"
 )
 
-// slack is ample time for an operator that works to do what is due, and allows for clocks that differ.
-const slack = time.Minute
+// gracePeriod is how late a working operator may be, with room for clock skew.
+const gracePeriod = time.Minute
 
-// rule is what an administrator's kinds have in common.
+// rule is the fields that Hook, Pause, Profile, Reconciler and MachineDriver share.
 type rule struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Kind              string `json:"kind"`
@@ -27,30 +27,30 @@ type rule struct {
 	} `json:"status"`
 }
 
-func (e exam) checkRules(ctx context.Context) (fine string, found []Finding, err error) {
+func (d Doctor) checkRules(ctx context.Context) (summary string, found []Finding, err error) {
 	total := 0
-	for _, k := range []struct{ kind, job string }{
+	for _, k := range []struct{ kind, feature string }{
 		{"Hook", "hooks"}, {"Pause", "pause"}, {"Profile", "report"}, {"Reconciler", "reconcilers"}, {"MachineDriver", "machines"},
 	} {
-		if k.kind == "Profile" && !e.does(k.job) {
-			continue // they then have no condition, and still teach the other jobs
+		if k.kind == "Profile" && !d.enabled(k.feature) {
+			continue // without this feature Profiles have no condition, but the other features still use them
 		}
-		rules, err := e.rules(ctx, k.kind)
+		rules, err := d.rules(ctx, k.kind)
 		if err != nil {
 			return "", found, err
 		}
 		for _, r := range rules {
-			found = append(found, e.judgeRule(r, k.job, time.Now())...)
+			found = append(found, d.ruleFindings(r, k.feature, time.Now())...)
 		}
 		total += len(rules)
 	}
 	return fmt.Sprintf("none of %d Hooks, Pauses, Profiles, Reconcilers and MachineDrivers has a problem of its own", total), found, nil
 }
 
-func (e exam) rules(ctx context.Context, kind string) ([]rule, error) {
+func (d Doctor) rules(ctx context.Context, kind string) ([]rule, error) {
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-	if err := e.Client.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+	if err := d.Client.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("listing each %s: %w", kind, err)
 	}
 	rules := make([]rule, len(list.Items))
@@ -62,23 +62,24 @@ func (e exam) rules(ctx context.Context, kind string) ([]rule, error) {
 	return rules, nil
 }
 
-func (e exam) judgeRule(r rule, job string, now time.Time) []Finding {
-	f := Finding{State: Problem, Object: r.Kind + " " + r.Name, Cure: e.cureOperator()}
+func (d Doctor) ruleFindings(r rule, feature string, now time.Time) []Finding {
+	f := Finding{State: Problem, Object: r.Kind + " " + r.Name, Cure: d.cureOperator()}
 	switch ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); {
-	case e.operator.User != "" && !e.does(job):
-		f.Message, f.Cure = "the job "+job+" is off, so it does nothing", "switch the job on in the chart's values or in --jobs, or delete it"
-	case ready == nil && now.Sub(r.CreationTimestamp.Time) > slack:
+	case d.operator.User != "" && !d.enabled(feature):
+		f.Message, f.Cure = "the job "+feature+" is off, so it does nothing", "switch the job on in the chart's values or in --jobs, or delete it"
+	case ready == nil && now.Sub(r.CreationTimestamp.Time) > gracePeriod:
 		f.Message = "the operator has never looked at it"
 	case ready == nil || ready.ObservedGeneration < r.Generation:
 		f.State, f.Message, f.Cure = Warning, "the operator has not seen its last change yet", "look again; if it stays so, "+f.Cure
-	case ready.Status == metav1.ConditionTrue, ready.Reason == condition.ReasonPausing, ready.Reason == condition.ReasonDisarmed && e.disarmed != "":
+	case ready.Status == metav1.ConditionTrue, ready.Reason == condition.ReasonPausing, ready.Reason == condition.ReasonDisarmed && d.disarmed != "":
 		return nil
 	case ready.Reason == condition.ReasonExpired:
 		f.State, f.Message, f.Cure = Warning, ready.Message, "delete it"
 	default:
 		// A condition's message is its cause, a semicolon, and its cure.
 		cause, cure, found := strings.Cut(ready.Message, "; ")
-		if f.Message, f.Cure = ready.Reason+": "+cause, cure; !found {
+		f.Message, f.Cure = ready.Reason+": "+cause, cure
+		if !found {
 			f.Cure = fmt.Sprintf("correct it: `kubectl edit %s.%s %s`", strings.ToLower(r.Kind), v1alpha1.GroupVersion.Group, r.Name)
 		}
 	}

@@ -29,3 +29,6 @@ func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Gr
 func (id ID) String() string {
 	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
 }
+
+// Ref is how a table or a command line names an object: "deployment.apps/web".
+func (id ID) Ref() string { return strings.ToLower(id.GroupKind().String()) + "/" + id.Name }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/demo"
@@ -27,7 +24,7 @@ func Demo(a *cmdutil.App) *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: onLocalCluster(func(ctx context.Context, _ []string) error {
-			return demo.Play(ctx, clusterAPI, a.Out, a.ErrOut)
+			return demo.Run(ctx, clusterAPI, a.Out, a.ErrOut)
 		}),
 	}
 	cmd.Flags().BoolVar(&clusterAPI, "cluster-api", false, "Show Cluster API waiting for Hooks instead. It is built from source, so this needs Go and a clone of Interlock")
@@ -53,12 +50,10 @@ func Sandbox(a *cmdutil.App) *cobra.Command {
 	}
 }
 
-// onLocalCluster is action for a command that starts its own cluster, where advice about the kubeconfig would mislead.
+// onLocalCluster is cmdutil.Action for a command that starts its own cluster, where advice about the kubeconfig would mislead.
 func onLocalCluster(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return cmdutil.Action(func(ctx context.Context, args []string) error {
-		// The libraries log errors that they also return, or retry.
-		klog.SetLogger(logr.Discard())
-		log.SetLogger(logr.Discard())
+		cmdutil.SilenceLibraries()
 		if err := run(ctx, args); err != nil {
 			return cmdutil.WithCode(cmdutil.ExitFailed, err)
 		}

@@ -42,7 +42,7 @@ and a machine that is deleted before rearm leaves its instance behind.`,
 				return err
 			}
 			if ask {
-				if err := a.Confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? All that it has paused is resumed, and no Hook will guard anything until rearm.", c.Host)); err != nil {
+				if err := a.Confirm(ctx, fmt.Sprintf("Disarm Interlock at %s? All that it has paused is resumed, and no Hook will guard anything until rearm.", c.Config.Host)); err != nil {
 					return err
 				}
 			}
@@ -69,12 +69,8 @@ func Rearm(a *cmdutil.App) *cobra.Command {
 }
 
 func runDisarm(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, dry cmdutil.DryRun, uninstalling bool) error {
-	objects, err := c.Objects()
-	if err != nil {
-		return err
-	}
 	d := disarm.Disarmer{
-		Live: c, Config: c.Config, Objects: objects, DryRun: bool(dry), Uninstalling: uninstalling,
+		Live: c, Config: c.Config, Objects: c.Objects, DryRun: bool(dry), Uninstalling: uninstalling,
 		Changed: func(line string) { a.Resultf("%s%s", line, dry.Suffix()) },
 		Kept:    func(line string) { a.Resultf("%s", line) },
 		Warn:    func(line string) { a.Warnf("%s", line) },

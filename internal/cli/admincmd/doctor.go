@@ -7,20 +7,18 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/doctor"
-	"interlock.dev/interlock/internal/install"
 )
 
-// shownFindings is how many of one check a person gets to see.
+// shownFindings limits the lines of text for each check and state. -o json has all.
 const shownFindings = 10
 
 func Doctor(a *cmdutil.App) *cobra.Command {
 	var (
-		patience time.Duration
-		output   cmdutil.Format
+		olderThan time.Duration
+		output    cmdutil.Format
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -32,32 +30,27 @@ It exits 1 if it finds a Problem, and 4 if it may not make a check. Warnings exi
 		Example:           a.Examples("doctor", "doctor --older-than 24h -o json"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              cmdutil.Action(func(ctx context.Context, _ []string) error { return runDoctor(ctx, a, patience, output) }),
+		RunE:              cmdutil.Action(func(ctx context.Context, _ []string) error { return runDoctor(ctx, a, olderThan, output) }),
 	}
 	output.AddFlag(cmd)
-	cmd.Flags().DurationVar(&patience, "older-than", time.Hour, "Warn of runs, moves and the holds of pause that have lasted longer")
+	cmd.Flags().DurationVar(&olderThan, "older-than", time.Hour, "Warn of runs, moves and the holds of pause that have lasted longer")
 	return cmd
 }
 
-func runDoctor(ctx context.Context, a *cmdutil.App, patience time.Duration, output cmdutil.Format) error {
-	if patience < 0 {
+func runDoctor(ctx context.Context, a *cmdutil.App, olderThan time.Duration, output cmdutil.Format) error {
+	if olderThan < 0 {
 		return cmdutil.Usagef("--older-than cannot be negative")
 	}
 	c, err := a.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	d := doctor.Doctor{Client: c, Patience: patience}
-	if d.User, err = c.User(ctx); err != nil {
+	user, err := c.User(ctx)
+	if err != nil {
 		return err
 	}
-	if d.Objects, err = c.Objects(); err != nil {
-		return err
-	}
-	findings, err := d.Examine(ctx)
-	if apierrors.IsNotFound(err) {
-		return install.ErrNotInstalled
-	} else if err != nil {
+	findings, err := doctor.Doctor{Client: c, Objects: c.Objects, User: user, OlderThan: olderThan}.Check(ctx)
+	if err != nil {
 		return err
 	}
 	if output != cmdutil.FormatText {
@@ -87,7 +80,8 @@ func runDoctor(ctx context.Context, a *cmdutil.App, patience time.Duration, outp
 func printFindings(a *cmdutil.App, findings []doctor.Finding) {
 	seen, hidden := map[string]int{}, 0
 	for _, f := range findings {
-		if seen[f.Check+string(f.State)]++; seen[f.Check+string(f.State)] > shownFindings {
+		seen[f.Check+string(f.State)]++
+		if seen[f.Check+string(f.State)] > shownFindings {
 			hidden++
 			continue
 		}

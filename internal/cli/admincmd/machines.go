@@ -3,9 +3,6 @@ package admincmd
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/machines"
 )
 
@@ -113,17 +111,14 @@ func loadKubeconfig(path string) (*rest.Config, error) {
 }
 
 func printMachines(a *cmdutil.App, items []machines.Item, allNamespaces bool) error {
-	t, first := cmdutil.NewTable(a.Out), 1
-	if allNamespaces {
-		first = 0
-	}
-	t.Row([]string{"NAMESPACE", "CLUSTER", "MACHINE", "GROUP", "NODE", "STATE", "PROVIDER ID", "MESSAGE"}[first:]...)
+	t := cmdutil.NewTable(a.Out).HideFirst(1, !allNamespaces)
+	t.Row("NAMESPACE", "CLUSTER", "MACHINE", "GROUP", "NODE", "STATE", "PROVIDER ID", "MESSAGE")
 	for _, i := range items {
 		name := i.Machine
 		if name != "" {
-			name = strings.ToLower(i.Kind) + "/" + name
+			name = kube.ID{Kind: i.Kind, Name: name}.Ref()
 		}
-		t.Row([]string{i.Namespace, i.Cluster, name, i.Group, i.Node, string(i.State), i.ProviderID, i.Message}[first:]...)
+		t.Row(i.Namespace, i.Cluster, name, i.Group, i.Node, string(i.State), i.ProviderID, i.Message)
 	}
 	return t.Flush()
 }
@@ -156,9 +151,5 @@ func brokenLinks(items []machines.Item) error {
 	if len(counts) == 0 {
 		return nil
 	}
-	var parts []string
-	for _, state := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-	}
-	return fmt.Errorf("some links are broken: %s", strings.Join(parts, ", "))
+	return fmt.Errorf("some links are broken: %s", cmdutil.CountStates(counts))
 }

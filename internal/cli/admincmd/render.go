@@ -41,7 +41,7 @@ func runRender(ctx context.Context, a *cmdutil.App, s cmdutil.Selection, output 
 	if len(s.Files) == 0 || len(args) > 0 {
 		return cmdutil.Usagef("give a Reconciler and a parent, each file with --filename")
 	}
-	objects, err := cmdutil.ReadInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.ReadManifests(s) })
+	objects, err := a.ReadFiles(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func runRender(ctx context.Context, a *cmdutil.App, s cmdutil.Selection, output 
 	return nil
 }
 
-// printRendering has the status in comments, so that kubectl takes the rest.
+// printRendering prints the status as comments, so that the output can be piped to kubectl apply.
 func printRendering(a *cmdutil.App, r reconciler.Rendering) error {
 	status, err := yaml.Marshal(map[string]any{"status": r.Parent.Object["status"]})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 // App is what all commands share.
 type App struct {
 	genericiooptions.IOStreams
-	// Name is how the user calls us, for the commands that we suggest.
+	// Name is "interlock" or "kubectl interlock", for the commands that messages suggest.
 	Name       string
 	Connection *genericclioptions.ConfigFlags
 }

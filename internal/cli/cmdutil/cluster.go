@@ -23,11 +23,15 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
+// FieldOwner is the field manager of every write.
+const FieldOwner = "interlock-cli"
+
 // Cluster is a connection, as kubectl would make it from the same flags.
 type Cluster struct {
 	client.WithWatch
-	Config *rest.Config
-	Host   string
+	// Objects reaches kinds that are named at run time.
+	Objects *kube.Client
+	Config  *rest.Config
 	// Namespace is that of -n, or else of the kubeconfig's context.
 	Namespace         string
 	namespaceFromFlag bool
@@ -41,10 +45,7 @@ func (a *App) AddConnectionFlags(root *cobra.Command) {
 
 // Connect sends no request. Every later one ends when ctx does.
 func (a *App) Connect(ctx context.Context) (*Cluster, error) {
-	// The libraries log errors that they also return.
-	klog.SetLogger(logr.Discard())
-	log.SetLogger(logr.Discard())
-
+	SilenceLibraries()
 	a.Connection.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		config.QPS = -1 // the API server has its own fairness
 		config.WarningHandlerWithContext = &serverWarnings{app: a}
@@ -59,14 +60,28 @@ func (a *App) Connect(ctx context.Context) (*Cluster, error) {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	c := &Cluster{Config: config, Host: config.Host}
-	if c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: "interlock-cli"}); err != nil {
+	live, err := client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: FieldOwner})
+	if err != nil {
 		return nil, Usagef("using the kubeconfig: %w", err)
 	}
-	if c.Namespace, c.namespaceFromFlag, err = a.Connection.ToRawKubeConfigLoader().Namespace(); err != nil {
+	namespace, fromFlag, err := a.Connection.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
 		return nil, Usagef("reading the kubeconfig: %w", err)
 	}
-	return c, nil
+	quiet := rest.CopyConfig(config)
+	quiet.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
+	httpClient, err := rest.HTTPClientFor(quiet)
+	if err != nil {
+		return nil, Usagef("using the kubeconfig: %w", err)
+	}
+	objects, err := kube.NewClient(quiet, httpClient)
+	return &Cluster{live, objects, config, namespace, fromFlag}, err
+}
+
+// SilenceLibraries stops Kubernetes' libraries from logging errors that they also return, or retry.
+func SilenceLibraries() {
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
 }
 
 func (a *App) RESTConfig() (*rest.Config, error) {
@@ -89,17 +104,6 @@ func (a *App) namesServer(server string) bool {
 		}
 	}
 	return *a.Connection.APIServer != ""
-}
-
-// Objects reaches kinds that are named at run time.
-func (c *Cluster) Objects() (*kube.Client, error) {
-	config := rest.CopyConfig(c.Config)
-	config.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, Usagef("using the kubeconfig: %w", err)
-	}
-	return kube.NewClient(config, httpClient)
 }
 
 // User is the name under which the API server knows us.

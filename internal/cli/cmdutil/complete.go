@@ -20,7 +20,7 @@ func CompleteFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, complete)) // fails only if there is no such flag
 }
 
-// FromCluster offers what list finds. Completion has no way to show an error, so then it offers nothing.
+// FromCluster offers the words that list returns. A shell cannot show an error, so after one it offers nothing.
 func (a *App) FromCluster(cmd *cobra.Command, prefix string, list func(context.Context, *Cluster) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
@@ -45,11 +45,10 @@ func (a *App) CompleteContexts(_ *cobra.Command, _ []string, prefix string) ([]s
 // CompleteTypes offers the cluster's types for the first argument.
 func (a *App) CompleteTypes(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	return a.FromCluster(cmd, prefix, func(ctx context.Context, c *Cluster) (words []string) {
-		client, err := c.Objects()
-		if err != nil || len(args) > 0 {
+		if len(args) > 0 {
 			return nil
 		}
-		resources, _, _ := client.All(ctx)
+		resources, _, _ := c.Objects.All(ctx)
 		for _, r := range resources {
 			if slices.Contains(r.Verbs, "list") {
 				words = append(words, r.GroupResource().String())

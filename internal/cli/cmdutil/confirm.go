@@ -21,7 +21,7 @@ func (c *Consent) AddFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP((*bool)(c), "yes", "y", false, "Do not ask first")
 }
 
-// CanConfirm is checked with the flags, so that a script that forgot --yes learns it at once.
+// CanConfirm fails without a terminal. Call it before any work, so that a script that forgot --yes fails at once.
 func (a *App) CanConfirm() error {
 	if in, ok := a.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
 		return Usagef("there is no terminal to ask on; pass --yes to go ahead")

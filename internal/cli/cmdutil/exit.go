@@ -81,7 +81,7 @@ func (a *App) Exit(cmd *cobra.Command, err error) int {
 	return code
 }
 
-// Classify gives err its exit code, and words the errors that any request can meet.
+// Classify gives err its exit code, and adds advice to the errors that any request can meet.
 func Classify(err error) ExitError {
 	if exit, ok := errors.AsType[ExitError](err); ok {
 		return ExitError{exit.Code, err}

@@ -6,20 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/liggitt/tabwriter"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
 )
 
-// Lines and table cells all go through text.Line here, and excerpts through visible,
-// so that no text from a cluster can steer a terminal.
+// Lines and table cells all go through text.Line, so that text from a cluster cannot send control codes to a terminal.
 
 // Resultf prints one line of the command's result.
 func (a *App) Resultf(format string, args ...any) {
@@ -36,16 +40,27 @@ func (a *App) Warnf(format string, args ...any) {
 }
 
 // Table aligns columns as kubectl does. They keep their widths from one Flush to the next.
-type Table struct{ *tabwriter.Writer }
+type Table struct {
+	*tabwriter.Writer
+	hidden int
+}
 
-func NewTable(out io.Writer) Table { return Table{printers.GetNewTabWriter(out)} }
+func NewTable(out io.Writer) Table { return Table{Writer: printers.GetNewTabWriter(out)} }
+
+// HideFirst leaves out the first n columns if hide is true.
+func (t Table) HideFirst(n int, hide bool) Table {
+	if hide {
+		t.hidden = n
+	}
+	return t
+}
 
 func (t Table) Row(cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
 		clean[i] = cmp.Or(text.Line(cell), "-")
 	}
-	fmt.Fprintln(t, strings.Join(clean, "\t"))
+	fmt.Fprintln(t, strings.Join(clean[t.hidden:], "\t"))
 }
 
 // Relative says how far t is from now: "in 9m", "3s ago", or nothing if t is zero.
@@ -79,10 +94,27 @@ func (f *Format) Type() string   { return "format" }
 func (f *Format) String() string { return string(*f) }
 
 func (f *Format) Set(value string) error {
-	if *f = Format(value); *f != FormatJSON && *f != FormatYAML {
+	*f = Format(value)
+	if *f != FormatJSON && *f != FormatYAML {
 		return errors.New("must be json or yaml")
 	}
 	return nil
+}
+
+// Object is the first fields of an item of -o json.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+func ObjectOf(o *unstructured.Unstructured) Object {
+	return Object{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+}
+
+func (o Object) ID() kube.ID {
+	return kube.ID{Group: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
 // PrintItems prints {"items": [...]}, the form of every result that is a list.
@@ -111,4 +143,13 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// CountStates gives "2 Confirmed, 1 Unsupported".
+func CountStates[S ~string](counts map[S]int) string {
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+	}
+	return strings.Join(parts, ", ")
 }

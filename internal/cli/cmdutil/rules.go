@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
 )
@@ -23,12 +22,12 @@ func (a *App) ReadRules(ctx context.Context, files RuleFiles, s Selection) ([]*p
 	if slices.Contains(files, "-") && slices.Contains(s.Files, "-") {
 		return nil, Usagef("--rules and --filename cannot both read standard input")
 	}
-	return ReadInput(ctx, func() ([]*profile.Profile, error) { return readiness.ReadRules(files, a.In) })
+	return readInput(ctx, func() ([]*profile.Profile, error) { return readiness.ReadRules(files, a.In) })
 }
 
 // Profiles returns rules, the cluster's Profiles and the catalogue. It only warns if the user may not list Profiles.
-func (a *App) Profiles(ctx context.Context, client *kube.Client, rules []*profile.Profile) (*profile.Set, error) {
-	inCluster, err := profile.List(ctx, client)
+func (a *App) Profiles(ctx context.Context, c *Cluster, rules []*profile.Profile) (*profile.Set, error) {
+	inCluster, err := profile.List(ctx, c.Objects)
 	if errors.Is(err, profile.ErrForbidden) {
 		a.Warnf("%v", err)
 		err = nil

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
@@ -22,7 +21,10 @@ import (
 	"interlock.dev/interlock/internal/kube/manifest"
 )
 
-// Selection is kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.
+// ErrNoMatch means that a selection is empty.
+var ErrNoMatch = errors.New("no object matches")
+
+// Selection has the flags for kubectl's ways to name objects: TYPE/NAME, TYPE NAME, TYPE -l and -f.
 type Selection struct {
 	Files         []string
 	Recursive     bool
@@ -62,8 +64,8 @@ func (s *Selection) Validate(args []string) error {
 	return nil
 }
 
-// ReadManifests returns the objects in the files, in order.
-func (a *App) ReadManifests(s Selection) ([]*unstructured.Unstructured, error) {
+// readManifests returns the objects in the files, in order.
+func (a *App) readManifests(s Selection) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, path := range s.Files {
 		files, err := manifest.ReadPath(path, s.Recursive, a.In)
@@ -74,7 +76,7 @@ func (a *App) ReadManifests(s Selection) ([]*unstructured.Unstructured, error) {
 		for _, file := range files {
 			all = append(all, file.Objects...)
 		}
-		// Among other input, nobody would notice that the command which was to fill it has failed.
+		// An empty file often means that the command which wrote it failed. Among other files, that would go unnoticed.
 		if len(all) == before && len(s.Files) > 1 {
 			return nil, Usagef("--filename %s has no objects; check what wrote it, or leave it out", path)
 		}
@@ -82,23 +84,23 @@ func (a *App) ReadManifests(s Selection) ([]*unstructured.Unstructured, error) {
 	return all, nil
 }
 
-// Resolve returns the kind, namespace and name of each selected object.
-// Only a selector needs a right to the objects, or needs them to exist.
+// Resolve finds the selected objects. It reads them only for a selector, so a named object need not exist or be readable.
 func (a *App) Resolve(c *Cluster, s Selection, args []string) ([]*resource.Info, error) {
 	builder := resource.NewBuilder(a.Connection).Unstructured()
 	if len(s.Files) > 0 {
-		manifests, err := a.ReadManifests(s)
+		manifests, err := a.readManifests(s)
 		if err != nil {
 			return nil, err
 		}
-		// Every command reads files alike, so the builder gets only the result.
+		// The builder gets the objects and not the paths, so that all commands read files in the same way.
 		var stream bytes.Buffer
 		for _, m := range manifests {
 			if err := json.NewEncoder(&stream).Encode(m.Object); err != nil {
 				return nil, err
 			}
 		}
-		if builder.Stream(&stream, strings.Join(s.Files, ", ")); c.namespaceFromFlag {
+		builder.Stream(&stream, strings.Join(s.Files, ", "))
+		if c.namespaceFromFlag {
 			builder.RequireNamespace()
 		}
 	}
@@ -120,37 +122,38 @@ func (a *App) Resolve(c *Cluster, s Selection, args []string) ([]*resource.Info,
 	return infos, nil
 }
 
-// Roots are the selected objects, of which there must be one.
+// Roots names the selected objects. It fails if there are none.
 func (a *App) Roots(c *Cluster, s Selection, args []string) (roots []kube.ID, err error) {
 	infos, err := a.Resolve(c, s, args)
 	if err != nil {
 		return nil, err
 	}
 	if len(infos) == 0 {
-		return nil, errors.New("no object matches")
+		return nil, ErrNoMatch
 	}
 	for _, info := range infos {
-		kind := info.Mapping.GroupVersionKind
-		id := kube.ID{Group: kind.Group, Kind: kind.Kind, Name: info.Name}
-		if info.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-			id.Namespace = info.Namespace
-		}
-		roots = append(roots, id)
+		roots = append(roots, IDOf(info))
 	}
 	return roots, nil
 }
 
-// ResourcesOf returns those that types name, each once, or else all.
-func (a *App) ResourcesOf(ctx context.Context, client *kube.Client, types []string) (resources []kube.Resource, err error) {
+// IDOf names an object that Resolve found.
+func IDOf(info *resource.Info) kube.ID {
+	kind := info.Mapping.GroupVersionKind
+	return kube.ID{Group: kind.Group, Kind: kind.Kind, Namespace: info.Namespace, Name: info.Name}
+}
+
+// ResourcesOf returns the resources that types name, each once. With no types it returns all.
+func (a *App) ResourcesOf(ctx context.Context, c *Cluster, types []string) (resources []kube.Resource, err error) {
 	if len(types) == 0 {
-		all, failed, err := client.All(ctx)
+		all, failed, err := c.Objects.All(ctx)
 		for _, group := range slices.Sorted(maps.Keys(failed)) {
 			a.Warnf("the kinds of API group %s are left out, since it cannot be discovered: %v", group, failed[group])
 		}
 		return all, err
 	}
 	for word := range strings.SplitSeq(strings.Join(types, ","), ",") {
-		found, err := client.Lookup(ctx, word)
+		found, err := c.Objects.Lookup(ctx, word)
 		if errors.Is(err, kube.ErrNoSuchKind) {
 			return nil, Usagef("%w; `kubectl api-resources` lists the types", err)
 		} else if err != nil {
@@ -165,8 +168,8 @@ func (a *App) ResourcesOf(ctx context.Context, client *kube.Client, types []stri
 	return resources, nil
 }
 
-// ReadInput gives up when ctx ends, which a read from a pipe would not. Any other error is the input's.
-func ReadInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
+// readInput stops waiting for read when ctx ends, since a read from a pipe can block forever. An error of read is a usage error.
+func readInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var value, none T
 	done := make(chan error, 1)
 	go func() {
@@ -183,4 +186,9 @@ func ReadInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
 		}
 		return value, nil
 	}
+}
+
+// ReadFiles returns the objects in the files of --filename, in order.
+func (a *App) ReadFiles(ctx context.Context, s Selection) ([]*unstructured.Unstructured, error) {
+	return readInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.readManifests(s) })
 }

@@ -14,7 +14,7 @@ import (
 // stateTable prints items, each with its children below it.
 type stateTable struct {
 	Table
-	namespaces, explain bool
+	explain bool
 }
 
 // PrintStates adds a column of namespaces if it is asked to, or the items are in several.
@@ -22,7 +22,7 @@ func PrintStates(out io.Writer, items []wait.Item, namespaces, explain bool) err
 	if len(items) == 0 {
 		return nil
 	}
-	t := stateTable{NewTable(out), namespaces || SpansNamespaces(items), explain}
+	t := stateTable{NewTable(out).HideFirst(1, !namespaces && !SpansNamespaces(items)), explain}
 	t.line("NAMESPACE", "", "OBJECT", "STATE", "MESSAGE")
 	for _, item := range items {
 		t.add(item, "", "")
@@ -66,16 +66,13 @@ func (t stateTable) add(item wait.Item, branch, trunk string) {
 	}
 }
 
-// line is like row, but keeps the drawing's spaces, and leaves empty cells empty.
+// line is like Row, but keeps the spaces of the tree's lines, and leaves empty cells empty.
 func (t stateTable) line(namespace, drawing, object, state, message string) {
 	cells := []string{text.Line(namespace), drawing + text.Line(object), state, text.Line(message)}
-	if !t.namespaces {
-		cells = cells[1:]
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
+	fmt.Fprintln(t, strings.Join(cells[t.hidden:], "\t"))
 }
 
-// StateOf marks a failure that does not end a wait.
+// StateOf adds "?" to a failure that may still recover, and so does not end a wait.
 func StateOf(item wait.Item) string {
 	if item.Tentative {
 		return string(item.State) + "?"

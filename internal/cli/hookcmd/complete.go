@@ -35,15 +35,11 @@ func completeRuns(a *cmdutil.App, wanted func(*v1alpha1.HookRun) bool) cobra.Com
 					words = append(words, cobra.CompletionWithDesc(run.Name, text.Line(object.String())))
 				case kind.IsRun():
 					words = append(words, typ+"/"+run.Name)
-				case kind.GroupKind == object.GroupKind:
+				case kind.GroupKind() == object.GroupKind():
 					words = append(words, typ+"/"+text.Line(object.Name))
 				}
 			}
 			return words
 		})
 	}
-}
-
-func completeHooks(a *cmdutil.App) cobra.CompletionFunc {
-	return a.CompleteNames(v1alpha1.GroupVersion.WithKind("HookList"))
 }

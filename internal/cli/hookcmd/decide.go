@@ -21,10 +21,10 @@ import (
 // maxReason is the API's limit on a Decision's reason.
 const maxReason = 1024
 
-// confirmWithin is how long the operator has to say that a decision came too late, before the command reports it as made.
-const confirmWithin = 3 * time.Second
+// confirmTimeout is how long to wait for the operator to accept a decision or cancel the run. After it, the decision counts as made.
+const confirmTimeout = 3 * time.Second
 
-// verb is all that sets the four deciding commands apart.
+// verb is what differs between approve, deny, skip and retry.
 type verb struct {
 	action      v1alpha1.Action
 	past, short string
@@ -32,20 +32,14 @@ type verb struct {
 	needs string
 }
 
-func Approve(a *cmdutil.App) *cobra.Command {
-	return decideCommand(a, verb{v1alpha1.ActionApprove, "approved", "Give the approval that a run waits for", "approve"})
-}
-
-func Deny(a *cmdutil.App) *cobra.Command {
-	return decideCommand(a, verb{v1alpha1.ActionDeny, "denied", "Refuse a run that is still running", "approve"})
-}
-
-func Skip(a *cmdutil.App) *cobra.Command {
-	return decideCommand(a, verb{v1alpha1.ActionSkip, "skipped", "Pass a hook that has not finished, or has refused", "skip (or approve, for an approval that needs one person)"})
-}
-
-func Retry(a *cmdutil.App) *cobra.Command {
-	return decideCommand(a, verb{v1alpha1.ActionRetry, "retried", "Start a hook that has refused again", "approve"})
+// Decisions returns the commands approve, deny, skip and retry.
+func Decisions(a *cmdutil.App) []*cobra.Command {
+	return []*cobra.Command{
+		decideCommand(a, verb{v1alpha1.ActionApprove, "approved", "Give the approval that a run waits for", "approve"}),
+		decideCommand(a, verb{v1alpha1.ActionDeny, "denied", "Refuse a run that is still running", "approve"}),
+		decideCommand(a, verb{v1alpha1.ActionSkip, "skipped", "Pass a hook that has not finished, or has refused", "skip (or approve, for an approval that needs one person)"}),
+		decideCommand(a, verb{v1alpha1.ActionRetry, "retried", "Start a hook that has refused again", "approve"}),
+	}
 }
 
 func (v verb) String() string { return strings.ToLower(string(v.action)) }
@@ -80,7 +74,7 @@ On the Hook, in the object's namespace, you need the verb ` + v.needs + ".",
 	o.output.AddFlag(cmd)
 	cmd.Flags().StringVar(&o.hook, "hook", "", "The hook to "+name+", if more than one could be meant")
 	cmd.Flags().StringVar(&o.reason, "reason", "", "Why; it is recorded, and shown to the requester")
-	cmdutil.CompleteFlag(cmd, "hook", completeHooks(a))
+	cmdutil.CompleteFlag(cmd, "hook", a.CompleteNames(v1alpha1.GroupVersion.WithKind("HookList")))
 	return cmd
 }
 
@@ -126,7 +120,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 		failed = append(failed, withHint(a, err))
 	}
 	if errors.Is(errors.Join(errs...), query.ErrAmbiguous) {
-		return failed // before any write, so that the corrected command means the same
+		return failed // write nothing, so that the corrected command finds the same runs
 	}
 	var written []query.Choice
 	for _, choice := range choices {
@@ -137,7 +131,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 			written = append(written, choice)
 		}
 	}
-	confirming, cancel := context.WithTimeout(ctx, confirmWithin)
+	confirming, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
 	var decided []v1alpha1.HookRun
 	for _, choice := range written {
@@ -164,7 +158,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 	return failed.OrNil()
 }
 
-// explainRefusal frees the admission policy's sentence from the API server's preamble.
+// explainRefusal keeps only the admission policy's own message, which the API server wraps in a long prefix.
 func explainRefusal(err error) error {
 	if !apierrors.IsForbidden(err) {
 		return err
@@ -196,7 +190,7 @@ func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
 }
 
 func howToRepeat(run *v1alpha1.HookRun) string {
-	// What is stored has no request to repeat, and a controller asks again by itself.
+	// A stored event has no request to repeat, and a controller repeats its own.
 	if hookrun.Stored(&run.Spec) || !(match.Users{}).IsPerson(run.Spec.Requester) || run.Spec.Waiter != nil {
 		return ""
 	}

@@ -20,9 +20,7 @@ import (
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/query"
-	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/operator"
-	"interlock.dev/interlock/internal/wait"
 	"interlock.dev/interlock/internal/webhook"
 )
 
@@ -51,10 +49,7 @@ Deleting a namespace or a CRD also waits for the hooks of the objects in it, whi
 
 // hookItem is one Hook at one event of one object, and an item of -o json.
 type hookItem struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace"`
-	Name       string `json:"name"`
+	cmdutil.Object
 	match.Explanation
 }
 
@@ -69,8 +64,8 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 	if err != nil {
 		return err
 	}
-	explainer := match.Explainer{NamespaceLabels: namespaceLabels(c)}
-	if explainer.Hooks, err = query.Hooks(ctx, c); err != nil {
+	hooks, err := query.Hooks(ctx, c)
+	if err != nil {
 		return err
 	}
 	infos, err := a.Resolve(c, o.Selection, args)
@@ -78,20 +73,22 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 		return err
 	}
 	if len(infos) == 0 {
-		return errors.New("no object matches")
+		return cmdutil.ErrNoMatch
 	}
-	var assumed bool
-	if explainer.ExemptNamespaces, assumed, err = exemptNamespaces(ctx, c); err != nil {
+	exempt, assumed, err := exemptNamespaces(ctx, c)
+	if err != nil {
 		return err
 	}
 	warnIfDisarmed(ctx, a, c)
 
+	explainer := match.Explainer{Hooks: hooks, ExemptNamespaces: exempt, NamespaceLabels: namespaceLabels(c)}
 	var items []hookItem
 	var failed cmdutil.Failures
 	for _, info := range infos {
-		id := kube.ID{Kind: info.Mapping.GroupVersionKind.Kind, Namespace: info.Namespace, Name: info.Name}
+		id := cmdutil.IDOf(info)
 		found, err := explain(ctx, c, explainer, info)
-		if items = append(items, found...); err != nil {
+		items = append(items, found...)
+		if err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", id, err))
 		} else if len(found) == 0 {
 			a.Notef("No Hook selects %s.", id)
@@ -106,7 +103,7 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 	return failed.OrNil()
 }
 
-// explain goes by the live object, or by its manifest if it is yet to be created.
+// explain uses the live object, or its manifest if it does not exist yet.
 func explain(ctx context.Context, c *cmdutil.Cluster, explainer match.Explainer, info *resource.Info) (items []hookItem, err error) {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(info.Mapping.GroupVersionKind)
@@ -120,12 +117,12 @@ func explain(ctx context.Context, c *cmdutil.Cluster, explainer match.Explainer,
 	}
 	explanations, err := explainer.Explain(ctx, object)
 	for _, e := range explanations {
-		items = append(items, hookItem{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName(), e})
+		items = append(items, hookItem{cmdutil.ObjectOf(object), e})
 	}
 	return items, err
 }
 
-// namespaceLabels reads each namespace once. One that is yet to be created has only the label that all get.
+// namespaceLabels reads each namespace once. One that does not exist yet has only the label with its name.
 func namespaceLabels(c *cmdutil.Cluster) func(context.Context, string) (labels.Set, error) {
 	known := map[string]labels.Set{}
 	return func(ctx context.Context, name string) (labels.Set, error) {
@@ -142,7 +139,8 @@ func namespaceLabels(c *cmdutil.Cluster) func(context.Context, string) (labels.S
 
 // exemptNamespaces assumes the operator's defaults if it cannot tell: most users may not read webhooks.
 func exemptNamespaces(ctx context.Context, c *cmdutil.Cluster) (exempt []string, assumed bool, err error) {
-	if exempt, err = webhook.ReadExemptNamespaces(ctx, c); err != nil && !apierrors.IsForbidden(err) {
+	exempt, err = webhook.ReadExemptNamespaces(ctx, c)
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, false, fmt.Errorf("reading the operator's webhooks: %w", err)
 	} else if len(exempt) > 0 {
 		return exempt, false, nil
@@ -156,19 +154,13 @@ func printHooks(a *cmdutil.App, f cmdutil.Format, items []hookItem, manyObjects 
 	if f != cmdutil.FormatText {
 		return cmdutil.PrintItems(a.Out, f, items)
 	}
-	t, first := cmdutil.NewTable(a.Out), 2
-	if manyObjects {
-		first = 0
-	}
+	t := cmdutil.NewTable(a.Out).HideFirst(2, !manyObjects)
 	if len(items) > 0 {
-		t.Row([]string{"NAMESPACE", "OBJECT", "EVENT", "HOOK", "STATE", "HOLD", "ORDER", "MODE", "SUBSCRIBER", "TIMEOUT", "POLICY", "MESSAGE"}[first:]...)
+		t.Row("NAMESPACE", "OBJECT", "EVENT", "HOOK", "STATE", "HOLD", "ORDER", "MODE", "SUBSCRIBER", "TIMEOUT", "POLICY", "MESSAGE")
 	}
 	for _, i := range items {
-		object := wait.Item{APIVersion: i.APIVersion, Kind: i.Kind, Name: i.Name}.Ref()
-		t.Row([]string{
-			i.Namespace, object, string(i.Event), i.Hook, string(i.State), string(i.Hold), strconv.Itoa(int(i.Order)),
-			string(i.Mode), string(i.Subscriber), i.Timeout, string(i.FailurePolicy), i.Message,
-		}[first:]...)
+		t.Row(i.Namespace, i.ID().Ref(), string(i.Event), i.Hook, string(i.State), string(i.Hold), strconv.Itoa(int(i.Order)),
+			string(i.Mode), string(i.Subscriber), i.Timeout, string(i.FailurePolicy), i.Message)
 	}
 	return t.Flush()
 }

@@ -44,7 +44,7 @@ func asYAML(patch *runtime.RawExtension) string {
 	return string(spelled)
 }
 
-// print indents the text, so that none of it can pass for a line of ours.
+// print indents the text, so that none of it can be mistaken for our own output.
 func (e excerpt) print(out io.Writer) {
 	fmt.Fprintf(out, "\n%s\n", visible(e.heading))
 	for line := range strings.Lines(e.text) {
@@ -52,7 +52,7 @@ func (e excerpt) print(out io.Writer) {
 	}
 }
 
-// visible spells out whatever could steer a terminal. Unlike text.Line it drops nothing, and keeps indentation.
+// visible escapes control characters. Unlike text.Line it drops nothing, and keeps indentation.
 func visible(line string) string {
 	var b strings.Builder
 	for _, r := range line {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,19 +12,19 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // runPrinter prints batches of runs: as the rows of one table, or each batch as a document.
 type runPrinter struct {
-	out        io.Writer
-	output     cmdutil.Format
-	namespaces bool
-	table      cmdutil.Table
-	headed     bool
+	out    io.Writer
+	output cmdutil.Format
+	table  cmdutil.Table
+	headed bool
 }
 
 func newRunPrinter(out io.Writer, f cmdutil.Format, namespaces bool) *runPrinter {
-	return &runPrinter{out: out, output: f, namespaces: namespaces, table: cmdutil.NewTable(out)}
+	return &runPrinter{out: out, output: f, table: cmdutil.NewTable(out).HideFirst(1, !namespaces)}
 }
 
 func (p *runPrinter) print(runs []v1alpha1.HookRun, now time.Time) error {
@@ -34,21 +33,14 @@ func (p *runPrinter) print(runs []v1alpha1.HookRun, now time.Time) error {
 	}
 	for _, run := range runs {
 		if !p.headed {
-			p.row("NAMESPACE", "RUN", "EVENT", "OBJECT", "PHASE", "HELD BY", "REQUESTER", "SINCE", "UNTIL")
+			p.table.Row("NAMESPACE", "RUN", "EVENT", "OBJECT", "PHASE", "HELD BY", "REQUESTER", "SINCE", "UNTIL")
 			p.headed = true
 		}
 		object, s := run.Spec.Object, summarize(&run, now)
-		p.row(object.Namespace, run.Name, eventOf(&run), strings.ToLower(object.Kind)+"/"+object.Name+nameSuffix(&run),
+		p.table.Row(object.Namespace, run.Name, eventOf(&run), kube.ID{Kind: object.Kind, Name: object.Name}.Ref()+nameSuffix(&run),
 			s.phase, s.heldBy, run.Spec.Requester, cmdutil.Relative(run.CreationTimestamp.Time, now), cmp.Or(cmdutil.Relative(s.until, now), s.untilWhat))
 	}
 	return p.table.Flush()
-}
-
-func (p *runPrinter) row(cells ...string) {
-	if !p.namespaces {
-		cells = cells[1:]
-	}
-	p.table.Row(cells...)
 }
 
 // differs reports whether the change from before to after would show.
@@ -73,9 +65,9 @@ func printRunItems(out io.Writer, f cmdutil.Format, runs []v1alpha1.HookRun) err
 // summary is where a run stands.
 type summary struct {
 	phase, heldBy string
-	// until is a running run's next deadline, or else when its verdict lapses.
+	// until is a running run's next deadline, or else when its result expires.
 	until time.Time
-	// untilWhat takes its place for a refusal that does not lapse.
+	// untilWhat replaces until for a refusal that does not expire.
 	untilWhat string
 }
 
@@ -121,7 +113,7 @@ func nameSuffix(run *v1alpha1.HookRun) string {
 	return ""
 }
 
-// withStatus fills in the status of a new run. It anticipates no decision: until the operator has seen one, the hold stays.
+// withStatus fills in the status of a new run. It ignores decisions, since the request stays held until the operator has seen them.
 func withStatus(run *v1alpha1.HookRun, now time.Time) *v1alpha1.HookRun {
 	if run.Status.Phase != "" {
 		return run
@@ -201,8 +193,8 @@ func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 
 func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 	rows := [][]string{{"HOOK", "SUBSCRIBER", "STATE", "DEADLINE", "MESSAGE"}}
-	inTurn := func(a, b v1alpha1.RunHook) int { return cmp.Compare(a.Order, b.Order) }
-	for _, hook := range slices.SortedStableFunc(slices.Values(run.Spec.Hooks), inTurn) {
+	byOrder := func(a, b v1alpha1.RunHook) int { return cmp.Compare(a.Order, b.Order) }
+	for _, hook := range slices.SortedStableFunc(slices.Values(run.Spec.Hooks), byOrder) {
 		var state, message string
 		if condition := meta.FindStatusCondition(run.Status.Conditions, hook.Name); condition != nil {
 			state, message = condition.Reason, condition.Message

@@ -52,8 +52,8 @@ func watchRuns(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, filter q
 	}
 }
 
-// runSource tells the user of outages, which an informer rides out in silence.
-// It never gives up: an API server that is starting even forbids what it will soon allow.
+// runSource tells the user of outages, which an informer would retry without a word.
+// It retries even Forbidden, since an API server that is starting answers so before it has loaded RBAC.
 func runSource(a *cmdutil.App, c *cmdutil.Cluster) *cache.ListWatch {
 	var lost bool
 	return &cache.ListWatch{

@@ -16,7 +16,7 @@ import (
 	"interlock.dev/interlock/internal/install"
 )
 
-// parseSubjects reads the arguments of a command about runs. It takes a bare word for a run's name, unless the first is a type.
+// parseSubjects reads the arguments of a command about runs. A word without a slash is a run's name, unless the first argument is a type.
 func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cmdutil.Selection, args []string) ([]query.Subject, error) {
 	if s.Selector == "" && len(args) > 0 {
 		switch typed := isType(a, args[0]); {
@@ -33,12 +33,12 @@ func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cm
 	}
 	infos, err := a.Resolve(c, s, args)
 	if err != nil {
-		// That Interlock is not installed, or that its runs may not be read, explains more.
+		// If Interlock is not installed, or runs may not be listed, that is the more useful error.
 		return nil, cmp.Or(query.CanList(ctx, c), err)
 	}
 	subjects := make([]query.Subject, len(infos))
 	for i, info := range infos {
-		subjects[i] = query.Subject{GroupKind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}
+		subjects[i] = query.Subject{ID: cmdutil.IDOf(info)}
 	}
 	return subjects, nil
 }

@@ -147,7 +147,7 @@ func rollBack(ctx context.Context, a *cmdutil.App, m *move.Mover, o moveOptions,
 	return printMove(a.Out, o.output, plan, nil)
 }
 
-// moveFailed says where the move stands, which is in phase unless err knows better, and gives each problem a line.
+// moveFailed says how to go on, and gives each problem a line. A phase in err overrides the argument.
 func moveFailed(a *cmdutil.App, err error, phase move.Phase) error {
 	if unfinished, ok := errors.AsType[move.Unfinished](err); ok {
 		phase = unfinished.Phase
@@ -171,45 +171,41 @@ func moveFailed(a *cmdutil.App, err error, phase move.Phase) error {
 	return failed
 }
 
-func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string) (m *move.Mover, err error) {
+func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string) (*move.Mover, error) {
 	rules, err := a.ReadRules(ctx, o.rules, o.Selection)
 	if err != nil {
 		return nil, err
 	}
-	var speaking sync.Mutex
-	m = &move.Mover{AllowUnlisted: o.allowUnlisted, Timeout: o.timeout, Progress: func(line string) {
-		speaking.Lock()
-		defer speaking.Unlock()
-		a.Notef("%s", line)
-	}}
-	// Of the connection flags, only the kubeconfig and the request timeout are the target's too.
+	// Of the connection flags, only --kubeconfig and --request-timeout also apply to the target.
 	there := cmdutil.NewApp(a.IOStreams)
 	there.Connection.Context, there.Connection.KubeConfig, there.Connection.Timeout = &o.toContext, a.Connection.KubeConfig, a.Connection.Timeout
 	if o.toKubeconfig != "" {
 		there.Connection.KubeConfig = &o.toKubeconfig
 	}
-	target, err := there.Connect(ctx)
-	if err == nil {
-		m.Target, err = sideOf(target)
-	}
+	_, target, err := connect(ctx, there)
 	if err != nil {
 		return nil, fmt.Errorf("the target: %w", err)
 	}
-	source, err := a.Connect(ctx)
+	c, source, err := connect(ctx, a)
 	if err != nil {
 		return nil, err
 	}
-	if m.Roots, err = a.Roots(source, o.Selection, args); err != nil {
+	roots, err := a.Roots(c, o.Selection, args)
+	if err != nil {
 		return nil, err
 	}
-	if m.User, err = source.User(ctx); err != nil {
+	user, err := c.User(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if m.Source, err = sideOf(source); err != nil {
-		return nil, err
-	}
+	var printing sync.Mutex
+	m := &move.Mover{Source: source, Target: target, Roots: roots, User: user, AllowUnlisted: o.allowUnlisted, Timeout: o.timeout, Progress: func(line string) {
+		printing.Lock()
+		defer printing.Unlock()
+		a.Notef("%s", line)
+	}}
 	if len(o.allowUnpaused) > 0 {
-		resources, err := a.ResourcesOf(ctx, m.Source.Objects, o.allowUnpaused)
+		resources, err := a.ResourcesOf(ctx, c, o.allowUnpaused)
 		if err != nil {
 			return nil, fmt.Errorf("--allow-unpaused: %w", err)
 		}
@@ -217,18 +213,18 @@ func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string)
 			m.AllowUnpaused = append(m.AllowUnpaused, r.GroupKind())
 		}
 	}
-	m.Profiles, err = a.Profiles(ctx, m.Source.Objects, rules)
+	m.Profiles, err = a.Profiles(ctx, c, rules)
 	return m, err
 }
 
-// sideOf shows no warnings: they are about objects that the user has not just written, and the plan tells of the hooks.
-func sideOf(c *cmdutil.Cluster) (s move.Side, err error) {
+// connect returns a Side that hides the API server's warnings. The user did not write these objects, and the plan already names the Hooks.
+func connect(ctx context.Context, a *cmdutil.App) (*cmdutil.Cluster, move.Side, error) {
+	c, err := a.Connect(ctx)
+	if err != nil {
+		return nil, move.Side{}, err
+	}
 	config := rest.CopyConfig(c.Config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	if s.Client, err = client.New(config, client.Options{Scheme: c.Scheme(), FieldOwner: "interlock-cli"}); err != nil {
-		return s, cmdutil.Usagef("using the kubeconfig: %w", err)
-	}
-	s.Host = c.Host
-	s.Objects, err = c.Objects()
-	return s, err
+	quiet, err := client.New(config, client.Options{Scheme: c.Scheme(), FieldOwner: cmdutil.FieldOwner})
+	return c, move.Side{Client: quiet, Objects: c.Objects, Host: config.Host}, err
 }

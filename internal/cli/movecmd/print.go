@@ -15,25 +15,22 @@ import (
 
 // moveItem is an item of -o json. State, message and rule are the verdict at the target, once the move is done.
 type moveItem struct {
-	APIVersion string          `json:"apiVersion"`
-	Kind       string          `json:"kind"`
-	Namespace  string          `json:"namespace"`
-	Name       string          `json:"name"`
-	Action     move.Action     `json:"action"`
-	Reason     string          `json:"reason,omitempty"`
-	Problems   []string        `json:"problems,omitempty"`
-	State      readiness.State `json:"state,omitempty"`
-	Message    string          `json:"message,omitempty"`
-	Rule       string          `json:"rule,omitempty"`
+	cmdutil.Object
+	Action   move.Action     `json:"action"`
+	Reason   string          `json:"reason,omitempty"`
+	Problems []string        `json:"problems,omitempty"`
+	State    readiness.State `json:"state,omitempty"`
+	Message  string          `json:"message,omitempty"`
+	Rule     string          `json:"rule,omitempty"`
 }
 
-// printMove prints a plan, or with verdicts what came of it.
+// printMove prints a plan. With verdicts, it adds the state of each object at the target.
 func printMove(out io.Writer, f cmdutil.Format, plan *move.Plan, verdicts map[kube.ID]readiness.Verdict) error {
 	items := make([]moveItem, len(plan.Entries))
 	for i, e := range plan.Entries {
 		v := verdicts[e.ID]
 		items[i] = moveItem{
-			strings.TrimPrefix(e.Group+"/"+e.Version, "/"), e.Kind, e.Namespace, e.Name,
+			cmdutil.Object{APIVersion: strings.TrimPrefix(e.Group+"/"+e.Version, "/"), Kind: e.Kind, Namespace: e.Namespace, Name: e.Name},
 			e.Action, strings.Join(e.Notes, "; "), e.Problems, v.State, v.Message, v.Rule,
 		}
 	}
@@ -52,8 +49,8 @@ func printMove(out io.Writer, f cmdutil.Format, plan *move.Plan, verdicts map[ku
 		t.Row(cells...)
 	}
 	row("NAMESPACE", "OBJECT", "ACTION", "AT THE TARGET", "NOTE")
-	for i, item := range items {
-		row(item.Namespace, strings.ToLower(plan.Entries[i].GroupKind().String())+"/"+item.Name, string(item.Action), string(item.State), cmp.Or(item.Message, item.Reason))
+	for _, item := range items {
+		row(item.Namespace, item.ID().Ref(), string(item.Action), string(item.State), cmp.Or(item.Message, item.Reason))
 	}
 	return t.Flush()
 }

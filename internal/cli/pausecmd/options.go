@@ -7,7 +7,6 @@ import (
 
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/cli/cmdutil"
-	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/text"
@@ -15,8 +14,8 @@ import (
 
 const maxHolder = 128
 
-// holdOptions are the flags that pause and resume share.
-type holdOptions struct {
+// options are the flags that pause and resume share.
+type options struct {
 	cmdutil.Selection
 	holder string
 	scope  scopeFlag
@@ -25,7 +24,7 @@ type holdOptions struct {
 	output cmdutil.Format
 }
 
-func (o *holdOptions) AddFlags(cmd *cobra.Command) {
+func (o *options) AddFlags(cmd *cobra.Command) {
 	o.Selection.AddFlags(cmd)
 	o.AddAllNamespacesFlag(cmd)
 	o.rules.AddFlag(cmd)
@@ -35,7 +34,7 @@ func (o *holdOptions) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.holder, "holder", claim.DefaultHolder, "The name of the hold. An object stays paused until all of its holders have resumed it")
 }
 
-func (o *holdOptions) Validate(args []string) error {
+func (o *options) Validate(args []string) error {
 	switch {
 	case o.Empty(args):
 		return cmdutil.Usagef("say which objects: TYPE/NAME, TYPE with --selector, or --filename")
@@ -47,36 +46,20 @@ func (o *holdOptions) Validate(args []string) error {
 	return o.Selection.Validate(args)
 }
 
-// holdJob is what pause and resume start from.
-type holdJob struct {
-	cluster *cmdutil.Cluster
-	rules   []*profile.Profile
-	board   pause.Client
-	roots   []kube.ID
-}
-
-func newHoldJob(ctx context.Context, a *cmdutil.App, o holdOptions, args []string) (job holdJob, err error) {
+// connect checks the flags and reads the rules first, so that a mistake in them needs no cluster.
+func (o *options) connect(ctx context.Context, a *cmdutil.App, args []string) (*cmdutil.Cluster, []*profile.Profile, error) {
 	if err := o.Validate(args); err != nil {
-		return job, err
+		return nil, nil, err
 	}
-	if job.rules, err = a.ReadRules(ctx, o.rules, o.Selection); err != nil {
-		return job, err
+	rules, err := a.ReadRules(ctx, o.rules, o.Selection)
+	if err != nil {
+		return nil, nil, err
 	}
-	if job.cluster, err = a.Connect(ctx); err != nil {
-		return job, err
-	}
-	if job.roots, err = a.Roots(job.cluster, o.Selection, args); err != nil {
-		return job, err
-	}
-	job.board, err = switchboard(ctx, a, job.cluster, job.rules, o.dryRun)
-	return job, err
+	c, err := a.Connect(ctx)
+	return c, rules, err
 }
 
-func switchboard(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, rules []*profile.Profile, d cmdutil.DryRun) (pause.Client, error) {
-	client, err := c.Objects()
-	if err != nil {
-		return pause.Client{}, err
-	}
-	profiles, err := a.Profiles(ctx, client, rules)
-	return pause.Client{Writer: claim.Writer{Client: d.Client(c), Live: c}, Profiles: profiles, Objects: client}, err
+func (o *options) client(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, rules []*profile.Profile) (pause.Client, error) {
+	profiles, err := a.Profiles(ctx, c, rules)
+	return pause.Client{Writer: claim.Writer{Client: o.dryRun.Client(c), Live: c}, Profiles: profiles, Objects: c.Objects}, err
 }

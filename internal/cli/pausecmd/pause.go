@@ -20,7 +20,7 @@ import (
 )
 
 type pauseOptions struct {
-	holdOptions
+	options
 	reason                string
 	timeout               time.Duration
 	strict, stopWorkloads bool
@@ -59,24 +59,33 @@ func runPause(ctx context.Context, a *cmdutil.App, o pauseOptions, args []string
 	case strings.Contains(o.holder, "/"):
 		return cmdutil.Usagef("--holder must not have a slash: such names are Interlock's own")
 	}
-	job, err := newHoldJob(ctx, a, o.holdOptions, args)
+	c, rules, err := o.connect(ctx, a, args)
 	if err != nil {
 		return err
 	}
-	user, err := job.cluster.User(ctx)
+	ids, err := a.Roots(c, o.Selection, args)
 	if err != nil {
 		return err
 	}
-	roots := make([]*unstructured.Unstructured, len(job.roots))
-	for i, id := range job.roots {
-		if roots[i], err = job.board.Get(ctx, id); err != nil {
+	client, err := o.client(ctx, a, c, rules)
+	if err != nil {
+		return err
+	}
+	user, err := c.User(ctx)
+	if err != nil {
+		return err
+	}
+	roots := make([]*unstructured.Unstructured, len(ids))
+	for i, id := range ids {
+		roots[i], err = client.Get(ctx, id)
+		if err != nil {
 			return fmt.Errorf("%s: %w", id, err)
 		}
 	}
 
-	job.board.StopWorkloads = o.stopWorkloads
+	client.StopWorkloads = o.stopWorkloads
 	pauser := pause.Pauser{
-		Client: job.board, Scope: o.scope.PauseScope, Timeout: o.timeout, DryRun: bool(o.dryRun), Progress: awaitProgress(a),
+		Client: client, Scope: o.scope.PauseScope, Timeout: o.timeout, DryRun: bool(o.dryRun), Progress: awaitProgress(a),
 		Claim: claim.Claim{Holder: o.holder, User: user, Reason: o.reason, Since: metav1.Now()},
 	}
 	result, err := pauser.Pause(ctx, roots)
@@ -86,20 +95,18 @@ func runPause(ctx context.Context, a *cmdutil.App, o pauseOptions, args []string
 		return ctx.Err()
 	}
 	failed := failuresOf(items)
-	for _, err := range []error{err, printHolds(a, o.output, items)} {
+	for _, err := range []error{err, printItems(a, o.output, items)} {
 		if err != nil {
 			failed = append(failed, err)
 		}
 	}
 	reportGaps(a, result.Gaps)
 	advise(a, o, items)
-	adviseOnHotfix(ctx, a, job, o, roots, items)
-	if idle := someOf(items, func(i *pause.Item) bool { return job.board.StoppedInVain(ctx, i) }); idle != "" {
+	adviseOnHotfix(ctx, a, client, o, roots, items, resumeDescendantsAdvice(a, o, ids, len(rules) > 0))
+	if idle := someOf(items, func(i *pause.Item) bool { return client.StoppedInVain(ctx, i) }); idle != "" {
 		a.Warnf("%s is paused as well, so its controller may stop nothing until that is resumed.", idle)
 	}
-	if len(items) > 0 {
-		a.Notef("%s%s.", countStates(items), o.dryRun.Suffix())
-	}
+	printTotals(a, items, o.dryRun)
 
 	if !o.scope.Includes(0) && len(failed) == 0 && !slices.ContainsFunc(items, (*pause.Item).Paused) {
 		failed = append(failed, errors.New("nothing is paused, since no descendant has a switch that may be used; --scope Tree includes the object itself"))
@@ -108,7 +115,7 @@ func runPause(ctx context.Context, a *cmdutil.App, o pauseOptions, args []string
 		failed = append(failed, fmt.Errorf("%s is not paused; a Profile can name its switch, and --stop-workloads allows one that stops it", roots))
 	}
 	if o.strict {
-		if active := someOf(items, func(i *pause.Item) bool { return i.State == pause.Unsupported && job.board.Active(ctx, i) }); active != "" {
+		if active := someOf(items, func(i *pause.Item) bool { return i.State == pause.Unsupported && client.Active(ctx, i) }); active != "" {
 			failed = append(failed, fmt.Errorf("--strict: controllers still act on %s", active))
 		} else if len(result.Gaps) > 0 {
 			failed = append(failed, errors.New("--strict: objects may have been missed"))
@@ -117,7 +124,7 @@ func runPause(ctx context.Context, a *cmdutil.App, o pauseOptions, args []string
 	return failed.OrNil()
 }
 
-// awaitProgress speaks once a wait is long enough to notice, and again when it is for something else.
+// awaitProgress prints what is awaited once a second has passed, and again when that changes.
 func awaitProgress(a *cmdutil.App) func([]*pause.Item) {
 	var said string
 	quietUntil := time.Now().Add(time.Second)
@@ -136,8 +143,8 @@ func advise(a *cmdutil.App, o pauseOptions, items []*pause.Item) {
 		}
 	}
 	warnOfResume(a, items)
-	if silent := someOf(items, (*pause.Item).Awaited); silent != "" && !o.dryRun {
-		a.Warnf("no acknowledgement came within %s for %s; check that the controller runs.", o.timeout, silent)
+	if unacknowledged := someOf(items, (*pause.Item).Awaited); unacknowledged != "" && !o.dryRun {
+		a.Warnf("no acknowledgement came within %s for %s; check that the controller runs.", o.timeout, unacknowledged)
 	}
 	if risky := someOf(items, (*pause.Item).Orphans); risky != "" {
 		a.Warnf("deleting %s while paused would orphan what it manages; resume first.", risky)

@@ -14,7 +14,6 @@ import (
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
-	"interlock.dev/interlock/internal/wait"
 )
 
 type pausedOptions struct {
@@ -43,10 +42,7 @@ A hold whose switch someone else has turned off is Undone.`,
 
 // pausedItem is one claim on one object, and an item of -o json.
 type pausedItem struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace"`
-	Name       string `json:"name"`
+	cmdutil.Object
 	// State is Held, or Undone if the switch is off.
 	State   string    `json:"state"`
 	Message string    `json:"message"`
@@ -63,21 +59,17 @@ func runPaused(ctx context.Context, a *cmdutil.App, o pausedOptions) error {
 	if err != nil {
 		return err
 	}
-	client, err := c.Objects()
-	if err != nil {
-		return err
-	}
 	search := pause.Search{Namespace: c.Namespace}
 	if o.AllNamespaces {
 		search.Namespace = ""
 	}
-	held, gaps, err := pause.Client{Objects: client}.FindClaimed(ctx, search)
+	claimed, gaps, err := pause.Client{Objects: c.Objects}.FindClaimed(ctx, search)
 	if err != nil {
 		return err
 	}
 	var items []pausedItem
 	var failed cmdutil.Failures
-	for _, object := range held {
+	for _, object := range claimed {
 		record, err := claim.Read(object)
 		if err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", kube.IDOf(object), err))
@@ -100,8 +92,7 @@ func runPaused(ctx context.Context, a *cmdutil.App, o pausedOptions) error {
 
 func pausedItemOf(object *unstructured.Unstructured, sw *claim.ClaimedSwitch, c claim.Claim) pausedItem {
 	item := pausedItem{
-		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(),
-		State: "Held", Switch: sw.String(), Holder: c.Holder, Root: c.Root, User: c.User, Reason: c.Reason, Since: c.Since.UTC(),
+		Object: cmdutil.ObjectOf(object), State: "Held", Switch: sw.String(), Holder: c.Holder, Root: c.Root, User: c.User, Reason: c.Reason, Since: c.Since.UTC(),
 	}
 	if object.GetDeletionTimestamp() != nil {
 		item.Message = "it is being deleted, which may wait until it is resumed"
@@ -121,23 +112,19 @@ func printPaused(a *cmdutil.App, items []pausedItem, allNamespaces bool) error {
 		}
 		return nil
 	}
-	t, first, now := cmdutil.NewTable(a.Out), 1, time.Now()
-	if allNamespaces {
-		first = 0
-	}
-	t.Row([]string{"NAMESPACE", "OBJECT", "STATE", "HOLDER", "ROOT", "USER", "SINCE", "REASON"}[first:]...)
+	t, now := cmdutil.NewTable(a.Out).HideFirst(1, !allNamespaces), time.Now()
+	t.Row("NAMESPACE", "OBJECT", "STATE", "HOLDER", "ROOT", "USER", "SINCE", "REASON")
 	for _, i := range items {
-		object := wait.Item{APIVersion: i.APIVersion, Kind: i.Kind, Name: i.Name}.Ref()
-		t.Row([]string{i.Namespace, object, i.State, i.Holder, i.Root.String(), i.User, cmdutil.Relative(i.Since, now), i.Reason}[first:]...)
+		t.Row(i.Namespace, i.ID().Ref(), i.State, i.Holder, i.Root.String(), i.User, cmdutil.Relative(i.Since, now), i.Reason)
 	}
 	err := t.Flush()
 	for _, i := range items {
 		if i.Message != "" {
-			a.Warnf("%s: %s.", kube.ID{Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}, i.Message)
+			a.Warnf("%s: %s.", i.ID(), i.Message)
 		}
 	}
 	if slices.ContainsFunc(items, func(i pausedItem) bool { return strings.HasPrefix(i.Holder, claim.HookPrefix) }) {
-		a.Notef("%s", hookHoldAdvice(a))
+		a.Notef("%s", hookClaimAdvice(a))
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package pausecmd
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,29 +17,25 @@ import (
 	"interlock.dev/interlock/internal/wait"
 )
 
-// holdItem is an item of -o json.
-type holdItem struct {
-	APIVersion string            `json:"apiVersion"`
-	Kind       string            `json:"kind"`
-	Namespace  string            `json:"namespace"`
-	Name       string            `json:"name"`
-	State      pause.State       `json:"state"`
-	Message    string            `json:"message"`
-	Root       kube.ID           `json:"root"`
-	Depth      int               `json:"depth"`
-	Switch     string            `json:"switch,omitempty"`
-	OnDelete   v1alpha1.OnDelete `json:"onDelete,omitempty"`
+// outputItem is an item of -o json.
+type outputItem struct {
+	cmdutil.Object
+	State    pause.State       `json:"state"`
+	Message  string            `json:"message"`
+	Root     kube.ID           `json:"root"`
+	Depth    int               `json:"depth"`
+	Switch   string            `json:"switch,omitempty"`
+	OnDelete v1alpha1.OnDelete `json:"onDelete,omitempty"`
 
 	ResumeWarning string `json:"resumeWarning,omitempty"`
 }
 
-// printHolds draws items as trees if they know their children, and otherwise as a list.
-func printHolds(a *cmdutil.App, f cmdutil.Format, items []*pause.Item) error {
+// printItems draws items as trees if they know their children, and otherwise as a list.
+func printItems(a *cmdutil.App, f cmdutil.Format, items []*pause.Item) error {
 	if f != cmdutil.FormatText {
-		flat := make([]holdItem, len(items))
+		flat := make([]outputItem, len(items))
 		for i, item := range items {
-			o := item.Object
-			flat[i] = holdItem{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName(), item.State, item.Message, item.Root, item.Depth, "", "", item.ResumeWarning}
+			flat[i] = outputItem{cmdutil.ObjectOf(item.Object), item.State, item.Message, item.Root, item.Depth, "", "", item.ResumeWarning}
 			if item.Switch != nil {
 				flat[i].Switch, flat[i].OnDelete = item.Switch.String(), item.Switch.OnDelete
 			}
@@ -54,7 +49,7 @@ func printHolds(a *cmdutil.App, f cmdutil.Format, items []*pause.Item) error {
 	return cmdutil.PrintStates(a.Out, rowsOf(slices.DeleteFunc(slices.Clone(items), below.Has)), false, false)
 }
 
-// rowsOf lends items the table of status.
+// rowsOf converts items for the table that the command status prints.
 func rowsOf(items []*pause.Item) (rows []wait.Item) {
 	for _, item := range items {
 		if o := item.Object; item.State != "" {
@@ -88,21 +83,18 @@ func warnOfResume(a *cmdutil.App, items []*pause.Item) {
 func someOf(items []*pause.Item, match func(*pause.Item) bool) string {
 	const named = 3
 	var names []string
-	total := 0
 	for _, item := range items {
 		if match(item) {
-			if total++; total <= named {
-				names = append(names, kube.IDOf(item.Object).String())
-			}
+			names = append(names, kube.IDOf(item.Object).String())
 		}
 	}
-	if total > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-named)
+	if len(names) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
 	}
 	return strings.Join(names, ", ")
 }
 
-// failuresOf keeps one error for each exit code: the table has them all.
+// failuresOf keeps one error for each exit code, since the table already shows all errors.
 func failuresOf(items []*pause.Item) (failed cmdutil.Failures) {
 	codes := sets.New[int]()
 	for _, item := range items {
@@ -114,15 +106,12 @@ func failuresOf(items []*pause.Item) (failed cmdutil.Failures) {
 	return failed
 }
 
-// countStates gives "2 Confirmed, 1 Unsupported".
-func countStates(items []*pause.Item) string {
+func printTotals(a *cmdutil.App, items []*pause.Item, dry cmdutil.DryRun) {
 	counts := map[pause.State]int{}
 	for _, item := range items {
 		counts[item.State]++
 	}
-	var parts []string
-	for _, state := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+	if len(items) > 0 {
+		a.Notef("%s%s.", cmdutil.CountStates(counts), dry.Suffix())
 	}
-	return strings.Join(parts, ", ")
 }

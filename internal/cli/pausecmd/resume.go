@@ -18,7 +18,7 @@ import (
 )
 
 func Resume(a *cmdutil.App) *cobra.Command {
-	var o holdOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "resume (TYPE/NAME... | TYPE -l SELECTOR | -f FILE)",
 		Short: "Undo a pause, exactly",
@@ -36,27 +36,33 @@ It writes only a switch that a Profile gives to the object's kind, so give it th
 	return cmd
 }
 
-func runResume(ctx context.Context, a *cmdutil.App, o holdOptions, args []string) error {
+func runResume(ctx context.Context, a *cmdutil.App, o options, args []string) error {
 	if strings.HasPrefix(o.holder, claim.HookPrefix) {
 		return cmdutil.Usagef("a Hook's hold ends with its run; to overrule it, use `%s skip`", a.Name)
 	}
-	job, err := newHoldJob(ctx, a, o, args)
-	if err != nil && job.cluster != nil && cmdutil.Classify(err).Code == cmdutil.ExitUsage {
-		if job.roots = recordedRoots(ctx, a, job.cluster, args); job.roots != nil {
-			job.board, err = switchboard(ctx, a, job.cluster, job.rules, o.dryRun)
-		}
-	}
+	c, rules, err := o.connect(ctx, a, args)
 	if err != nil {
 		return err
 	}
-	result, roots, err := job.board.Resume(ctx, o.holder, job.roots, o.scope.PauseScope)
+	ids, err := a.Roots(c, o.Selection, args)
+	if err != nil && cmdutil.Classify(err).Code == cmdutil.ExitUsage {
+		ids = recordedRoots(ctx, c, args)
+	}
+	if ids == nil {
+		return err
+	}
+	client, err := o.client(ctx, a, c, rules)
+	if err != nil {
+		return err
+	}
+	result, roots, err := client.Resume(ctx, o.holder, ids, o.scope.PauseScope)
 	if err != nil {
 		if len(result.Items) > 0 {
 			a.Notef("Some objects are still paused. Repeat the command to finish.")
 		}
 		return err
 	}
-	if err := printHolds(a, o.output, result.Items); err != nil {
+	if err := printItems(a, o.output, result.Items); err != nil {
 		return err
 	}
 	reportGaps(a, result.Gaps)
@@ -66,17 +72,15 @@ func runResume(ctx context.Context, a *cmdutil.App, o holdOptions, args []string
 		}
 	}
 	warnOfResume(a, result.Items)
-	if len(result.Items) > 0 {
-		a.Notef("%s%s.", countStates(result.Items), o.dryRun.Suffix())
-	}
+	printTotals(a, result.Items, o.dryRun)
 
 	failed := failuresOf(result.Items)
-	for _, id := range job.roots {
+	for _, id := range ids {
 		if slices.ContainsFunc(result.Items, func(i *pause.Item) bool { return i.Root == id || kube.IDOf(i.Object) == id }) {
 			continue
 		}
 		if i := slices.IndexFunc(roots, func(root *unstructured.Unstructured) bool { return kube.IDOf(root) == id }); i >= 0 {
-			a.Notef("%s", nothingToResume(ctx, job.board, roots[i], o))
+			a.Notef("%s", nothingToResume(ctx, client, roots[i], o))
 		} else {
 			failed = append(failed, fmt.Errorf("%s does not exist, and nothing is held for it; see `%s paused -A`", id, a.Name))
 		}
@@ -94,28 +98,24 @@ func adviseOnHooks(a *cmdutil.App, roots []*unstructured.Unstructured, items []*
 		}
 	}
 	if held := someOf(items, func(i *pause.Item) bool { return len(claim.Hooks(i.Object)) > 0 }); held != "" {
-		a.Notef("Hooks still hold %s. %s", held, hookHoldAdvice(a))
+		a.Notef("Hooks still hold %s. %s", held, hookClaimAdvice(a))
 	}
 }
 
-func hookHoldAdvice(a *cmdutil.App) string {
+func hookClaimAdvice(a *cmdutil.App) string {
 	return fmt.Sprintf("A Hook's hold ends with its run, not by resume: see `%s runs`, or overrule it with `%[1]s skip`.", a.Name)
 }
 
-// recordedRoots looks args up in the holds, which outlast the kind of their root. It is nil unless all are found.
-func recordedRoots(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, args []string) (roots []kube.ID) {
+// recordedRoots looks args up in the claim records, for a root whose CRD was deleted. It returns nil unless all are found.
+func recordedRoots(ctx context.Context, c *cmdutil.Cluster, args []string) (roots []kube.ID) {
 	targets, err := wait.ParseTargets(args, c.Namespace)
 	if err != nil {
 		return nil
 	}
-	client, err := c.Objects()
-	if err != nil {
-		return nil
-	}
-	held, _, _ := pause.Client{Objects: client}.FindClaimed(ctx, pause.Search{Fallback: func() []string { return []string{c.Namespace} }})
+	claimed, _, _ := pause.Client{Objects: c.Objects}.FindClaimed(ctx, pause.Search{Fallback: func() []string { return []string{c.Namespace} }})
 	recorded := sets.New[kube.ID]()
-	for _, object := range held {
-		record, _ := claim.Read(object) // a damaged one names nobody
+	for _, object := range claimed {
+		record, _ := claim.Read(object) // a damaged record has no claims
 		for _, cl := range record.Claims(claim.Any) {
 			recorded.Insert(cl.Root)
 		}
@@ -133,7 +133,7 @@ func recordedRoots(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, args
 	return roots
 }
 
-func nothingToResume(ctx context.Context, board pause.Client, root *unstructured.Unstructured, o holdOptions) string {
+func nothingToResume(ctx context.Context, client pause.Client, root *unstructured.Unstructured, o options) string {
 	if !o.scope.Includes(0) {
 		return fmt.Sprintf("Holder %s has paused no descendant of %s.", o.holder, kube.IDOf(root))
 	}
@@ -141,7 +141,7 @@ func nothingToResume(ctx context.Context, board pause.Client, root *unstructured
 	if !o.scope.Includes(1) {
 		line = fmt.Sprintf("Holder %s has not paused %s itself.", o.holder, kube.IDOf(root))
 	}
-	record, _ := claim.Read(root) // a damaged one has been reported
+	record, _ := claim.Read(root) // a damaged record was reported already
 	var others []claim.Claim
 	for _, c := range record.Claims(claim.Any) {
 		others = append(others, c)
@@ -149,7 +149,7 @@ func nothingToResume(ctx context.Context, board pause.Client, root *unstructured
 	if len(others) > 0 {
 		return line + " It is held by " + pause.Holders(others) + "."
 	}
-	if sw, _ := board.Profiles.PauseSwitch(ctx, board.Objects, root); sw != nil && sw.On(root.Object) {
+	if sw, _ := client.Profiles.PauseSwitch(ctx, client.Objects, root); sw != nil && sw.On(root.Object) {
 		return fmt.Sprintf("%s Its %s was set by someone else, and is left so.", line, sw)
 	}
 	return line

@@ -43,7 +43,7 @@ func (s *scopeFlag) Set(value string) error {
 
 // adviseOnHotfix names the descendants that are paused too. In an incident people pause a GitOps object so that it
 // does not undo their fix, and do not expect that the Deployment under it will not roll the fix out.
-func adviseOnHotfix(ctx context.Context, a *cmdutil.App, job holdJob, o pauseOptions, roots []*unstructured.Unstructured, items []*pause.Item) {
+func adviseOnHotfix(ctx context.Context, a *cmdutil.App, client pause.Client, o pauseOptions, roots []*unstructured.Unstructured, items []*pause.Item, advice string) {
 	switch o.scope.PauseScope {
 	case v1alpha1.ScopeTree:
 		blocked := someOf(items, func(i *pause.Item) bool { return i.Depth > 0 && i.BlocksChanges() })
@@ -52,32 +52,32 @@ func adviseOnHotfix(ctx context.Context, a *cmdutil.App, job holdJob, o pauseOpt
 		}
 		a.Warnf("a hotfix to %s will not roll out during this pause. --scope Self pauses only what you name.", blocked)
 		if !o.dryRun {
-			a.Notef("%s", resumeDescendantsAdvice(a, job, o))
+			a.Notef("%s", advice)
 		}
 	case v1alpha1.ScopeSelf:
-		// roots are as they were before this command. Only an earlier pause of them is worth a search of all kinds.
+		// roots are as they were before this command. Searching all kinds is slow, so do it only if they were paused already.
 		if !slices.ContainsFunc(roots, func(root *unstructured.Unstructured) bool {
 			return pause.HasClaim(root, claim.Claim{Holder: o.holder, Root: kube.IDOf(root)}.Same)
 		}) {
 			return
 		}
-		below, err := job.board.PausedBelow(ctx, o.holder, roots)
+		below, err := client.PausedBelow(ctx, o.holder, roots)
 		if err != nil {
 			a.Warnf("an earlier pause may have paused descendants: %v", err)
 		} else if len(below) > 0 {
 			a.Warnf("an earlier pause keeps %s paused.", someOf(below, func(*pause.Item) bool { return true }))
-			a.Notef("%s", resumeDescendantsAdvice(a, job, o))
+			a.Notef("%s", advice)
 		}
 	case v1alpha1.ScopeDescendants: // they were asked for by name
 	}
 }
 
-func resumeDescendantsAdvice(a *cmdutil.App, job holdJob, o pauseOptions) string {
-	if len(job.roots) > 1 || len(job.rules) > 0 {
+func resumeDescendantsAdvice(a *cmdutil.App, o pauseOptions, roots []kube.ID, hasRules bool) string {
+	if len(roots) > 1 || hasRules {
 		return fmt.Sprintf("To resume only the descendants, run `%s resume --scope Descendants` with the same objects, holder and rules.", a.Name)
 	}
-	root := job.roots[0]
-	command := a.Name + " resume " + text.ShellWord(strings.ToLower(root.GroupKind().String())+"/"+root.Name)
+	root := roots[0]
+	command := a.Name + " resume " + text.ShellWord(root.Ref())
 	if root.Namespace != "" {
 		command += " -n " + root.Namespace
 	}

@@ -13,8 +13,8 @@ import (
 	"interlock.dev/interlock/internal/wait"
 )
 
-// jobOptions are the flags that status and wait share.
-type jobOptions struct {
+// options are the flags that status and wait share.
+type options struct {
 	cmdutil.Selection
 	fieldSelector string
 	all           bool
@@ -23,8 +23,8 @@ type jobOptions struct {
 	output        cmdutil.Format
 }
 
-func (o *jobOptions) AddFlags(cmd *cobra.Command) {
-	o.Recursive = true // as in kubectl wait: an object that is left out would pass unseen
+func (o *options) AddFlags(cmd *cobra.Command) {
+	o.Recursive = true // as in kubectl wait; otherwise a wait could succeed without having seen every object
 	o.Selection.AddFlags(cmd)
 	o.AddAllNamespacesFlag(cmd)
 	o.rules.AddFlag(cmd)
@@ -34,7 +34,7 @@ func (o *jobOptions) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.namesOnly, "names-only", false, "Take only names from --filename, and do not check that its content is applied")
 }
 
-func (o *jobOptions) Validate(args []string) error {
+func (o *options) Validate(args []string) error {
 	if err := o.Selection.Validate(args); err != nil {
 		return err
 	}
@@ -61,46 +61,45 @@ type input struct {
 	manifests []*unstructured.Unstructured
 }
 
-func readJobInput(ctx context.Context, a *cmdutil.App, o jobOptions) (in input, err error) {
-	if in.rules, err = a.ReadRules(ctx, o.rules, o.Selection); err != nil {
-		return in, err
+func readInput(ctx context.Context, a *cmdutil.App, o options) (input, error) {
+	rules, err := a.ReadRules(ctx, o.rules, o.Selection)
+	if err != nil {
+		return input{}, err
 	}
-	in.manifests, err = cmdutil.ReadInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.ReadManifests(o.Selection) })
-	return in, err
+	manifests, err := a.ReadFiles(ctx, o.Selection)
+	return input{rules, manifests}, err
 }
 
-func newJob(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o jobOptions, args []string, in input) (wait.Waiter, error) {
-	job := wait.Waiter{
+func newWaiter(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o options, args []string, in input) (wait.Waiter, error) {
+	waiter := wait.Waiter{
+		Client:    c.Objects,
 		Selection: wait.Selection{Labels: o.Selector, Fields: o.fieldSelector, NamesOnly: o.namesOnly},
 		Notify:    func(line string) { a.Notef("%s", line) },
 	}
 	var err error
 	switch {
 	case len(o.Files) > 0:
-		job.Selection.Targets, err = wait.TargetsIn(in.manifests, c.Namespace)
+		waiter.Selection.Targets, err = wait.TargetsIn(in.manifests, c.Namespace)
 	case o.AllNamespaces:
-		job.Selection.Targets, err = wait.ParseTargets(args, "")
+		waiter.Selection.Targets, err = wait.ParseTargets(args, "")
 	default:
-		job.Selection.Targets, err = wait.ParseTargets(args, c.Namespace)
+		waiter.Selection.Targets, err = wait.ParseTargets(args, c.Namespace)
 	}
 	if err != nil {
-		return job, cmdutil.WithCode(cmdutil.ExitUsage, err)
+		return waiter, cmdutil.WithCode(cmdutil.ExitUsage, err)
 	}
-	if job.Client, err = c.Objects(); err != nil {
-		return job, err
-	}
-	job.Profiles, err = a.Profiles(ctx, job.Client, in.rules)
+	waiter.Profiles, err = a.Profiles(ctx, c, in.rules)
 	if err != nil {
-		return job, jobError(err)
+		return waiter, withExitCode(err)
 	}
-	if err := wait.CheckSpelling(ctx, job.Client, in.rules, in.manifests); err != nil {
-		return job, jobError(err)
+	if err := wait.CheckSpelling(ctx, c.Objects, in.rules, in.manifests); err != nil {
+		return waiter, withExitCode(err)
 	}
-	return job, nil
+	return waiter, nil
 }
 
-// jobError keeps exit code 1 for objects that have failed, and 3 for those that have not finished.
-func jobError(err error) error {
+// withExitCode gives exit code 2 or 4, so that 1 and 3 only ever mean that objects have failed or have not finished.
+func withExitCode(err error) error {
 	if _, mistake := errors.AsType[wait.InputError](err); mistake {
 		return cmdutil.WithCode(cmdutil.ExitUsage, err)
 	}

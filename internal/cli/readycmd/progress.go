@@ -30,8 +30,8 @@ type progress struct {
 	drawn  int
 	frame  string
 
-	said       map[string]string
-	lacked     string
+	printed    map[string]string
+	missing    string
 	summarised time.Time
 }
 
@@ -70,22 +70,23 @@ func (p *progress) log(report wait.Report, now time.Time) {
 	if len(report.Items) > maxFollowed {
 		if now.Sub(p.summarised) >= summaryEvery {
 			p.summarised = now
-			p.app.Notef("Waiting: %s", standing(report))
+			p.app.Notef("Waiting: %s", summary(report))
 		}
 		return
 	}
-	said, namespaces := map[string]string{}, cmdutil.SpansNamespaces(report.Items)
+	printed, namespaces := map[string]string{}, cmdutil.SpansNamespaces(report.Items)
 	for _, item := range report.Items {
 		id := nameOf(item, true)
-		if said[id] = cmdutil.StateOf(item) + ": " + item.Message; said[id] != p.said[id] {
-			p.app.Notef("%s: %s", nameOf(item, namespaces), said[id])
+		printed[id] = cmdutil.StateOf(item) + ": " + item.Message
+		if printed[id] != p.printed[id] {
+			p.app.Notef("%s: %s", nameOf(item, namespaces), printed[id])
 		}
 	}
-	lacked := strings.Join(report.Lacks, "; ")
-	if lacked != "" && lacked != p.lacked {
-		p.app.Notef("Waiting: %s", lacked)
+	missing := strings.Join(report.Lacks, "; ")
+	if missing != "" && missing != p.missing {
+		p.app.Notef("Waiting: %s", missing)
 	}
-	p.said, p.lacked = said, lacked
+	p.printed, p.missing = printed, missing
 }
 
 func frameOf(report wait.Report) string {
@@ -126,8 +127,8 @@ func tally(report wait.Report) string {
 	return text.Line(strings.Join(parts, "; "))
 }
 
-// standing adds to the tally the first object that is not done.
-func standing(report wait.Report) string {
+// summary adds to the tally the first object that is not done.
+func summary(report wait.Report) string {
 	unfinished := report.Unfinished()
 	if len(unfinished) == 0 {
 		return tally(report)

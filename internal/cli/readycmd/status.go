@@ -13,7 +13,7 @@ import (
 )
 
 type statusOptions struct {
-	jobOptions
+	options
 	detail  wait.Detail
 	offline bool
 }
@@ -44,14 +44,14 @@ func runStatus(ctx context.Context, a *cmdutil.App, o statusOptions, args []stri
 	if o.offline && len(o.Files) == 0 {
 		return cmdutil.Usagef("--offline needs --filename")
 	}
-	in, err := readJobInput(ctx, a, o.jobOptions)
+	in, err := readInput(ctx, a, o.options)
 	if err != nil {
 		return err
 	}
 	var items []wait.Item
 	if o.offline {
 		if err := wait.CheckSpelling(ctx, nil, in.rules, in.manifests); err != nil {
-			return jobError(err)
+			return withExitCode(err)
 		}
 		items, err = wait.Offline(ctx, profile.NewSet(in.rules, nil), in.manifests, o.detail)
 	} else {
@@ -74,13 +74,13 @@ func liveStatus(ctx context.Context, a *cmdutil.App, o statusOptions, args []str
 	if err != nil {
 		return nil, err
 	}
-	job, err := newJob(ctx, a, c, o.jobOptions, args, in)
+	waiter, err := newWaiter(ctx, a, c, o.options, args, in)
 	if err != nil {
 		return nil, err
 	}
-	report, err := job.Status(ctx, o.detail)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return nil, jobError(err)
+	report, err := waiter.Status(ctx, o.detail)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return nil, withExitCode(err)
 	}
 	for _, lack := range report.Lacks {
 		a.Notef("Nothing to show: %s.", lack)

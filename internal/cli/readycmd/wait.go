@@ -18,7 +18,7 @@ import (
 const acceptMoved = "Moved"
 
 type waitOptions struct {
-	jobOptions
+	options
 	timeout               time.Duration
 	until, failOn, accept []string
 }
@@ -49,7 +49,7 @@ The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 
 }
 
 func (o *waitOptions) Validate(args []string) error {
-	if err := o.jobOptions.Validate(args); err != nil {
+	if err := o.options.Validate(args); err != nil {
 		return err
 	}
 	if o.timeout < 0 {
@@ -72,10 +72,12 @@ func (o *waitOptions) goal() (goal wait.Goal, err error) {
 			return goal, fmt.Errorf("--accept takes only Suspended and Moved, not %q", state)
 		}
 	}
-	if goal.For, err = parseConditions("--for", o.until); err != nil {
+	goal.For, err = parseConditions("--for", o.until)
+	if err != nil {
 		return goal, err
 	}
-	if goal.FailOn, err = parseConditions("--fail-on", o.failOn); err != nil {
+	goal.FailOn, err = parseConditions("--fail-on", o.failOn)
+	if err != nil {
 		return goal, err
 	}
 	return goal, goal.Validate()
@@ -84,10 +86,11 @@ func (o *waitOptions) goal() (goal wait.Goal, err error) {
 func parseConditions(flag string, values []string) ([]wait.Condition, error) {
 	conditions := make([]wait.Condition, len(values))
 	for i, value := range values {
-		var err error
-		if conditions[i], err = wait.ParseCondition(value); err != nil {
+		condition, err := wait.ParseCondition(value)
+		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", flag, value, err)
 		}
+		conditions[i] = condition
 	}
 	return conditions, nil
 }
@@ -106,41 +109,41 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 		limited, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
-	in, err := readJobInput(limited, a, o.jobOptions)
+	in, err := readInput(limited, a, o.options)
 	if err != nil {
 		return err
 	}
-	c, err := a.Connect(ctx) // Events are read after the timeout
+	c, err := a.Connect(ctx) // not limited, since Events are read after the timeout
 	if err != nil {
 		return err
 	}
-	job, err := newJob(limited, a, c, o.jobOptions, args, in)
+	waiter, err := newWaiter(limited, a, c, o.options, args, in)
 	if err != nil {
 		return err
 	}
 
 	var report wait.Report
 	if o.timeout == 0 {
-		report, err = job.Check(ctx, goal)
+		report, err = waiter.Check(ctx, goal)
 	} else {
 		progress := newProgress(a)
-		job.Notify = progress.note
-		report, err = job.Wait(limited, goal, progress.show)
+		waiter.Notify = progress.note
+		report, err = waiter.Wait(limited, goal, progress.show)
 		progress.erase()
 	}
 	if err != nil {
-		return jobError(err)
+		return withExitCode(err)
 	}
 	if report.Outage == nil {
-		job.AddEvents(ctx, report.Items)
+		waiter.AddEvents(ctx, report.Items)
 	}
 	if err := printEnd(a, o, report); err != nil {
 		return err
 	}
-	return endOf(report, o.timeout)
+	return outcomeError(report, o.timeout)
 }
 
-// printEnd shows all objects after a success, and otherwise those that stood in its way.
+// printEnd shows all objects after a success, and otherwise those that are not done.
 func printEnd(a *cmdutil.App, o waitOptions, report wait.Report) error {
 	switch {
 	case o.output != cmdutil.FormatText:
@@ -154,8 +157,8 @@ func printEnd(a *cmdutil.App, o waitOptions, report wait.Report) error {
 	return cmdutil.PrintStates(a.Out, report.Unfinished(), o.AllNamespaces || cmdutil.SpansNamespaces(report.Items), false)
 }
 
-// endOf words the outcome in a line that stands alone, since it may be all of a pipeline's log that is read.
-func endOf(report wait.Report, timeout time.Duration) error {
+// outcomeError says the outcome in one complete line, since people often read only the last line of a pipeline's log.
+func outcomeError(report wait.Report, timeout time.Duration) error {
 	when := "timed out after " + text.Duration(timeout)
 	if timeout == 0 {
 		when = "not done"
@@ -169,5 +172,5 @@ func endOf(report wait.Report, timeout time.Duration) error {
 	case report.Outage != nil:
 		return cmdutil.WithCode(cmdutil.ExitCluster, fmt.Errorf("%s, out of touch with the cluster: %w", when, report.Outage))
 	}
-	return cmdutil.WithCode(cmdutil.ExitTimeout, errors.New(when+": "+standing(report)))
+	return cmdutil.WithCode(cmdutil.ExitTimeout, errors.New(when+": "+summary(report)))
 }

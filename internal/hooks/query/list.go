@@ -55,9 +55,9 @@ func (s Subject) selectors() []fields.Set {
 	switch {
 	case s.IsRun():
 		return []fields.Set{{"metadata.name": s.Name}}
-	case s.GroupKind == kube.NamespaceKind:
+	case s.GroupKind() == kube.NamespaceKind:
 		return []fields.Set{own, {"spec.object.namespace": s.Name}}
-	case s.GroupKind == kube.CRDKind: // a run's resource is not selectable
+	case s.GroupKind() == kube.CRDKind: // a run's resource is not selectable
 		return []fields.Set{nil}
 	}
 	return []fields.Set{own}

@@ -6,28 +6,21 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // Subject is what a user names to get at runs: a run itself, or an object.
-type Subject struct {
-	schema.GroupKind
-	Namespace, Name string
-}
+type Subject struct{ kube.ID }
 
 // SubjectOf returns the object that run is about.
 func SubjectOf(run *v1alpha1.HookRun) Subject {
 	object := run.Spec.Object
-	return Subject{schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), object.Namespace, object.Name}
-}
-
-func (s Subject) String() string {
-	return hookrun.Describe(v1alpha1.ObjectReference{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name})
+	group := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Group
+	return Subject{kube.ID{Group: group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}}
 }
 
 // IsRun reports whether s names a run rather than an object.
@@ -44,10 +37,10 @@ func (s Subject) Covers(run *v1alpha1.HookRun) bool {
 }
 
 func (s Subject) contains(run *v1alpha1.HookRun) bool {
-	switch s.GroupKind {
-	case schema.GroupKind{Group: corev1.GroupName, Kind: "Namespace"}:
+	switch s.GroupKind() {
+	case kube.NamespaceKind:
 		return run.Spec.Object.Namespace == s.Name
-	case schema.GroupKind{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition"}:
+	case kube.CRDKind:
 		return run.Spec.Object.Resource+"."+SubjectOf(run).Group == s.Name
 	}
 	return false

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 )
 
 func TestFind(t *testing.T) {
@@ -30,7 +31,8 @@ func TestFind(t *testing.T) {
 		}
 	}
 	subject := func(kind, namespace, name string) Subject {
-		return Subject{GroupKind: schema.ParseGroupKind(kind), Namespace: namespace, Name: name}
+		gk := schema.ParseGroupKind(kind)
+		return Subject{kube.ID{Group: gk.Group, Kind: gk.Kind, Namespace: namespace, Name: name}}
 	}
 	const crd = "CustomResourceDefinition.apiextensions.k8s.io"
 	orders := subject("Database.example.com", "shop", "orders")

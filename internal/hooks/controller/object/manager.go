@@ -215,7 +215,7 @@ func (m *Manager) runChanged(run *v1alpha1.HookRun) {
 		return
 	}
 	subject := query.SubjectOf(run)
-	if r := m.runningFor(subject.GroupKind); r != nil {
+	if r := m.runningFor(subject.GroupKind()); r != nil {
 		r.enqueue(client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name})
 	}
 }

@@ -142,12 +142,12 @@ func countHeld(runs []v1alpha1.HookRun, now time.Time) map[schema.GroupKind]int 
 	counts, seen := map[schema.GroupKind]int{}, sets.New[query.Subject]()
 	for i := range runs {
 		object := query.SubjectOf(&runs[i])
-		n := counts[object.GroupKind]
+		n := counts[object.GroupKind()]
 		if keepsWaiting(&runs[i]) && hookrun.Holding(&runs[i], now) && !seen.Has(object) {
 			seen.Insert(object)
 			n++
 		}
-		counts[object.GroupKind] = n
+		counts[object.GroupKind()] = n
 	}
 	return counts
 }

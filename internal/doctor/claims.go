@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,15 +17,15 @@ import (
 	"interlock.dev/interlock/internal/pause"
 )
 
-func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err error) {
-	held, gaps, err := pause.Client{Objects: e.Objects}.FindClaimed(ctx, pause.Search{})
+func (d Doctor) checkClaims(ctx context.Context) (summary string, found []Finding, err error) {
+	claimed, gaps, err := pause.Client{Objects: d.Objects}.FindClaimed(ctx, pause.Search{})
 	if err != nil {
 		return "", nil, err
 	}
-	// Read afterwards, so that a holder which has just come is known.
+	// List the holders after the claims. Otherwise a Hook or Pause created in between would look deleted.
 	holders := sets.New[string]()
 	for kind, prefix := range map[string]string{"Hook": claim.HookPrefix, "Pause": claim.PausePrefix} {
-		rules, err := e.rules(ctx, kind)
+		rules, err := d.rules(ctx, kind)
 		if err != nil {
 			return "", nil, err
 		}
@@ -32,22 +33,21 @@ func (e exam) checkHolds(ctx context.Context) (fine string, found []Finding, err
 			holders.Insert(prefix + r.Name)
 		}
 	}
-	found = e.judgeHolds(held, holders, time.Now())
+	found = d.claimFindings(claimed, holders, time.Now())
 	if len(gaps) > 0 {
 		found = append(found, Finding{State: Warning, Message: "holds may have been missed: " + graph.Summarize(gaps), Cure: "mend those APIs, or run it as an administrator"})
 	}
-	return fmt.Sprintf("%d objects held, none stuck", len(held)), found, nil
+	return fmt.Sprintf("%d objects held, none stuck", len(claimed)), found, nil
 }
 
-// judgeHolds speaks once of each holder and root, however large the tree. holders has those of the Hooks and Pauses that exist.
-func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[string], now time.Time) (found []Finding) {
-	told := sets.New[claim.Claim]()
-	for _, object := range held {
+// claimFindings gives one finding for each holder and root, however large the tree. holders names the Hooks and Pauses that exist.
+func (d Doctor) claimFindings(claimed []*unstructured.Unstructured, holders sets.Set[string], now time.Time) (found []Finding) {
+	reported := sets.New[claim.Claim]()
+	for _, object := range claimed {
 		id := kube.IDOf(object)
 		record, err := claim.Read(object)
-		if err != nil {
-			cause, cure, _ := strings.Cut(err.Error(), "; ")
-			found = append(found, Finding{State: Problem, Object: id.String(), Message: cause, Cure: cure})
+		if unreadable, ok := errors.AsType[claim.RecordError](err); ok {
+			found = append(found, Finding{State: Problem, Object: id.String(), Message: unreadable.Cause(), Cure: unreadable.Cure})
 		}
 		for sw, c := range record.Claims(claim.Any) {
 			if override := sw.Override(object); override != nil && !sw.On(object.Object) {
@@ -57,8 +57,8 @@ func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[str
 				})
 			}
 			key := claim.Claim{Holder: c.Holder, Root: c.Root}
-			if f := e.judgeClaim(c, holders, object.GetDeletionTimestamp() != nil, now); f != nil && !told.Has(key) {
-				told.Insert(key)
+			if f := d.claimFinding(c, holders, object.GetDeletionTimestamp() != nil, now); f != nil && !reported.Has(key) {
+				reported.Insert(key)
 				f.Object = id.String()
 				found = append(found, *f)
 			}
@@ -67,20 +67,20 @@ func (e exam) judgeHolds(held []*unstructured.Unstructured, holders sets.Set[str
 	return found
 }
 
-func (e exam) judgeClaim(c claim.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
+func (d Doctor) claimFinding(c claim.Claim, holders sets.Set[string], deleted bool, now time.Time) *Finding {
 	age := now.Sub(c.Since.Time)
 	held := fmt.Sprintf("%s has held it for %s", c.Holder, duration.HumanDuration(age))
 	resume := "`" + c.ResumeCommand() + "`"
 	switch byRule := c.ByHook() || strings.HasPrefix(c.Holder, claim.PausePrefix); {
-	case byRule && !holders.Has(c.Holder) && age > slack:
-		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: e.cureOperator() + "; `interlock disarm` releases all holds without it"}
-	case c.ByMove() && age > e.Patience:
+	case byRule && !holders.Has(c.Holder) && age > gracePeriod:
+		return &Finding{State: Problem, Message: held + ", and no longer exists", Cure: d.cureOperator() + "; `interlock disarm` releases all holds without it"}
+	case c.ByMove() && age > d.OlderThan:
 		return &Finding{State: Warning, Message: held, Cure: "repeat the `interlock move` to finish it, or add --rollback"}
 	case !c.ByCommand():
-		return nil // it ends with a run, a Pause or a parent's own hold, which are judged apart
+		return nil // it ends with a run, a Pause or a parent's claim, and those have their own findings
 	case deleted:
 		return &Finding{State: Warning, Message: held + ", and its deletion may be waiting for that", Cure: resume}
-	case age > e.Patience:
+	case age > d.OlderThan:
 		return &Finding{State: Warning, Message: held, Cure: "if that is over, " + resume}
 	}
 	return nil

@@ -21,9 +21,9 @@ import (
 // stepTimeout ends a step that hangs. A held kubectl would otherwise keep trying for minutes.
 const stepTimeout = time.Minute
 
-// stage is where chapters run commands. After the first error every step does nothing,
-// so a chapter reads as a script.
-type stage struct {
+// script runs the commands of scenarios. After the first error every step does nothing,
+// so a scenario needs no error handling.
+type script struct {
 	ctx     context.Context
 	cluster *sandbox.Cluster
 	out     io.Writer
@@ -32,14 +32,14 @@ type stage struct {
 	err      error
 }
 
-func (s *stage) step(f func() error) {
+func (s *script) step(f func() error) {
 	if s.err == nil {
 		s.err = f()
 	}
 }
 
 // say prints one line of narration.
-func (s *stage) say(line string) {
+func (s *script) say(line string) {
 	s.step(func() error {
 		_, err := fmt.Fprintf(s.out, "\n# %s\n", line)
 		return err
@@ -47,7 +47,7 @@ func (s *stage) say(line string) {
 }
 
 // copy gives the commands one of the examples, under its path in the checkout, with each old string replaced by its new one.
-func (s *stage) copy(path string, oldNew ...string) {
+func (s *script) copy(path string, oldNew ...string) {
 	s.step(func() error {
 		data, err := examples.Manifests.ReadFile(strings.TrimPrefix(path, "examples/"))
 		if err != nil {
@@ -67,7 +67,7 @@ func (s *stage) copy(path string, oldNew ...string) {
 }
 
 // serve runs a subscriber until stop is called.
-func (s *stage) serve(handler http.Handler) (url string, stop func()) {
+func (s *script) serve(handler http.Handler) (url string, stop func()) {
 	stop = func() {}
 	s.step(func() error {
 		served, stopServing, err := loopback.Serve(handler)
@@ -79,18 +79,18 @@ func (s *stage) serve(handler http.Handler) (url string, stop func()) {
 	return url, stop
 }
 
-// actor types commands with credentials of their own.
-type actor struct {
-	stage    *stage
+// shell runs commands with one user's credentials.
+type shell struct {
+	script   *script
 	name     string
 	identity *sandbox.Identity
 }
 
-func (s *stage) admin() actor { return actor{s, "admin", s.cluster.Identity} }
+func (s *script) admin() shell { return shell{s, "admin", s.cluster.Identity} }
 
 // user returns an ordinary user who works in namespace.
-func (s *stage) user(name, namespace string) actor {
-	a := actor{stage: s, name: name}
+func (s *script) user(name, namespace string) shell {
+	a := shell{script: s, name: name}
 	s.step(func() (err error) {
 		a.identity, err = s.cluster.User(name)
 		return err
@@ -100,42 +100,42 @@ func (s *stage) user(name, namespace string) actor {
 }
 
 // run shows a command that must succeed, and print all of want.
-func (a actor) run(line string, want ...string) { a.show(line, 0, want) }
+func (a shell) run(line string, want ...string) { a.show(line, 0, want) }
 
 // fail shows a command that must exit with status 1, and print all of want.
-func (a actor) fail(line string, want ...string) { a.show(line, 1, want) }
+func (a shell) fail(line string, want ...string) { a.show(line, 1, want) }
 
-func (a actor) show(line string, status int, want []string) {
-	a.stage.step(func() error {
-		fmt.Fprintf(a.stage.out, "\n%s$ %s\n", a.name, line)
-		return a.execute(a.stage.out, line, status, want)
+func (a shell) show(line string, status int, want []string) {
+	a.script.step(func() error {
+		fmt.Fprintf(a.script.out, "\n%s$ %s\n", a.name, line)
+		return a.execute(a.script.out, line, status, want)
 	})
 }
 
-// prepare runs a command that is no part of the story, unseen.
-func (a actor) prepare(line string) {
-	a.stage.step(func() error { return a.execute(io.Discard, line, 0, nil) })
+// prepare runs a command without showing it.
+func (a shell) prepare(line string) {
+	a.script.step(func() error { return a.execute(io.Discard, line, 0, nil) })
 }
 
-// await repeats a command, unseen, until it succeeds and prints all of want.
-func (a actor) await(line string, want ...string) {
-	a.stage.step(func() error {
+// await repeats a command, without showing it, until it succeeds and prints all of want.
+func (a shell) await(line string, want ...string) {
+	a.script.step(func() error {
 		for deadline := time.Now().Add(stepTimeout); ; time.Sleep(100 * time.Millisecond) {
 			err := a.execute(io.Discard, line, 0, want)
-			if err == nil || a.stage.ctx.Err() != nil || time.Now().After(deadline) {
+			if err == nil || a.script.ctx.Err() != nil || time.Now().After(deadline) {
 				return err
 			}
 		}
 	})
 }
 
-func (a actor) execute(out io.Writer, line string, status int, want []string) error {
-	ctx, cancel := context.WithTimeout(a.stage.ctx, stepTimeout)
+func (a shell) execute(out io.Writer, line string, status int, want []string) error {
+	ctx, cancel := context.WithTimeout(a.script.ctx, stepTimeout)
 	defer cancel()
 	// With exec, it is the command that is killed when ctx ends, and not just its shell.
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", "exec "+line)
-	cmd.Dir = a.stage.dir
-	cmd.Env = append(a.identity.Env(), "PATH="+a.stage.bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Dir = a.script.dir
+	cmd.Env = append(a.identity.Env(), "PATH="+a.script.bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	var output strings.Builder
 	cmd.Stdout = io.MultiWriter(out, &output)
 	cmd.Stderr = cmd.Stdout
