@@ -161,6 +161,18 @@ linters:
             - interlock.dev/interlock/internal/install
             - interlock.dev/interlock/internal/webhook
             - interlock.dev/interlock/internal/machines
+        commands:
+          list-mode: lax
+          files: ["${base-path}/internal/cli/*/*.go", "!$test"]
+          deny:
+            - pkg: interlock.dev/interlock/internal/cli
+              desc: only the root command imports the commands; put what they share in cmdutil
+          allow:
+            - interlock.dev/interlock/internal/cli/cmdutil
+        no-terminal:
+          files: ["${base-path}/internal/{disarm,doctor}/**", "!$test"]
+          deny:
+            - {pkg: interlock.dev/interlock/internal/cli, desc: any front end may use this package}
         pure:
           files: ["${base-path}/internal/hooks/{change,hookrun,match,pending,routes}/**", "!$test"]
           deny:

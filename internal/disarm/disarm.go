@@ -124,19 +124,19 @@ func (d Disarmer) releaseClaims(ctx context.Context, note string) error {
 	if errors.Is(err, profile.ErrForbidden) {
 		d.Warn(err.Error())
 	}
-	board := pause.Client{Writer: claim.Writer{Client: d.writer(), Live: d.Live}, Objects: d.Objects, Profiles: profile.NewSet(nil, profiles)}
+	switches := pause.Client{Writer: claim.Writer{Client: d.writer(), Live: d.Live}, Objects: d.Objects, Profiles: profile.NewSet(nil, profiles)}
 	return errors.Join(
 		// The claims of Hooks go first, since their finalizers and annotations must be removed with them.
-		object.ReleaseAll(ctx, board.Writer, d.Objects, func(id kube.ID) { d.Changed("removed the holds and finalizers of Hooks from " + id.String()) }),
+		object.ReleaseAll(ctx, switches.Writer, d.Objects, func(id kube.ID) { d.Changed("removed the holds and finalizers of Hooks from " + id.String()) }),
 		clusterapi.Unregister(ctx, d.writer(), d.Objects, func(name string) { d.Changed("removed ExtensionConfig " + name) }),
-		d.resumeAll(ctx, board),
+		d.resumeAll(ctx, switches),
 		reconciler.Disarm(ctx, d.writer(), d.Live, d.Objects, note, func(name string) { d.Changed("disarmed Reconciler " + name) }),
-		pausecontroller.Disarm(ctx, d.writer(), board, note, d.Changed),
+		pausecontroller.Disarm(ctx, d.writer(), switches, note, d.Changed),
 	)
 }
 
-func (d Disarmer) resumeAll(ctx context.Context, board pause.Client) error {
-	claimed, gaps, err := board.FindClaimed(ctx, pause.Search{})
+func (d Disarmer) resumeAll(ctx context.Context, switches pause.Client) error {
+	claimed, gaps, err := switches.FindClaimed(ctx, pause.Search{})
 	for _, gap := range gaps {
 		d.Warn(fmt.Sprintf("holds may be left in %s", gap))
 	}
@@ -147,7 +147,7 @@ func (d Disarmer) resumeAll(ctx context.Context, board pause.Client) error {
 		}
 	}
 	errs := []error{err}
-	for _, item := range board.ReleaseAll(ctx, claimed, func(c claim.Claim) bool { return !c.ByMove() }) {
+	for _, item := range switches.ReleaseAll(ctx, claimed, func(c claim.Claim) bool { return !c.ByMove() }) {
 		switch {
 		case item.UnknownSwitch(): // anyone can write such a record, so it must not fail an uninstall
 			d.Warn(fmt.Sprintf("%v.", item.Err))

@@ -19,8 +19,8 @@ import (
 // ErrAmbiguous means that a decision could be meant for more than one Hook of a run.
 var ErrAmbiguous = errors.New("more than one hook could be meant")
 
-// ChooseHook returns the Hook of run that action is for, or says why there is none. named may be empty.
-func ChooseHook(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now time.Time) (string, error) {
+// chooseHook returns the Hook of run that action is for, or says why there is none. named may be empty.
+func chooseHook(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now time.Time) (string, error) {
 	run = hookrun.Preview(run, now)
 	if named != "" {
 		return named, hookrun.Decidable(run, named, action)

@@ -81,7 +81,7 @@ func (r Request) Plan(ctx context.Context, c client.Reader, runs []v1alpha1.Hook
 // choose gives each run a choice, an ErrAmbiguous, or another reason why it has no choice.
 func (r Request) choose(runs []v1alpha1.HookRun, now time.Time) (choices []Choice, ambiguous, reasons []error) {
 	for _, run := range runs {
-		switch hook, err := ChooseHook(&run, r.Hook, r.Action, now); {
+		switch hook, err := chooseHook(&run, r.Hook, r.Action, now); {
 		case errors.Is(err, ErrAmbiguous):
 			ambiguous = append(ambiguous, r.Cannot(&run, err))
 		case err != nil:
