@@ -46,7 +46,7 @@ type Endpoint struct {
 	secret string
 }
 
-// Parts are for a protocol that has its own client. secret is empty if calls are not signed.
+// Parts returns what a protocol with its own client needs to call e. secret is empty if calls are not signed.
 func (e *Endpoint) Parts() (address string, client *http.Client, secret string) {
 	return e.url, e.client, e.secret
 }
@@ -67,7 +67,7 @@ func NewEndpoint(spec *v1alpha1.HTTPSubscriber, secret []byte) (*Endpoint, error
 	return e, nil
 }
 
-// ErrUnread is a failure that may pass by itself.
+// ErrUnread is a temporary failure to read the signing key.
 var ErrUnread = errors.New("the Secret of secretRef could not be read")
 
 // Secrets are where the keys that sign calls are kept.
@@ -136,7 +136,7 @@ type Answer struct {
 }
 
 // Post sends body and reads at most maxAnswer bytes back. Calls that repeat one message must share an id.
-// The code is the verdict: a body that breaks off or stalls must not turn a "no" into silence.
+// The status code decides, so a body that breaks off or stalls is no error: that would turn a refusal into an outage.
 func (e *Endpoint) Post(ctx context.Context, id string, body []byte, maxAnswer int64) (Answer, error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()

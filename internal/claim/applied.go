@@ -15,13 +15,13 @@ import (
 const clientSideApply = "kubectl-client-side-apply"
 
 // appliers names those whose applied configuration has the switch: server-side with any value, or client-side and on.
-// One that also has the record was copied from the held object, and says nothing of what its author wants.
-func (h *ClaimedSwitch) appliers(object *unstructured.Unstructured) []string {
+// One that also has the record was copied from the claimed object, and says nothing of what its author wants.
+func (s *ClaimedSwitch) appliers(object *unstructured.Unstructured) []string {
 	copiers := managersBy(object, recordPath, metav1.ManagedFieldsOperationApply)
-	names := slices.DeleteFunc(managersBy(object, h.Path, metav1.ManagedFieldsOperationApply), func(name string) bool { return slices.Contains(copiers, name) })
+	names := slices.DeleteFunc(managersBy(object, s.Path, metav1.ManagedFieldsOperationApply), func(name string) bool { return slices.Contains(copiers, name) })
 	var applied map[string]any
 	content, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if json.Unmarshal([]byte(content), &applied) == nil && h.On(applied) {
+	if json.Unmarshal([]byte(content), &applied) == nil && s.On(applied) {
 		if _, copied, _ := unstructured.NestedFieldNoCopy(applied, recordPath...); !copied {
 			names = append(names, clientSideApply)
 		}
@@ -30,18 +30,18 @@ func (h *ClaimedSwitch) appliers(object *unstructured.Unstructured) []string {
 }
 
 // appliedOn returns who has applied the switch as on since a claim turned it on, or nil.
-func (h *ClaimedSwitch) appliedOn(object *unstructured.Unstructured) *Override {
-	if h.WasOn() {
+func (s *ClaimedSwitch) appliedOn(object *unstructured.Unstructured) *Override {
+	if s.WasOn() {
 		return nil
 	}
 	// A server-side apply shares the field with us only if it has our value.
-	shared := slices.Contains(managers(object, h.Path), FieldManager)
-	names := slices.DeleteFunc(h.appliers(object), func(name string) bool {
-		isNew := h.Appliers != nil && !slices.Contains(h.Appliers, name)
+	shared := slices.Contains(managers(object, s.Path), FieldManager)
+	names := slices.DeleteFunc(s.appliers(object), func(name string) bool {
+		isNew := s.Appliers != nil && !slices.Contains(s.Appliers, name)
 		return !isNew && (!shared || name == clientSideApply)
 	})
 	if len(names) == 0 {
 		return nil
 	}
-	return &Override{h.Setting, h.Read(object.Object), names}
+	return &Override{s.Setting, s.Read(object.Object), names}
 }

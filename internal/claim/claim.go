@@ -25,7 +25,7 @@ const (
 
 // The functions of this file change an object in memory. A Writer stores the change.
 
-// Override is someone else's change to a held switch.
+// Override is someone else's change to a claimed switch.
 type Override struct {
 	Setting profile.Setting
 	// Value is what they left, or nil if they removed it.
@@ -42,30 +42,32 @@ func (o Override) String() string {
 	if o.Value == nil {
 		return fmt.Sprintf("%s was removed by %s", o.Setting, by)
 	}
-	return fmt.Sprintf("%s was set to %s by %s", o.Setting, text.Clip(spell(o.Value), 100), by)
+	return fmt.Sprintf("%s was set to %s by %s", o.Setting, text.Clip(formatValue(o.Value), 100), by)
 }
 
 // Override returns someone else's change to the switch since we last wrote, or nil.
-func (h *ClaimedSwitch) Override(object *unstructured.Unstructured) *Override {
-	left := h.Value
-	if h.WasOn() {
-		left = h.Before
+func (s *ClaimedSwitch) Override(object *unstructured.Unstructured) *Override {
+	left := s.Value
+	if s.WasOn() {
+		left = s.Before
 	}
-	now, owners := h.Read(object.Object), managers(object, h.Path)
+	now, owners := s.Read(object.Object), managers(object, s.Path)
 	// Turning it off and on again leaves our value, but makes it theirs.
-	takenOver := !h.WasOn() && !h.Unowned && ownsRecord(object) && len(owners) > 0 && !slices.Contains(owners, FieldManager)
+	takenOver := !s.WasOn() && !s.Unowned && ownsRecord(object) && len(owners) > 0 && !slices.Contains(owners, FieldManager)
 	if reflect.DeepEqual(now, left) && !takenOver {
 		return nil
 	}
-	return &Override{h.Setting, now, owners}
+	return &Override{s.Setting, now, owners}
 }
 
-// ownsRecord is false after a restore from a backup, when ownership says nothing of who wants what.
+// ownsRecord reports whether our field manager owns the annotation. After a restore from a backup it does not, and
+// managedFields then do not show who changed a switch.
 func ownsRecord(object *unstructured.Unstructured) bool {
 	return slices.Contains(managers(object, recordPath), FieldManager)
 }
 
-// readForWrite reads the record, and keeps what a write of ours would hide: that we do not own the switches.
+// readForWrite reads the record, and sets Unowned after a restore. Our write will own the record again, and the
+// restored switches would then seem to have been taken over.
 func readForWrite(object *unstructured.Unstructured) (Record, error) {
 	record, err := Read(object)
 	if len(record.Switches) > 0 && !ownsRecord(object) {
@@ -85,60 +87,60 @@ func Take(object *unstructured.Unstructured, setting profile.Setting, claim Clai
 		return nil, err
 	}
 	var override *Override
-	i := slices.IndexFunc(record.Switches, func(h ClaimedSwitch) bool { return slices.Equal(h.Path, setting.Path) })
+	i := slices.IndexFunc(record.Switches, func(s ClaimedSwitch) bool { return slices.Equal(s.Path, setting.Path) })
 	if i < 0 {
 		if len(record.Switches) == maxSwitches {
 			return nil, fmt.Errorf("%d of its switches are held, which is the limit; resume some", maxSwitches)
 		}
 		i, record.Switches = len(record.Switches), append(record.Switches, ClaimedSwitch{Setting: setting})
-	} else if held := &record.Switches[i]; !held.Accepts(setting.Value) {
-		return nil, fmt.Errorf("%s holds %s at %s, so it cannot be set to %s; resume that first", held.Claims[0].Holder, held.Setting, spell(held.Value), spell(setting.Value))
+	} else if sw := &record.Switches[i]; !sw.Accepts(setting.Value) {
+		return nil, fmt.Errorf("%s holds %s at %s, so it cannot be set to %s; resume that first", sw.Claims[0].Holder, sw.Setting, formatValue(sw.Value), formatValue(setting.Value))
 	} else {
-		override = held.Override(object)
+		override = sw.Override(object)
 	}
-	held := &record.Switches[i]
-	if len(held.Claims) == 0 || override != nil || !setting.On(object.Object) {
-		held.Setting = setting // the record's own value may be forged
-		if err := held.turnOn(object); err != nil {
+	sw := &record.Switches[i]
+	if len(sw.Claims) == 0 || override != nil || !setting.On(object.Object) {
+		sw.Setting = setting // the record's own value may be forged
+		if err := sw.turnOn(object); err != nil {
 			return nil, err
 		}
 	}
 	claim.Reason = text.Clip(claim.Reason, MaxReason)
-	if j := slices.IndexFunc(held.Claims, claim.Same); j >= 0 {
-		old := held.Claims[j]
-		if claim.Since, claim.User = old.Since, old.User; claim.Reason == "" {
-			claim.Reason = old.Reason
-		}
-		held.Claims[j] = claim
-	} else if held.Claims = append(held.Claims, claim); len(held.Claims) > maxClaims {
+	if j := slices.IndexFunc(sw.Claims, claim.Same); j >= 0 {
+		old := sw.Claims[j]
+		claim.Since, claim.User, claim.Reason = old.Since, old.User, cmp.Or(claim.Reason, old.Reason)
+		sw.Claims[j] = claim
+	} else if len(sw.Claims) < maxClaims {
+		sw.Claims = append(sw.Claims, claim)
+	} else {
 		return nil, fmt.Errorf("it has %d holds, which is the limit; resume some", maxClaims)
 	}
 	return override, record.write(object)
 }
 
 // turnOn saves the switch's present value. One that is on already is left as it is.
-func (h *ClaimedSwitch) turnOn(object *unstructured.Unstructured) error {
-	if !fits(h.Setting, h.Read(object.Object)) {
-		return fmt.Errorf("%s has a map or a list, so it is no switch; correct the Profile", h.Setting)
+func (s *ClaimedSwitch) turnOn(object *unstructured.Unstructured) error {
+	if !fits(s.Setting, s.Read(object.Object)) {
+		return fmt.Errorf("%s has a map or a list, so it is no switch; correct the Profile", s.Setting)
 	}
-	h.Before, h.Unowned, h.Appliers = h.Read(object.Object), false, append([]string{}, h.appliers(object)...)
-	h.MadeParents = max(h.MadeParents, missingParents(object, h.Path))
-	if h.WasOn() {
+	s.Before, s.Unowned, s.Appliers = s.Read(object.Object), false, append([]string{}, s.appliers(object)...)
+	s.MadeParents = max(s.MadeParents, missingParents(object, s.Path))
+	if s.WasOn() {
 		return nil
 	}
-	return set(object, h.Path, h.Value)
+	return set(object, s.Path, s.Value)
 }
 
 // Released is what became of one switch when claims left it.
 type Released struct {
 	Setting profile.Setting
-	// Remaining are the claims that keep it held.
+	// Remaining are the claims that keep it on.
 	Remaining []Claim
 	// Override is someone else's change, which was left in place.
 	Override *Override
 	// WasOn is set if it stays on, as it was before the first claim.
 	WasOn bool
-	// Refused is set if the switch was not put back, since no Profile has it. It is then held by Remaining.
+	// Refused is set if the switch was not put back, since no Profile has it. It then stays claimed by Remaining.
 	Refused *UnknownSwitchError
 }
 
@@ -153,13 +155,13 @@ type UnknownSwitchError struct {
 func (e *UnknownSwitchError) Error() string {
 	return fmt.Sprintf("its record says to put %s back to %s, but no Profile allows that, so it is left as it is; if the record is right, run `%s --rules FILE` "+
 		"with the Profile that has this switch, and otherwise remove the label %s and the annotation %s",
-		text.Clip(text.Line(e.Setting.String()), 100), text.Clip(spell(e.Before), 100), e.Claim.ResumeCommand(), Label, Annotation)
+		text.Clip(text.Line(e.Setting.String()), 100), text.Clip(formatValue(e.Before), 100), e.Claim.ResumeCommand(), Label, Annotation)
 }
 
 // Release removes the claims that match. A switch with none left is put back, unless someone else has changed it.
 // It returns nothing if no claim matched.
 //
-// A field that is not among switches is never written. It stays held, by a claim that `interlock resume` can release,
+// A field that is not among switches is never written. It stays on, under a claim that `interlock resume` can release,
 // so that the value to put back is not lost and a Pause or a Hook can still end.
 func Release(object *unstructured.Unstructured, switches Switches, match func(Claim) bool) ([]Released, error) {
 	record, err := readForWrite(object)
@@ -168,21 +170,21 @@ func Release(object *unstructured.Unstructured, switches Switches, match func(Cl
 	}
 	var all []Released
 	for i := range record.Switches {
-		held := &record.Switches[i]
-		first := slices.IndexFunc(held.Claims, match)
+		sw := &record.Switches[i]
+		first := slices.IndexFunc(sw.Claims, match)
 		if first < 0 {
 			continue
 		}
-		leaving := held.Claims[first]
-		held.Claims = slices.DeleteFunc(held.Claims, match)
-		released := Released{Setting: held.Setting, Remaining: held.Claims, Override: cmp.Or(held.Override(object), held.appliedOn(object)), WasOn: held.WasOn()}
+		leaving := sw.Claims[first]
+		sw.Claims = slices.DeleteFunc(sw.Claims, match)
+		released := Released{Setting: sw.Setting, Remaining: sw.Claims, Override: cmp.Or(sw.Override(object), sw.appliedOn(object)), WasOn: sw.WasOn()}
 		switch {
-		case len(held.Claims) > 0 || released.Override != nil || released.WasOn:
-		case !switches.permit(held, leaving):
-			held.Claims = []Claim{handOver(leaving, record.Object)}
-			released.Remaining, released.Refused = held.Claims, &UnknownSwitchError{held.Setting, held.Before, held.Claims[0]}
+		case len(sw.Claims) > 0 || released.Override != nil || released.WasOn:
+		case !switches.permit(sw, leaving):
+			sw.Claims = []Claim{handOver(leaving, record.Object)}
+			released.Remaining, released.Refused = sw.Claims, &UnknownSwitchError{sw.Setting, sw.Before, sw.Claims[0]}
 		default:
-			err = errors.Join(err, held.restore(object))
+			err = errors.Join(err, sw.restore(object))
 		}
 		all = append(all, released)
 	}
@@ -205,8 +207,8 @@ func handOver(claim Claim, object kube.ID) Claim {
 // The value that they wanted becomes the one to put back. It reports whether it changed next.
 func Enforce(stored, next *unstructured.Unstructured, switches Switches) (bool, error) {
 	record, err := Read(stored)
-	enforced := func(h ClaimedSwitch) bool {
-		return slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Enforced && switches.permit(&h, c) })
+	enforced := func(s ClaimedSwitch) bool {
+		return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Enforced && switches.permit(&s, c) })
 	}
 	if err != nil || !slices.ContainsFunc(record.Switches, enforced) {
 		return false, err
@@ -217,12 +219,12 @@ func Enforce(stored, next *unstructured.Unstructured, switches Switches) (bool, 
 	}
 	asked := next.DeepCopy()
 	for i := range record.Switches {
-		held := &record.Switches[i]
-		if enforced(*held) && !reflect.DeepEqual(held.Read(next.Object), held.Read(stored.Object)) {
-			if err := held.turnOn(next); err != nil {
+		sw := &record.Switches[i]
+		if enforced(*sw) && !reflect.DeepEqual(sw.Read(next.Object), sw.Read(stored.Object)) {
+			if err := sw.turnOn(next); err != nil {
 				return false, err
 			}
-			held.Unowned = true // the API server has given the field to the writer
+			sw.Unowned = true // the API server has given the field to the writer
 		}
 	}
 	err = record.write(next)

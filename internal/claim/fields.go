@@ -15,7 +15,8 @@ import (
 func missingParents(object *unstructured.Unstructured, path []string) int {
 	fields := object.Object
 	for i, name := range path[:len(path)-1] {
-		if fields, _ = fields[name].(map[string]any); fields == nil {
+		fields, _ = fields[name].(map[string]any)
+		if fields == nil {
 			return len(path) - 1 - i
 		}
 	}
@@ -28,8 +29,8 @@ func set(object *unstructured.Unstructured, path []string, value any) error {
 		if fields[name] == nil {
 			fields[name] = map[string]any{}
 		}
-		var isMap bool
-		if fields, isMap = fields[name].(map[string]any); !isMap {
+		fields, _ = fields[name].(map[string]any)
+		if fields == nil {
 			return fmt.Errorf("%s cannot be set, since %s is not a map; correct the Profile", strings.Join(path, "."), strings.Join(path[:i+1], "."))
 		}
 	}
@@ -77,8 +78,8 @@ func managersBy(object *unstructured.Unstructured, path []string, operations ...
 	return names
 }
 
-// spell shows a switch's value.
-func spell(value any) string {
+// formatValue shows a switch's value.
+func formatValue(value any) string {
 	if value == nil {
 		return "absent"
 	}

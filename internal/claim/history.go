@@ -79,7 +79,7 @@ func updateHistory(ctx context.Context, c client.Client, live client.Reader) err
 func extendHistory(history []v1alpha1.ProfileSpec, profiles []v1alpha1.Profile) []v1alpha1.ProfileSpec {
 	history = slices.Clone(history)
 	for _, p := range profiles {
-		entry := v1alpha1.ProfileSpec{Kinds: p.Spec.Kinds, Pause: placeOf(p.Spec.Pause), Stop: placeOf(p.Spec.Stop)}
+		entry := v1alpha1.ProfileSpec{Kinds: p.Spec.Kinds, Pause: withoutRules(p.Spec.Pause), Stop: withoutRules(p.Spec.Stop)}
 		known := slices.ContainsFunc(history, func(old v1alpha1.ProfileSpec) bool { return reflect.DeepEqual(old, entry) })
 		if !known && (entry.Pause != nil || entry.Stop != nil) {
 			history = append(history, entry)
@@ -87,15 +87,16 @@ func extendHistory(history []v1alpha1.ProfileSpec, profiles []v1alpha1.Profile) 
 	}
 	size := len("[")
 	for i, entry := range slices.Backward(history) {
-		if size += len(spell(entry)) + len(","); size > maxHistory {
+		size += len(formatValue(entry)) + len(",")
+		if size > maxHistory {
 			return history[i+1:]
 		}
 	}
 	return history
 }
 
-// placeOf keeps of a switch only where it is, and the value that turns it on.
-func placeOf(sw *v1alpha1.Switch) *v1alpha1.Switch {
+// withoutRules keeps of a switch only where it is, and the value that turns it on.
+func withoutRules(sw *v1alpha1.Switch) *v1alpha1.Switch {
 	if sw == nil {
 		return nil
 	}

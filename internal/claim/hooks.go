@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// PausePrefix, followed by a Pause's name, is the holder of what that Pause holds.
+// PausePrefix, followed by a Pause's name, is the holder of that Pause's claims.
 const PausePrefix = "pause/"
 
 // What Hooks leave on objects.
@@ -24,7 +24,7 @@ const (
 // ByHook reports whether c is a Hook's claim, which only the end of its run releases.
 func (c Claim) ByHook() bool { return strings.HasPrefix(c.Holder, HookPrefix) }
 
-// Hooks returns the names of the Hooks that hold object, sorted.
+// Hooks returns the names of the Hooks that have a claim on object, sorted.
 func Hooks(object *unstructured.Unstructured) []string {
 	record, _ := Read(object) // a damaged one names nobody
 	names := sets.New[string]()
@@ -34,16 +34,16 @@ func Hooks(object *unstructured.Unstructured) []string {
 	return sets.List(names)
 }
 
-// amendedForHooks reports whether r is stored as the webhook of Hooks may have left it, earlier in the same write:
-// a Hook holds it, no claim is gone, and none is new but a Hook's.
+// amendedForHooks reports whether r differs from stored only by new claims of Hooks, and has at least one claim of a Hook.
+// The webhook of Hooks may have added those earlier in the same write.
 func (r Record) amendedForHooks(stored Record) (hooked bool) {
-	for held, claim := range stored.Claims(Any) {
-		if !r.has(held, claim) {
+	for sw, claim := range stored.Claims(Any) {
+		if !r.has(sw, claim) {
 			return false
 		}
 	}
-	for held, claim := range r.Claims(Any) {
-		if !claim.ByHook() && !stored.has(held, claim) {
+	for sw, claim := range r.Claims(Any) {
+		if !claim.ByHook() && !stored.has(sw, claim) {
 			return false
 		}
 		hooked = hooked || claim.ByHook()
@@ -52,8 +52,8 @@ func (r Record) amendedForHooks(stored Record) (hooked bool) {
 }
 
 func (r Record) has(on *ClaimedSwitch, claim Claim) bool {
-	for held, other := range r.Claims(claim.Same) {
-		if reflect.DeepEqual(held.Setting, on.Setting) && other.Enforced == claim.Enforced {
+	for sw, other := range r.Claims(claim.Same) {
+		if reflect.DeepEqual(sw.Setting, on.Setting) && other.Enforced == claim.Enforced {
 			return true
 		}
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	// Annotation has the record.
 	Annotation = "interlock.dev/holds"
-	// Label, with the value "true", is for listing held objects.
+	// Label, with the value "true", is for listing claimed objects.
 	Label = "interlock.dev/held"
 	// FieldManager makes every write. It must not begin with "kubectl", whose fields Flux removes.
 	FieldManager = "interlock-hold"
@@ -35,10 +35,10 @@ const (
 
 var recordPath = []string{"metadata", "annotations", Annotation}
 
-// Claim is one holder's hold, made on behalf of one root. An object under two roots has a claim for each.
+// Claim is one holder's wish that a switch be on, made on behalf of one root. An object under two roots has a claim for each.
 type Claim struct {
 	Holder string `json:"holder"`
-	// Root is the object that was asked for. The held one is that, or hangs from it.
+	// Root is the object that was asked for. The claimed object is Root, or a descendant.
 	Root kube.ID `json:"root"`
 	// Depth is how far below Root the object was. Claims are released deepest first, whatever has become of the tree.
 	Depth  int         `json:"depth,omitempty"`
@@ -89,24 +89,24 @@ type ClaimedSwitch struct {
 }
 
 // WasOn reports whether the switch is to stay on when the last claim has gone.
-func (h *ClaimedSwitch) WasOn() bool { return h.Accepts(h.Before) }
+func (s *ClaimedSwitch) WasOn() bool { return s.Accepts(s.Before) }
 
 // PutBack returns a copy of object as it will be when the last claim has gone.
-func (h *ClaimedSwitch) PutBack(object *unstructured.Unstructured) *unstructured.Unstructured {
+func (s *ClaimedSwitch) PutBack(object *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
-	_ = h.restore(object) // a release reports the error
+	_ = s.restore(object) // a release reports the error
 	return object
 }
 
-func (h *ClaimedSwitch) restore(object *unstructured.Unstructured) error {
-	if h.Before == nil {
-		unset(object, h.Path, h.MadeParents)
+func (s *ClaimedSwitch) restore(object *unstructured.Unstructured) error {
+	if s.Before == nil {
+		unset(object, s.Path, s.MadeParents)
 		return nil
 	}
-	return set(object, h.Path, h.Before)
+	return set(object, s.Path, s.Before)
 }
 
-// Read returns object's record, which has no switches if nothing holds it.
+// Read returns object's record, which has no switches if it has no claim.
 func Read(object *unstructured.Unstructured) (Record, error) {
 	none := Record{Version: formatVersion, Object: kube.IDOf(object)}
 	// `kubectl rollout undo` brings an old record back from a ReplicaSet, but never the label.
@@ -124,7 +124,7 @@ func Read(object *unstructured.Unstructured) (Record, error) {
 	return record, nil
 }
 
-// Labelled reports whether object has the label of a held object.
+// Labelled reports whether object has the label of a claimed object.
 func Labelled(object *unstructured.Unstructured) bool {
 	_, labelled, _ := unstructured.NestedString(object.Object, "metadata", "labels", Label)
 	return labelled
@@ -165,23 +165,24 @@ func (r Record) validate() error {
 	if len(r.Switches) > maxSwitches {
 		return fmt.Errorf("it has more than %d switches", maxSwitches)
 	}
-	for _, held := range r.Switches {
-		switch err := held.Validate(); {
+	for _, sw := range r.Switches {
+		switch err := sw.Validate(); {
 		case err != nil:
 			return err
-		case len(held.Claims) == 0 || len(held.Claims) > maxClaims:
+		case len(sw.Claims) == 0 || len(sw.Claims) > maxClaims:
 			return fmt.Errorf("a switch needs 1 to %d holders", maxClaims)
-		case slices.ContainsFunc(held.Claims, func(c Claim) bool { return c.Depth < 0 }):
+		case slices.ContainsFunc(sw.Claims, func(c Claim) bool { return c.Depth < 0 }):
 			return errors.New("a depth is negative")
 		}
 	}
 	return nil
 }
 
-// write stores r in object, or removes all trace of it if nothing is held.
+// write stores r in object, or removes all trace of it if no claim is left.
 func (r Record) write(object *unstructured.Unstructured) error {
 	annotation, label := recordPath, []string{"metadata", "labels", Label}
-	if r.Switches = slices.DeleteFunc(r.Switches, func(h ClaimedSwitch) bool { return len(h.Claims) == 0 }); len(r.Switches) == 0 {
+	r.Switches = slices.DeleteFunc(r.Switches, func(s ClaimedSwitch) bool { return len(s.Claims) == 0 })
+	if len(r.Switches) == 0 {
 		unset(object, annotation, 1)
 		unset(object, label, 1)
 		return nil

@@ -27,17 +27,17 @@ func PauseOnly(sw *profile.Switch) Switches {
 	return Switches{Pause: []profile.Setting{sw.Setting}}
 }
 
-// permit reports whether held may be written for claim. Only `interlock pause` turns a stop switch on.
-func (s Switches) permit(held *ClaimedSwitch, claim Claim) bool {
-	return slices.ContainsFunc(s.Pause, held.is) || claim.ByCommand() && !claim.Enforced && slices.ContainsFunc(s.Stop, held.is)
+// permit reports whether sw may be written for claim. Only `interlock pause` turns a stop switch on.
+func (s Switches) permit(sw *ClaimedSwitch, claim Claim) bool {
+	return slices.ContainsFunc(s.Pause, sw.is) || claim.ByCommand() && !claim.Enforced && slices.ContainsFunc(s.Stop, sw.is)
 }
 
-// is reports whether h is the switch setting, and has a value to put back that such a switch can have.
-func (h *ClaimedSwitch) is(setting profile.Setting) bool {
-	return slices.Equal(h.Path, setting.Path) && setting.Accepts(h.Value) && fits(setting, h.Before)
+// is reports whether s is the switch setting, and has a value to put back that such a switch can have.
+func (s *ClaimedSwitch) is(setting profile.Setting) bool {
+	return slices.Equal(s.Path, setting.Path) && setting.Accepts(s.Value) && fits(setting, s.Before)
 }
 
-// fits is false for a value that would write fields below the switch.
+// fits reports whether value may be written to the switch. A map may not, since it would set fields below the switch.
 func fits(setting profile.Setting, value any) bool {
 	switch value.(type) {
 	case map[string]any:
@@ -81,23 +81,23 @@ func (f SwitchFinder) Find(ctx context.Context, object *unstructured.Unstructure
 
 // add adds the switches of record that profiles give to object's kind, and reports whether those are all.
 func (s *Switches) add(ctx context.Context, profiles *profile.Set, kinds profile.Kinds, object *unstructured.Unstructured, record Record) (all bool, _ error) {
-	find := func(held ClaimedSwitch, section func(*profile.Profile) (*profile.Switch, error), into *[]profile.Setting) (bool, error) {
+	find := func(sw ClaimedSwitch, section func(*profile.Profile) (*profile.Switch, error), into *[]profile.Setting) (bool, error) {
 		p, err := profiles.Lookup(ctx, kinds, func(p *profile.Profile) bool {
-			sw, _ := section(p) // a broken one is reported on its Profile
-			return sw != nil && held.is(sw.Setting)
+			given, _ := section(p) // a broken one is reported on its Profile
+			return given != nil && sw.is(given.Setting)
 		}, object)
 		if p == nil || err != nil {
 			return false, err
 		}
-		sw, _ := section(p)
-		*into = append(*into, sw.Setting)
+		given, _ := section(p)
+		*into = append(*into, given.Setting)
 		return true, nil
 	}
 	all = true
-	for _, held := range record.Switches {
-		found, err := find(held, (*profile.Profile).PauseSwitch, &s.Pause)
+	for _, sw := range record.Switches {
+		found, err := find(sw, (*profile.Profile).PauseSwitch, &s.Pause)
 		if !found && err == nil {
-			found, err = find(held, (*profile.Profile).StopSwitch, &s.Stop)
+			found, err = find(sw, (*profile.Profile).StopSwitch, &s.Stop)
 		}
 		if err != nil {
 			return false, err

@@ -99,6 +99,6 @@ func TestTheHistoryKeepsTheNewestSwitchesWithinItsLimit(t *testing.T) {
 	for i := range 100 {
 		history = extendHistory(history, withSwitch(i))
 	}
-	g.Expect(len(spell(history))).To(BeNumerically("~", maxHistory-600, 600))
+	g.Expect(len(formatValue(history))).To(BeNumerically("~", maxHistory-600, 600))
 	g.Expect(history[len(history)-1]).To(Equal(withSwitch(99)[1].Spec))
 }

@@ -20,7 +20,7 @@ import (
 // Conflicts is how long to contend with other writers of one object: some seconds.
 var Conflicts = wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 25}
 
-// Writer takes and releases holds in a cluster. Each is one patch, which the API server refuses
+// Writer takes and releases claims in a cluster. Each is one patch, which the API server refuses
 // if the object has changed since it was read; it is then read and tried again.
 //
 // The object that a method is given must have its resourceVersion, and may be metadata alone.
@@ -31,12 +31,12 @@ type Writer struct {
 	Live client.Reader
 }
 
-// Take is the function Take, stored. It writes nothing if the claim stands already.
+// Take stores the result of the function [Take]. It writes nothing if the claim stands already.
 func (w Writer) Take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim) (*unstructured.Unstructured, *Override, error) {
 	return w.take(ctx, object, setting, claim, func(*unstructured.Unstructured) error { return nil })
 }
 
-// Retake moves claim from the switch that it is on to setting. That is one write, so a refusal leaves the old hold in place.
+// Retake moves claim from the switch that it is on to setting. That is one write, so a refusal leaves the old claim in place.
 func (w Writer) Retake(ctx context.Context, object *unstructured.Unstructured, finder SwitchFinder, setting profile.Setting, claim Claim) (*unstructured.Unstructured, *Override, error) {
 	object, err := w.reread(ctx, object) // the release needs all of it
 	if err != nil {
@@ -52,7 +52,7 @@ func (w Writer) Retake(ctx context.Context, object *unstructured.Unstructured, f
 }
 
 func (w Writer) take(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting, claim Claim, prepare func(*unstructured.Unstructured) error) (stored *unstructured.Unstructured, override *Override, err error) {
-	if object, err = w.showing(ctx, object, setting); err != nil {
+	if object, err = w.readIfPartial(ctx, object, setting); err != nil {
 		return nil, nil, err
 	}
 	stored, err = w.Update(ctx, object, func(object *unstructured.Unstructured) (err error) {
@@ -71,7 +71,7 @@ func (w Writer) take(ctx context.Context, object *unstructured.Unstructured, set
 	return stored, override, err
 }
 
-// Release is the function Release, stored.
+// Release stores the result of the function [Release].
 func (w Writer) Release(ctx context.Context, object *unstructured.Unstructured, finder SwitchFinder, match func(Claim) bool) (*unstructured.Unstructured, []Released, error) {
 	return w.release(ctx, object, match, finder.Find)
 }
@@ -80,8 +80,8 @@ type findSwitches = func(context.Context, *unstructured.Unstructured) (Switches,
 
 func (w Writer) release(ctx context.Context, object *unstructured.Unstructured, match func(Claim) bool, find findSwitches) (stored *unstructured.Unstructured, released []Released, err error) {
 	record, _ := Read(object) // Release reports its error
-	for held := range record.Claims(match) {
-		if object, err = w.showing(ctx, object, held.Setting); err != nil {
+	for sw := range record.Claims(match) {
+		if object, err = w.readIfPartial(ctx, object, sw.Setting); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -132,8 +132,8 @@ func (w Writer) Patch(ctx context.Context, object, next *unstructured.Unstructur
 	return w.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
 }
 
-// showing reads object again if it may be metadata alone, in which a field would seem to be absent.
-func (w Writer) showing(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting) (*unstructured.Unstructured, error) {
+// readIfPartial reads object again if it may be metadata alone, in which a field would seem to be absent.
+func (w Writer) readIfPartial(ctx context.Context, object *unstructured.Unstructured, setting profile.Setting) (*unstructured.Unstructured, error) {
 	if setting.ShownBy(object.Object) {
 		return object, nil
 	}
@@ -141,8 +141,7 @@ func (w Writer) showing(ctx context.Context, object *unstructured.Unstructured, 
 }
 
 func (w Writer) reread(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	fresh := &unstructured.Unstructured{}
-	fresh.SetGroupVersionKind(object.GroupVersionKind())
+	fresh := kube.NewObject(object.GroupVersionKind(), "", "")
 	err := w.Live.Get(ctx, client.ObjectKeyFromObject(object), fresh)
 	if apierrors.IsNotFound(err) || err == nil && fresh.GetUID() != object.GetUID() {
 		return nil, kube.ErrGone

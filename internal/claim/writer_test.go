@@ -53,7 +53,7 @@ func (s stage) current(object *unstructured.Unstructured) *unstructured.Unstruct
 }
 
 func (s stage) edit(object *unstructured.Unstructured, value any) {
-	text := spell(value)
+	text := formatValue(value)
 	if value == nil {
 		text = "null"
 	}
@@ -146,7 +146,7 @@ func randomOrders(s stage) {
 				got.Insert(claim.Holder)
 			}
 			s.Expect(got, err).To(Equal(holders), "seed %d, step %d", seed, step)
-			s.Expect(spell(dataField.Read(now.Object))).To(Equal(spell(want)), "seed %d, step %d", seed, step)
+			s.Expect(formatValue(dataField.Read(now.Object))).To(Equal(formatValue(want)), "seed %d, step %d", seed, step)
 			marked := len(now.GetLabels())+len(now.GetAnnotations()) > 0
 			s.Expect(marked).To(Equal(holders.Len() > 0), "seed %d, step %d", seed, step)
 		}
@@ -164,10 +164,10 @@ func concurrentHolders(s stage) {
 		s.Expect(group.Wait()).To(Succeed())
 	}
 	each(func(c Claim) error { _, _, err := s.writer().Take(s.ctx, object, dataField, c); return err })
-	held := s.current(object)
-	s.Expect(Read(held)).To(HaveField("Switches", HaveExactElements(And(HaveField("Claims", HaveLen(12)), HaveField("Before", "running")))))
-	s.Expect(managers(held, dataField.Path)).To(Equal([]string{FieldManager}))
-	each(func(c Claim) error { _, _, err := s.writer().Release(s.ctx, held, modeFinder, c.Same); return err })
+	sw := s.current(object)
+	s.Expect(Read(sw)).To(HaveField("Switches", HaveExactElements(And(HaveField("Claims", HaveLen(12)), HaveField("Before", "running")))))
+	s.Expect(managers(sw, dataField.Path)).To(Equal([]string{FieldManager}))
+	each(func(c Claim) error { _, _, err := s.writer().Release(s.ctx, sw, modeFinder, c.Same); return err })
 	s.Expect(dataField.Read(s.current(object).Object)).To(Equal("running"))
 }
 
@@ -179,12 +179,12 @@ func unknownField(s stage) {
 }
 
 func refusedRetake(s stage) {
-	held, _, err := s.writer().Take(s.ctx, s.create(), dataField, first)
+	sw, _, err := s.writer().Take(s.ctx, s.create(), dataField, first)
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(s.writer().Retake(s.ctx, held, modeFinder, field, first)).Error().To(MatchError(ContainSubstring("unknown field")))
-	s.Expect(s.current(held)).To(Equal(held))
+	s.Expect(s.writer().Retake(s.ctx, sw, modeFinder, field, first)).Error().To(MatchError(ContainSubstring("unknown field")))
+	s.Expect(s.current(sw)).To(Equal(sw))
 
-	moved, _, err := s.writer().Retake(s.ctx, held, modeFinder, annotation, first)
+	moved, _, err := s.writer().Retake(s.ctx, sw, modeFinder, annotation, first)
 	s.Expect(moved.Object, err).NotTo(HaveKey("data"))
 	s.Expect(annotation.On(moved.Object)).To(BeTrue())
 }
@@ -206,10 +206,10 @@ func asInBackup(object *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 func restored(s stage) {
-	held, _, err := s.writer().Take(s.ctx, s.create(), dataField, first)
+	sw, _, err := s.writer().Take(s.ctx, s.create(), dataField, first)
 	s.Expect(err).NotTo(HaveOccurred())
-	object := asInBackup(held)
-	s.Expect(s.Delete(s.ctx, held)).To(Succeed())
+	object := asInBackup(sw)
+	s.Expect(s.Delete(s.ctx, sw)).To(Succeed())
 	s.Expect(s.Create(s.ctx, object)).To(Succeed())
 
 	object, override, err := s.writer().Take(s.ctx, object, dataField, second)

@@ -1,14 +1,17 @@
-// Package condition words the one condition of Interlock's kinds, Ready, so that every job words it alike.
+// Package condition builds Ready, the one condition of Interlock's kinds, so that every feature words it alike.
 package condition
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/text"
 )
 
 // WhereRightsGo ends a sentence that names RBAC rules to add.
@@ -62,4 +65,16 @@ func Ready(generation int64, problem *Problem, reason, message string) metav1.Co
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, problem.Reason, problem.Message
 	}
 	return ready
+}
+
+// maxMessage is well within what the API server takes in a condition.
+const maxMessage = 4096
+
+// WithReady returns a copy of conditions in which Ready is set, with its message cut to fit.
+func WithReady(conditions []metav1.Condition, generation int64, problem *Problem, reason, message string) []metav1.Condition {
+	ready := Ready(generation, problem, reason, message)
+	ready.Message = text.Clip(ready.Message, maxMessage)
+	conditions = slices.Clone(conditions)
+	meta.SetStatusCondition(&conditions, ready)
+	return conditions
 }

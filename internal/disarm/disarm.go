@@ -11,7 +11,6 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/claim"
@@ -34,7 +33,6 @@ import (
 type Disarmer struct {
 	// Live reads from the API server, not from a cache.
 	Live    client.WithWatch
-	Config  *rest.Config
 	Objects *kube.Client
 	// User is recorded as the one who disarmed. It may be empty.
 	User   string
@@ -167,7 +165,7 @@ func (d Disarmer) withdrawReports(ctx context.Context, note string) error {
 	for _, name := range marked {
 		d.Changed("disarmed Profile " + name)
 	}
-	return errors.Join(err, report.WithdrawAll(ctx, d.Live, d.Config, d.DryRun, func(kind schema.GroupKind, reports int) {
+	return errors.Join(err, report.WithdrawAll(ctx, d.Live, d.Objects, d.DryRun, func(kind schema.GroupKind, reports int) {
 		d.Changed(fmt.Sprintf("withdrew the reports on %s: %d", kind, reports))
 	}))
 }

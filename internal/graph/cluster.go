@@ -26,18 +26,18 @@ type Cluster struct {
 
 	mu sync.Mutex
 	// indexes has one for each namespace, and "" for all, so that no object has two writers.
-	indexes map[string]*Index
-	feeds   map[feedKey]*feed
-	changes Changes
+	indexes   map[string]*Index
+	informers map[informerKey]*informer
+	changes   Changes
 }
 
-type feedKey struct {
+type informerKey struct {
 	kind      schema.GroupKind
 	namespace string
 }
 
-// feed is the reading of one kind into an index.
-type feed struct {
+// informer reads one kind into an index. answered is closed after its first list, whether or not that worked.
+type informer struct {
 	answered chan struct{}
 	listed   bool
 	err      error
@@ -49,7 +49,7 @@ var errRelisting = errors.New("its watch has ended")
 func List(ctx context.Context, client *kube.Client) *Cluster {
 	return &Cluster{
 		ctx: ctx, client: client, signal: make(chan struct{}, 1),
-		indexes: map[string]*Index{}, feeds: map[feedKey]*feed{}, changes: Changes{Owners: sets.New[types.UID]()},
+		indexes: map[string]*Index{}, informers: map[informerKey]*informer{}, changes: Changes{Owners: sets.New[types.UID]()},
 	}
 }
 
@@ -63,12 +63,11 @@ func Watch(ctx context.Context, client *kube.Client) *Cluster {
 // Ownable returns those of resources in which descendants are worth looking for. Events are many, and have no owners.
 func Ownable(resources []kube.Resource) []kube.Resource {
 	return slices.DeleteFunc(slices.Clone(resources), func(r kube.Resource) bool {
-		isEvent := r.Kind == "Event" && (r.Group == "" || r.Group == "events.k8s.io")
-		return isEvent || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch")
+		return kube.IsEvent(r.GroupKind()) || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "watch")
 	})
 }
 
-// Found is what hangs from an object.
+// Found is the descendants of an object.
 type Found struct {
 	// Objects come nearest first, without their managedFields. They must not be changed.
 	Objects []*unstructured.Unstructured
@@ -80,20 +79,20 @@ type Found struct {
 	Stale error
 }
 
-// Descendants looks for root's among kinds. It reads them in namespace, which is root's, or "" for all.
+// Descendants looks for root's descendants among kinds. It reads them in namespace, which is root's, or "" for all.
 func (c *Cluster) Descendants(ctx context.Context, root *unstructured.Unstructured, namespace string, kinds []kube.Resource) (Found, error) {
-	feeds := make([]*feed, len(kinds))
+	informers := make([]*informer, len(kinds))
 	for i, kind := range kinds {
 		if kind.Namespaced || root.GetNamespace() == "" { // a namespaced object cannot own a cluster-scoped one
-			feeds[i] = c.feed(kind, namespace)
+			informers[i] = c.informer(kind, namespace)
 		}
 	}
-	for _, f := range feeds {
-		if f == nil {
+	for _, in := range informers {
+		if in == nil {
 			continue
 		}
 		select {
-		case <-f.answered:
+		case <-in.answered:
 		case <-ctx.Done():
 			return Found{}, ctx.Err()
 		}
@@ -102,13 +101,13 @@ func (c *Cluster) Descendants(ctx context.Context, root *unstructured.Unstructur
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found := Found{Objects: c.index(namespace).Descendants(root), Unlisted: map[schema.GroupKind]error{}}
-	for i, f := range feeds {
+	for i, in := range informers {
 		switch {
-		case f == nil:
-		case !f.listed:
-			found.Unlisted[kinds[i].GroupKind()] = f.err
-		case f.err != nil:
-			found.Stale = fmt.Errorf("listing %s again: %w", kinds[i].GroupResource(), f.err)
+		case in == nil:
+		case !in.listed:
+			found.Unlisted[kinds[i].GroupKind()] = in.err
+		case in.err != nil:
+			found.Stale = fmt.Errorf("listing %s again: %w", kinds[i].GroupResource(), in.err)
 			fallthrough
 		default:
 			found.Listed++
@@ -143,28 +142,29 @@ func (c *Cluster) index(namespace string) *Index {
 	return c.indexes[namespace]
 }
 
-func (c *Cluster) feed(kind kube.Resource, namespace string) *feed {
+func (c *Cluster) informer(kind kube.Resource, namespace string) *informer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := feedKey{kind.GroupKind(), namespace}
-	if c.feeds[key] == nil {
-		c.feeds[key] = &feed{answered: make(chan struct{})}
-		go c.follow(c.feeds[key], c.index(namespace), kube.Query{Resource: kind, Namespace: namespace})
+	key := informerKey{kind.GroupKind(), namespace}
+	if c.informers[key] == nil {
+		c.informers[key] = &informer{answered: make(chan struct{})}
+		go c.follow(c.informers[key], c.index(namespace), kube.Query{Resource: kind, Namespace: namespace})
 	}
-	return c.feeds[key]
+	return c.informers[key]
 }
 
-func (c *Cluster) follow(f *feed, index *Index, q kube.Query) {
+func (c *Cluster) follow(in *informer, index *Index, q kube.Query) {
 	answered := false
 	for change := range c.client.Follow(c.ctx, q) {
 		switch change.Type {
 		case kube.Put, kube.Removed:
 			c.apply(index, change, answered)
 		case kube.Synced, kube.Unserved, kube.Lost:
-			c.settle(f, change, answered)
+			c.setSynced(in, change, answered)
 			if !answered {
-				close(f.answered)
-				if answered = true; !c.watch || apierrors.IsForbidden(change.Err) {
+				close(in.answered)
+				answered = true
+				if !c.watch || apierrors.IsForbidden(change.Err) {
 					return
 				}
 			}
@@ -172,40 +172,40 @@ func (c *Cluster) follow(f *feed, index *Index, q kube.Query) {
 	}
 }
 
-// apply and settle announce only what a caller may have seen otherwise.
-func (c *Cluster) apply(index *Index, change kube.Change, announce bool) {
+// apply updates the index. notify is false during the first list, since no caller has seen an earlier state.
+func (c *Cluster) apply(index *Index, change kube.Change, notify bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before, after := sets.New[types.UID](), sets.New[types.UID]()
 	index.addAncestors(change.UID, before)
 	if change.Type == kube.Put {
-		change.Object.SetManagedFields(nil) // half of a Pod
+		change.Object.SetManagedFields(nil) // they are half of a Pod's size
 		index.Put(change.Object)
 	} else {
 		index.Remove(change.UID)
 	}
 	index.addAncestors(change.UID, after)
-	if owners := before.Union(after); announce && len(owners) > 0 {
+	if owners := before.Union(after); notify && len(owners) > 0 {
 		c.changes.Owners.Insert(owners.UnsortedList()...)
-		c.announce()
+		c.notify()
 	}
 }
 
-func (c *Cluster) settle(f *feed, change kube.Change, announce bool) {
+func (c *Cluster) setSynced(in *informer, change kube.Change, notify bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	wasCurrent, current := f.err == nil, change.Type != kube.Lost
-	f.listed, f.err = f.listed || current, change.Err
-	if !current && f.err == nil {
-		f.err = errRelisting
+	wasCurrent, current := in.err == nil, change.Type != kube.Lost
+	in.listed, in.err = in.listed || current, change.Err
+	if !current && in.err == nil {
+		in.err = errRelisting
 	}
-	if announce && current != wasCurrent {
+	if notify && current != wasCurrent {
 		c.changes.All = true
-		c.announce()
+		c.notify()
 	}
 }
 
-func (c *Cluster) announce() {
+func (c *Cluster) notify() {
 	select {
 	case c.signal <- struct{}{}:
 	default:

@@ -1,4 +1,4 @@
-// Package graph finds the objects that hang from an object.
+// Package graph finds the descendants of an object, by owner references and by the children that Profiles name.
 package graph
 
 import (
@@ -67,7 +67,7 @@ func byKindAndName(a, b *unstructured.Unstructured) int {
 	return cmp.Or(strings.Compare(a.GetKind(), b.GetKind()), strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
 }
 
-// Descendants returns all that hangs from root, nearest first. Each object comes once, and root never.
+// Descendants returns root's descendants, nearest first. Each object comes once, and root never.
 func (x *Index) Descendants(root *unstructured.Unstructured) []*unstructured.Unstructured {
 	found, seen := []*unstructured.Unstructured{root}, sets.New(root.GetUID())
 	for i := 0; i < len(found); i++ {

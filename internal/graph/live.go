@@ -35,7 +35,7 @@ func (l Live) Resources(ctx context.Context) ([]kube.Resource, []Gap, error) {
 	return slices.DeleteFunc(Ownable(all), func(r kube.Resource) bool { return l.ForVerdicts && r.GroupKind() == kube.SecretKind }), gaps, err
 }
 
-// bulky kinds are not listed whole for what their Profiles would like to read.
+// bulky kinds are too large to list whole only because a Profile reads their content.
 var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, kube.SecretKind}
 
 // List implements Source.
@@ -58,8 +58,6 @@ func (l Live) List(ctx context.Context, r kube.Resource, namespace string) ([]*u
 }
 
 func (l Live) refers(ctx context.Context, kind schema.GroupVersionKind) bool {
-	sample := &unstructured.Unstructured{}
-	sample.SetGroupVersionKind(kind)
-	p, _ := l.Profiles.Lookup(ctx, l.Objects, profile.References, sample) // reported where it is used
+	p, _ := l.Profiles.Lookup(ctx, l.Objects, profile.References, kube.NewObject(kind, "", "")) // reported where it is used
 	return p != nil
 }

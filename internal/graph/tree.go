@@ -34,30 +34,30 @@ type Node struct {
 	edges []*Node
 }
 
-// claims are the children that an object's Profile gives it.
-type claims struct {
+// declared has the children that an object's Profile gives it.
+type declared struct {
 	refs     []profile.Ref
 	labelled []profile.Labelled
 }
 
-// Tree returns root and all that hangs from it, each once, by depth. root must be whole.
+// Tree returns root and its descendants, each once, by depth. root must be whole.
 func (w *Walker) Tree(ctx context.Context, root *unstructured.Unstructured) ([]*Node, error) {
 	if err := w.start(ctx); err != nil {
 		return nil, err
 	}
 	top := &Node{Object: root}
 	nodes := map[types.UID]*Node{root.GetUID(): top}
-	for wave := []*Node{top}; len(wave) > 0; {
-		claimed, namespaces := make([]claims, len(wave)), sets.New[string]()
-		for i, node := range wave {
-			claimed[i] = w.claimsOf(ctx, node.Object, namespaces)
+	for level := []*Node{top}; len(level) > 0; {
+		named, namespaces := make([]declared, len(level)), sets.New[string]()
+		for i, node := range level {
+			named[i] = w.declaredChildren(ctx, node.Object, namespaces)
 		}
 		if err := w.load(ctx, namespaces); err != nil {
 			return nil, err
 		}
 		var next []*Node
-		for i, node := range wave {
-			for _, child := range w.childrenOf(ctx, node.Object, claimed[i]) {
+		for i, node := range level {
+			for _, child := range w.childrenOf(ctx, node.Object, named[i]) {
 				if nodes[child.GetUID()] == nil {
 					nodes[child.GetUID()] = &Node{Object: child}
 					next = append(next, nodes[child.GetUID()])
@@ -71,13 +71,13 @@ func (w *Walker) Tree(ctx context.Context, root *unstructured.Unstructured) ([]*
 				return nil, fmt.Errorf("more than %d objects hang from it, which is the limit; start lower", MaxNodes)
 			}
 		}
-		wave = next
+		level = next
 	}
 	return arrange(top), nil
 }
 
-// claimsOf also adds to namespaces those in which object's children may be.
-func (w *Walker) claimsOf(ctx context.Context, object *unstructured.Unstructured, namespaces sets.Set[string]) (c claims) {
+// declaredChildren also adds to namespaces those in which object's children may be.
+func (w *Walker) declaredChildren(ctx context.Context, object *unstructured.Unstructured, namespaces sets.Set[string]) (c declared) {
 	own := object.GetNamespace()
 	namespaces.Insert(own)
 	reachable := func(namespace string) bool {
@@ -109,13 +109,13 @@ func (w *Walker) claimsOf(ctx context.Context, object *unstructured.Unstructured
 
 func (w *Walker) gap(object *unstructured.Unstructured, cause error) {
 	where := kube.IDOf(object).String()
-	if _, known := w.gaps[where]; !known || !errors.Is(cause, ErrElsewhere) { // which must not hide a failure
+	if _, known := w.gaps[where]; !known || !errors.Is(cause, ErrElsewhere) { // ErrElsewhere must not replace a real failure
 		w.gaps[where] = Gap{where, cause}
 	}
 }
 
 // childrenOf may name a child twice.
-func (w *Walker) childrenOf(ctx context.Context, parent *unstructured.Unstructured, c claims) []*unstructured.Unstructured {
+func (w *Walker) childrenOf(ctx context.Context, parent *unstructured.Unstructured, c declared) []*unstructured.Unstructured {
 	children := w.owned.Children(parent)
 	for _, ref := range c.refs {
 		if child := w.named[ref]; child != nil {

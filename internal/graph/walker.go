@@ -71,7 +71,7 @@ type Walker struct {
 	// listed has the namespaces that have been listed. The empty one stands for the whole cluster.
 	listed sets.Set[string]
 	// refused are the resources that could not be listed in the whole cluster, and so go namespace by namespace.
-	refused sets.Set[schema.GroupResource]
+	refused sets.Set[string]
 	gaps    map[string]Gap
 
 	owned       Index
@@ -96,7 +96,7 @@ func (w *Walker) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.resources, w.listed, w.refused, w.gaps = resources, sets.New[string](), sets.New[schema.GroupResource](), map[string]Gap{}
+	w.resources, w.listed, w.refused, w.gaps = resources, sets.New[string](), sets.New[string](), map[string]Gap{}
 	w.named, w.inNamespace = map[profile.Ref]*unstructured.Unstructured{}, map[string]map[types.UID]*unstructured.Unstructured{}
 	w.clusterScoped = sets.New[schema.GroupKind]()
 	for _, r := range resources {
@@ -127,31 +127,42 @@ func (w *Walker) load(ctx context.Context, namespaces sets.Set[string]) error {
 
 func (w *Walker) listAll(ctx context.Context, namespace string) error {
 	due := slices.DeleteFunc(slices.Clone(w.resources), func(r kube.Resource) bool {
-		return namespace != "" && (!r.Namespaced || w.listed.Has("") && !w.refused.Has(r.GroupResource()))
+		return namespace != "" && (!r.Namespaced || w.listed.Has("") && !w.refused.Has(r.GroupResource().String()))
 	})
+	found, gaps, err := ListEach(due, func(r kube.Resource) ([]*unstructured.Unstructured, error) { return w.Source.List(ctx, r, namespace) })
+	w.add(found)
+	for _, gap := range gaps {
+		w.gaps[gap.Where] = gap
+		if namespace == "" {
+			w.refused.Insert(gap.Where)
+		}
+	}
+	return err
+}
+
+// ListEach lists several resources at a time. One that the API server refuses becomes a Gap, and one that is gone has no objects.
+func ListEach(resources []kube.Resource, list func(kube.Resource) ([]*unstructured.Unstructured, error)) (all []*unstructured.Unstructured, gaps []Gap, err error) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(listsAtOnce)
-	for _, r := range due {
+	for _, r := range resources {
 		group.Go(func() error {
-			found, err := w.Source.List(ctx, r, namespace)
+			found, err := list(r)
 			mu.Lock()
 			defer mu.Unlock()
+			all = append(all, found...)
 			switch _, answered := errors.AsType[*apierrors.StatusError](err); {
-			case err == nil:
-				w.add(found)
-			case !answered:
+			case err == nil, apierrors.IsNotFound(err):
+			case answered:
+				gaps = append(gaps, Gap{r.GroupResource().String(), err})
+			default:
 				return fmt.Errorf("listing %s: %w", r.GroupResource(), err)
-			case !apierrors.IsNotFound(err): // which is a CRD that has just gone
-				if namespace == "" {
-					w.refused.Insert(r.GroupResource())
-				}
-				w.gaps[r.GroupResource().String()] = Gap{r.GroupResource().String(), err}
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	err = group.Wait()
+	return all, gaps, err
 }
 
 func (w *Walker) add(found []*unstructured.Unstructured) {

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/kube"
 )
 
 const (
@@ -20,10 +21,10 @@ const (
 	UntilReinstalled = " for uninstalling"
 )
 
-// Disarm tells the operator, alive or not, to stand down, and removes the webhooks. The note says who did, and when.
+// Disarm tells the operator, alive or not, to stop, and removes the webhooks. The note says who did, and when.
 func Disarm(ctx context.Context, c client.Client, note string) error {
-	// The mark comes first, or a live operator would put the webhooks back.
-	if err := annotateAnchor(ctx, c, disarmedAnnotation, &note); client.IgnoreNotFound(err) != nil {
+	// The annotation comes first, or a live operator would put the webhooks back.
+	if err := annotateCRD(ctx, c, anchorName, disarmedAnnotation, &note); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	return RemoveWebhooks(ctx, c)
@@ -31,7 +32,7 @@ func Disarm(ctx context.Context, c client.Client, note string) error {
 
 // Rearm lets the operator put its webhooks back. It returns a NotFound error if Interlock is not installed.
 func Rearm(ctx context.Context, c client.Client) error {
-	return annotateAnchor(ctx, c, disarmedAnnotation, nil)
+	return annotateCRD(ctx, c, anchorName, disarmedAnnotation, nil)
 }
 
 // RearmIfReinstalled ends the disarm of an uninstall, once an install has put the empty webhook configuration back.
@@ -47,23 +48,13 @@ func RearmIfReinstalled(ctx context.Context, live client.Client) error {
 	return Rearm(ctx, live)
 }
 
-// configurations returns our webhook configurations, with nothing but kind and name. The one that holds comes first.
-func configurations() []*metav1.PartialObjectMetadata {
-	var all []*metav1.PartialObjectMetadata
-	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
-		all = append(all, &metav1.PartialObjectMetadata{
-			TypeMeta:   metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: kind},
-			ObjectMeta: metav1.ObjectMeta{Name: ConfigurationName},
-		})
-	}
-	return all
-}
-
 // RemoveWebhooks deletes those of our webhook configurations that exist.
 func RemoveWebhooks(ctx context.Context, c client.Client) error {
-	for _, configuration := range configurations() {
+	// The validating one holds requests, so it goes first.
+	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
+		configuration := kube.NewObject(admissionv1.SchemeGroupVersion.WithKind(kind), "", ConfigurationName)
 		if err := c.Delete(ctx, configuration); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting %s %s: %w", configuration.Kind, ConfigurationName, err)
+			return fmt.Errorf("deleting %s %s: %w", kind, ConfigurationName, err)
 		}
 	}
 	return nil

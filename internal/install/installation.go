@@ -12,10 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"interlock.dev/interlock/internal/kube"
 )
 
 // anchorName is the CRD that stands for the installation. It owns the admission configuration and carries the
-// disarmed mark, so both can be found without knowing the operator's namespace, and both go when it does.
+// disarmed annotation, so both can be found without knowing the operator's namespace, and both go when it does.
 const anchorName = "hooks.interlock.dev"
 
 // Installation is what the cluster says of Interlock as a whole.
@@ -32,42 +34,34 @@ var ErrNotInstalled = errors.New("this cluster does not have Interlock installed
 
 // ReadInstallation returns a NotFound error if Interlock is not installed.
 func ReadInstallation(ctx context.Context, reader client.Reader) (Installation, error) {
-	crd := anchor()
-	if err := reader.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil {
+	crd := CRDMetadata()
+	if err := reader.Get(ctx, client.ObjectKey{Name: anchorName}, crd); err != nil {
 		return Installation{}, fmt.Errorf("reading CRD %s: %w", anchorName, err)
 	}
 	return Installation{
 		Disarmed: crd.Annotations[disarmedAnnotation],
 		operator: crd.Annotations[operatorAnnotation],
-		Owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: crdKind, Name: anchorName, UID: crd.UID},
+		Owner:    metav1.OwnerReference{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: kube.CRDKind.Kind, Name: anchorName, UID: crd.UID},
 	}, nil
 }
 
-func annotateAnchor(ctx context.Context, c client.Client, key string, value *string) error {
-	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {key: value}}})
-	if err != nil {
-		return err
-	}
-	if err := c.Patch(ctx, anchor(), client.RawPatch(types.MergePatchType, patch)); err != nil {
-		return fmt.Errorf("writing annotation %s on CRD %s: %w", key, anchorName, err)
+// annotateCRD removes the annotation if value is nil.
+func annotateCRD(ctx context.Context, c client.Client, name, key string, value *string) error {
+	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {key: value}}}) // strings always marshal
+	crd := CRDMetadata()
+	crd.Name = name
+	if err := c.Patch(ctx, crd, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return fmt.Errorf("writing annotation %s on CRD %s: %w", key, name, err)
 	}
 	return nil
 }
 
-const crdKind = "CustomResourceDefinition"
-
 // CRDMetadata returns an empty CRD in the form that the operator caches.
 func CRDMetadata() *metav1.PartialObjectMetadata {
 	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdKind))
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(kube.CRDKind.Kind))
 	return crd
 }
 
 // IsAnchor reports whether crd is the one that [ReadInstallation] reads.
 func IsAnchor(crd client.Object) bool { return crd.GetName() == anchorName }
-
-func anchor() *metav1.PartialObjectMetadata {
-	crd := CRDMetadata()
-	crd.Name = anchorName
-	return crd
-}

@@ -23,7 +23,7 @@ func (o Operator) Record(ctx context.Context, c client.Client) error {
 	if err != nil {
 		return err
 	}
-	return annotateAnchor(ctx, c, operatorAnnotation, new(string(content)))
+	return annotateCRD(ctx, c, anchorName, operatorAnnotation, new(string(content)))
 }
 
 // Operator reports false if none has ever started.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
@@ -35,7 +34,8 @@ func dropGeneratedSecrets(account *unstructured.Unstructured) {
 	for _, field := range secretLists {
 		refs, _ := account.Object[field].([]any)
 		refs = slices.DeleteFunc(refs, func(ref any) bool { return isGeneratedFor(account.GetName(), nameIn(ref)) })
-		if account.Object[field] = refs; len(refs) == 0 {
+		account.Object[field] = refs
+		if len(refs) == 0 {
 			delete(account.Object, field)
 		}
 	}
@@ -78,11 +78,7 @@ func hasAccountSettings(account *unstructured.Unstructured) bool {
 }
 
 func blankAccount(namespace string) *unstructured.Unstructured {
-	account := &unstructured.Unstructured{}
-	account.SetGroupVersionKind(accountKind.WithVersion("v1"))
-	account.SetNamespace(namespace)
-	account.SetName("default")
-	return account
+	return kube.NewObject(accountKind.WithVersion("v1"), namespace, "default")
 }
 
 // accountAnnotations are those that may give Pods an identity, such as a cloud role. Tools' records are left out.
@@ -138,11 +134,11 @@ func (m *Mover) checkDefaultAccount(ctx context.Context, j *journal, e *Entry) e
 	} else if !allowed {
 		e.refuse("has settings that the target's lacks, and you may not update %s; ask for that verb", accounts)
 	}
-	namespace, err := m.Target.get(ctx, kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}, "v1")
+	namespace, err := m.Target.get(ctx, kube.ID{Kind: kube.NamespaceKind.Kind, Name: e.Namespace}, "v1")
 	if err != nil && !isDenial(err) {
 		return err
 	}
-	if account == nil || markOf(namespace).move == j.ID {
+	if account == nil || moveOf(namespace) == j.ID {
 		return nil
 	}
 	const cure = "set that there, or give the workload a ServiceAccount of its own"
@@ -160,19 +156,18 @@ func (m *Mover) checkDefaultAccount(ctx context.Context, j *journal, e *Entry) e
 
 // shareSettings runs past the point of no return, so that a rollback has nothing to undo in an account that is not the move's.
 func (c copier) shareSettings(ctx context.Context, e *Entry) error {
-	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(claim.Conflicts, stale, func() error {
-		return c.throughHooks(ctx, func() error {
-			account, err := c.Target.get(ctx, e.ID, e.Version)
+	err := retry.OnError(claim.Conflicts, isStale, func() error {
+		return c.mover.throughHooks(ctx, func() error {
+			account, err := c.mover.Target.get(ctx, e.ID, e.Version)
 			switch {
 			case err != nil:
 				return err
 			case account == nil: // its controller has not come to the new namespace yet
-				return c.Target.Client.Create(ctx, withSettings(blankAccount(e.Namespace), e.source), asMover)
+				return c.mover.Target.Client.Create(ctx, withSettings(blankAccount(e.Namespace), e.source), asMover)
 			case reflect.DeepEqual(withSettings(account, e.source), account):
 				return nil
 			}
-			return c.Target.Client.Update(ctx, withSettings(account, e.source), asMover)
+			return c.mover.Target.Client.Update(ctx, withSettings(account, e.source), asMover)
 		})
 	})
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// ties are how the entries hang together, and with their neighbours. Its methods need no cluster.
-type ties struct {
+// ownerGraph is who owns and who uses each entry. Its methods need no cluster.
+type ownerGraph struct {
 	// entries are sorted.
 	entries []*Entry
 	roots   []kube.ID
@@ -23,51 +23,51 @@ type ties struct {
 	users map[kube.ID][]kube.ID
 }
 
-func tiesOf(entries []*Entry, roots []kube.ID) ties {
-	t := ties{entries: entries, roots: roots, byUID: map[types.UID]*Entry{}, outsiders: map[types.UID]bool{}}
+func newOwnerGraph(entries []*Entry, roots []kube.ID) ownerGraph {
+	g := ownerGraph{entries: entries, roots: roots, byUID: map[types.UID]*Entry{}, outsiders: map[types.UID]bool{}}
 	for _, e := range entries {
 		if e.source != nil {
-			t.byUID[e.source.GetUID()] = e
+			g.byUID[e.source.GetUID()] = e
 		}
 	}
-	return t
+	return g
 }
 
 func (s *survey) assignActions(ctx context.Context) error {
-	t := tiesOf(s.Entries, s.Roots)
-	t.users = s.users(ctx)
-	for _, e := range where(s.Entries, func(e *Entry) bool { return e.source != nil }) {
+	g := newOwnerGraph(s.plan.Entries, s.roots)
+	g.users = s.users(ctx)
+	for _, e := range where(s.plan.Entries, func(e *Entry) bool { return e.source != nil }) {
 		for _, ref := range e.source.GetOwnerReferences() {
-			if _, asked := t.outsiders[ref.UID]; asked || t.byUID[ref.UID] != nil {
+			if _, asked := g.outsiders[ref.UID]; asked || g.byUID[ref.UID] != nil {
 				continue
 			}
 			id := kube.ID{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: e.Namespace, Name: ref.Name}
-			owner, err := s.Source.get(ctx, id, "")
+			owner, err := s.source.get(ctx, id, "")
 			if err != nil && !isDenial(err) {
 				return err
 			}
-			t.outsiders[ref.UID] = err != nil || owner != nil && owner.GetUID() == ref.UID // in doubt, it exists
+			g.outsiders[ref.UID] = err != nil || owner != nil && owner.GetUID() == ref.UID // in doubt, it exists
 		}
 	}
-	if s.journal.Phase == Removing {
-		for _, recorded := range s.journal.entries {
+	if s.plan.journal.Phase == Removing {
+		for _, recorded := range s.plan.journal.entries {
 			// Another object may have taken the name of one that has left.
-			if e := s.entries[recorded.ID]; e != nil && e.source != nil && (!recorded.moves() || markOf(e.source).move == s.journal.ID) {
-				e.Action, e.settled = recorded.Action, true
+			if e := s.entries[recorded.ID]; e != nil && e.source != nil && (!recorded.moves() || moveOf(e.source) == s.plan.journal.ID) {
+				e.Action, e.committed = recorded.Action, true
 			}
 		}
 	}
-	t.keepShared()
-	t.order()
-	t.checkOwners()
+	g.keepShared()
+	g.order()
+	g.checkOwners()
 	return nil
 }
 
 // leaveRebuilt leaves out what has no place at the target, and what only such objects own.
 func leaveRebuilt(entries []*Entry, roots []kube.ID) {
-	t := tiesOf(entries, roots)
+	g := newOwnerGraph(entries, roots)
 	for _, e := range entries {
-		owners, why := t.ownersOf(e), whyLeft(e.source)
+		owners, why := g.ownersOf(e), whyLeft(e.source)
 		if followsSelector(e.source) && (e.parent == nil || !isOneOf(e.parent.source, "Service")) {
 			why = "its Service makes it again"
 		} else if comesWithNamespace(e.ID) && slices.Contains(roots, e.ID) {
@@ -86,31 +86,31 @@ func leaveRebuilt(entries []*Entry, roots []kube.ID) {
 	}
 }
 
-func (t ties) ownersOf(e *Entry) (owners []*Entry) {
+func (g ownerGraph) ownersOf(e *Entry) (owners []*Entry) {
 	if e.source == nil {
 		return nil
 	}
 	for _, ref := range e.source.GetOwnerReferences() {
-		if owner := t.byUID[ref.UID]; owner != nil {
+		if owner := g.byUID[ref.UID]; owner != nil {
 			owners = append(owners, owner)
 		}
 	}
 	return owners
 }
 
-// keepShared has what others also use stay in the source, and so all that this uses.
-func (t ties) keepShared() {
+// keepShared turns Move into Copy for each entry that something in the source still needs, until none is left.
+func (g ownerGraph) keepShared() {
 	leaving := map[kube.ID]bool{}
-	for _, e := range t.entries {
+	for _, e := range g.entries {
 		leaving[e.ID] = e.moves()
 	}
 	for again := true; again; {
 		again = false
-		for _, e := range t.entries {
-			if !e.moves() || e.settled || slices.Contains(t.roots, e.ID) {
+		for _, e := range g.entries {
+			if !e.moves() || e.committed || slices.Contains(g.roots, e.ID) {
 				continue
 			}
-			if why := t.whyShared(e, leaving); why != "" {
+			if why := g.whyShared(e, leaving); why != "" {
 				e.Action, leaving[e.ID], again = Copy, false, true
 				e.note("%s", why)
 			}
@@ -118,7 +118,7 @@ func (t ties) keepShared() {
 	}
 }
 
-func (t ties) whyShared(e *Entry, leaving map[kube.ID]bool) string {
+func (g ownerGraph) whyShared(e *Entry, leaving map[kube.ID]bool) string {
 	if containsOthers(e.source) {
 		return "deleting it would take other objects along"
 	}
@@ -126,14 +126,14 @@ func (t ties) whyShared(e *Entry, leaving map[kube.ID]bool) string {
 		return "every namespace has its own"
 	}
 	for _, ref := range e.source.GetOwnerReferences() {
-		if t.stays(ref) {
+		if g.stays(ref) {
 			return ref.Kind + " " + ref.Name + ", which stays, owns it"
 		}
 	}
 	if e.parent != nil && e.parent.Action == Copy {
 		return "it hangs from " + e.parent.String() + ", which stays"
 	}
-	for _, user := range t.users[e.ID] {
+	for _, user := range g.users[e.ID] {
 		if !leaving[user] {
 			return user.String() + ", which stays, needs it"
 		}
@@ -141,29 +141,30 @@ func (t ties) whyShared(e *Entry, leaving map[kube.ID]bool) string {
 	return ""
 }
 
-func (t ties) stays(owner metav1.OwnerReference) bool {
-	return t.outsiders[owner.UID] || t.byUID[owner.UID] != nil && t.byUID[owner.UID].Action == Copy
+func (g ownerGraph) stays(owner metav1.OwnerReference) bool {
+	return g.outsiders[owner.UID] || g.byUID[owner.UID] != nil && g.byUID[owner.UID].Action == Copy
 }
 
 // order puts each entry deeper than its owners, and than what it must be created after. A Namespace comes before all.
-func (t ties) order() {
+func (g ownerGraph) order() {
 	const visiting, visited = 1, 2
 	state, byID := map[*Entry]int{}, map[kube.ID]*Entry{}
-	for _, e := range t.byUID {
+	for _, e := range g.byUID {
 		byID[e.ID] = e
 	}
 	var visit func(*Entry)
 	visit = func(e *Entry) {
-		if state[e] = visiting; e.GroupKind() == namespaceKind {
+		state[e] = visiting
+		if e.GroupKind() == kube.NamespaceKind {
 			e.Depth = namespaceDepth
 		}
-		for _, owner := range t.ownersOf(e) {
+		for _, owner := range g.ownersOf(e) {
 			if state[owner] == 0 {
 				visit(owner)
 			}
 			if state[owner] == visiting {
 				e.refuse("and %s own each other, so neither can go first; remove one of the owner references", owner.ID)
-			} else if e.GroupKind() != namespaceKind {
+			} else if e.GroupKind() != kube.NamespaceKind {
 				e.Depth = max(e.Depth, owner.Depth+1)
 			}
 		}
@@ -178,7 +179,7 @@ func (t ties) order() {
 		}
 		state[e] = visited
 	}
-	for _, e := range t.entries {
+	for _, e := range g.entries {
 		if state[e] == 0 {
 			visit(e)
 		}
@@ -186,17 +187,17 @@ func (t ties) order() {
 }
 
 // checkOwners finds what the owners that stay, and the garbage collector, would do about the move.
-func (t ties) checkOwners() {
-	sortEntries(t.entries)
+func (g ownerGraph) checkOwners() {
+	sortEntries(g.entries)
 	gone := map[types.UID]bool{}
-	for _, e := range t.entries {
+	for _, e := range g.entries {
 		if e.source == nil {
 			continue
 		}
 		refs := e.source.GetOwnerReferences()
 		collected := e.Action == Leave && slices.ContainsFunc(refs, func(ref metav1.OwnerReference) bool { return gone[ref.UID] }) &&
 			!slices.ContainsFunc(refs, func(ref metav1.OwnerReference) bool {
-				return t.outsiders[ref.UID] || t.byUID[ref.UID] != nil && !gone[ref.UID]
+				return g.outsiders[ref.UID] || g.byUID[ref.UID] != nil && !gone[ref.UID]
 			})
 		gone[e.source.GetUID()] = e.moves() || collected
 		if finalizers := e.source.GetFinalizers(); collected && len(finalizers) > 0 && e.source.GetDeletionTimestamp() == nil {
@@ -204,10 +205,10 @@ func (t ties) checkOwners() {
 		}
 		for _, ref := range refs {
 			switch {
-			case !e.travels() || e.settled:
-			case e.moves() && t.stays(ref) && ref.Controller != nil && *ref.Controller:
+			case !e.travels() || e.committed:
+			case e.moves() && g.stays(ref) && ref.Controller != nil && *ref.Controller:
 				e.refuse("is controlled by %s %s, which stays and would make it again; move that instead", ref.Kind, ref.Name)
-			case t.outsiders[ref.UID]:
+			case g.outsiders[ref.UID]:
 				e.note("loses its owner %s %s at the target", ref.Kind, ref.Name)
 			}
 		}

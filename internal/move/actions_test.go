@@ -56,13 +56,13 @@ func TestActions(t *testing.T) {
 		g, root := NewWithT(t), node(fleet, "root", tc.rootOwners, "")
 		p, roots := Plan{Entries: append([]*Entry{root}, tc.entries...)}, []kube.ID{root.ID}
 		leaveRebuilt(p.Entries, roots)
-		ties := tiesOf(p.Entries, roots)
-		if ties.outsiders = (map[types.UID]bool{"outsider": true}); tc.user {
-			ties.users = map[kube.ID][]kube.ID{tc.entries[0].ID: {{Kind: "Pod", Name: "user"}}}
+		owners := newOwnerGraph(p.Entries, roots)
+		if owners.outsiders = (map[types.UID]bool{"outsider": true}); tc.user {
+			owners.users = map[kube.ID][]kube.ID{tc.entries[0].ID: {{Kind: "Pod", Name: "user"}}}
 		}
-		ties.keepShared()
-		ties.order()
-		ties.checkOwners()
+		owners.keepShared()
+		owners.order()
+		owners.checkOwners()
 		if tc.problem != "" {
 			g.Expect(p.Problems()).To(ConsistOf(ContainSubstring(tc.problem)), name)
 			continue

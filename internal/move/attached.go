@@ -57,7 +57,7 @@ func (s *survey) walkAttached(ctx context.Context) error {
 // could select other Pods too.
 func (s *survey) noteSelectors(ctx context.Context) error {
 	workloads := map[string][]*Entry{}
-	for _, e := range where(s.Entries, func(e *Entry) bool { return e.moves() && isWorkload(e.source) }) {
+	for _, e := range where(s.plan.Entries, func(e *Entry) bool { return e.moves() && isWorkload(e.source) }) {
 		workloads[e.Namespace] = append(workloads[e.Namespace], e)
 	}
 	for namespace, entries := range workloads {

@@ -76,7 +76,8 @@ func (s *survey) roleBindings(ctx context.Context, accounts []*Entry) ([]*unstru
 	complete := true
 	list := func(kind schema.GroupKind, namespace string) error {
 		found, err := s.list(ctx, kind, namespace, metav1.ListOptions{})
-		if bindings = append(bindings, found...); apierrors.IsForbidden(err) {
+		bindings = append(bindings, found...)
+		if apierrors.IsForbidden(err) {
 			complete = false
 			return nil
 		}
@@ -92,9 +93,10 @@ func (s *survey) roleBindings(ctx context.Context, accounts []*Entry) ([]*unstru
 			err = cmp.Or(err, list(roleBindingKind, namespace))
 		}
 	}
-	if err = cmp.Or(err, list(clusterRoleBindingKind, "")); !complete {
+	err = cmp.Or(err, list(clusterRoleBindingKind, ""))
+	if !complete {
 		sortEntries(accounts)
-		s.Warnings = append(s.Warnings, fmt.Sprintf("you may not list all role bindings, so any rights that %s has beyond its namespace are not copied", some(accounts)))
+		s.plan.Warnings = append(s.plan.Warnings, fmt.Sprintf("you may not list all role bindings, so any rights that %s has beyond its namespace are not copied", some(accounts)))
 	}
 	return bindings, err
 }

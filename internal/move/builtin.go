@@ -20,10 +20,7 @@ import (
 
 // This file has what a move must know of Kubernetes' own kinds.
 
-var (
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	accountKind   = schema.GroupKind{Kind: "ServiceAccount"}
-)
+var accountKind = schema.GroupKind{Kind: "ServiceAccount"}
 
 func isOneOf(object *unstructured.Unstructured, kinds ...string) bool {
 	return slices.Contains(kinds, object.GroupVersionKind().GroupKind().String())

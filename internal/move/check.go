@@ -36,10 +36,11 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 		e.target = there[e.ID]
 	}
 	for _, e := range where(p.Entries, (*Entry).getsCopy) {
-		if e.pause, err = m.Profiles.PauseSwitch(ctx, m.Source.Objects, e.source); err != nil {
+		e.pause, err = m.Profiles.PauseSwitch(ctx, m.Source.Objects, e.source)
+		if err != nil {
 			e.refuse("has a switch that cannot be worked: %v", err)
 		}
-		if !e.settled {
+		if !e.committed {
 			m.checkSource(e, p.journal.ID)
 			checkTarget(e, p.journal)
 			if e.moves() || e.target == nil { // a rollback would delete the copy
@@ -88,7 +89,8 @@ func (m *Mover) served(ctx context.Context, p *Plan, entries []*Entry) ([]*Entry
 			continue
 		}
 		there, err := m.Target.Objects.Resolve(ctx, e.GroupKind())
-		switch fits[e.GroupKind()] = false; {
+		fits[e.GroupKind()] = false
+		switch {
 		case errors.Is(err, kube.ErrNoSuchKind):
 			p.refuse("the target does not serve %s; install its CRD and controller there", e.GroupKind())
 		case err != nil:
@@ -104,7 +106,7 @@ func (m *Mover) served(ctx context.Context, p *Plan, entries []*Entry) ([]*Entry
 	return where(entries, func(e *Entry) bool { return fits[e.GroupKind()] }), nil
 }
 
-// acts reports whether something would come of having the object in two clusters.
+// acts reports whether a controller would act on the object in both clusters, if both had it.
 func (e *Entry) acts() bool {
 	return isWorkload(e.source) || len(finalizersOf(e.source)) > 0 && !containsOthers(e.source) && !e.global && !isClusterAPIData(e.source)
 }
@@ -122,7 +124,7 @@ func (j *journal) staysPaused(e *Entry) bool {
 }
 
 func (m *Mover) checkSource(e *Entry, move string) {
-	other, waitsFor := markOf(e.source).move, claim.Hooks(e.source)
+	other, waitsFor := moveOf(e.source), claim.Hooks(e.source)
 	switch _, damaged := claim.Read(e.source); {
 	case hasVolumes(e.source):
 		e.refuse("stands for a volume, whose data would not move; take the data over by other means, and leave it out of the graph")
@@ -142,7 +144,7 @@ func (m *Mover) checkSource(e *Entry, move string) {
 		if e.moves() && e.source.Object["status"] != nil && !isBuiltIn(e.source) {
 			e.note("it has no switch, so a controller at the target may see it before its status")
 		}
-	case e.Action == Copy && e.target != nil && markOf(e.target).move == "": // the move changes nothing about it
+	case e.Action == Copy && e.target != nil && moveOf(e.target) == "": // the move changes nothing about it
 	case !slices.Contains(m.AllowUnpaused, e.GroupKind()):
 		why, cure := "cannot be frozen", "give its kind a switch in a Profile"
 		if e.Action == Copy {
@@ -161,7 +163,7 @@ func takenBy(move string) string {
 }
 
 func checkTarget(e *Entry, j *journal) {
-	switch other := markOf(e.target).move; {
+	switch other := moveOf(e.target); {
 	case e.target == nil && e.Action == Copy && e.parent == nil && mustBeInstalled(e.source):
 		e.refuse("is needed, and the target lacks it; a copy alone would not do, so install it there first")
 	case e.target == nil && len(e.accounts) > 0:
@@ -171,7 +173,7 @@ func checkTarget(e *Entry, j *journal) {
 		e.refuse("has the same UID at the target, so that is the same cluster, or a restore of it; name another target")
 	case e.target.GetDeletionTimestamp() != nil:
 		e.refuse("is being deleted at the target; let that end first")
-	case other == j.ID && j.Phase == Removing && e.moves() && markOf(e.source).move != j.ID:
+	case other == j.ID && j.Phase == Removing && e.moves() && moveOf(e.source) != j.ID:
 		e.refuse("has moved, and another has taken its name in the source; stop whatever made that, and delete it, after its finalizers if its teardown must not run")
 	case other == j.ID:
 	case other != "":
@@ -191,19 +193,19 @@ func checkTarget(e *Entry, j *journal) {
 	}
 }
 
-// tryCreate has the target check a copy. In a namespace that it lacks, it would check nothing, so default stands in.
+// tryCreate has the target check a copy. It checks nothing in a namespace that it lacks, so such a copy is tried in default.
 // absent has the entries that the target lacks.
 func (m *Mover) tryCreate(ctx context.Context, j *journal, e *Entry, absent map[kube.ID]bool) error {
 	if e.target != nil {
 		return nil
 	}
-	noNamespace := absent[kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}]
+	noNamespace := absent[kube.ID{Kind: kube.NamespaceKind.Kind, Name: e.Namespace}]
 	trial, err := j.copyOf(e, func(types.UID) types.UID { return "" })
 	if err != nil {
 		e.refuse("cannot be held: %v", err)
 		return nil
 	}
-	kube.Annotate(trial, claim.MoveAnnotation, mark{j.ID, ""}.String())
+	kube.Annotate(trial, claim.MoveAnnotation, moveAnnotation{j.ID, ""}.String())
 	place := ""
 	if noNamespace {
 		trial.SetNamespace(metav1.NamespaceDefault)
@@ -227,9 +229,9 @@ func isMissedBy(err error, id kube.ID) bool {
 	return strings.Contains(err.Error(), fmt.Sprintf("%q not found", id.Name)) || strings.Contains(err.Error(), fmt.Sprintf("no %s with name %s was found", id.Kind, id.Name))
 }
 
-// tryDelete finds a protection against deletion, while it can still be heeded.
+// tryDelete finds out by a dry run whether the source would refuse the delete, before the point of no return.
 func (m *Mover) tryDelete(ctx context.Context, j *journal, e *Entry) error {
-	if !e.moves() || markOf(e.source).move == j.ID {
+	if !e.moves() || moveOf(e.source) == j.ID {
 		return nil
 	}
 	switch err := m.Source.Client.Delete(ctx, e.source.DeepCopy(), client.DryRunAll); {
@@ -241,7 +243,7 @@ func (m *Mover) tryDelete(ctx context.Context, j *journal, e *Entry) error {
 	return nil
 }
 
-// isDenial is true of an API server's considered no.
+// isDenial is true of a refusal by the API server, as opposed to an outage.
 func isDenial(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsMethodNotSupported(err)
 }

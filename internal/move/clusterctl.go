@@ -29,9 +29,8 @@ const (
 )
 
 var (
-	clusterKind    = schema.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"}
-	providerKind   = schema.GroupKind{Group: clusterctlLabel, Kind: "Provider"}
-	definitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	clusterKind  = schema.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"}
+	providerKind = schema.GroupKind{Group: clusterctlLabel, Kind: "Provider"}
 )
 
 // isClusterAPIData is true of objects that have finalizers only to outlive their users, or that act only on the Clusters
@@ -79,7 +78,7 @@ func (i inventory) takes(object *unstructured.Unstructured) (itself, descendants
 // takeAsClusterctl differs from clusterctl, which moves whole namespaces, in leaving out what belongs to a Cluster that stays.
 func (s *survey) takeAsClusterctl(ctx context.Context) error {
 	clusters := map[string]*Entry{}
-	for _, e := range where(s.Entries, func(e *Entry) bool { return e.GroupKind() == clusterKind }) {
+	for _, e := range where(s.plan.Entries, func(e *Entry) bool { return e.GroupKind() == clusterKind }) {
 		clusters[e.Namespace] = e
 	}
 	if len(clusters) == 0 {
@@ -159,8 +158,8 @@ func (s *survey) stayingClusters(ctx context.Context, visible []*unstructured.Un
 
 func (s *survey) readInventory(ctx context.Context) (inventory, error) {
 	i, all := inventory{labels: map[schema.GroupKind]map[string]string{}}, metav1.ListOptions{}
-	definitions, err := s.listMetadata(ctx, definitionKind, "", all)
-	if err := s.asGap(definitionKind, err); err != nil {
+	definitions, err := s.listMetadata(ctx, kube.CRDKind, "", all)
+	if err := s.asGap(kube.CRDKind, err); err != nil {
 		return i, err
 	}
 	labels := map[string]map[string]string{}
@@ -182,7 +181,8 @@ func (s *survey) readInventory(ctx context.Context) (inventory, error) {
 		if labels[r.GroupResource().String()] == nil {
 			continue
 		}
-		if i.labels[r.GroupKind()] = labels[r.GroupResource().String()]; !r.Namespaced {
+		i.labels[r.GroupKind()] = labels[r.GroupResource().String()]
+		if !r.Namespaced {
 			if err := add(r.GroupKind(), ""); err != nil {
 				return i, err
 			}

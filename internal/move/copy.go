@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// asMover owns a copy only until it gets the source's field managers. It is not the holds' manager, whose writes no Hook pauses.
+	// asMover owns a copy only until it gets the source's field managers. It is not the claims' field manager, whose writes no Hook pauses.
 	asMover = client.FieldOwner("interlock-move")
 	// strictly makes an error of a field that the target would drop.
 	strictly = client.FieldValidation(metav1.FieldValidationStrict)
@@ -28,26 +28,26 @@ const (
 
 // copier brings the objects of one plan to the target.
 type copier struct {
-	*Mover
+	mover   *Mover
 	journal *journal
 	byUID   map[types.UID]*Entry
 }
 
 func (m *Mover) copier(p *Plan) copier {
-	return copier{m, p.journal, tiesOf(where(p.Entries, (*Entry).travels), nil).byUID}
+	return copier{m, p.journal, newOwnerGraph(where(p.Entries, (*Entry).travels), nil).byUID}
 }
 
-// successor reads only owners, which are on another level than the one at work.
-func (c copier) successor(uid types.UID) types.UID {
+// targetUID needs no lock: it is asked only about owners, whose level has been copied already.
+func (c copier) targetUID(uid types.UID) types.UID {
 	if e := c.byUID[uid]; e != nil && e.target != nil {
 		return e.target.GetUID()
 	}
 	return ""
 }
 
-// copyOf is e's shape, held.
-func (j *journal) copyOf(e *Entry, successor successors) (*unstructured.Unstructured, error) {
-	object := shape(e.source, successor)
+// copyOf is e's shape, paused.
+func (j *journal) copyOf(e *Entry, targetUID targetUIDs) (*unstructured.Unstructured, error) {
+	object := shape(e.source, targetUID)
 	if e.target != nil && annotated(e.source, claim.LeavingAnnotation) { // we have taken the source's off
 		object.SetFinalizers(finalizersOf(e.target))
 	}
@@ -61,30 +61,30 @@ func (c copier) current(e *Entry) bool {
 		return true
 	case e.target == nil:
 		return false
-	case markOf(e.target).move != c.journal.ID:
+	case moveOf(e.target) != c.journal.ID:
 		return !e.moves() || sameContent(e.source, e.target)
-	case strings.HasSuffix(markOf(e.target).detail, unfinished):
+	case strings.HasSuffix(annotationOf(e.target).detail, unfinished):
 		return false
-	case e.settled && (!e.moves() || e.source.GetDeletionTimestamp() != nil): // what has changed since is our doing
+	case e.committed && (!e.moves() || e.source.GetDeletionTimestamp() != nil): // what has changed since is our doing
 		return true
 	}
-	object, err := c.journal.copyOf(e, c.successor)
-	return err == nil && markOf(e.target).detail == digestOf(e.source, object) && (e.pause == nil || e.pause.On(e.target.Object))
+	object, err := c.journal.copyOf(e, c.targetUID)
+	return err == nil && annotationOf(e.target).detail == digestOf(e.source, object) && (e.pause == nil || e.pause.On(e.target.Object))
 }
 
-// sync makes e's copy, or brings it up to date. The copy is held from its first write, and marked finished in its last.
+// sync makes e's copy, or brings it up to date. The copy is paused from its first write, and annotated as finished in its last.
 func (c copier) sync(ctx context.Context, e *Entry) error {
 	if c.current(e) {
 		return nil
 	}
-	object, err := c.journal.copyOf(e, c.successor)
+	object, err := c.journal.copyOf(e, c.targetUID)
 	if err != nil {
 		return fmt.Errorf("holding the copy of %s: %w", e.ID, err)
 	}
-	finished := mark{c.journal.ID, digestOf(e.source, object)}
+	finished := moveAnnotation{c.journal.ID, digestOf(e.source, object)}
 	kube.Annotate(object, claim.MoveAnnotation, finished.String()+unfinished)
 	// What an earlier try has stored is not written again: the target may have added fields that cannot be changed.
-	if markOf(e.target) != markOf(object) || e.pause != nil && !e.pause.On(e.target.Object) {
+	if annotationOf(e.target) != annotationOf(object) || e.pause != nil && !e.pause.On(e.target.Object) {
 		err = c.store(ctx, e, object)
 	}
 	if err == nil {
@@ -100,7 +100,7 @@ func (c copier) sync(ctx context.Context, e *Entry) error {
 }
 
 func (e *Entry) generations(target int64) generations {
-	return generations{markOf(e.source).generation(), e.source.GetGeneration(), target}
+	return generations{annotationOf(e.source).generation(), e.source.GetGeneration(), target}
 }
 
 // store sends the status along, since a kind may have no other way in for it.
@@ -115,24 +115,24 @@ func (c copier) store(ctx context.Context, e *Entry, object *unstructured.Unstru
 		}
 		switch {
 		case e.target == nil:
-			err = c.Target.Client.Create(ctx, next, asMover, strictly)
-		case markOf(e.target).move != c.journal.ID:
+			err = c.mover.Target.Client.Create(ctx, next, asMover, strictly)
+		case moveOf(e.target) != c.journal.ID:
 			return errors.New("the target has another of that name; make them equal, or delete that")
 		default:
 			next.SetResourceVersion(e.target.GetResourceVersion())
-			err = c.Target.Client.Update(ctx, next, asMover, strictly)
+			err = c.mover.Target.Client.Update(ctx, next, asMover, strictly)
 		}
 		if err == nil {
 			e.target = next
 		}
 		return err
 	}
-	stale := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(claim.Conflicts, stale, func() error {
-		err := c.throughHooks(ctx, write)
-		if stale(err) {
-			fresh, failed := c.Target.get(ctx, e.ID, e.Version)
-			if e.target = fresh; failed != nil {
+	err := retry.OnError(claim.Conflicts, isStale, func() error {
+		err := c.mover.throughHooks(ctx, write)
+		if isStale(err) {
+			fresh, failed := c.mover.Target.get(ctx, e.ID, e.Version)
+			e.target = fresh
+			if failed != nil {
 				return failed
 			}
 		}
@@ -145,8 +145,8 @@ func (c copier) store(ctx context.Context, e *Entry, object *unstructured.Unstru
 }
 
 func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
-	resource, err := c.Target.Objects.Resolve(ctx, e.GroupKind())
-	if status == nil || err != nil || !c.Target.Objects.KeepsStatusApart(resource.In(e.Version).GroupVersionResource) {
+	resource, err := c.mover.Target.Objects.Resolve(ctx, e.GroupKind())
+	if status == nil || err != nil || !c.mover.Target.Objects.KeepsStatusApart(resource.In(e.Version).GroupVersionResource) {
 		return err
 	}
 	g := e.generations(e.target.GetGeneration())
@@ -155,7 +155,7 @@ func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
 			{"op": "test", "path": "/metadata/uid", "value": e.target.GetUID()},
 			{"op": "add", "path": "/status", "value": status},
 		})
-		return c.Target.Client.Status().Patch(ctx, e.target, client.RawPatch(types.JSONPatchType, patch), asMover, strictly)
+		return c.mover.Target.Client.Status().Patch(ctx, e.target, client.RawPatch(types.JSONPatchType, patch), asMover, strictly)
 	}
 	withZeros := g.rewrite(status, func(int64) bool { return true })
 	if reflect.DeepEqual(withZeros, e.target.Object["status"]) {
@@ -169,10 +169,13 @@ func (c copier) restoreStatus(ctx context.Context, e *Entry, status any) error {
 }
 
 // restoreManagers comes last, since the API server gives each write's fields to its writer.
-func (c copier) restoreManagers(ctx context.Context, e *Entry, finished mark) error {
+func (c copier) restoreManagers(ctx context.Context, e *Entry, finished moveAnnotation) error {
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // it came from JSON
-		"uid": e.target.GetUID(), "managedFields": writtenBefore(e.target.GetCreationTimestamp().Time, managersOf(e.source, c.successor)),
+		"uid": e.target.GetUID(), "managedFields": writtenBefore(e.target.GetCreationTimestamp().Time, managersOf(e.source, c.targetUID)),
 		"annotations": map[string]string{claim.MoveAnnotation: finished.String()},
 	}})
-	return c.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(claim.FieldManager))
+	return c.mover.Target.Client.Patch(ctx, e.target, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(claim.FieldManager))
 }
+
+// isStale is true if the target has changed since it was read.
+func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

@@ -17,7 +17,7 @@ func (j *journal) holder() string { return claim.MovePrefix + j.ID }
 
 func (j *journal) made(c claim.Claim) bool { return c.Holder == j.holder() }
 
-// take holds object, which is e's in either cluster, in memory.
+// take adds the move's claim to object, which is e's in either cluster, in memory.
 func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
 	if e.pause == nil {
 		return nil
@@ -28,7 +28,7 @@ func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
 	return err
 }
 
-// freeze holds the source from the top down: a running parent could undo a child's switch, or make another child.
+// freeze pauses the source from the top down: a running parent could undo a child's switch, or make another child.
 func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error {
 	for _, level := range levels(entries) {
 		if err := each(ctx, level, func(ctx context.Context, e *Entry) error { return m.freezeOne(ctx, j, e) }); err != nil {
@@ -38,12 +38,15 @@ func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error 
 			return err
 		}
 	}
-	// Last, since it may stay until the descendants are held.
+	// Last, since it may stay until the descendants are paused.
 	if err := m.await(ctx, entries, "annotation "+claim.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove); err != nil {
 		return err
 	}
-	// One that was paused through its parent has mostly answered our own hold since, and would be copied twice.
-	answering := where(entries, func(e *Entry) bool { return e.source != nil && !e.settled && e.pause != nil && e.pause.Acknowledges() })
+	// Read again what acknowledges its switch. If its parent had paused it, its controller has usually updated it
+	// since our claim, and it would be copied twice.
+	answering := where(entries, func(e *Entry) bool {
+		return e.source != nil && !e.committed && e.pause != nil && e.pause.Acknowledges()
+	})
 	fresh, err := m.Source.read(ctx, answering)
 	for _, e := range answering {
 		if object := fresh[e.ID]; object != nil && object.GetUID() == e.source.GetUID() {
@@ -56,9 +59,9 @@ func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error 
 // freezeOne leaves e.source nil if the object has gone.
 func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 	stored, err := m.Source.writer().Update(ctx, e.source, func(object *unstructured.Unstructured) error {
-		switch other := markOf(object).move; other {
+		switch other := moveOf(object); other {
 		case "":
-			ours := mark{move: j.ID}
+			ours := moveAnnotation{move: j.ID}
 			if e.pause != nil && !e.pause.InMetadata() && !e.pause.On(object.Object) {
 				ours.detail = strconv.FormatInt(object.GetGeneration(), 10)
 			}
@@ -72,7 +75,8 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 	if err == nil && e.pause != nil && !e.pause.On(stored.Object) {
 		err = fmt.Errorf("the API server did not keep %s; check its webhooks", e.pause.Setting)
 	}
-	if e.source = stored; err != nil && !errors.Is(err, kube.ErrGone) {
+	e.source = stored
+	if err != nil && !errors.Is(err, kube.ErrGone) {
 		return fmt.Errorf("holding %s: %w", e.ID, err)
 	}
 	return nil
@@ -80,10 +84,10 @@ func (m *Mover) freezeOne(ctx context.Context, j *journal, e *Entry) error {
 
 // frozen reports whether freeze would have nothing to do for e.
 func (j *journal) frozen(ctx context.Context, e *Entry) bool {
-	return markOf(e.source).move == j.ID && (e.pause == nil || e.pause.On(e.source.Object)) && !unacknowledged(ctx, e) && !blocksMove(ctx, e)
+	return moveOf(e.source) == j.ID && (e.pause == nil || e.pause.On(e.source.Object)) && !unacknowledged(ctx, e) && !blocksMove(ctx, e)
 }
 
-// unacknowledged is false once someone has undone the switch: no wait mends that, but the next pass does.
+// unacknowledged is false once someone has undone the switch: waiting would not help, and the next pass turns it on again.
 func unacknowledged(ctx context.Context, e *Entry) bool {
 	if e.pause == nil || !e.pause.Acknowledges() || !e.pause.On(e.source.Object) {
 		return false
@@ -98,11 +102,9 @@ func blocksMove(_ context.Context, e *Entry) bool {
 
 // await reads entries again until none is pending.
 func (m *Mover) await(ctx context.Context, entries []*Entry, what, cure string, pending func(context.Context, *Entry) bool) error {
-	return m.patiently(ctx, func() (string, error) {
-		isPending := func(e *Entry) bool { return e.source != nil && !e.settled && pending(ctx, e) }
-		if entries = where(entries, isPending); len(entries) == 0 {
-			return "", nil
-		}
+	isPending := func(e *Entry) bool { return e.source != nil && !e.committed && pending(ctx, e) }
+	entries = where(entries, isPending)
+	return m.poll(ctx, func() (string, error) {
 		fresh, err := m.Source.read(ctx, entries)
 		if err != nil {
 			return "", err
@@ -110,15 +112,16 @@ func (m *Mover) await(ctx context.Context, entries []*Entry, what, cure string, 
 		for _, e := range entries {
 			e.source = fresh[e.ID]
 		}
-		if entries = where(entries, isPending); len(entries) == 0 {
+		entries = where(entries, isPending)
+		if len(entries) == 0 {
 			return "", nil
 		}
 		return fmt.Sprintf("%s %s; %s", what, some(entries), cure), nil
 	})
 }
 
-// release takes the move's hold and mark off entries' objects on one side. Those that stay go first, since others need
-// them, and then the rest from the bottom up. It leaves alone whatever does not have the mark.
+// release takes the move's claim and annotation off entries' objects on one side. Those that stay go first, since others need
+// them, and then the rest from the bottom up. It leaves alone whatever does not have the annotation.
 func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, entries []*Entry) error {
 	found, err := s.read(ctx, entries)
 	if err != nil {
@@ -127,7 +130,7 @@ func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, en
 	order := levels(where(entries, (*Entry).moves))
 	order = append(order, where(entries, func(e *Entry) bool { return !e.moves() }))
 	return upwards(ctx, order, func(ctx context.Context, e *Entry) error {
-		if markOf(found[e.ID]).move != j.ID {
+		if moveOf(found[e.ID]) != j.ID {
 			return nil
 		}
 		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {

@@ -17,34 +17,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/kube"
-	"interlock.dev/interlock/internal/target"
 )
 
-// operatorSilence is how long a new run may go unnoticed before the operator counts as down.
-const operatorSilence = 30 * time.Second
+// operatorTimeout is how long a new run may go unnoticed before the operator counts as down.
+const operatorTimeout = 30 * time.Second
 
 // maxHookRounds is how many runs one object may get in one try.
 const maxHookRounds = 10
 
 // hooks returns none where Interlock is not installed.
-func (s Side) hooks(ctx context.Context) ([]v1alpha1.Hook, error) {
+func (s Side) hooks(ctx context.Context) (hooks []*match.Hook, _ error) {
 	var list v1alpha1.HookList
 	if err := s.Client.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("listing the Hooks at %s: %w", s.Host, err)
 	}
-	return list.Items, nil
+	for i := range list.Items {
+		hooks = append(hooks, match.Compile(&list.Items[i]))
+	}
+	return hooks, nil
 }
 
-// mayRun returns the Hooks that may select e at event. The operator has the last word, with `when` and the namespace's labels.
-func mayRun(hooks []v1alpha1.Hook, event v1alpha1.Event, e *Entry) []v1alpha1.Hook {
-	return slices.DeleteFunc(slices.Clone(hooks), func(hook v1alpha1.Hook) bool {
-		t := hook.Spec.Target
-		if t.NamespaceSelector = nil; target.KindOf(t) != e.GroupKind() || !slices.Contains(hook.Spec.Events, event) {
-			return true
-		}
-		matcher, err := target.Compile(t)
-		return err != nil || !matcher.Selects(e.source, nil)
+// mayRun returns the Hooks that may select e at event. The operator also checks `when` and the namespace's labels.
+func mayRun(hooks []*match.Hook, event v1alpha1.Event, e *Entry) []*match.Hook {
+	return match.Filter(hooks, func(h *match.Hook) bool {
+		return h.Unusable == nil && h.Kind == e.GroupKind() && h.On(event) && h.Names(e.source) && h.HasLabels(e.source)
 	})
 }
 
@@ -62,14 +61,12 @@ func (m *Mover) noteHooks(ctx context.Context, p *Plan) error {
 	}
 	hooksResource := v1alpha1.GroupVersion.WithResource("hooks").GroupResource()
 	for _, e := range where(p.Entries, (*Entry).getsCopy) {
-		fires := func(hooks []v1alpha1.Hook, event v1alpha1.Event, atTarget bool) (err error) {
+		fires := func(hooks []*match.Hook, event v1alpha1.Event, atTarget bool) error {
 			for _, hook := range mayRun(hooks, event, e) {
-				var bypass bool
-				if bypass, err = m.may(ctx, collection{atTarget, hooksResource, "", e.Namespace}, "bypass", hook.Name); err != nil {
+				switch bypass, err := m.may(ctx, collection{atTarget, hooksResource, "", e.Namespace}, "bypass", hook.Name); {
+				case err != nil:
 					return err
-				}
-				switch {
-				case hook.Spec.Mode == v1alpha1.ModeAudit:
+				case hook.Audit:
 				case !bypass:
 					e.note("%s hook %s may run, since you lack the verb bypass on it", event, hook.Name)
 				case strings.HasPrefix(m.User, serviceaccount.ServiceAccountUsernamePrefix):
@@ -97,7 +94,8 @@ func (m *Mover) noteHooks(ctx context.Context, p *Plan) error {
 // runHooks returns once the BeforeMove hooks of entries have passed. Until then, the runs are all that the move has written.
 func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 	hooks, err := m.Source.hooks(ctx)
-	if entries = where(entries, func(e *Entry) bool { return len(mayRun(hooks, v1alpha1.BeforeMove, e)) > 0 }); len(entries) == 0 {
+	entries = where(entries, func(e *Entry) bool { return len(mayRun(hooks, v1alpha1.BeforeMove, e)) > 0 })
+	if len(entries) == 0 {
 		return err
 	}
 	m.Progress("Running the BeforeMove hooks of " + some(entries))
@@ -113,14 +111,14 @@ func (m *Mover) runHooks(ctx context.Context, entries []*Entry) error {
 		}
 		entries = where(entries, func(e *Entry) bool {
 			run := runs[e.source.GetUID()]
-			return run.Status.Phase == v1alpha1.PhasePassed && slices.ContainsFunc(run.Spec.Hooks, func(h v1alpha1.RunHook) bool { return h.CarriedOver == nil })
+			return hookrun.Passed(&run) && slices.ContainsFunc(run.Spec.Hooks, func(h v1alpha1.RunHook) bool { return h.CarriedOver == nil })
 		})
 	}
 	return nil
 }
 
 // awaitRuns starts or takes up a run for each of entries, and returns the runs once none holds the move back.
-func (m *Mover) awaitRuns(ctx context.Context, entries []*Entry, hooks []v1alpha1.Hook) (map[types.UID]v1alpha1.HookRun, error) {
+func (m *Mover) awaitRuns(ctx context.Context, entries []*Entry, hooks []*match.Hook) (map[types.UID]v1alpha1.HookRun, error) {
 	runs, err := m.latestRuns(ctx)
 	if err != nil {
 		return nil, err
@@ -129,18 +127,18 @@ func (m *Mover) awaitRuns(ctx context.Context, entries []*Entry, hooks []v1alpha
 		return nil, err
 	}
 	began := time.Now()
-	err = m.patiently(ctx, func() (awaited string, err error) {
+	err = m.poll(ctx, func() (awaited string, err error) {
 		if runs, err = m.latestRuns(ctx); err != nil {
 			return "", err
 		}
 		for _, e := range entries {
 			switch run := runs[e.source.GetUID()]; {
-			case run.Status.Phase == v1alpha1.PhasePassed, run.Status.Cancelled == v1alpha1.CancelledDisarmed:
-			case run.Status.Phase == v1alpha1.PhaseRefused && run.Status.ObservedDecisions >= len(run.Spec.Decisions):
+			case hookrun.Passed(&run), run.Status.Cancelled == v1alpha1.CancelledDisarmed:
+			case run.Status.Phase == v1alpha1.PhaseRefused && !hookrun.Undecided(&run):
 				return "", fmt.Errorf("the move of %s is refused: %s; see `interlock runs %s`", e.ID, run.Status.Message, run.Name)
 			case run.Status.Phase != "":
 				awaited = cmp.Or(awaited, fmt.Sprintf("the hooks of %s: %s; see `interlock runs %s`", e.ID, run.Status.Message, run.Name))
-			case time.Since(began) < operatorSilence || slices.ContainsFunc(mayRun(hooks, v1alpha1.BeforeMove, e), failsClosed):
+			case time.Since(began) < operatorTimeout || slices.ContainsFunc(mayRun(hooks, v1alpha1.BeforeMove, e), failsClosed):
 				awaited = cmp.Or(awaited, fmt.Sprintf("the source's operator to take up the run of %s; check that it runs", e.ID))
 			}
 		}
@@ -150,8 +148,8 @@ func (m *Mover) awaitRuns(ctx context.Context, entries []*Entry, hooks []v1alpha
 }
 
 // failsClosed reports whether an outage of the operator stops the move.
-func failsClosed(hook v1alpha1.Hook) bool {
-	return hook.Spec.Mode != v1alpha1.ModeAudit && hook.Spec.FailurePolicyFor(v1alpha1.BeforeMove) == v1alpha1.FailurePolicyFail
+func failsClosed(hook *match.Hook) bool {
+	return !hook.Audit && hook.Spec.FailurePolicyFor(v1alpha1.BeforeMove) == v1alpha1.FailurePolicyFail
 }
 
 func (m *Mover) latestRuns(ctx context.Context) (map[types.UID]v1alpha1.HookRun, error) {
@@ -168,15 +166,10 @@ func (m *Mover) latestRuns(ctx context.Context) (map[types.UID]v1alpha1.HookRun,
 	return latest, nil
 }
 
-// stillHolds reports whether an earlier try's run is open, or its refusal stands. A pass is never taken up as it is:
-// the operator carries what is still good of it into the next run.
-func stillHolds(run v1alpha1.HookRun, now time.Time) bool {
-	lapsed := run.Status.ValidUntil != nil && now.After(run.Status.ValidUntil.Time) && run.Status.ObservedDecisions >= len(run.Spec.Decisions)
-	return run.Name != "" && run.Status.Cancelled == "" && run.Status.Phase != v1alpha1.PhasePassed && !lapsed
-}
-
 func (m *Mover) startRun(ctx context.Context, e *Entry, latest v1alpha1.HookRun) error {
-	if stillHolds(latest, time.Now()) {
+	// An earlier try's run is taken up while it is open or its refusal stands. One that has passed never is:
+	// the operator carries what is still valid of it into the next run.
+	if latest.Name != "" && (hookrun.Holding(&latest, time.Now()) || hookrun.Undecided(&latest)) {
 		return nil
 	}
 	resource, err := m.Source.Objects.Resolve(ctx, e.GroupKind())

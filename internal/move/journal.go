@@ -42,7 +42,7 @@ const (
 	// journalVersion rises with any change that an older release would misread.
 	journalVersion = 1
 
-	headerKey, entriesKey, runnerKey = "move.json", "objects.json.gz", "runner"
+	headerKey, entriesKey, holderKey = "move.json", "objects.json.gz", "runner"
 	maxEntriesBytes                  = 32 << 20
 )
 
@@ -58,16 +58,16 @@ type header struct {
 }
 
 // journal is a ConfigMap in the source. It names each object before the move touches it, and has none of their content.
-// How far each one has come is told by its mark.
+// How far each one has come is in its annotation interlock.dev/move.
 type journal struct {
 	header
 	entries []*Entry
 
 	client client.Client
 	key    client.ObjectKey
-	// runner begins what this process renews its lease with, once it has one.
-	runner string
-	mu     sync.Mutex
+	// leaseHolder identifies this process once it has the lease. Each renewal appends a random text to it.
+	leaseHolder string
+	mu          sync.Mutex
 	// stored has no resourceVersion while there is no ConfigMap.
 	stored *corev1.ConfigMap
 }

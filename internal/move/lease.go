@@ -21,21 +21,21 @@ import (
 	"interlock.dev/interlock/internal/claim"
 )
 
-// defaultLease is how long a journal must lie still before its runner counts as dead.
+// defaultLease is how long a journal must stay unchanged before its holder counts as dead.
 const defaultLease = 15 * time.Second
 
 // ErrRunning means that another process is at work on the same move.
 var ErrRunning = errors.New("another process is running this move")
 
-// asRunner calls work while this process alone has the journal, and deletes that once work has succeeded.
+// withLease calls work while this process alone has the journal, and deletes that once work has succeeded.
 // If the journal is new, it starts with entries.
-func (m *Mover) asRunner(ctx context.Context, j *journal, entries []*Entry, work func(context.Context) error) error {
+func (m *Mover) withLease(ctx context.Context, j *journal, entries []*Entry, work func(context.Context) error) error {
 	lease := cmp.Or(m.Lease, defaultLease)
-	if err := m.outwait(ctx, j, lease); err != nil {
+	if err := m.awaitLeaseExpiry(ctx, j, lease); err != nil {
 		return err
 	}
-	j.runner = m.User + " " + rand.Text()[:8]
-	renew := func(c *corev1.ConfigMap) { c.Data[runnerKey] = j.runner + rand.Text() }
+	j.leaseHolder = m.User + " " + rand.Text()[:8]
+	renew := func(c *corev1.ConfigMap) { c.Data[holderKey] = j.leaseHolder + rand.Text() }
 	var err error
 	if j.exists() {
 		err = j.write(ctx, renew)
@@ -67,19 +67,19 @@ func (m *Mover) asRunner(ctx context.Context, j *journal, entries []*Entry, work
 			if err == nil {
 				return j.delete(ctx)
 			}
-			j.vacate(ctx)
+			j.releaseLease(ctx)
 			return cmp.Or(context.Cause(working), err)
 		}
 	}
 }
 
-// outwait watches a journal that names a runner for one lease. It compares no clocks, since they may differ.
-func (m *Mover) outwait(ctx context.Context, j *journal, lease time.Duration) error {
-	runner := j.stored.Data[runnerKey]
-	if runner == "" {
+// awaitLeaseExpiry watches a journal that names a lease holder for one lease. It compares no clocks, since they may differ.
+func (m *Mover) awaitLeaseExpiry(ctx context.Context, j *journal, lease time.Duration) error {
+	leaseHolder := j.stored.Data[holderKey]
+	if leaseHolder == "" {
 		return nil
 	}
-	user := runner[:max(strings.LastIndex(runner, " "), 0)]
+	user := leaseHolder[:max(strings.LastIndex(leaseHolder, " "), 0)]
 	m.Progress(fmt.Sprintf("Waiting up to %s, to be sure that the process of %s has ended", lease, user))
 	deadline := time.Now().Add(lease)
 	return wait.PollUntilContextCancel(ctx, lease/15, false, func(ctx context.Context) (bool, error) {
@@ -94,16 +94,16 @@ func (m *Mover) outwait(ctx context.Context, j *journal, lease time.Duration) er
 	})
 }
 
-// vacate spares the next try its wait, if it can.
-func (j *journal) vacate(ctx context.Context) {
+// releaseLease lets the next try start at once. If it fails, that try waits for the lease to expire.
+func (j *journal) releaseLease(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	_ = j.write(ctx, func(c *corev1.ConfigMap) { delete(c.Data, runnerKey) })
+	_ = j.write(ctx, func(c *corev1.ConfigMap) { delete(c.Data, holderKey) })
 }
 
 // intact reports whether no other process has written the journal since we last saw it. Its metadata is anyone's to change.
 func (j *journal) intact(now *corev1.ConfigMap) bool {
-	ours := j.runner != "" && strings.HasPrefix(now.Data[runnerKey], j.runner) // the answer to a write of ours may have been lost
+	ours := j.leaseHolder != "" && strings.HasPrefix(now.Data[holderKey], j.leaseHolder) // the answer to a write of ours may have been lost
 	return now.UID == j.stored.UID && (ours || maps.Equal(now.Data, j.stored.Data) && maps.EqualFunc(now.BinaryData, j.stored.BinaryData, bytes.Equal))
 }
 
@@ -116,7 +116,8 @@ func (j *journal) write(ctx context.Context, change func(*corev1.ConfigMap)) err
 		if next.Data == nil {
 			next.Data = map[string]string{}
 		}
-		switch change(next); {
+		change(next)
+		switch {
 		case !j.exists():
 			err = j.client.Create(ctx, next)
 		case !reflect.DeepEqual(next, j.stored):

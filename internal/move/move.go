@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// After patientPasses, an object that still changes is left to its removal, which copies it once more.
-	patientPasses = 3
-	maxPasses     = 8
+	// After recopyPasses, an object that still changes is left to its removal, which copies it once more.
+	recopyPasses = 3
+	maxPasses    = 8
 )
 
-// Mover moves some roots, with all that hangs from them, with the rights of its user.
+// Mover moves some roots, with their descendants, with the rights of its user.
 type Mover struct {
 	Source, Target Side
 	Profiles       *profile.Set
@@ -114,7 +114,7 @@ func (m *Mover) Run(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	err := m.asRunner(ctx, j, where(p.Entries, (*Entry).getsCopy), func(ctx context.Context) error {
+	err := m.withLease(ctx, j, where(p.Entries, (*Entry).getsCopy), func(ctx context.Context) error {
 		if j.Phase != Releasing {
 			if err := m.transfer(ctx, p, resumed); err != nil {
 				return err
@@ -137,7 +137,7 @@ func (j *journal) unfinished(err error) error {
 	return Unfinished{j.Phase, err}
 }
 
-// transfer ends with the objects held at the target, and gone from the source.
+// transfer ends with the objects paused at the target, and gone from the source.
 func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
 	for round := 0; ; round++ {
 		if err := m.copyAll(ctx, p, replan || round > 0); err != nil {
@@ -160,7 +160,7 @@ func (m *Mover) transfer(ctx context.Context, p *Plan, replan bool) error {
 	}
 }
 
-// copyAll ends with the source held, and the target a held copy of it.
+// copyAll ends with the source paused, and the target a paused copy of it.
 func (m *Mover) copyAll(ctx context.Context, p *Plan, replan bool) error {
 	j := p.journal
 	for pass := 0; ; pass++ {
@@ -175,12 +175,12 @@ func (m *Mover) copyAll(ctx context.Context, p *Plan, replan bool) error {
 			}
 			p.Entries = next.Entries
 		}
-		c, travellers := m.copier(p), where(p.Entries, (*Entry).getsCopy)
-		if err := j.record(ctx, j.Phase, travellers); err != nil {
+		c, copied := m.copier(p), where(p.Entries, (*Entry).getsCopy)
+		if err := j.record(ctx, j.Phase, copied); err != nil {
 			return err
 		}
-		due := where(travellers, func(e *Entry) bool {
-			return e.target == nil || e.moves() && !e.settled && !j.frozen(ctx, e) || pass < patientPasses && !c.current(e)
+		due := where(copied, func(e *Entry) bool {
+			return e.target == nil || e.moves() && !e.committed && !j.frozen(ctx, e) || pass < recopyPasses && !c.current(e)
 		})
 		if len(due) == 0 {
 			return nil
@@ -188,10 +188,10 @@ func (m *Mover) copyAll(ctx context.Context, p *Plan, replan bool) error {
 			return fmt.Errorf("%s keeps being made or unpaused; stop whatever does that, or move it along", some(due))
 		}
 		m.Progress("Holding and copying " + some(due))
-		if err := m.freeze(ctx, j, where(travellers, (*Entry).moves)); err != nil {
+		if err := m.freeze(ctx, j, where(copied, (*Entry).moves)); err != nil {
 			return err
 		}
-		for _, level := range levels(travellers) {
+		for _, level := range levels(copied) {
 			if err := each(ctx, level, c.sync); err != nil {
 				return err
 			}
@@ -213,7 +213,7 @@ func (m *Mover) commit(ctx context.Context, p *Plan) error {
 	if err := m.undo(ctx, j, where(j.entries, dropped)); err != nil {
 		return err
 	}
-	if err := m.Source.release(ctx, j, m.Profiles, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && markOf(e.source).move == j.ID })); err != nil {
+	if err := m.Source.release(ctx, j, m.Profiles, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && moveOf(e.source) == j.ID })); err != nil {
 		return err
 	}
 	j.entries = slices.DeleteFunc(j.entries, dropped)
@@ -244,7 +244,7 @@ func (m *Mover) Rollback(ctx context.Context, p *Plan) error {
 		return nil
 	}
 	j := p.journal
-	if err := m.asRunner(ctx, j, nil, func(ctx context.Context) error {
+	if err := m.withLease(ctx, j, nil, func(ctx context.Context) error {
 		if err := j.record(ctx, RollingBack, nil); err != nil {
 			return err
 		}

@@ -172,7 +172,7 @@ func TestTheMoveWaitsForAcknowledgementsAndBlockMove(t *testing.T) {
 	timesOut(claim.BlockMoveAnnotation)
 
 	s.Expect(s.move(s.mover(&wire{before: func(w write) {
-		if w.to == &origin && strings.Contains(w.body, runnerKey) {
+		if w.to == &origin && strings.Contains(w.body, holderKey) {
 			s.from.patch(fleet, "main", "metadata: {annotations: {"+claim.BlockMoveAnnotation+": null}}")
 		}
 	}}))).To(Succeed())
@@ -212,7 +212,7 @@ func TestTwoMovesExcludeEachOther(t *testing.T) {
 	s.Expect(s.move(second)).To(MatchError(ErrRunning))
 	j, err = second.openJournal(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(second.outwait(t.Context(), j, 100*time.Millisecond)).To(Succeed())
+	s.Expect(second.awaitLeaseExpiry(t.Context(), j, 100*time.Millisecond)).To(Succeed())
 	s.expire()
 	s.Expect(j.record(t.Context(), Removing, nil)).To(MatchError(ErrRunning))
 
@@ -228,7 +228,7 @@ func TestARunnerThatCannotRenewItsLeaseStops(t *testing.T) {
 	m.Lease = 200 * time.Millisecond
 	j, err := m.openJournal(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(m.asRunner(t.Context(), j, nil, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })).To(MatchError(ContainSubstring("could not be written")))
+	s.Expect(m.withLease(t.Context(), j, nil, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })).To(MatchError(ContainSubstring("could not be written")))
 }
 
 func TestARunnerOutlivesTheLostAnswerToARenewal(t *testing.T) {
@@ -238,8 +238,8 @@ func TestARunnerOutlivesTheLostAnswerToARenewal(t *testing.T) {
 	m := s.mover(&wire{loseAt: 2})
 	j, err := m.openJournal(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(m.asRunner(t.Context(), j, nil, func(ctx context.Context) error {
-		_ = j.write(ctx, func(c *corev1.ConfigMap) { c.Data[runnerKey] += "renewed" })
+	s.Expect(m.withLease(t.Context(), j, nil, func(ctx context.Context) error {
+		_ = j.write(ctx, func(c *corev1.ConfigMap) { c.Data[holderKey] += "renewed" })
 		return j.record(ctx, Removing, nil)
 	})).To(Succeed())
 }

@@ -33,7 +33,7 @@ const (
 // Entry is one object of a plan. Its JSON is what the journal stores.
 type Entry struct {
 	kube.ID
-	// Version is the one in which both clusters are spoken to.
+	// Version is the one in which both clusters are read and written.
 	Version string `json:"version"`
 	Action  Action `json:"action"`
 	// Depth is greater than that of each owner.
@@ -47,9 +47,9 @@ type Entry struct {
 	root kube.ID
 	// parent is the entry below which it was found. A root has none, and neither has a reference.
 	parent *Entry
-	// settled is set once the move is past its point of no return, if the object was in it by then.
-	settled bool
-	pause   *profile.Switch
+	// committed is set once the move is past its point of no return, if the object was in it by then.
+	committed bool
+	pause     *profile.Switch
 	// global is set if Cluster API expects the object in every management cluster.
 	global bool
 	// accounts are set on a role binding that is copied for their sake.

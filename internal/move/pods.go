@@ -50,7 +50,7 @@ func (m *Mover) checkPods(ctx context.Context, p *Plan, entries []*Entry, absent
 			return err
 		}
 		// A bare Pod has had its dry run. A new namespace has the source's Pod Security labels, and no quota.
-		if isOneOf(e.source, "Pod") || absent[kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}] {
+		if isOneOf(e.source, "Pod") || absent[kube.ID{Kind: kube.NamespaceKind.Kind, Name: e.Namespace}] {
 			continue
 		}
 		if err := m.tryPod(ctx, p, e, absent); err != nil {

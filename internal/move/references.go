@@ -23,8 +23,8 @@ import (
 
 // followReferences adds what the travelling objects need, and what that needs in turn.
 func (s *survey) followReferences(ctx context.Context) error {
-	leaveRebuilt(s.Entries, s.Roots)
-	if err := s.follow(ctx, where(s.Entries, (*Entry).travels)); err != nil {
+	leaveRebuilt(s.plan.Entries, s.roots)
+	if err := s.follow(ctx, where(s.plan.Entries, (*Entry).travels)); err != nil {
 		return err
 	}
 	for _, add := range []func(context.Context) ([]*Entry, error){s.addExtras, s.addRoleBindings} {
@@ -46,7 +46,8 @@ func (s *survey) followReferences(ctx context.Context) error {
 func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
 	for ; len(due) > 0 && len(s.entries) <= graph.MaxNodes; due = due[1:] {
 		user := due[0]
-		if user.needs, err = s.needs(ctx, user.source); err != nil {
+		user.needs, err = s.needs(ctx, user.source)
+		if err != nil {
 			user.refuse("may need objects that cannot be found: %v", err)
 		}
 		if len(user.accounts) > 0 { // its other subjects are not the move's concern
@@ -75,12 +76,13 @@ func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
 func (s *survey) reference(ctx context.Context, id kube.ID, user *Entry, why string) (e *Entry, err error) {
 	e = &Entry{ID: id, Action: Leave, Depth: referenceDepth, root: user.root}
 	s.entries[id] = e
-	if _, unserved := s.Source.Objects.Resolve(ctx, id.GroupKind()); unserved == nil {
+	if _, unserved := s.source.Objects.Resolve(ctx, id.GroupKind()); unserved == nil {
 		if e.Version, err = s.versionOf(ctx, id.GroupKind()); err != nil {
 			return nil, err
 		}
 	}
-	switch e.source, err = s.Source.get(ctx, id, e.Version); {
+	e.source, err = s.source.get(ctx, id, e.Version)
+	switch {
 	case apierrors.IsForbidden(err) && (id.Namespace == "" || comesWithNamespace(id)): // the target is likely to have its own
 		e.note("%s, but you may not read it", why)
 		return e, s.asGap(id.GroupKind(), err)
@@ -101,10 +103,10 @@ func (s *survey) reference(ctx context.Context, id kube.ID, user *Entry, why str
 
 // needs returns the references of object, most of which its Profile gives. With an error, it still returns what it has found.
 func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (ids []kube.ID, err error) {
-	refs, labelled, err := s.Profiles.References(ctx, s.Source.Objects, object)
+	refs, labelled, err := s.profiles.References(ctx, s.source.Objects, object)
 	for _, ref := range refs {
 		id := kube.ID{Group: ref.Kind.Group, Kind: ref.Kind.Kind, Namespace: ref.Namespace, Name: ref.Name}
-		if resource, err := s.Source.Objects.Resolve(ctx, ref.Kind); err == nil && !resource.Namespaced {
+		if resource, err := s.source.Objects.Resolve(ctx, ref.Kind); err == nil && !resource.Namespaced {
 			id.Namespace = ""
 		}
 		ids = append(ids, id)
@@ -118,7 +120,8 @@ func (s *survey) needs(ctx context.Context, object *unstructured.Unstructured) (
 	}
 	for _, l := range labelled {
 		found, err := s.withLabels(ctx, l, append(l.Namespaces, object.GetNamespace()))
-		if ids = append(ids, found...); err != nil {
+		ids = append(ids, found...)
+		if err != nil {
 			return ids, err
 		}
 	}
@@ -131,7 +134,7 @@ func (s *survey) policyParameters(ctx context.Context, object *unstructured.Unst
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &binding); err != nil || binding.Spec.ParamRef == nil {
 		return nil, err
 	}
-	policy, err := s.Source.get(ctx, kube.ID{Group: admissionv1.GroupName, Kind: strings.TrimSuffix(binding.Kind, "Binding"), Name: binding.Spec.PolicyName}, "")
+	policy, err := s.source.get(ctx, kube.ID{Group: admissionv1.GroupName, Kind: strings.TrimSuffix(binding.Kind, "Binding"), Name: binding.Spec.PolicyName}, "")
 	if policy == nil {
 		return nil, err
 	}
@@ -162,7 +165,7 @@ func (s *survey) withLabels(ctx context.Context, l profile.Labelled, namespaces 
 			if !r.Namespaced && namespace != "" {
 				continue
 			}
-			for object, err := range s.Source.Objects.ListMetadata(ctx, r, namespace, metav1.ListOptions{LabelSelector: l.Labels.String()}) {
+			for object, err := range s.source.Objects.ListMetadata(ctx, r, namespace, metav1.ListOptions{LabelSelector: l.Labels.String()}) {
 				if err != nil {
 					return ids, fmt.Errorf("listing %s: %w", r.GroupResource(), err)
 				}
@@ -183,12 +186,12 @@ func (s *survey) users(ctx context.Context) map[kube.ID][]kube.ID {
 			}
 		}
 	}
-	for _, e := range where(s.Entries, (*Entry).travels) {
+	for _, e := range where(s.plan.Entries, (*Entry).travels) {
 		add(e.ID, e.needs)
 	}
 	for _, neighbour := range s.listed.objects {
 		if id := kube.IDOf(neighbour); s.entries[id] == nil && neighbour.GetDeletionTimestamp() == nil {
-			needs, _ := s.needs(ctx, neighbour) // a neighbour's trouble is not the move's
+			needs, _ := s.needs(ctx, neighbour) // an error in a neighbour's references must not stop the move
 			add(id, needs)
 		}
 	}

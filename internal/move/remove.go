@@ -36,10 +36,10 @@ func (c copier) removeAll(ctx context.Context, entries []*Entry) (late []*Entry,
 		if err := each(ctx, where(level, (*Entry).canTerminate), c.atCopiedVersion(c.terminate)); err != nil {
 			return nil, err
 		}
-		if late, err := c.lateDependants(ctx, level, entries); len(late) > 0 || err != nil {
+		if late, err := c.newDependants(ctx, level, entries); len(late) > 0 || err != nil {
 			return late, err
 		}
-		discard := func(ctx context.Context, e *Entry) error { return c.discard(ctx, c.Source, e.source) }
+		discard := func(ctx context.Context, e *Entry) error { return c.mover.discard(ctx, c.mover.Source, e.source) }
 		if err := each(ctx, level, c.atCopiedVersion(discard)); err != nil {
 			return nil, err
 		}
@@ -69,28 +69,28 @@ func (c copier) terminate(ctx context.Context, e *Entry) (err error) {
 	if waits := e.pause != nil && e.pause.OnDelete == v1alpha1.OnDeleteWaits; !waits || len(finalizersOf(kept)) == 0 {
 		kept.SetFinalizers([]string{moveFinalizer})
 		kube.Annotate(kept, claim.LeavingAnnotation, "interlock")
-		err = c.Source.writer().Patch(ctx, e.source, kept)
+		err = c.mover.Source.writer().Patch(ctx, e.source, kept)
 	}
 	if err == nil {
-		err = c.deleteUnchanged(ctx, c.Source, kept)
+		err = c.mover.deleteUnchanged(ctx, c.mover.Source, kept)
 	}
 	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("removing %s from %s: %w", e.ID, c.Source.Host, err)
+		return fmt.Errorf("removing %s from %s: %w", e.ID, c.mover.Source.Host, err)
 	}
 	kept.SetDeletionTimestamp(new(metav1.Now()))
 	e.source = kept
 	return nil
 }
 
-// lateDependants returns what would be deleted along with level, though the plan does not say so.
-func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (late []*Entry, err error) {
+// newDependants returns what would be deleted along with level, though the plan does not say so.
+func (c copier) newDependants(ctx context.Context, level, planned []*Entry) (late []*Entry, err error) {
 	actions := map[kube.ID]Action{}
 	for _, e := range slices.Concat(c.journal.entries, planned) {
 		if e.source != nil || e.moves() { // a reference that did not exist may do so now
 			actions[e.ID] = e.Action
 		}
 	}
-	walker := graph.Walker{Source: graph.Live{Objects: c.Source.Objects, Profiles: c.Profiles}, Profiles: c.Profiles, Kinds: c.Source.Objects}
+	walker := graph.Walker{Source: graph.Live{Objects: c.mover.Source.Objects, Profiles: c.mover.Profiles}, Profiles: c.mover.Profiles, Kinds: c.mover.Source.Objects}
 	for _, e := range where(level, func(e *Entry) bool { return e.source != nil }) {
 		nodes, err := walker.Tree(ctx, e.source)
 		if err != nil {
@@ -108,7 +108,7 @@ func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (la
 			}
 		}
 	}
-	if gaps := graph.Summarize(walker.Gaps()); gaps != "" && !c.AllowUnlisted {
+	if gaps := graph.Summarize(walker.Gaps()); gaps != "" && !c.mover.AllowUnlisted {
 		return nil, fmt.Errorf("new dependants may have been missed: %s; mend that, or pass --allow-unlisted", gaps)
 	}
 	return late, nil
@@ -116,7 +116,7 @@ func (c copier) lateDependants(ctx context.Context, level, planned []*Entry) (la
 
 // disown keeps the garbage collector from an object that stays.
 func (c copier) disown(ctx context.Context, e *Entry) error {
-	_, err := c.Source.writer().Update(ctx, e.source, func(object *unstructured.Unstructured) error {
+	_, err := c.mover.Source.writer().Update(ctx, e.source, func(object *unstructured.Unstructured) error {
 		owners := object.GetOwnerReferences()
 		if kept := slices.DeleteFunc(slices.Clone(owners), func(ref metav1.OwnerReference) bool {
 			return c.byUID[ref.UID] != nil && c.byUID[ref.UID].moves()
@@ -134,7 +134,7 @@ func (c copier) disown(ctx context.Context, e *Entry) error {
 // atCopiedVersion has remove act only on the very version that the target has. If there is a newer one, it copies that first.
 func (c copier) atCopiedVersion(remove func(context.Context, *Entry) error) func(context.Context, *Entry) error {
 	return func(ctx context.Context, e *Entry) error {
-		e.settled = true
+		e.committed = true
 		return retry.OnError(claim.Conflicts, apierrors.IsConflict, func() error {
 			if e.source == nil {
 				return nil
@@ -144,7 +144,7 @@ func (c copier) atCopiedVersion(remove func(context.Context, *Entry) error) func
 			}
 			err := remove(ctx, e)
 			if apierrors.IsConflict(err) {
-				fresh, failed := c.Source.get(ctx, e.ID, e.Version)
+				fresh, failed := c.mover.Source.get(ctx, e.ID, e.Version)
 				if failed != nil || fresh == nil || fresh.GetUID() != e.source.GetUID() {
 					e.source = nil
 					return failed
@@ -205,7 +205,7 @@ func (m *Mover) undo(ctx context.Context, j *journal, entries []*Entry) error {
 	err = upwards(ctx, levels(entries), func(ctx context.Context, e *Entry) error {
 		object := copies[e.ID]
 		return retry.OnError(claim.Conflicts, apierrors.IsConflict, func() (err error) {
-			if markOf(object).move != j.ID || containsOthers(object) {
+			if moveOf(object) != j.ID || containsOthers(object) {
 				return nil
 			}
 			if err = m.discard(ctx, m.Target, object); apierrors.IsConflict(err) {

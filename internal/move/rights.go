@@ -19,7 +19,7 @@ type collection struct {
 	subresource, namespace string
 }
 
-// may asks once for each right.
+// may remembers each answer. Unlike kube.Rights it also remembers refusals, since a plan asks once for each object.
 func (m *Mover) may(ctx context.Context, c collection, verb, name string) (bool, error) {
 	side, right := m.Source, authorizationv1.ResourceAttributes{
 		Verb: verb, Group: c.resource.Group, Resource: c.resource.Resource, Subresource: c.subresource, Namespace: c.namespace, Name: name,
@@ -55,7 +55,8 @@ func (m *Mover) permitted(ctx context.Context, p *Plan, entries []*Entry) ([]*En
 			}
 			return allowed
 		})
-		if granted[key] = len(missing) == 0; !granted[key] {
+		granted[key] = len(missing) == 0
+		if !granted[key] {
 			p.refuse("you may not %s %s; ask for those verbs", strings.Join(missing, ", "), c)
 		}
 		return granted[key]
@@ -74,7 +75,7 @@ func (m *Mover) permitted(ctx context.Context, p *Plan, entries []*Entry) ([]*En
 		if e.Action == Copy && e.parent == nil && need(there, "get") {
 			if present, err := m.Target.get(ctx, e.ID, e.Version); err != nil {
 				failure = err
-			} else if present != nil && markOf(present).move == "" {
+			} else if present != nil && moveOf(present) == "" {
 				return true // a class, say, which only an administrator could have made
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,11 +22,11 @@ import (
 
 // This file turns an object of the source into its copy. None of it needs a cluster.
 
-// successors gives the UID that an object of the source has at the target, or none.
-type successors func(types.UID) types.UID
+// targetUIDs gives the UID that an object of the source has at the target, or none.
+type targetUIDs func(types.UID) types.UID
 
-// shape returns source as the target is to have it, but for its mark, its field managers and the generations in its status.
-func shape(source *unstructured.Unstructured, successor successors) *unstructured.Unstructured {
+// shape returns source as the target is to have it, but for its move annotation, its field managers and the generations in its status.
+func shape(source *unstructured.Unstructured, targetUID targetUIDs) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: maps.Clone(source.Object)}
 	delete(object.Object, "metadata")
 	object = object.DeepCopy()
@@ -34,7 +35,7 @@ func shape(source *unstructured.Unstructured, successor successors) *unstructure
 	object.SetNamespace(source.GetNamespace())
 	object.SetLabels(source.GetLabels())
 
-	// What the source's Hooks and reports have left would stay for ever. The target's put on their own.
+	// What the source's Hooks and reports have left would stay for ever. The target's add their own.
 	object.SetFinalizers(finalizersOf(source))
 	reported := annotated(source, readiness.ReportedAnnotation)
 	annotations := source.GetAnnotations()
@@ -48,7 +49,8 @@ func shape(source *unstructured.Unstructured, successor successors) *unstructure
 
 	var owners []metav1.OwnerReference
 	for _, owner := range source.GetOwnerReferences() {
-		if owner.UID = successor(owner.UID); owner.UID != "" {
+		owner.UID = targetUID(owner.UID)
+		if owner.UID != "" {
 			owners = append(owners, owner)
 		}
 	}
@@ -88,7 +90,7 @@ func sameContent(a, b *unstructured.Unstructured) bool {
 
 // generations says what the source's generations are at the target.
 type generations struct {
-	// before and now are the source's, around our hold; before is 0 if that has raised none. target is that of the copy, which is held.
+	// before and now are the source's, around our claim; before is 0 if that has raised none. target is that of the copy, which is paused.
 	before, now, target int64
 }
 
@@ -97,7 +99,7 @@ func (g generations) translate(observed int64) int64 {
 	case observed >= g.now:
 		return g.target
 	case g.before > 0 && observed == g.before && g.now == g.before+1:
-		// It is stale only by our hold, so the release makes it current.
+		// It is stale only by our claim, so the release makes it current.
 		return g.target + 1
 	}
 	return g.target - 1
@@ -116,7 +118,8 @@ func (g generations) rewrite(status any, keep func(generation int64) bool) any {
 			const field = "observedGeneration"
 			switch observed := value[field].(type) {
 			case int64:
-				if value[field] = g.translate(observed); !keep(g.translate(observed)) {
+				value[field] = g.translate(observed)
+				if !keep(g.translate(observed)) {
 					delete(value, field)
 				}
 			case string:
@@ -135,7 +138,7 @@ func (g generations) rewrite(status any, keep func(generation int64) bool) any {
 }
 
 // managersOf returns source's managedFields, in which owner references are keyed by UID.
-func managersOf(source *unstructured.Unstructured, successor successors) []any {
+func managersOf(source *unstructured.Unstructured, targetUID targetUIDs) []any {
 	entries, _, _ := unstructured.NestedSlice(source.Object, "metadata", "managedFields")
 	key := func(uid types.UID) string { return `k:{"uid":"` + string(uid) + `"}` }
 	for _, entry := range entries {
@@ -144,8 +147,9 @@ func managersOf(source *unstructured.Unstructured, successor successors) []any {
 		owners, _ := found.(map[string]any)
 		for _, owner := range source.GetOwnerReferences() {
 			if owned, ok := owners[key(owner.UID)]; ok {
-				if delete(owners, key(owner.UID)); successor(owner.UID) != "" {
-					owners[key(successor(owner.UID))] = owned
+				delete(owners, key(owner.UID))
+				if targetUID(owner.UID) != "" {
+					owners[key(targetUID(owner.UID))] = owned
 				}
 			}
 		}
@@ -154,4 +158,18 @@ func managersOf(source *unstructured.Unstructured, successor successors) []any {
 		return []any{map[string]any{}} // which is how to say none
 	}
 	return entries
+}
+
+// writtenBefore dates the field managers of the status before the copy was created, whatever the two clusters' clocks say.
+// By that, wait tells a status that was copied from one that the target's controller has written.
+func writtenBefore(created time.Time, managers []any) []any {
+	for _, entry := range managers {
+		fields, _ := entry.(map[string]any)
+		_, ownsStatus, _ := unstructured.NestedFieldNoCopy(fields, "fieldsV1", "f:status")
+		written, _ := fields["time"].(string)
+		if at, err := time.Parse(time.RFC3339, written); ownsStatus && (err != nil || created.Sub(at) < readiness.CopiedStatusAge) {
+			fields["time"] = created.Add(-readiness.CopiedStatusAge).UTC().Format(time.RFC3339)
+		}
+	}
+	return managers
 }

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
+
+	"interlock.dev/interlock/internal/readiness"
 )
 
 type object = *unstructured.Unstructured
@@ -90,4 +92,21 @@ func TestEveryObservedGenerationIsRewritten(t *testing.T) {
 		status(`observedGeneration: 1, conditions: [{observedGeneration: 0}], text: {observedGeneration: "1"}, hash: {observedGeneration: abc}`)))
 	g.Expect(generations{0, 5, 1}.rewrite(source, func(n int64) bool { return n > 0 })).To(Equal(
 		status(`observedGeneration: 1, conditions: [{}], text: {observedGeneration: "1"}, hash: {observedGeneration: abc}`)))
+}
+
+func TestACopiedStatusShowsUntilTheTargetsControllerWritesIt(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	copied := func(p place) bool {
+		_, moved := readiness.Moved(p.get(fleet, "main"))
+		return moved
+	}
+	s.root(s.from.make(fleet, "main", "spec: {size: 1}, status: {id: f-1, observedGeneration: 1}"))
+	s.Expect(copied(s.from)).To(BeFalse())
+	s.Expect(s.move(s.mover(&wire{}))).To(Succeed())
+	s.Expect(copied(s.to)).To(BeTrue())
+	s.to.patch(fleet, "main", "metadata: {labels: {seen: by-a-person}}")
+	s.Expect(copied(s.to)).To(BeTrue())
+	s.to.patch(fleet, "main", "status: {id: f-2}")
+	s.Expect(copied(s.to)).To(BeFalse())
 }

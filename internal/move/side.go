@@ -78,13 +78,13 @@ func (s Side) get(ctx context.Context, id kube.ID, version string) (*unstructure
 
 // read returns those of entries' objects that exist, whole.
 func (s Side) read(ctx context.Context, entries []*Entry) (map[kube.ID]*unstructured.Unstructured, error) {
-	type shelf struct {
+	type listKey struct {
 		kind      schema.GroupVersionKind
 		namespace string
 	}
-	wanted := map[shelf]map[kube.ID]bool{}
+	wanted := map[listKey]map[kube.ID]bool{}
 	for _, e := range entries {
-		c := shelf{e.GroupKind().WithVersion(e.Version), e.Namespace}
+		c := listKey{e.GroupKind().WithVersion(e.Version), e.Namespace}
 		if wanted[c] == nil {
 			wanted[c] = map[kube.ID]bool{}
 		}

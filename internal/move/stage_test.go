@@ -239,7 +239,7 @@ func (s *stage) expire() Phase {
 	s.t.Helper()
 	j, err := s.mover(&wire{}).openJournal(s.t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	if j.stored.Data[runnerKey] != "" {
+	if j.stored.Data[holderKey] != "" {
 		s.from.patch(configMap, j.key.Name, "data: {runner: null}")
 	}
 	return j.Phase

@@ -17,6 +17,7 @@ import (
 
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/profile"
 )
 
 // maxObjects keeps the journal within a ConfigMap.
@@ -24,10 +25,13 @@ const maxObjects = 20_000
 
 // survey is one look at the source, which finds the entries of a plan.
 type survey struct {
-	*Mover
-	*Plan
+	source, target Side
+	profiles       *profile.Set
+	roots          []kube.ID
+	plan           *Plan
+
 	walker  graph.Walker
-	listed  census
+	listed  listedObjects
 	entries map[kube.ID]*Entry
 	// extras are copied because clusterctl would take them, though no entry may name them.
 	extras []extra
@@ -35,14 +39,14 @@ type survey struct {
 	gaps []graph.Gap
 }
 
-// census is a Source that remembers all that it has listed: the neighbours of the objects that move.
-type census struct {
+// listedObjects is a Source that remembers all that it has listed: the neighbours of the objects that move.
+type listedObjects struct {
 	graph.Live
 	mu      sync.Mutex
 	objects map[types.UID]*unstructured.Unstructured
 }
 
-func (c *census) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+func (c *listedObjects) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
 	found, err := c.Live.List(ctx, r, namespace)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -54,18 +58,19 @@ func (c *census) List(ctx context.Context, r kube.Resource, namespace string) ([
 
 // survey fills in the entries of p, each with its source and its action.
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
-	s := &survey{Mover: m, Plan: p, entries: map[kube.ID]*Entry{}}
+	s := &survey{source: m.Source, target: m.Target, profiles: m.Profiles, roots: m.Roots, plan: p, entries: map[kube.ID]*Entry{}}
 	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
 	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
 
 	for _, step := range []func(context.Context) error{
-		s.walkRoots, s.walkSettled, s.walkAttached, s.takeAsClusterctl, s.readWhole, s.followReferences, s.assignActions, s.noteSelectors, s.addNamespaces,
+		s.walkRoots, s.walkCommitted, s.walkAttached, s.takeAsClusterctl, s.readWhole, s.followReferences, s.assignActions, s.noteSelectors, s.addNamespaces,
 	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
-		if p.Entries = slices.Collect(maps.Values(s.entries)); len(p.Entries) > graph.MaxNodes {
+		p.Entries = slices.Collect(maps.Values(s.entries))
+		if len(p.Entries) > graph.MaxNodes {
 			return fmt.Errorf("more than %d objects hang from the roots, which is the limit; move fewer at a time", graph.MaxNodes)
 		}
 		sortEntries(p.Entries)
@@ -82,15 +87,15 @@ func (m *Mover) survey(ctx context.Context, p *Plan) error {
 }
 
 func (s *survey) walkRoots(ctx context.Context) error {
-	for _, id := range s.Roots {
-		root, err := s.Source.get(ctx, id, "")
+	for _, id := range s.roots {
+		root, err := s.source.get(ctx, id, "")
 		switch {
 		case err != nil:
 			return err
-		case root == nil && s.journal.Phase != Removing:
-			s.refuse("%s does not exist in the source; check its name, --namespace and --context", id)
+		case root == nil && s.plan.journal.Phase != Removing:
+			s.plan.refuse("%s does not exist in the source; check its name, --namespace and --context", id)
 		case root != nil && containsOthers(root):
-			s.refuse("%s cannot be moved, since deleting it would take other objects along; name those", id)
+			s.plan.refuse("%s cannot be moved, since deleting it would take other objects along; name those", id)
 		case root != nil:
 			if err := s.walk(ctx, root, 0); err != nil {
 				return err
@@ -100,14 +105,14 @@ func (s *survey) walkRoots(ctx context.Context) error {
 	return nil
 }
 
-// walkSettled finds what is still to be removed, also if its way to a root has gone before it.
-func (s *survey) walkSettled(ctx context.Context) error {
-	if s.journal.Phase != Removing {
+// walkCommitted finds what is still to be removed, also if the owners between it and a root are gone.
+func (s *survey) walkCommitted(ctx context.Context) error {
+	if s.plan.journal.Phase != Removing {
 		return nil
 	}
-	strays, err := s.Source.read(ctx, where(s.journal.entries, func(e *Entry) bool { return e.moves() && s.entries[e.ID] == nil }))
-	for _, recorded := range s.journal.entries {
-		if stray := strays[recorded.ID]; err == nil && stray != nil && markOf(stray).move == s.journal.ID && s.entries[recorded.ID] == nil {
+	strays, err := s.source.read(ctx, where(s.plan.journal.entries, func(e *Entry) bool { return e.moves() && s.entries[e.ID] == nil }))
+	for _, recorded := range s.plan.journal.entries {
+		if stray := strays[recorded.ID]; err == nil && stray != nil && moveOf(stray) == s.plan.journal.ID && s.entries[recorded.ID] == nil {
 			err = s.walk(ctx, stray, recorded.Depth)
 		}
 	}
@@ -127,7 +132,8 @@ func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, dept
 			s.entries[id] = &Entry{ID: id, Action: Move, source: node.Object}
 		}
 		e := s.entries[id]
-		if e.Depth, e.root = depth+node.Depth, kube.IDOf(root); node.Parent != nil {
+		e.Depth, e.root = depth+node.Depth, kube.IDOf(root)
+		if node.Parent != nil {
 			e.parent = s.entries[kube.IDOf(node.Parent.Object)]
 		}
 	}
@@ -136,18 +142,18 @@ func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, dept
 
 // list returns the whole objects of a kind, and none if the source does not serve it.
 func (s *survey) list(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
-	return s.collect(ctx, s.Source.Objects.List, kind, namespace, options)
+	return s.collect(ctx, s.source.Objects.List, kind, namespace, options)
 }
 
 // listMetadata is list, for kinds whose content is large or secret.
 func (s *survey) listMetadata(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
-	return s.collect(ctx, s.Source.Objects.ListMetadata, kind, namespace, options)
+	return s.collect(ctx, s.source.Objects.ListMetadata, kind, namespace, options)
 }
 
 type lister func(context.Context, kube.Resource, string, metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error]
 
 func (s *survey) collect(ctx context.Context, list lister, kind schema.GroupKind, namespace string, options metav1.ListOptions) (found []*unstructured.Unstructured, err error) {
-	resource, err := s.Source.Objects.Resolve(ctx, kind)
+	resource, err := s.source.Objects.Resolve(ctx, kind)
 	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil, nil
 	} else if err != nil {
@@ -156,11 +162,9 @@ func (s *survey) collect(ctx context.Context, list lister, kind schema.GroupKind
 	if !resource.Namespaced {
 		namespace = ""
 	}
-	for object, err := range list(ctx, resource, namespace, options) {
-		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
-		}
-		found = append(found, object)
+	found, err = kube.Collect(list(ctx, resource, namespace, options))
+	if err != nil {
+		return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
 	}
 	return found, nil
 }
@@ -178,14 +182,15 @@ func (s *survey) asGap(kind schema.GroupKind, err error) error {
 
 // readWhole replaces what the walk has seen, which may be metadata alone.
 func (s *survey) readWhole(ctx context.Context) (err error) {
-	for _, e := range s.Entries {
+	for _, e := range s.plan.Entries {
 		if e.Version, err = s.versionOf(ctx, e.GroupKind()); err != nil {
 			return err
 		}
 	}
-	whole, err := s.Source.read(ctx, s.Entries)
-	for _, e := range s.Entries {
-		if e.source = whole[e.ID]; e.source == nil {
+	whole, err := s.source.read(ctx, s.plan.Entries)
+	for _, e := range s.plan.Entries {
+		e.source = whole[e.ID]
+		if e.source == nil {
 			delete(s.entries, e.ID)
 		}
 	}
@@ -193,14 +198,14 @@ func (s *survey) readWhole(ctx context.Context) (err error) {
 }
 
 // versionOf is the source's preferred version, unless the target serves only another of the source's.
-func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, error) {
-	here, err := m.Source.Objects.Resolve(ctx, kind)
+func (s *survey) versionOf(ctx context.Context, kind schema.GroupKind) (string, error) {
+	here, err := s.source.Objects.Resolve(ctx, kind)
 	if err != nil {
 		return "", err
 	}
-	there, err := m.Target.Objects.Resolve(ctx, kind)
+	there, err := s.target.Objects.Resolve(ctx, kind)
 	if err != nil && !errors.Is(err, kube.ErrNoSuchKind) {
-		return "", fmt.Errorf("at %s: %w", m.Target.Host, err)
+		return "", fmt.Errorf("at %s: %w", s.target.Host, err)
 	}
 	for _, version := range append([]string{here.Version}, here.Versions...) {
 		if slices.Contains(there.Versions, version) {
@@ -213,21 +218,19 @@ func (m *Mover) versionOf(ctx context.Context, kind schema.GroupKind) (string, e
 // addNamespaces adds those that the target lacks. They take their labels along, which may set a Pod Security level.
 func (s *survey) addNamespaces(ctx context.Context) error {
 	asked := map[string]bool{"": true}
-	for _, e := range where(s.Entries, (*Entry).travels) {
-		id := kube.ID{Kind: namespaceKind.Kind, Name: e.Namespace}
+	for _, e := range where(s.plan.Entries, (*Entry).travels) {
+		id := kube.ID{Kind: kube.NamespaceKind.Kind, Name: e.Namespace}
 		if asked[id.Name] || s.entries[id] != nil {
 			continue
 		}
 		asked[id.Name] = true
-		if there, err := s.Target.get(ctx, id, "v1"); there != nil || apierrors.IsForbidden(err) {
+		if there, err := s.target.get(ctx, id, "v1"); there != nil || apierrors.IsForbidden(err) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		namespace := &unstructured.Unstructured{}
-		namespace.SetGroupVersionKind(namespaceKind.WithVersion("v1"))
-		namespace.SetName(id.Name)
-		if here, err := s.Source.get(ctx, id, "v1"); here != nil {
+		namespace := kube.NewObject(kube.NamespaceKind.WithVersion("v1"), "", id.Name)
+		if here, err := s.source.get(ctx, id, "v1"); here != nil {
 			namespace.SetLabels(here.GetLabels())
 		} else if err != nil && !apierrors.IsForbidden(err) {
 			return err

@@ -25,7 +25,8 @@ func (m *Mover) Verdicts(ctx context.Context, p *Plan) (map[kube.ID]readiness.Ve
 	judge := readiness.Judge{Profiles: m.Profiles, Kinds: m.Target.Objects, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 	verdicts := map[kube.ID]readiness.Verdict{}
 	for _, e := range entries {
-		if verdicts[e.ID] = (readiness.Verdict{State: readiness.Missing, Message: "the target does not have it"}); found[e.ID] != nil {
+		verdicts[e.ID] = readiness.Verdict{State: readiness.Missing, Message: "the target does not have it"}
+		if found[e.ID] != nil {
 			verdicts[e.ID] = judge.Verdict(ctx, found[e.ID], func(context.Context, readiness.Scope) ([]*unstructured.Unstructured, error) {
 				return index.Descendants(found[e.ID]), nil
 			})

@@ -43,8 +43,8 @@ func (s drainingServer) Register(path string, handler http.Handler) {
 	}))
 }
 
-// outlasting returns a context that ends a while after ctx.
-func outlasting(ctx context.Context, by time.Duration) context.Context {
+// withDelayedCancel returns a context that ends a while after ctx.
+func withDelayedCancel(ctx context.Context, by time.Duration) context.Context {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
 	return later

@@ -18,7 +18,7 @@ func TestReplicaThatIsStoppedAnswersAWhileAndEndsEachConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
 		stopping, stop := context.WithCancel(t.Context())
-		server, serving := newWebhookServer(stopping, endpoint{}, &webhook.Certificates{}), outlasting(stopping, drainTime)
+		server, serving := newWebhookServer(stopping, endpoint{}, &webhook.Certificates{}), withDelayedCancel(stopping, drainTime)
 		server.Register("/hook", http.NotFoundHandler())
 		connection := func() string {
 			answer := httptest.NewRecorder()

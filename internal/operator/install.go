@@ -72,9 +72,9 @@ func applyCRD(ctx context.Context, c client.Client, file string) error {
 // checkInstalled fails at once where the manager would retry in silence for minutes.
 func checkInstalled(ctx context.Context, c client.Client, o Options) error {
 	lists := []client.ObjectList{&v1alpha1.ProfileList{}}
-	for _, j := range jobs {
-		if slices.Contains(o.Features, j.name) {
-			lists = append(lists, j.reads...)
+	for _, f := range features {
+		if slices.Contains(o.Features, f.name) {
+			lists = append(lists, f.reads...)
 		}
 	}
 	for _, list := range lists {

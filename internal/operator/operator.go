@@ -47,8 +47,8 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		return errors.New("-v may be at most 7, since higher levels would write Secrets to the log")
 	}
 	config = rest.CopyConfig(config)
-	config.QPS = -1                           // requests wait on ours; the API server's fairness sets the pace
-	config.WarningHandler = rest.NoWarnings{} // they are our own, echoed back
+	config.QPS = -1                           // users' requests wait for ours, so leave rate limits to the API server
+	config.WarningHandler = rest.NoWarnings{} // the warnings come from our own webhooks
 
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
@@ -105,15 +105,15 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		claim.KeepSwitchHistory(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
-		setupJobs(ctx, parts{
-			Options: o, mgr: mgr, server: server, publisher: webhook.NewPublisher(mgr.GetClient(), mgr.GetAPIReader(), o.Clock, server),
+		setupFeatures(ctx, dependencies{
+			options: o, mgr: mgr, server: server, publisher: webhook.NewPublisher(mgr.GetClient(), mgr.GetAPIReader(), o.Clock, server),
 			engine: controllers, objects: cluster, profiles: &profile.Cached{Cache: mgr.GetClient()}, username: record.User,
 		}),
 	); err != nil {
 		return err
 	}
 	if o.LeaderElect { // so there are other replicas to go to
-		ctx = outlasting(ctx, drainTime)
+		ctx = withDelayedCancel(ctx, drainTime)
 	}
 	return mgr.Start(ctx)
 }

@@ -1,4 +1,4 @@
-// Package operator wires Interlock's jobs into one controller manager.
+// Package operator wires Interlock's features into one controller manager.
 package operator
 
 import (
@@ -46,7 +46,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.HealthBindAddress, "health-probe-bind-address", "", "Address to serve /healthz and /readyz on; off unless set")
 	flags.BoolVar(&o.InstallCRDs, "install-crds", false, "Create or update Interlock's CRDs and namespace at start")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Run the controllers on one replica only; every replica answers admission")
-	flags.StringSliceVar(&o.Features, "jobs", jobNames(), "The jobs to do; the others need no rights")
+	flags.StringSliceVar(&o.Features, "jobs", featureNames(), "The jobs to do; the others need no rights")
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held or reported on, besides the operator's own")
 	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
 	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
@@ -63,8 +63,8 @@ func (o *Options) Validate() error {
 		}
 	}
 	for _, name := range o.Features {
-		if !slices.Contains(jobNames(), name) {
-			return fmt.Errorf("%q in --jobs is none of %s", name, strings.Join(jobNames(), ", "))
+		if !slices.Contains(featureNames(), name) {
+			return fmt.Errorf("%q in --jobs is none of %s", name, strings.Join(featureNames(), ", "))
 		}
 	}
 	if o.CertificateLifetime < minCertificateLifetime {

@@ -1,4 +1,4 @@
-// Package pause freezes an object with all that hangs from it, each through its own controller's switch, and puts them back.
+// Package pause pauses an object and its descendants, each through its own controller's switch, and resumes them.
 package pause
 
 import (
@@ -36,7 +36,7 @@ const (
 // The outcomes of resuming, besides Failed and Gone.
 const (
 	Resumed State = "Resumed"
-	// StillPaused means that others hold it, or that it was paused before us.
+	// StillPaused means that others have a claim on it, or that it was paused before us.
 	StillPaused State = "StillPaused"
 	// Overridden means that someone else had changed the switch, and their value stays.
 	Overridden State = "Overridden"
@@ -94,7 +94,7 @@ func (i *Item) fail(err error) {
 	}
 }
 
-// Client works the switches of single objects.
+// Client takes and releases claims on pause switches, with the Profiles that say where those are.
 type Client struct {
 	Writer   claim.Writer
 	Profiles *profile.Set
@@ -112,15 +112,14 @@ func (s Client) SwitchFinder() claim.SwitchFinder {
 // Take takes c on item's object, and fills in the outcome.
 func (s Client) Take(ctx context.Context, item *Item, c claim.Claim) {
 	c.Root, c.Depth = item.Root, item.Depth
-	if err := s.choose(ctx, item); err != nil || item.Switch == nil {
-		if err != nil {
-			item.fail(err)
-		}
-		return
+	err := s.choose(ctx, item)
+	if err == nil && item.Switch != nil {
+		item.byOwner, err = leftToOwner(ctx, item, c)
 	}
-	var err error
-	if item.byOwner, err = leftToOwner(ctx, item, c); err != nil {
+	if err != nil {
 		item.fail(err)
+	}
+	if err != nil || item.Switch == nil {
 		return
 	}
 	if item.byOwner {
@@ -165,7 +164,8 @@ func (s Client) choose(ctx context.Context, item *Item) error {
 		item.Switch = stop
 		return err
 	}
-	if item.Switch, err = s.Profiles.PauseSwitch(ctx, s.Objects, item.Object); item.Switch == nil {
+	item.Switch, err = s.Profiles.PauseSwitch(ctx, s.Objects, item.Object)
+	if item.Switch == nil {
 		item.State, item.Message = Unsupported, "has no known switch"
 		if stop != nil {
 			item.Message = "has only a switch that stops its workloads"
@@ -174,32 +174,32 @@ func (s Client) choose(ctx context.Context, item *Item) error {
 	return err
 }
 
-// take lets go of an earlier pause under the same claim, which would keep the controller from stopping anything.
+// take stores the claim. To stop workloads, it moves the claim off the pause switch: a paused controller would stop nothing.
 func (s Client) take(ctx context.Context, item *Item, c claim.Claim) (*unstructured.Unstructured, *claim.Override, error) {
 	record, _ := claim.Read(item.Object) // Take reports its error
-	for held := range record.Claims(c.Same) {
-		if s.StopWorkloads && (held.String() != item.Switch.String() || !held.Accepts(item.Switch.Value)) {
+	for claimed := range record.Claims(c.Same) {
+		if s.StopWorkloads && (claimed.String() != item.Switch.String() || !claimed.Accepts(item.Switch.Value)) {
 			return s.Writer.Retake(ctx, item.Object, s.SwitchFinder(), item.Switch.Setting, c)
 		}
 	}
 	return s.Writer.Take(ctx, item.Object, item.Switch.Setting, c)
 }
 
-// observe sets the state of an item that we hold from its object. It never claims a pause that is not in force.
+// observe sets the state of a claimed item from its object. It never reports a pause that is not in force.
 func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 	i.Object = object
 	notes := []string{i.Switch.Effect}
 	record, _ := claim.Read(object)
 	var override *claim.Override
-	for _, held := range record.Switches {
-		if held.String() != i.Switch.String() {
+	for _, claimed := range record.Switches {
+		if claimed.String() != i.Switch.String() {
 			continue
 		}
-		override, i.wasPaused = held.Override(object), held.WasOn()
+		override, i.wasPaused = claimed.Override(object), claimed.WasOn()
 		if i.wasPaused {
 			notes = append(notes, "was paused before")
 		} else if i.Switch.OnResume != "" {
-			i.ResumeWarning = i.Switch.ResumeWarning(ctx, held.PutBack(object))
+			i.ResumeWarning = i.Switch.ResumeWarning(ctx, claimed.PutBack(object))
 			notes = append(notes, i.ResumeWarning)
 		}
 	}
@@ -211,7 +211,8 @@ func (i *Item) observe(ctx context.Context, object *unstructured.Unstructured) {
 		return
 	}
 	confirmed, err := i.Switch.Confirmed(ctx, object)
-	switch i.State = Set; {
+	i.State = Set
+	switch {
 	case err != nil:
 		notes = append(notes, err.Error())
 	case confirmed:
@@ -272,7 +273,8 @@ func (s Client) resumeWarning(ctx context.Context, resumed *unstructured.Unstruc
 func Holders(claims []claim.Claim) string {
 	names := make([]string, len(claims))
 	for i, c := range claims {
-		if names[i] = c.Holder; c.Depth > 0 {
+		names[i] = c.Holder
+		if c.Depth > 0 {
 			names[i] += " (through " + c.Root.String() + ")"
 		}
 	}

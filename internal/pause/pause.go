@@ -33,7 +33,7 @@ type Result struct {
 
 // Pauser pauses trees once, with the rights of its user.
 type Pauser struct {
-	Client
+	Client Client
 	// Claim is taken on each object, with its root and depth.
 	Claim claim.Claim
 	// Scope is the part of each tree to pause. A root outside it has an item with no State.
@@ -45,8 +45,8 @@ type Pauser struct {
 	// Progress, if set, is told of each wait.
 	Progress func(awaited []*Item)
 
-	impatientAt time.Time
-	items       map[itemKey]*Item
+	deadline time.Time
+	items    map[itemKey]*Item
 }
 
 type itemKey struct {
@@ -54,10 +54,10 @@ type itemKey struct {
 	uid  types.UID
 }
 
-// Pause holds roots, which must be whole, and then their trees from the top down: a running parent could undo a
+// Pause claims roots, which must be whole, and then their trees from the top down: a running parent could undo a
 // child's switch, or make another child. With an error, the result has what was done until then.
 func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) (Result, error) {
-	p.impatientAt, p.items = time.Now().Add(p.Timeout), map[itemKey]*Item{}
+	p.deadline, p.items = time.Now().Add(p.Timeout), map[itemKey]*Item{}
 	var result Result
 	for _, root := range roots {
 		if item, isNew := p.item(kube.IDOf(root), root); isNew {
@@ -65,7 +65,7 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 		}
 	}
 	if p.Scope.Includes(0) {
-		p.holdLevel(ctx, result.Items)
+		p.pauseLevel(ctx, result.Items)
 	}
 	if p.Scope == v1alpha1.ScopeSelf {
 		return result, ctx.Err()
@@ -74,14 +74,14 @@ func (p *Pauser) Pause(ctx context.Context, roots []*unstructured.Unstructured) 
 	tops := slices.DeleteFunc(slices.Clone(result.Items), func(i *Item) bool { return i.State == Failed || i.State == Gone })
 
 	for pass, again := 0, len(tops) > 0; again && pass < maxPasses; pass++ {
-		walker := p.walker()
+		walker := p.Client.walker()
 		levels, err := p.discover(ctx, walker, tops)
 		if err != nil {
 			return result, err
 		}
 		result.Gaps, again = walker.Gaps(), false
 		for _, depth := range slices.Sorted(maps.Keys(levels)) {
-			p.holdLevel(ctx, levels[depth])
+			p.pauseLevel(ctx, levels[depth])
 			result.Items = append(result.Items, levels[depth]...)
 			// Only a parent that was running while we listed can have made a child that we missed.
 			again = again || !p.DryRun && slices.ContainsFunc(levels[depth], func(i *Item) bool { return i.Paused() && len(i.Children) > 0 })
@@ -128,8 +128,8 @@ func (p *Pauser) discover(ctx context.Context, walker *graph.Walker, tops []*Ite
 	return levels, nil
 }
 
-func (p *Pauser) holdLevel(ctx context.Context, level []*Item) {
-	workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) { p.Take(ctx, level[i], p.Claim) })
+func (p *Pauser) pauseLevel(ctx context.Context, level []*Item) {
+	workqueue.ParallelizeUntil(ctx, WritesAtOnce, len(level), func(i int) { p.Client.Take(ctx, level[i], p.Claim) })
 	if !p.DryRun {
 		p.await(ctx, level)
 	}

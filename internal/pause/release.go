@@ -15,11 +15,11 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
-// ReleaseAll removes the claims that match from held, deepest first. One object that fails, or whose record cannot
+// ReleaseAll removes the claims that match from claimed, deepest first. One object that fails, or whose record cannot
 // be read, does not keep the rest paused. The items come by depth, roots first.
-func (s Client) ReleaseAll(ctx context.Context, held []*unstructured.Unstructured, match func(claim.Claim) bool) []*Item {
+func (s Client) ReleaseAll(ctx context.Context, claimed []*unstructured.Unstructured, match func(claim.Claim) bool) []*Item {
 	var items []*Item
-	for _, object := range held {
+	for _, object := range claimed {
 		item := &Item{Object: object, Depth: -1}
 		record, err := claim.Read(object)
 		for _, c := range record.Claims(match) {
@@ -48,13 +48,13 @@ func (s Client) ReleaseAll(ctx context.Context, held []*unstructured.Unstructure
 		rest = rest[:first]
 	}
 	items = slices.DeleteFunc(items, func(i *Item) bool { return i.State == "" }) // not reached before an interrupt
-	s.sweepCopies(ctx, items)
+	s.removeCopiedRecords(ctx, items)
 	return items
 }
 
-// sweepCopies removes the copies of a Deployment's record that its controller has put on its ReplicaSets, and would
+// removeCopiedRecords removes the copies of a Deployment's record that its controller has put on its ReplicaSets, and would
 // leave there. They are harmless, so this is only tried.
-func (s Client) sweepCopies(ctx context.Context, items []*Item) {
+func (s Client) removeCopiedRecords(ctx context.Context, items []*Item) {
 	free, namespaces := sets.New[kube.ID](), sets.New[string]()
 	for _, item := range items {
 		if id := kube.IDOf(item.Object); id.Group == "apps" && id.Kind == "Deployment" && !claim.Labelled(item.Object) {

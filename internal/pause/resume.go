@@ -28,15 +28,15 @@ func (s Client) Resume(ctx context.Context, holder string, roots []kube.ID, scop
 			return Result{}, nil, err
 		}
 	}
-	held, gaps, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, roots, existing) })})
+	claimed, gaps, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, roots, existing) })})
 	if err != nil {
 		return Result{}, nil, err
 	}
 	// The user may be able to get a root, and not to list its kind.
 	asked := sets.New(roots...)
-	held = append(slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool { return asked.Has(kube.IDOf(o)) }), existing...)
+	claimed = append(slices.DeleteFunc(claimed, func(o *unstructured.Unstructured) bool { return asked.Has(kube.IDOf(o)) }), existing...)
 	// Another holder's damaged record is not this command's failure, unless it is on a root.
-	held = slices.DeleteFunc(held, func(o *unstructured.Unstructured) bool {
+	claimed = slices.DeleteFunc(claimed, func(o *unstructured.Unstructured) bool {
 		_, err := claim.Read(o)
 		if err != nil && !asked.Has(kube.IDOf(o)) {
 			gaps = append(gaps, graph.Gap{Where: kube.IDOf(o).String(), Cause: err})
@@ -44,7 +44,7 @@ func (s Client) Resume(ctx context.Context, holder string, roots []kube.ID, scop
 		}
 		return false
 	})
-	items := s.ReleaseAll(ctx, held, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && scope.Includes(c.Depth) })
+	items := s.ReleaseAll(ctx, claimed, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && scope.Includes(c.Depth) })
 	return Result{items, gaps}, existing, ctx.Err()
 }
 
@@ -54,9 +54,9 @@ func (s Client) PausedBelow(ctx context.Context, holder string, roots []*unstruc
 	for i, root := range roots {
 		ids[i] = kube.IDOf(root)
 	}
-	held, _, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
+	claimed, _, err := s.FindClaimed(ctx, Search{Fallback: sync.OnceValue(func() []string { return s.namespacesUnder(ctx, ids, roots) })})
 	asked := sets.New(ids...)
-	for _, object := range held {
+	for _, object := range claimed {
 		if HasClaim(object, func(c claim.Claim) bool { return c.Holder == holder && asked.Has(c.Root) && c.Depth > 0 }) {
 			items = append(items, &Item{Object: object})
 		}

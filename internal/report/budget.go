@@ -10,7 +10,8 @@ import (
 // maxAccounts bounds a budget's memory. The account that is forgotten is the one that was used longest ago.
 const maxAccounts = 10_000
 
-// budget keeps debts of time, which time pays off. Whoever owes too much is requeued, and so holds no worker.
+// budget is a rate limit for each account. Work adds to the account's debt, which shrinks as time passes. An object whose
+// account owes too much is requeued, so that it occupies no worker.
 type budget struct {
 	mu      sync.Mutex
 	paidOff *lru.Cache // account to time.Time

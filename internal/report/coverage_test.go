@@ -12,6 +12,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -60,7 +61,7 @@ func TestCoverage(t *testing.T) {
 		},
 	} {
 		var got []string
-		covered, _ := coverage(profilesOf(t, tc.specs...), served)
+		covered := coverageOf(profilesOf(t, tc.specs...), served)
 		for _, k := range covered {
 			got = append(got, k.Kind+" "+string(k.mode)+" "+k.profile)
 		}
@@ -72,7 +73,7 @@ func TestOnlyAKindsOwnRuleRestartsItsReporter(t *testing.T) {
 	g := NewWithT(t)
 	profiles := profilesOf(t, widgets+", report: All", widgets+", ready: {cel: {ready: 'true'}}", "kinds: [{kind: Pod}], ready: {cel: {ready: 'true'}}")
 	revision := func() string {
-		covered, _ := coverage(profiles, served)
+		covered := coverageOf(profiles, served)
 		return covered[0].revision
 	}
 	first := revision()
@@ -101,10 +102,10 @@ func TestCovers(t *testing.T) {
 }
 
 func TestReadyCondition(t *testing.T) {
-	widget, pod := kindOf(served[3]), kindOf(served[1])
+	widget, pod := served[3].GroupKind(), served[1].GroupKind()
 	resolve := func(kind schema.GroupKind) (kube.Resource, error) {
 		for _, r := range served {
-			if kindOf(r) == kind {
+			if r.GroupKind() == kind {
 				return r, nil
 			}
 		}
@@ -138,8 +139,16 @@ func TestReadyCondition(t *testing.T) {
 		},
 	} {
 		profiles := profilesOf(t, tc.spec)
-		covered, _ := coverage(profiles, served)
+		covered := coverageOf(profiles, served)
 		ready := facts{resolve, covered, tc.reporters, tc.webhooks}.statusOf(&profiles[0]).Conditions[0]
 		NewWithT(t).Expect(string(ready.Status)+" "+ready.Reason+" "+ready.Message).To(MatchRegexp(tc.want), tc.spec)
 	}
+}
+
+func coverageOf(profiles []v1alpha1.Profile, resources []kube.Resource) []coveredKind {
+	var compiled []*profile.Profile
+	for i := range profiles {
+		compiled = append(compiled, profile.FromCluster(&profiles[i]))
+	}
+	return coverage(profiles, profile.NewSet(nil, compiled), resources)
 }

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // MarkDisarmed turns Ready False on the Profiles that report, since no operator may be there to. It returns their names.
@@ -24,7 +24,7 @@ func MarkDisarmed(ctx context.Context, c client.Client, note string) ([]string, 
 	} else if err != nil {
 		return nil, fmt.Errorf("listing Profiles: %w", err)
 	}
-	var marked []string
+	var names []string
 	for _, p := range list.Items {
 		if p.Spec.Report == "" {
 			continue
@@ -32,35 +32,29 @@ func MarkDisarmed(ctx context.Context, c client.Client, note string) ([]string, 
 		patch := client.MergeFrom(p.DeepCopy())
 		meta.SetStatusCondition(&p.Status.Conditions, condition.Ready(p.Generation, condition.Disarmed(note), "", ""))
 		if err := c.Status().Patch(ctx, &p, patch); client.IgnoreNotFound(err) != nil {
-			return marked, fmt.Errorf("updating the status of Profile %s: %w", p.Name, err)
+			return names, fmt.Errorf("updating the status of Profile %s: %w", p.Name, err)
 		}
-		marked = append(marked, p.Name)
+		names = append(names, p.Name)
 	}
-	return marked, nil
+	return names, nil
 }
 
 // WithdrawAll removes every report with the caller's rights, since none will be kept true. It calls done for each
 // kind that had some, and goes on after an error.
-func WithdrawAll(ctx context.Context, live client.Reader, config *rest.Config, dryRun bool, done func(kind schema.GroupKind, reports int)) error {
-	l, err := readLedger(ctx, live)
+func WithdrawAll(ctx context.Context, live client.Reader, objects *kube.Client, dryRun bool, done func(kind schema.GroupKind, reports int)) error {
+	reported, err := readReportedKinds(ctx, live)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	c, err := newCluster(config, httpClient)
-	if err != nil {
-		return err
-	}
+	w := writer{objects: objects}
 	if dryRun {
-		c.dryRun = []string{metav1.DryRunAll}
+		w.dryRun = []string{metav1.DryRunAll}
 	}
 	var errs []error
-	for _, kind := range l.Sorted() {
-		n, err := c.withdraw(ctx, kind, math.MaxInt)
-		if errs = append(errs, err); n > 0 {
+	for _, kind := range reported.Sorted() {
+		n, err := w.withdraw(ctx, kind, math.MaxInt)
+		errs = append(errs, err)
+		if n > 0 {
 			done(kind, n)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -40,36 +39,31 @@ const (
 
 // planner puts the Profiles into effect. One Profile can take a kind from another, so it reconciles them all at once.
 type planner struct {
-	Config
+	config Config
 	// client reads Profiles from the cache.
-	client           client.Client
-	live             client.Reader
-	cluster          *cluster
-	judging, writing *budget
+	client client.Client
+	live   client.Reader
+	// template has what all reporters share.
+	template reporter
 
-	crdChanged atomic.Pointer[time.Time]
 	// reporters are those of the last pass.
 	reporters map[schema.GroupKind]engine.Status
 }
 
 func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	recheck := recheckReady
-	if changed := p.crdChanged.Load(); changed != nil && time.Since(*changed) < discoveryLag {
-		recheck = discoveryLag
-	}
 	var profiles v1alpha1.ProfileList
 	if err := p.client.List(ctx, &profiles); err != nil {
 		return reconcile.Result{}, err
 	}
-	p.cluster.Forget()
 	var resources []kube.Resource
 	if len(profiles.Items) > 0 {
+		p.config.Objects.Forget()
 		var err error
-		if resources, _, err = p.cluster.All(ctx); err != nil {
+		if resources, _, err = p.config.Objects.All(ctx); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	l, err := readLedger(ctx, p.live)
+	reported, err := readReportedKinds(ctx, p.live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -81,27 +75,28 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		resources = nil
 	}
 
-	covered, set := coverage(profiles.Items, resources)
-	if err := p.runReporters(covered, set, l); err != nil {
+	set, _ := p.config.Profiles.Set(ctx)
+	covered := coverage(profiles.Items, set, resources)
+	if err := p.runReporters(covered, set, reported); err != nil {
 		return reconcile.Result{}, err
 	}
-	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (kube.Resource, error) { return p.cluster.Resolve(ctx, kind) }}
+	f := facts{covered: covered, reporters: p.reporters, resolve: func(kind schema.GroupKind) (kube.Resource, error) { return p.config.Objects.Resolve(ctx, kind) }}
 	if installation.Disarmed == "" {
-		err = p.publish(ctx, covered, l)
+		err = p.publish(ctx, covered, reported)
 	} else {
-		err = cmp.Or[error](p.Publisher.Withdraw(ctx, webhook.ReportMutating), webhook.DisarmedError{Note: installation.Disarmed})
+		err = cmp.Or[error](p.config.Publisher.Withdraw(ctx, webhook.ReportMutating), webhook.DisarmedError{Note: installation.Disarmed})
 	}
-	f.webhooks = p.Publisher.Problem(err)
+	f.webhooks = p.config.Publisher.Problem(err)
 	if _, disarmed := errors.AsType[webhook.DisarmedError](err); disarmed {
 		err = nil
 	}
 
-	errs := []error{err}
+	recheck, errs := recheckReady, []error{err}
 	for i := range profiles.Items {
 		after, err := p.updateStatus(ctx, &profiles.Items[i], f)
 		recheck, errs = min(recheck, after), append(errs, err)
 	}
-	more, err := p.withdrawUncovered(ctx, l)
+	more, err := p.withdrawUncovered(ctx, reported)
 	if more {
 		recheck = time.Millisecond
 	}
@@ -113,39 +108,41 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 
 func reporterName(kind schema.GroupKind) string { return reporterPrefix + kind.String() }
 
-// runReporters runs one for each covered kind and no other, and adds to the ledger the kinds whose reporter may write.
-func (p *planner) runReporters(covered []coveredKind, set *profile.Set, l *install.KindList) error {
-	judge := &readiness.Judge{Profiles: set, Kinds: p.cluster.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
+// runReporters runs one for each covered kind and no other, and adds to reported the kinds whose reporter may write.
+func (p *planner) runReporters(covered []coveredKind, set *profile.Set, reported *install.KindList) error {
+	judge := &readiness.Judge{Profiles: set, Kinds: p.config.Objects.Kinds, Scripts: script.Isolated, AnnotationScripts: script.Isolated}
 	reporters := map[schema.GroupKind]engine.Status{}
 	for _, k := range covered {
-		kind := kindOf(k.Resource)
-		r := reporter{kind: k, exempt: p.ExemptNamespaces, judge: judge, cluster: p.cluster, judging: p.judging, writing: p.writing}
-		if err := p.Engine.Run(reporterName(kind), r.spec()); err != nil {
+		kind := k.GroupKind()
+		r := p.template
+		r.kind, r.judge = k, judge
+		if err := p.config.Engine.Run(reporterName(kind), r.spec()); err != nil {
 			return err
 		}
-		if reporters[kind] = p.Engine.Status(reporterName(kind)); reporters[kind].State == engine.Running {
-			l.Kinds.Insert(kind)
+		reporters[kind] = p.config.Engine.Status(reporterName(kind))
+		if reporters[kind].State == engine.Running {
+			reported.Kinds.Insert(kind)
 		}
 	}
 	for kind := range p.reporters {
 		if _, stays := reporters[kind]; !stays {
-			if p.Engine.Status(reporterName(kind)).State == engine.Running {
-				l.Kinds.Insert(kind) // it may have started since the last pass
+			if p.config.Engine.Status(reporterName(kind)).State == engine.Running {
+				reported.Kinds.Insert(kind) // it may have started since the last pass
 			}
-			p.Engine.Stop(reporterName(kind))
+			p.config.Engine.Stop(reporterName(kind))
 		}
 	}
 	p.reporters = reporters
 	return nil
 }
 
-// publish marks only kinds in the ledger. On one that the operator may not write, a mark would stay for ever.
-func (p *planner) publish(ctx context.Context, covered []coveredKind, l *install.KindList) error {
-	if err := l.Save(ctx, p.client); err != nil {
+// publish gives the webhook only the reported kinds. On a kind that the operator may not write, the pending report would stay for ever.
+func (p *planner) publish(ctx context.Context, covered []coveredKind, reported *install.KindList) error {
+	if err := reported.Save(ctx, p.client); err != nil {
 		return err
 	}
-	marked := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !l.Kinds.Has(kindOf(k.Resource)) })
-	return p.Publisher.Publish(ctx, webhook.ReportMutating, webhooksFor(marked, p.ExemptNamespaces, p.Server.Endpoint()))
+	writable := slices.DeleteFunc(slices.Clone(covered), func(k coveredKind) bool { return !reported.Kinds.Has(k.GroupKind()) })
+	return p.config.Publisher.Publish(ctx, webhook.ReportMutating, webhooksFor(writable, p.config.ExemptNamespaces, p.config.Server.Endpoint()))
 }
 
 // updateStatus returns when to look at the Profile again.
@@ -164,15 +161,15 @@ func (p *planner) updateStatus(ctx context.Context, object *v1alpha1.Profile, f 
 	return recheckNotReady, nil
 }
 
-// withdrawUncovered takes back the reports that nothing keeps true any more, once nothing writes them.
-func (p *planner) withdrawUncovered(ctx context.Context, l *install.KindList) (more bool, err error) {
-	for _, kind := range l.Sorted() {
-		if p.Engine.Status(reporterName(kind)).State != engine.Stopped {
+// withdrawUncovered removes the reports from the kinds whose reporter has stopped, since they would go stale.
+func (p *planner) withdrawUncovered(ctx context.Context, reported *install.KindList) (more bool, err error) {
+	for _, kind := range reported.Sorted() {
+		if p.config.Engine.Status(reporterName(kind)).State != engine.Stopped {
 			continue
 		}
-		switch _, err := p.cluster.withdraw(ctx, kind, withdrawAtOnce); {
+		switch _, err := p.template.writer.withdraw(ctx, kind, withdrawAtOnce); {
 		case err == nil:
-			l.Kinds.Delete(kind)
+			reported.Kinds.Delete(kind)
 		case errors.Is(err, errMore):
 			more = true
 		default:
@@ -180,5 +177,5 @@ func (p *planner) withdrawUncovered(ctx context.Context, l *install.KindList) (m
 			log.FromContext(ctx).Error(err, "Stale reports are left; give the operator back its rights to the kind until they are gone")
 		}
 	}
-	return more, l.Save(ctx, p.client)
+	return more, reported.Save(ctx, p.client)
 }

@@ -21,7 +21,7 @@ type report struct{ state, info, generation string }
 // have no generation, and a change to a rule annotation need not raise it.
 var pending = report{state: stateOngoing, generation: "pending"}
 
-// reportOf says fail only of a sure failure, since readers give up on it.
+// reportOf reports fail only for a failure that is not tentative, since readers stop waiting at fail.
 func reportOf(v readiness.Verdict, generation int64) report {
 	r := report{stateOngoing, v.Message, strconv.FormatInt(generation, 10)}
 	switch {
@@ -50,7 +50,8 @@ func (r report) onto(annotations map[string]string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, annotations)
 	for key, value := range r.annotations() {
-		if merged[key] = value; value == "" {
+		merged[key] = value
+		if value == "" {
 			delete(merged, key)
 		}
 	}

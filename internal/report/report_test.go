@@ -41,7 +41,7 @@ func TestOnlySureVerdictsEndAReadersWait(t *testing.T) {
 }
 
 func TestMarkNeverRefuses(t *testing.T) {
-	marked := map[string]string{readiness.StateAnnotation: "ongoing", readiness.ReportedAnnotation: "pending"}
+	writable := map[string]string{readiness.StateAnnotation: "ongoing", readiness.ReportedAnnotation: "pending"}
 	annotatedWith := func(annotations map[string]string) string {
 		content, _ := json.Marshal(annotations)
 		return `{"metadata": {"annotations": ` + string(content) + `}}`
@@ -50,8 +50,8 @@ func TestMarkNeverRefuses(t *testing.T) {
 		object string
 		want   map[string]string
 	}{
-		"adds the annotations":       {`{"metadata": {}}`, marked},
-		"replaces an earlier report": {annotatedWith(report{"ok", "done", "2"}.annotations()), marked},
+		"adds the annotations":       {`{"metadata": {}}`, writable},
+		"replaces an earlier report": {annotatedWith(report{"ok", "done", "2"}.annotations()), writable},
 		"keeps other annotations": {
 			annotatedWith(map[string]string{"a": "b"}),
 			map[string]string{"a": "b", readiness.StateAnnotation: "ongoing", readiness.ReportedAnnotation: "pending"},
@@ -64,7 +64,7 @@ func TestMarkNeverRefuses(t *testing.T) {
 			g := NewWithT(t)
 			var request webhook.AdmissionRequest
 			request.Object.Raw = []byte(tc.object)
-			response := mark(t.Context(), request)
+			response := addPending(t.Context(), request)
 			g.Expect(response.Allowed).To(BeTrue())
 			if tc.want == nil {
 				g.Expect(response.Patches).To(BeEmpty())

@@ -7,11 +7,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/readiness/below"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -21,7 +24,7 @@ const (
 	judgingCredit = 4 * time.Second
 	judgingLimit  = 15 * time.Second
 
-	// An object gets a dozen writes at once, and then one each writePrice. That makes a trickle of a fight
+	// An object gets a dozen writes at once, and then one each writePrice. That limits a fight
 	// with another writer of these annotations.
 	writePrice  = 5 * time.Second
 	writeCredit = 12 * writePrice
@@ -32,10 +35,12 @@ const (
 
 // reporter publishes the verdicts on one kind.
 type reporter struct {
-	kind    coveredKind
-	exempt  []string
-	judge   *readiness.Judge
-	cluster *cluster
+	kind   coveredKind
+	exempt []string
+	judge  *readiness.Judge
+	writer writer
+	below  *below.Finder
+	clock  clock.PassiveClock
 	// All reporters share the budgets: judging by tenant, writing by object.
 	judging, writing *budget
 
@@ -74,8 +79,7 @@ func (r reporter) spec() engine.Spec {
 }
 
 func (r reporter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(r.kind.GroupVersion().WithKind(r.kind.Kind))
+	object := kube.NewObject(r.kind.GroupVersion().WithKind(r.kind.Kind), "", "")
 	// An inherited report is the Deployment's, whose controller would put it back.
 	if err := r.cache.Get(ctx, request.NamespacedName, object); err != nil || readiness.Inherits(object) {
 		r.repeats.Forget(request)
@@ -85,23 +89,23 @@ func (r reporter) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	var want report
 	var repeat bool
 	if r.kind.covers(object, r.exempt) {
-		payer, began := tenant{object.GetNamespace(), readiness.Annotated(object)}, time.Now()
+		payer, began := tenant{object.GetNamespace(), readiness.Annotated(object)}, r.clock.Now()
 		if wait := r.judging.debt(payer, began) - judgingCredit; wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 		want, repeat = r.decide(ctx, object)
-		r.judging.charge(payer, payer.price(time.Since(began)), began)
+		r.judging.charge(payer, payer.price(r.clock.Since(began)), began)
 	}
 
 	if have := reportIn(object.GetAnnotations()); have != want {
 		r.repeats.Forget(request)
-		if wait := writeDelay(have, want, r.writing.debt(object.GetUID(), time.Now())); wait > 0 {
+		if wait := writeDelay(have, want, r.writing.debt(object.GetUID(), r.clock.Now())); wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 		// After a write or a conflict, the next version is on its way.
-		err := r.cluster.publish(ctx, r.kind.Resource, object, want)
+		err := r.writer.publish(ctx, r.kind.Resource, object, want)
 		if err == nil {
-			r.writing.charge(object.GetUID(), writePrice, time.Now())
+			r.writing.charge(object.GetUID(), writePrice, r.clock.Now())
 		} else if apierrors.IsConflict(err) {
 			err = nil
 		}
@@ -121,13 +125,14 @@ func (r reporter) decide(ctx context.Context, object *unstructured.Unstructured)
 	readiness.HideReport(subject)
 	v := r.judge.Verdict(ctx, subject, func(ctx context.Context, scope readiness.Scope) ([]*unstructured.Unstructured, error) {
 		repeat = true
-		return r.cluster.below.Of(object)(ctx, scope)
+		return r.below.Of(object)(ctx, scope)
 	})
 	want = reportOf(v, object.GetGeneration())
 	return want, repeat || want.state == stateOngoing
 }
 
-// writeDelay gives a mere change of words no credit, so that a chatty rollout cannot delay its own verdict.
+// writeDelay lets only a change of state or generation use the credit. Otherwise the many progress messages of a rollout
+// would use it up, and delay the final verdict.
 func writeDelay(have, want report, debt time.Duration) time.Duration {
 	if have.state == want.state && have.generation == want.generation {
 		return debt

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -14,37 +13,31 @@ import (
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
-	"interlock.dev/interlock/internal/text"
 	"interlock.dev/interlock/pkg/engine"
 )
-
-// maxMessage is well within what the API server takes in a condition.
-const maxMessage = 4096
 
 // facts are what one pass of the planner has found out.
 type facts struct {
 	resolve   func(schema.GroupKind) (kube.Resource, error)
 	covered   []coveredKind
 	reporters map[schema.GroupKind]engine.Status
-	// webhooks is why no change is marked.
+	// webhooks is why the webhook is not in effect.
 	webhooks *condition.Problem
 }
 
 func (f facts) statusOf(p *v1alpha1.Profile) v1alpha1.ProfileStatus {
-	status := v1alpha1.ProfileStatus{ObservedGeneration: p.Generation, Conditions: slices.Clone(p.Status.Conditions), Kinds: describe(p.Spec.Kinds)}
 	problem, reason, message := cmp.Or(ruleProblem(p), f.kindProblem(p)), "Accepted", "the Profile is valid"
 	if p.Spec.Report != "" {
 		kinds := f.reportedFor(p)
 		problem = cmp.Or(f.webhooks, problem, f.reporterProblem(kinds))
-		reason, message = "Reporting", "verdicts are published on "+strings.Join(names(kinds), ", ")
+		reason, message = "Reporting", "verdicts are published on "+strings.Join(kube.KindNames(kinds), ", ")
 		if len(kinds) == 0 {
 			reason, message = "NothingToReport", "the Profile is valid, but matches no kind yet, or another Profile's report comes first"
 		}
 	}
-	ready := condition.Ready(p.Generation, problem, reason, message)
-	ready.Message = text.Clip(ready.Message, maxMessage)
-	meta.SetStatusCondition(&status.Conditions, ready)
-	return status
+	return v1alpha1.ProfileStatus{
+		ObservedGeneration: p.Generation, Kinds: describe(p.Spec.Kinds), Conditions: condition.WithReady(p.Status.Conditions, p.Generation, problem, reason, message),
+	}
 }
 
 func ruleProblem(p *v1alpha1.Profile) *condition.Problem {
@@ -54,7 +47,7 @@ func ruleProblem(p *v1alpha1.Profile) *condition.Problem {
 	return nil
 }
 
-// kindProblem minds only kinds that are named exactly. A pattern may well match nothing yet.
+// kindProblem checks only kinds that are named exactly. A pattern may well match nothing yet.
 func (f facts) kindProblem(p *v1alpha1.Profile) *condition.Problem {
 	for i, k := range p.Spec.Kinds {
 		if k.Category != "" || strings.Contains(k.Group+k.Kind, "*") {
@@ -74,13 +67,13 @@ func (f facts) kindProblem(p *v1alpha1.Profile) *condition.Problem {
 func (f facts) reportedFor(p *v1alpha1.Profile) (kinds []schema.GroupKind) {
 	for _, k := range f.covered {
 		if k.profile == p.Name {
-			kinds = append(kinds, kindOf(k.Resource))
+			kinds = append(kinds, k.GroupKind())
 		}
 	}
 	return kinds
 }
 
-// reporterProblem tells of one kind, by choice one that will not mend by itself, and names the others.
+// reporterProblem explains one kind that has no reporter, preferably one that is not merely starting, and names the others.
 func (f facts) reporterProblem(kinds []schema.GroupKind) *condition.Problem {
 	stalled := slices.DeleteFunc(slices.Clone(kinds), func(k schema.GroupKind) bool { return f.reporters[k].State == engine.Running })
 	if len(stalled) == 0 {
@@ -94,17 +87,9 @@ func (f facts) reporterProblem(kinds []schema.GroupKind) *condition.Problem {
 		problem.Message += "; that is, " + condition.WhereRightsGo
 	}
 	if others := slices.Delete(stalled, i, i+1); len(others) > 0 {
-		problem.Message += ". Nor are " + strings.Join(names(others), ", ")
+		problem.Message += ". Nor are " + strings.Join(kube.KindNames(others), ", ")
 	}
 	return problem
-}
-
-func names(kinds []schema.GroupKind) []string {
-	all := make([]string, len(kinds))
-	for i, kind := range kinds {
-		all[i] = kind.String()
-	}
-	return all
 }
 
 // describe spells patterns as kubectl spells kinds: Deployment.apps, *.example.com.

@@ -1,12 +1,18 @@
 package report
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
@@ -14,11 +20,14 @@ import (
 	"interlock.dev/interlock/internal/webhook"
 )
 
-// markTimeout is the most that a write loses while the operator does not answer.
-const markTimeout = 2 * time.Second
+const (
+	webhookPath = "/report"
+	// webhookTimeout is the most that a write loses while the operator does not answer.
+	webhookTimeout = 2 * time.Second
+)
 
 // The API server decides which writes are changes, so the others never wait for the operator, and no replica needs
-// to know the Profiles. Our own writes are told by their content, as a user may share the operator's identity.
+// to know the Profiles. Our own writes are recognized by their content, as a user may share the operator's identity.
 var (
 	ruleKeys = expr.QuoteList(readiness.RuleAnnotations)
 
@@ -38,7 +47,7 @@ func webhooksFor(kinds []coveredKind, exempt []string, endpoint webhook.Endpoint
 	var webhooks []webhook.Webhook
 	add := func(mode v1alpha1.Report, conditions ...string) {
 		if rules := rulesFor(kinds, mode); len(rules) > 0 {
-			w := webhook.NewWebhook("report-"+strings.ToLower(string(mode)), endpoint.At(markPath), markTimeout, rules...)
+			w := webhook.NewWebhook("report-"+strings.ToLower(string(mode)), endpoint.At(webhookPath), webhookTimeout, rules...)
 			w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
 			w.NamespaceSelector, w.MatchConditions = webhook.Namespaces(exempt), webhook.Conditions(conditions...)
 			webhooks = append(webhooks, w)
@@ -63,4 +72,19 @@ func rulesFor(kinds []coveredKind, mode v1alpha1.Report) []admissionv1.RuleWithO
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+// addPending adds the pending report to a write. It leaves alone an object that it cannot parse, or that has no room for it.
+func addPending(_ context.Context, request admission.Request) admission.Response {
+	var object struct {
+		Metadata *metav1.ObjectMeta `json:"metadata"`
+	}
+	if err := json.Unmarshal(request.Object.Raw, &object); err != nil || object.Metadata == nil {
+		return admission.Allowed("")
+	}
+	annotations := pending.onto(object.Metadata.Annotations)
+	if err := validation.ValidateAnnotationsSize(annotations); err != nil {
+		return admission.Allowed("").WithWarnings("Interlock cannot report on this object, since its annotations leave no room")
+	}
+	return admission.Patched("", ctrlwebhook.JSONPatchOp{Operation: "add", Path: "/metadata/annotations", Value: annotations})
 }

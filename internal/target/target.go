@@ -1,4 +1,4 @@
-// Package target applies the selectors of a Target, so that Hooks and Pauses select alike. Each job evaluates `when` itself.
+// Package target applies the selectors of a Target, so that Hooks and Pauses select alike. Each feature evaluates `when` itself.
 package target
 
 import (
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 )
 
 // maxSelectorSize counts keys and values. It keeps a selector's CEL form within the API server's limits.
@@ -28,7 +29,7 @@ type Matcher struct {
 func Compile(t v1alpha1.Target) (m Matcher, err error) {
 	m.Target = *t.DeepCopy()
 	m.Selector, m.NamespaceSelector = cmp.Or(m.Selector, &metav1.LabelSelector{}), cmp.Or(m.NamespaceSelector, &metav1.LabelSelector{})
-	if KindOf(t) == (schema.GroupKind{Kind: "Namespace"}) {
+	if KindOf(t) == kube.NamespaceKind {
 		// As in Kubernetes, a Namespace is in itself.
 		m.Selector, m.NamespaceSelector = Both(m.Selector, m.NamespaceSelector), &metav1.LabelSelector{}
 	}

@@ -14,15 +14,15 @@ type Endpoint struct {
 	URL      string
 	CABundle []byte
 
-	// seal, if set, adds to a path what proves its caller.
-	seal func(path string) string
+	// sign, if set, adds the signature by which the Server recognizes the API server.
+	sign func(path string) string
 }
 
 // At returns the client configuration of a webhook that is served at path. A host NAME.NAMESPACE.svc becomes a
 // reference to that Service, since an API server cannot look up the cluster's names.
 func (e Endpoint) At(path string) admissionv1.WebhookClientConfig {
-	if e.seal != nil {
-		path = e.seal(path)
+	if e.sign != nil {
+		path = e.sign(path)
 	}
 	if u, err := url.Parse(e.URL); err == nil {
 		if labels := strings.Split(u.Hostname(), "."); len(labels) == 3 && labels[2] == "svc" {

@@ -30,20 +30,20 @@ const (
 	probeAnswer = "reached at revision "
 )
 
-// probe learns whether the API server enforces a job's webhooks, and can reach us. Admission configuration has no
-// status, so the job adds one more webhook, which denies a marked dry run with the revision in its own URL.
-type probe struct{ job, revision string }
+// probe learns whether the API server enforces a feature's webhooks, and can reach us. Admission configuration has no
+// status, so the feature adds one more webhook, which denies a labelled dry run with the revision in its own URL.
+type probe struct{ feature, revision string }
 
-// newProbe returns the probe of a job's webhooks, as they are now.
-func newProbe(job string, webhooks []Webhook) (probe, error) {
+// newProbe returns the probe of a feature's webhooks, as they are now.
+func newProbe(feature string, webhooks []Webhook) (probe, error) {
 	content, err := json.Marshal(webhooks)
-	return probe{job, fmt.Sprintf("%.8x", sha256.Sum256(content))}, err
+	return probe{feature, fmt.Sprintf("%.8x", sha256.Sum256(content))}, err
 }
 
 // webhook must be applied in one write with those that it proves.
 func (p probe) webhook(endpoint Endpoint) Webhook {
-	w := NewWebhook(probePrefix+p.job, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
-	w.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: p.job}}
+	w := NewWebhook(probePrefix+p.feature, endpoint.At("/probe/"+p.revision), 3*time.Second, Rule(admissionv1.Create, v1alpha1.GroupVersion.Group, "hookruns"))
+	w.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: p.feature}}
 	w.FailurePolicy = new(admissionv1.Fail) // so that the API server tells us why it cannot call
 	return w
 }
@@ -90,19 +90,19 @@ func awaitDenial(ctx context.Context, by, want string, try func(context.Context)
 }
 
 func (p probe) send(ctx context.Context, c client.Client, spec v1alpha1.HookRunSpec) error {
-	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.job}}, Spec: spec}
+	run := &v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Name: "probe", Labels: map[string]string{probeLabel: p.feature}}, Spec: spec}
 	return c.Create(ctx, run, client.DryRunAll)
 }
 
-// ProbedFeature returns the job of which the webhook is the probe, if it is one.
-func ProbedFeature(webhook string) (job string, isProbe bool) {
+// ProbedFeature returns the feature of which the webhook is the probe, if it is one.
+func ProbedFeature(webhook string) (feature string, isProbe bool) {
 	return strings.CutPrefix(strings.TrimSuffix(webhook, "."+v1alpha1.GroupVersion.Group), probePrefix)
 }
 
-// CallProbe has the API server call a job's probe once, for an administrator of that user name.
-func CallProbe(ctx context.Context, c client.Client, job, user string) error {
+// CallProbe has the API server call a feature's probe once, for an administrator of that user name.
+func CallProbe(ctx context.Context, c client.Client, feature, user string) error {
 	// The policy comes before the webhooks, and admits a person's run only if it is a move's.
-	err := probe{job: job}.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Requester: user, Object: v1alpha1.ObjectReference{
+	err := probe{feature: feature}.send(ctx, c, v1alpha1.HookRunSpec{Event: v1alpha1.BeforeMove, Requester: user, Object: v1alpha1.ObjectReference{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: "HookRun", Resource: "hookruns", Name: "probe", UID: "probe",
 	}})
 	switch {

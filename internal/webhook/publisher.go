@@ -88,7 +88,7 @@ func (e DisarmedError) Error() string { return "Interlock was disarmed " + e.Not
 // ProbeError means that the configuration is stored, but was not seen to work.
 type ProbeError struct{ error }
 
-// Problem words an error of the Publisher for a Ready condition. It is nil if err is.
+// Problem turns an error of the Publisher into the reason and message of a Ready condition. It is nil if err is.
 func (p *Publisher) Problem(err error) *condition.Problem {
 	if disarmed, ok := errors.AsType[DisarmedError](err); ok {
 		return condition.Disarmed(disarmed.Note)
@@ -177,7 +177,7 @@ func (p *Publisher) apply(ctx context.Context, key appliedKey, content client.Ob
 		return nil, err
 	case installation.Disarmed != "":
 		p.remember(key, nil)
-		if stored.GetUID() != "" && strings.HasSuffix(key.kind, "WebhookConfiguration") { // a write of ours has crossed the disarm
+		if stored.GetUID() != "" && strings.HasSuffix(key.kind, "WebhookConfiguration") { // one of our writes raced with the disarm
 			err = install.RemoveWebhooks(ctx, p.client)
 		}
 		return nil, cmp.Or[error](err, DisarmedError{installation.Disarmed})

@@ -35,28 +35,28 @@ func certificatesWith(key string) *Certificates {
 	return c
 }
 
-func TestOnlyASealedPathIsAdmitted(t *testing.T) {
+func TestOnlyASignedPathIsAdmitted(t *testing.T) {
 	serverWith := func(key string) *Server {
 		s := newServer(nil, certificatesWith(key))
-		s.floor.Store(200)
+		s.minEpoch.Store(200)
 		close(s.started)
 		return s
 	}
 	s := serverWith("ours")
-	current, retired := s.seal(200, "/pause"), s.seal(100, "/pause")
+	current, retired := s.sign(200, "/pause"), s.sign(100, "/pause")
 	for name, tc := range map[string]struct {
 		path, inUse string
 		want        bool
 	}{
-		"the present seal":                   {current, current, true},
-		"a new leader's, before the cache":   {s.seal(300, "/pause"), current, true},
-		"an earlier leader's":                {retired, current, false},
-		"that of a leader with a slow clock": {retired, retired, true},
-		"no seal":                            {"/pause", current, false},
-		"no seal, though it is configured":   {"/pause", "/pause", false},
-		"the seal of another path":           {current[:len(current)-len("pause")] + "report", current, false},
-		"a retired seal with a later time":   {"/as/300" + retired[len("/as/100"):], current, false},
-		"a seal by another key":              {serverWith("theirs").seal(200, "/pause"), current, false},
+		"the present signature":                 {current, current, true},
+		"a new leader's, before the cache":      {s.sign(300, "/pause"), current, true},
+		"an earlier leader's":                   {retired, current, false},
+		"that of a leader with a slow clock":    {retired, retired, true},
+		"no signature":                          {"/pause", current, false},
+		"no signature, though it is configured": {"/pause", "/pause", false},
+		"the signature of another path":         {current[:len(current)-len("pause")] + "report", current, false},
+		"a retired signature with a later time": {"/as/300" + retired[len("/as/100"):], current, false},
+		"a signature by another key":            {serverWith("theirs").sign(200, "/pause"), current, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, url := range []string{"https://localhost:9443", "https://interlock.platform.svc"} {
@@ -77,14 +77,14 @@ func TestAPathThatAnErrorHasShownIsSoonRefused(t *testing.T) {
 			cache.config = s.Endpoint().At("/pause")
 			return pathOf(cache.config)
 		}
-		ofAnEarlierLeader, shown := s.seal(100, "/pause"), publish()
+		ofAnEarlierLeader, shown := s.sign(100, "/pause"), publish()
 		early := make(chan bool)
 		go func() { early <- s.admits(t.Context(), ofAnEarlierLeader) }()
 		synctest.Wait()
 		go func() { _ = s.Start(t.Context()) }()
 		g.Expect(<-early).To(BeFalse(), "a call that came before the cache had synced")
 
-		time.Sleep(resealAfter - time.Second)
+		time.Sleep(renewPathsAfter - time.Second)
 		g.Expect(publish()).To(Equal(shown), "nothing is written in between")
 		time.Sleep(2 * time.Second)
 		next := publish()

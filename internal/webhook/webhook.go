@@ -11,7 +11,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-// ExemptGroups are those that an administrator needs in order to repair Interlock. No job intercepts their kinds.
+// ExemptGroups are those that an administrator needs in order to repair Interlock. No feature intercepts their kinds.
 var ExemptGroups = []string{v1alpha1.GroupVersion.Group, admissionv1.GroupName}
 
 // Webhook is one of either configuration. A mutating webhook has all the fields of a validating one.
@@ -52,3 +52,7 @@ func Namespaces(exempt []string) *metav1.LabelSelector {
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: exempt},
 	}}
 }
+
+// ContentChanged is a CEL condition that is true of an update to anything but metadata and status.
+const ContentChanged = `object.exists(k, !(k in ["metadata", "status"]) && object[?k] != oldObject[?k])` +
+	` || oldObject.exists(k, !(k in ["metadata", "status"]) && !(k in object))`

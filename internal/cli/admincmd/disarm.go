@@ -70,7 +70,7 @@ func Rearm(a *cmdutil.App) *cobra.Command {
 
 func runDisarm(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, dry cmdutil.DryRun, uninstalling bool) error {
 	d := disarm.Disarmer{
-		Live: c, Config: c.Config, Objects: c.Objects, DryRun: bool(dry), Uninstalling: uninstalling,
+		Live: c, Objects: c.Objects, DryRun: bool(dry), Uninstalling: uninstalling,
 		Changed: func(line string) { a.Resultf("%s%s", line, dry.Suffix()) },
 		Kept:    func(line string) { a.Resultf("%s", line) },
 		Warn:    func(line string) { a.Warnf("%s", line) },

@@ -18,7 +18,7 @@ import (
 // blockMove makes clusterctl wait, whatever its value. So ours names the Pauses that want it, and any other is left alone.
 const blockMove = claim.BlockMoveAnnotation
 
-// maxBlockers bounds the work that a forged value can cause, since each name in it wakes the holder.
+// maxBlockers bounds the work that a forged value can cause, since each name in it enqueues the reconciler.
 const maxBlockers = 64
 
 // blockPrefix names the object too, since controllers copy annotations to children.
@@ -47,19 +47,18 @@ func setBlock(o object, holder string, on bool) {
 	if on && len(holders) == maxBlockers {
 		return // it is blocked as it is, and holder joins when another leaves
 	}
-	if holders = slices.DeleteFunc(holders, func(h string) bool { return h == holder }); on {
+	holders = slices.DeleteFunc(holders, func(h string) bool { return h == holder })
+	if on {
 		holders = append(holders, holder)
 	}
-	if annotations == nil {
-		annotations = map[string]string{}
+	value := ""
+	if len(holders) > 0 {
+		value = blockPrefix(o) + strings.Join(slices.Sorted(slices.Values(holders)), ", ")
 	}
-	if annotations[blockMove] = blockPrefix(o) + strings.Join(slices.Sorted(slices.Values(holders)), ", "); len(holders) == 0 {
-		delete(annotations, blockMove)
-	}
-	o.SetAnnotations(annotations)
+	kube.Annotate(o, blockMove, value)
 }
 
-// writeBlock is setBlock, stored.
+// writeBlock stores the result of setBlock.
 func writeBlock(ctx context.Context, w claim.Writer, o object, holder string, on bool) (object, error) {
 	stored, err := w.Update(ctx, o, func(o object) error {
 		setBlock(o, holder, on)
@@ -81,9 +80,9 @@ type blockChange struct {
 
 // blockChanges returns the objects whose move is to be blocked, or no longer.
 func (d *decision) blockChanges(unfinished sets.Set[kube.ID]) (changes []blockChange) {
-	holding, roots, selected := sets.New[kube.ID](), sets.New[kube.ID](), sets.New[kube.ID]()
-	for _, s := range d.holds {
-		holding.Insert(s.root)
+	claimedRoots, roots, selected := sets.New[kube.ID](), sets.New[kube.ID](), sets.New[kube.ID]()
+	for _, s := range d.claims {
+		claimedRoots.Insert(s.root)
 	}
 	for _, o := range d.roots {
 		roots.Insert(kube.IDOf(o))
@@ -91,16 +90,16 @@ func (d *decision) blockChanges(unfinished sets.Set[kube.ID]) (changes []blockCh
 	for _, o := range d.selected {
 		id := kube.IDOf(o)
 		selected.Insert(id)
-		held := roots.Has(id) && !unfinished.Has(id) && !d.partial.Has(id) && !d.incomplete
-		if d.undecided.Has(id) && holding.Has(id) && d.spec.BlockMove {
+		paused := roots.Has(id) && !unfinished.Has(id) && !d.partial.Has(id) && !d.incomplete
+		if d.undecided.Has(id) && claimedRoots.Has(id) && d.spec.BlockMove {
 			continue
 		}
-		if on := d.spec.BlockMove && !held; on != slices.Contains(blockers(o), d.holder) {
+		if on := d.spec.BlockMove && !paused; on != slices.Contains(blockers(o), d.holder) {
 			changes = append(changes, blockChange{o, on})
 		}
 	}
 	for _, o := range d.blocked {
-		if unknown := d.blind && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(kube.IDOf(o)) {
+		if unknown := d.targetUnknown && d.spec.BlockMove && kindOf(o) == target.KindOf(d.spec.Target); !unknown && !selected.Has(kube.IDOf(o)) {
 			changes = append(changes, blockChange{o, false})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,7 +22,7 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// step is one object to hold, or to let go, for one root.
+// step is one object to claim or release, for one root.
 type step struct {
 	object object
 	root   kube.ID
@@ -37,18 +36,18 @@ type stepKey struct {
 
 func (s step) key() stepKey { return stepKey{s.object.GetUID(), s.root} }
 
-// decision is what a Pause should hold now. Making it takes no request.
+// decision is what a Pause should claim now. Making it takes no request.
 type decision struct {
 	holder string
 	target target.Matcher
 	// selected are the objects that the target selects apart from `when`, and roots those for which that is true too.
 	selected, roots []object
-	// holds has the claims to take or to keep, and releases those to drop.
-	holds, releases []step
+	// claims has the claims to take or to keep, and releases those to drop.
+	claims, releases []step
 	// blocked are the objects whose move the Pause blocks at present.
 	blocked []object
-	// blind is set if it is not known what the target selects.
-	blind bool
+	// targetUnknown is set if it is not known what the target selects.
+	targetUnknown bool
 	// undecided are the roots of which it is not known whether they match, and partial those whose tree may lack objects.
 	undecided, partial sets.Set[kube.ID]
 	// incomplete is set if a kind that matters is not seen, so that any tree may lack objects.
@@ -78,10 +77,10 @@ func decide(ctx context.Context, p *v1alpha1.Pause, v *view, exempt []string) *d
 	d.walk(ctx)
 	d.checkNamedKinds(ctx)
 	unseen := slices.DeleteFunc(heldKinds(p), v.sees)
-	withheld := d.reviewMarks(ctx, len(unseen) > 0)
+	kept := d.reviewClaims(ctx, len(unseen) > 0)
 	for _, kind := range unseen {
 		// A kind that was uninstalled is forgotten, unless a claim may depend on it.
-		if withheld || v.stalled[kind].State != engine.KindMissing {
+		if kept || v.stalled[kind].State != engine.KindMissing {
 			d.kinds.Insert(kind)
 			d.incomplete = true
 			d.report(v.whyUnseen(kind))
@@ -96,8 +95,9 @@ func (d *decision) report(problem *condition.Problem) { d.problem = cmp.Or(d.pro
 func (d *decision) selectRoots(ctx context.Context) {
 	var err error
 	d.target, err = target.Compile(d.spec.Target)
-	if d.problem = d.targetProblem(err); d.problem != nil {
-		d.blind = true
+	d.problem = d.targetProblem(err)
+	if d.problem != nil {
+		d.targetUnknown = true
 		return
 	}
 	var when *expr.Condition
@@ -110,7 +110,7 @@ func (d *decision) selectRoots(ctx context.Context) {
 		d.report(condition.Problemf("NeverHeld", "namespace %s is exempt, so nothing there is held; choose another target", d.target.Namespace))
 	}
 	kind := target.KindOf(d.spec.Target)
-	for _, o := range d.view.shelves[kind].list(d.target.Namespace) {
+	for _, o := range d.view.caches[kind].list(d.target.Namespace) {
 		var namespaceLabels labels.Set
 		if namespace := d.view.namespaceOf(o); namespace != nil {
 			namespaceLabels = namespace.GetLabels()
@@ -143,8 +143,8 @@ func (d *decision) targetProblem(invalid error) *condition.Problem {
 		return condition.Problemf("InvalidTarget", "%v", invalid)
 	case !d.view.sees(kind):
 		return d.view.whyUnseen(kind)
-	case !d.view.sees(namespaceKind):
-		return d.view.whyUnseen(namespaceKind)
+	case !d.view.sees(kube.NamespaceKind):
+		return d.view.whyUnseen(kube.NamespaceKind)
 	case !d.view.kinds[kind].Namespaced && (d.target.Namespace != "" || !d.target.NamespaceLabels.Empty()):
 		return condition.Problemf("InvalidTarget", "%s is cluster-scoped; remove target.namespace and target.namespaceSelector", kind)
 	}
@@ -152,14 +152,14 @@ func (d *decision) targetProblem(invalid error) *condition.Problem {
 }
 
 func (d *decision) isExempt(o object) bool {
-	return slices.Contains(d.exempt, o.GetNamespace()) || kindOf(o) == namespaceKind && slices.Contains(d.exempt, o.GetName())
+	return slices.Contains(d.exempt, kube.NamespaceOf(o))
 }
 
 func (d *decision) wants(kind schema.GroupKind) bool {
 	return profile.Admits(d.spec.Kinds, kind, d.view.kinds[kind].Categories)
 }
 
-// walk adds a step for each object of the roots' trees that is to be held.
+// walk adds a step for each object of the roots' trees that is to be paused.
 func (d *decision) walk(ctx context.Context) {
 	if d.spec.Scope == v1alpha1.ScopeSelf {
 		for _, o := range d.roots {
@@ -172,7 +172,8 @@ func (d *decision) walk(ctx context.Context) {
 	for _, o := range d.roots {
 		root := kube.IDOf(o)
 		nodes, err := walker.Tree(ctx, o)
-		if trees[root] = nodes; err != nil {
+		trees[root] = nodes
+		if err != nil {
 			nodes = []*graph.Node{{Object: o}}
 			d.partial.Insert(root)
 			d.report(condition.Problemf("ChildrenUnknown", "finding what hangs from %s: %v", root, err))
@@ -202,7 +203,7 @@ func (d *decision) add(ctx context.Context, root kube.ID, node *graph.Node) {
 	if !d.spec.Scope.Includes(node.Depth) || !d.wants(kindOf(o)) || d.isExempt(o) || d.view.terminating(o) {
 		return
 	}
-	d.holds = append(d.holds, step{o, root, node.Depth})
+	d.claims = append(d.claims, step{o, root, node.Depth})
 	if d.view.pausable(ctx, kindOf(o)) {
 		for ; node != nil; node = node.Parent {
 			d.kinds.Insert(kindOf(node.Object))
@@ -210,13 +211,14 @@ func (d *decision) add(ctx context.Context, root kube.ID, node *graph.Node) {
 	}
 }
 
-// checkNamedKinds minds only what spec.kinds asks for. Without it, the operator's rights say what is meant.
+// checkNamedKinds reports the kinds in spec.kinds that are not watched. Without spec.kinds, the Pause covers whatever
+// the operator has rights to, so nothing is missing.
 func (d *decision) checkNamedKinds(ctx context.Context) {
 	if len(d.spec.Kinds) == 0 || d.spec.Scope == v1alpha1.ScopeSelf {
 		return
 	}
 	var forbidden []kube.Resource
-	for _, kind := range slices.SortedFunc(maps.Keys(d.view.kinds), byName) {
+	for _, kind := range kube.SortedKinds(d.view.kinds) {
 		if d.view.sees(kind) || !d.wants(kind) || !d.view.pausable(ctx, kind) {
 			continue
 		}

@@ -44,7 +44,7 @@ type world struct {
 }
 
 func newWorld(g Gomega) *world {
-	w := &world{pause: &v1alpha1.Pause{}, namespace: newObject(namespaceKind, "", "shop"), app: newObject(exampleKind("App"), "shop", "app")}
+	w := &world{pause: &v1alpha1.Pause{}, namespace: newObject(kube.NamespaceKind, "", "shop"), app: newObject(exampleKind("App"), "shop", "app")}
 	w.link = newObject(exampleKind("Link"), "shop", "link", w.app)
 	w.part, w.disk = newObject(exampleKind("Part"), "shop", "part", w.link), newObject(exampleKind("Disk"), "shop", "disk", w.link)
 	g.Expect(yaml.UnmarshalStrict([]byte(`{metadata: {name: p}, spec: {target: {group: example.com, kind: App}, blockMove: true},
@@ -58,11 +58,11 @@ func newWorld(g Gomega) *world {
 		c := claim.Claim{Holder: "pause/p", Root: kube.IDOf(w.app), Depth: 2 * len(o.GetOwnerReferences())}
 		g.Expect(claim.Take(o, profile.Setting{Path: []string{"metadata", "annotations", "paused"}, Value: ""}, c)).To(BeNil())
 	}
-	w.view = newView(&plan{profiles: profile.NewSet(nil, profiles), kinds: served{}})
+	w.view = newView(&plan{profiles: profile.NewSet(nil, profiles), kinds: servedKinds{}})
 	return w
 }
 
-func (w *world) shelve() {
+func (w *world) fillCaches() {
 	for _, o := range []object{w.namespace, w.app, w.link, w.part, w.disk} {
 		kind := kindOf(o)
 		status, stalled := w.view.stalled[kind]
@@ -70,8 +70,8 @@ func (w *world) shelve() {
 			w.view.kinds[kind] = kube.Resource{GroupVersionResource: schema.GroupVersionResource{Group: kind.Group, Version: "v1"}, Kind: kind.Kind, Namespaced: o != w.namespace}
 		}
 		if !stalled {
-			w.view.shelves[kind] = newShelf(o.GroupVersionKind(), true)
-			w.view.shelves[kind].put(o, true)
+			w.view.caches[kind] = newKindCache(o.GroupVersionKind(), true)
+			w.view.caches[kind].put(o, true)
 		}
 	}
 }
@@ -93,9 +93,9 @@ func TestDecide(t *testing.T) {
 	const all = "app disk part"
 
 	for name, tc := range map[string]struct {
-		change                  func(*world)
-		holds, releases, reason string
-		blocks                  bool
+		change                   func(*world)
+		claims, releases, reason string
+		blocks                   bool
 	}{
 		"a steady state":               {func(*world) {}, "app disk link part", "", "", false},
 		"when turns false":             {when("false"), "", all, "", true},
@@ -122,7 +122,7 @@ func TestDecide(t *testing.T) {
 		"the namespace is deleted":           {func(w *world) { w.namespace.SetDeletionTimestamp(now) }, "", all, "", false},
 		"the target's kind is not watched":   {stall(exampleKind("App"), engine.Failed), "disk part", "", "Failed", false},
 		"the target's kind is not served":    {stall(exampleKind("App"), engine.KindMissing), "disk part", "", "NoSuchKind", false},
-		"namespaces are not watched":         {stall(namespaceKind, engine.Forbidden), all, "", "MissingRights", false},
+		"namespaces are not watched":         {stall(kube.NamespaceKind, engine.Forbidden), all, "", "MissingRights", false},
 		"a kind in between is not watched":   {stall(exampleKind("Link"), engine.Forbidden), all, "", "MissingRights", true},
 		"a kind in between is not served":    {stall(exampleKind("Link"), engine.KindMissing), all, "", "NoSuchKind", true},
 		"a kind at the bottom is not served": {stall(exampleKind("Part"), engine.KindMissing), "app disk link", "", "", false},
@@ -139,9 +139,9 @@ func TestDecide(t *testing.T) {
 			g := NewWithT(t)
 			w := newWorld(g)
 			tc.change(w)
-			w.shelve()
+			w.fillCaches()
 			d := decide(t.Context(), w.pause, w.view, []string{"kube-system"})
-			g.Expect(names(d.holds)).To(Equal(tc.holds), "holds")
+			g.Expect(names(d.claims)).To(Equal(tc.claims), "holds")
 			g.Expect(names(d.releases)).To(Equal(tc.releases), "releases")
 			if tc.reason == "" {
 				g.Expect(d.problem).To(BeNil())
@@ -161,7 +161,7 @@ func TestAMoveIsBlockedUntilTheTreeIsHeld(t *testing.T) {
 	g := NewWithT(t)
 	w := newWorld(g)
 	setBlock(w.app, "pause/p", true)
-	w.shelve()
+	w.fillCaches()
 	d := decide(t.Context(), w.pause, w.view, nil)
 	g.Expect(d.blockChanges(sets.New(kube.IDOf(w.app)))).To(BeEmpty())
 	g.Expect(d.blockChanges(nil)).To(ConsistOf(blockChange{w.app, false}))
@@ -170,13 +170,13 @@ func TestAMoveIsBlockedUntilTheTreeIsHeld(t *testing.T) {
 func TestTheRootOfATreeThatIsTooLargeStaysHeld(t *testing.T) {
 	g := NewWithT(t)
 	w := newWorld(g)
-	w.shelve()
+	w.fillCaches()
 	for i := range 100_000 {
-		w.view.shelves[kindOf(w.link)].put(newObject(kindOf(w.link), "shop", fmt.Sprint(i), w.app), true)
+		w.view.caches[kindOf(w.link)].put(newObject(kindOf(w.link), "shop", fmt.Sprint(i), w.app), true)
 	}
 	d := decide(t.Context(), w.pause, w.view, nil)
 	g.Expect(d.problem).To(HaveField("Reason", "ChildrenUnknown"))
-	g.Expect(names(d.holds)).To(Equal("app disk part"))
+	g.Expect(names(d.claims)).To(Equal("app disk part"))
 }
 
 func TestBlockersAreBounded(t *testing.T) {

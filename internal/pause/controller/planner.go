@@ -28,13 +28,6 @@ const (
 	// Rights and aggregated APIs change with no event that we watch.
 	recheckReady    = time.Minute
 	recheckNotReady = 5 * time.Second
-	// discoveryLag is how long after a change to a CRD we look at discovery once more.
-	discoveryLag = 2 * time.Second
-)
-
-var (
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
 )
 
 // plan is what one pass of the planner has found out and set up. It is never changed.
@@ -42,7 +35,7 @@ type plan struct {
 	// generations are those of the Pauses that it serves.
 	generations map[types.UID]int64
 	profiles    *profile.Set
-	kinds       served
+	kinds       servedKinds
 	// undiscovered are the API groups that did not answer.
 	undiscovered map[string]error
 	// watched says of each watched kind whether its objects are cached whole.
@@ -51,11 +44,11 @@ type plan struct {
 	webhook *condition.Problem
 }
 
-// served are the kinds that a Pause may look into.
-type served map[schema.GroupKind]kube.Resource
+// servedKinds are the kinds that a Pause may look into.
+type servedKinds map[schema.GroupKind]kube.Resource
 
 // Categories implements profile.Kinds.
-func (s served) Categories(_ context.Context, kind schema.GroupKind) ([]string, error) {
+func (s servedKinds) Categories(_ context.Context, kind schema.GroupKind) ([]string, error) {
 	return s[kind].Categories, nil
 }
 
@@ -65,16 +58,13 @@ func neverWatched(kind schema.GroupKind) bool {
 
 // planner serves all Pauses at once, since they share the watches and the webhook.
 type planner struct {
-	Config
+	config Config
 	// client reads from the cache.
-	client  client.Client
-	live    client.Reader
-	cluster *kube.Client
-	store   *store
-	waker   *waker
+	client   client.Client
+	watches  *watches
+	enqueuer *enqueuer
 
-	current    atomic.Pointer[plan]
-	crdChanged atomic.Pointer[time.Time]
+	current atomic.Pointer[plan]
 }
 
 func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -86,16 +76,16 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	defer p.waker.wakeAll()
+	defer p.enqueuer.enqueueAll()
 	pauses := slices.DeleteFunc(list.Items, func(pause v1alpha1.Pause) bool {
-		return installation.Disarmed != "" || expired(&pause, time.Now()) && len(pause.Status.HeldKinds) == 0
+		return installation.Disarmed != "" || expired(&pause, p.config.Clock.Now()) && len(pause.Status.HeldKinds) == 0
 	})
 	if len(pauses) == 0 {
 		p.current.Store(nil)
-		if err := p.store.watch(nil); err != nil {
+		if err := p.watches.watch(nil); err != nil {
 			return reconcile.Result{}, err
 		}
-		wanted, err := p.hooksTakeHolds(ctx)
+		wanted, err := p.hooksTakeClaims(ctx)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
@@ -111,27 +101,24 @@ func (p *planner) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	}) {
 		recheck = recheckNotReady
 	}
-	if changed := p.crdChanged.Load(); changed != nil && time.Since(*changed) < discoveryLag {
-		recheck = discoveryLag
-	}
-	next, err := p.survey(ctx, pauses)
+	next, err := p.newPlan(ctx, pauses)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if err := p.publish(ctx, true); err != nil {
-		next.webhook, recheck = p.Publisher.Problem(fmt.Errorf("other writers can turn the switches off: %w", err)), min(recheck, recheckNotReady)
+		next.webhook, recheck = p.config.Publisher.Problem(fmt.Errorf("other writers can turn the switches off: %w", err)), min(recheck, recheckNotReady)
 	}
 	// Published first, so that the watches' first events find a plan.
 	p.current.Store(next)
-	if err := p.store.watch(next.watched); err != nil {
+	if err := p.watches.watch(next.watched); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-// hooksTakeHolds reports whether a Hook needs the webhook: its claims are enforced like those of a Pause.
-func (p *planner) hooksTakeHolds(ctx context.Context) (bool, error) {
-	if !p.WithHooks {
+// hooksTakeClaims reports whether a Hook needs the webhook: its claims are enforced like those of a Pause.
+func (p *planner) hooksTakeClaims(ctx context.Context) (bool, error) {
+	if !p.config.WithHooks {
 		return false, nil
 	}
 	var list v1alpha1.HookList
@@ -141,26 +128,20 @@ func (p *planner) hooksTakeHolds(ctx context.Context) (bool, error) {
 	}), err
 }
 
-func (p *planner) survey(ctx context.Context, pauses []v1alpha1.Pause) (*plan, error) {
-	var list v1alpha1.ProfileList
-	if err := p.client.List(ctx, &list); err != nil {
-		return nil, err
-	}
-	profiles := make([]*profile.Profile, len(list.Items))
-	for i := range list.Items {
-		profiles[i] = profile.FromCluster(&list.Items[i])
-	}
-	p.cluster.Forget()
-	resources, undiscovered, err := p.cluster.All(ctx)
+func (p *planner) newPlan(ctx context.Context, pauses []v1alpha1.Pause) (*plan, error) {
+	profiles, _ := p.config.Profiles.Set(ctx)
+	p.config.Objects.Forget()
+	resources, undiscovered, err := p.config.Objects.All(ctx)
 	if err != nil {
 		return nil, err
 	}
 	resources = slices.DeleteFunc(graph.Ownable(resources), func(r kube.Resource) bool { return neverWatched(r.GroupKind()) })
-	permitted, err := watchable(ctx, p.client, resources)
+	// The engine would retry a forbidden kind every few seconds, so leave those out.
+	permitted, err := kube.Watchable(ctx, p.client, resources)
 	if err != nil {
 		return nil, err
 	}
-	next := &plan{generations: map[types.UID]int64{}, profiles: profile.NewSet(nil, profiles), kinds: served{}, undiscovered: undiscovered}
+	next := &plan{generations: map[types.UID]int64{}, profiles: profiles, kinds: servedKinds{}, undiscovered: undiscovered}
 	for _, r := range resources {
 		next.kinds[r.GroupKind()] = r
 	}
@@ -176,13 +157,13 @@ func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitte
 	needsWhole := func(kind schema.GroupKind) bool {
 		return p.profiles.NeedsWhole(ctx, p.kinds, kind.WithVersion(p.kinds[kind].Version))
 	}
-	kinds := append(permitted, namespaceKind)
+	kinds := append(permitted, kube.NamespaceKind)
 	for i := range pauses {
 		kinds = append(kinds, heldKinds(&pauses[i])...)
 	}
 	watched := map[schema.GroupKind]bool{}
 	for _, kind := range kinds {
-		watched[kind] = kind != configMapKind && needsWhole(kind) // ConfigMaps are too bulky, unless they are asked for
+		watched[kind] = kind != kube.ConfigMapKind && needsWhole(kind) // ConfigMaps are too bulky, unless they are asked for
 	}
 	for _, pause := range pauses {
 		if kind := target.KindOf(pause.Spec.Target); !neverWatched(kind) {
@@ -195,9 +176,9 @@ func (p *plan) watchesFor(ctx context.Context, pauses []v1alpha1.Pause, permitte
 // publish puts the webhook in place and proves it, or takes it away.
 func (p *planner) publish(ctx context.Context, wanted bool) error {
 	if !wanted {
-		return p.Publisher.Withdraw(ctx, webhook.PauseMutating)
+		return p.config.Publisher.Withdraw(ctx, webhook.PauseMutating)
 	}
-	err := p.Publisher.Publish(ctx, webhook.PauseMutating, []webhook.Webhook{enforcement(p.ExemptNamespaces, p.Server.Endpoint())})
+	err := p.config.Publisher.Publish(ctx, webhook.PauseMutating, []webhook.Webhook{enforcement(p.config.ExemptNamespaces, p.config.Server.Endpoint())})
 	if _, disarmed := errors.AsType[webhook.DisarmedError](err); disarmed { // the cache is about to say so too
 		return nil
 	}

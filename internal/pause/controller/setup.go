@@ -1,17 +1,19 @@
 // Package controller puts the kind Pause into effect.
 //
-// The planner turns Pauses, Profiles and the operator's rights into watches, which fill the store, and into the webhook
-// that keeps switches on. The holder reconciles one Pause at a time: it decides from the store what is to be held, and
+// The planner turns Pauses, Profiles and the operator's rights into watches, which fill a cache, and into the webhook
+// that keeps switches on. The reconciler reconciles one Pause at a time: it decides from the cache what is to be paused, and
 // writes the difference.
 package controller
 
 import (
-	"errors"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -29,7 +31,7 @@ import (
 
 const pausesAtOnce = 4
 
-// Config is what the operator tells this job.
+// Config is what the operator tells this feature.
 type Config struct {
 	Server           *webhook.Server
 	Publisher        *webhook.Publisher
@@ -37,47 +39,39 @@ type Config struct {
 	Engine           *engine.Engine
 	Objects          *kube.Client
 	Profiles         *profile.Cached
+	Clock            clock.PassiveClock
 	// WithHooks is set if the operator runs Hooks, and so may read them.
 	WithHooks bool
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// Setup adds the webhook to every replica, and the planner and the holder to the leader.
-func Setup(mgr manager.Manager, config Config) error {
-	cluster, profiles := config.Objects, config.Profiles
-	config.Server.Handle(enforcePath, &admission.Webhook{Handler: enforcer{profiles, cluster}})
+// Setup adds the webhook to every replica, and the planner and the reconciler to the leader.
+func Setup(mgr manager.Manager, c Config) error {
+	c.Server.Handle(enforcePath, &admission.Webhook{Handler: enforcer{c.Profiles, c.Objects}})
 
-	w := newWaker()
-	s := &store{engine: config.Engine, changed: w.objectChanged}
-	p := &planner{Config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster, store: s, waker: w}
-	h := &holder{
-		exempt: config.ExemptNamespaces, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: cluster, profiles: profiles,
-		events: mgr.GetEventRecorder("interlock"), plan: &p.current, store: s, waker: w,
-	}
-	return errors.Join(setupPlanner(mgr, p), setupHolder(mgr, h, config.Engine))
-}
-
-func setupPlanner(mgr manager.Manager, p *planner) error {
-	crdChanged := func() { p.crdChanged.Store(new(time.Now())) }
+	e := &enqueuer{interests: map[string]*interest{}}
+	w := &watches{engine: c.Engine, clock: c.Clock, changed: e.objectChanged, since: map[schema.GroupKind]time.Time{}, caches: map[schema.GroupKind]*kindCache{}}
+	p := &planner{config: c, client: mgr.GetClient(), watches: w, enqueuer: e}
 	edited := []client.Object{&v1alpha1.Pause{}, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}}
-	if p.WithHooks {
+	if c.WithHooks {
 		edited = append(edited, &v1alpha1.Hook{})
 	}
-	return webhook.Planner(mgr, "pause-watches", p.Server.Certificates, crdChanged, edited...).
-		Complete(p)
-}
-
-func setupHolder(mgr manager.Manager, h *holder, e *engine.Engine) error {
+	if err := webhook.Planner(mgr, "pause-watches", c.Server.Certificates, c.Objects.Forget, edited...).Complete(p); err != nil {
+		return err
+	}
 	return builder.ControllerManagedBy(mgr).Named("pauses").
 		For(&v1alpha1.Pause{}).
-		WatchesRawSource(source.Func(h.waker.start)).
-		WatchesRawSource(e.Changes(func(name string) []reconcile.Request {
+		WatchesRawSource(source.Func(e.start)).
+		WatchesRawSource(c.Engine.Changes(func(name string) []reconcile.Request {
 			if strings.HasPrefix(name, watchPrefix) {
-				h.waker.wakeAll()
+				e.enqueueAll()
 			}
 			return nil
 		})).
 		WithOptions(controller.Options{RateLimiter: webhook.QuickRetries(), MaxConcurrentReconciles: pausesAtOnce, ReconciliationTimeout: 10 * time.Minute}).
-		Complete(h)
+		Complete(&reconciler{
+			exempt: c.ExemptNamespaces, client: mgr.GetClient(), live: mgr.GetAPIReader(), cluster: c.Objects, profiles: c.Profiles,
+			events: mgr.GetEventRecorder("interlock"), plan: &p.current, watches: w, enqueuer: e, clock: c.Clock, retries: utilcache.NewExpiring(),
+		})
 }

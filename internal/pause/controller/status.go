@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,20 +23,20 @@ import (
 )
 
 const (
-	maxItems   = 20
-	maxNote    = 512
-	maxEvent   = 1000
-	maxMessage = 4096
+	maxItems = 20
+	maxNote  = 512
+	maxEvent = 1000
 )
 
 // status is what the pass has left in force.
-func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseStatus {
-	status := v1alpha1.PauseStatus{Unsearched: p.unsearched(ctx), HeldKinds: kindNames(p.kinds), ResumeWarnings: resumeWarnings(of, p.resumed)}
-	if p.blind || len(p.undecided)+len(p.partial) > 0 || p.incomplete {
-		// No tree has shown what is above the claims that are only kept.
-		status.HeldKinds = kindNames(p.kinds.Clone().Insert(heldKinds(of)...))
+func (p *pass) status(ctx context.Context) v1alpha1.PauseStatus {
+	d, of := p.decision, p.pause
+	status := v1alpha1.PauseStatus{Unsearched: d.unsearched(ctx), HeldKinds: kindNames(d.kinds), ResumeWarnings: resumeWarnings(of, p.resumed)}
+	if d.targetUnknown || len(d.undecided)+len(d.partial) > 0 || d.incomplete {
+		// Some trees are unknown, so keep watching the kinds that were recorded for them.
+		status.HeldKinds = kindNames(d.kinds.Clone().Insert(heldKinds(of)...))
 	}
-	for _, o := range p.roots {
+	for _, o := range d.roots {
 		count(&status.Targets, kube.IDOf(o).String(), "")
 	}
 	tallies := map[pause.State]*v1alpha1.Tally{
@@ -54,20 +53,20 @@ func (p *pass) status(ctx context.Context, of *v1alpha1.Pause) v1alpha1.PauseSta
 		}
 	}
 	reason, message := "Paused", fmt.Sprintf("%d confirmed, %d set, %d unsupported", status.Confirmed.Count, status.Set.Count, status.Unsupported.Count)
-	if len(p.roots) == 0 {
+	if len(d.roots) == 0 {
 		reason, message = "NoTargets", "nothing is held until an object matches the target"
 	} else if status.Confirmed.Count+status.Set.Count == 0 {
 		reason, message = "NothingToHold", "no object in scope has a switch that Interlock knows; a Profile can teach it one"
 	}
-	if slices.ContainsFunc(p.gaps, func(gap graph.Gap) bool { return errors.Is(gap.Cause, graph.ErrElsewhere) }) {
+	if slices.ContainsFunc(d.gaps, func(gap graph.Gap) bool { return errors.Is(gap.Cause, graph.ErrElsewhere) }) {
 		message += "; children in other namespaces were not followed: see status.unsearched"
-	} else if status.Unsearched.Count > 0 && len(p.roots) > 0 {
+	} else if status.Unsearched.Count > 0 && len(d.roots) > 0 {
 		message += "; some kinds were not looked into: see status.unsearched"
 	}
 	if i := slices.IndexFunc(items, func(item *pause.Item) bool { return item.ResumeWarning != "" }); i >= 0 {
 		message += fmt.Sprintf("; %s: %s", kube.IDOf(items[i].Object), items[i].ResumeWarning)
 	}
-	return withReady(status, of, cmp.Or(p.problem, failure, p.waiting(), p.view.webhook), reason, message)
+	return withReady(status, of, cmp.Or(d.problem, failure, p.waiting(), p.view.webhook), reason, message)
 }
 
 // resumeWarnings lists the warnings of released. With none, it keeps those in p's status, since nothing shows when
@@ -114,7 +113,7 @@ func (p *pass) waiting() *condition.Problem {
 		return nil
 	}
 	return condition.Problemf(condition.ReasonPausing, "%s and what else is below are held once the controller of %s has acknowledged its switch, or after %s",
-		kube.IDOf(p.pending[0]), kube.IDOf(p.awaited[0]), text.Duration(ackPatience))
+		kube.IDOf(p.pending[0]), kube.IDOf(p.awaited[0]), text.Duration(ackTimeout))
 }
 
 // unsearched puts first what is most likely to hide something with a switch.
@@ -133,7 +132,7 @@ func (d *decision) unsearched(ctx context.Context) (tally v1alpha1.Tally) {
 		count(&tally, "API group "+group, d.view.undiscovered[group].Error())
 	}
 	var pausable, others []schema.GroupKind
-	for _, kind := range slices.SortedFunc(maps.Keys(d.view.kinds), byName) {
+	for _, kind := range kube.SortedKinds(d.view.kinds) {
 		switch {
 		case d.view.sees(kind):
 		case d.wants(kind) && d.view.pausable(ctx, kind):
@@ -149,21 +148,19 @@ func (d *decision) unsearched(ctx context.Context) (tally v1alpha1.Tally) {
 }
 
 func count(tally *v1alpha1.Tally, name, message string) {
-	if tally.Count++; len(tally.Items) < maxItems {
+	tally.Count++
+	if len(tally.Items) < maxItems {
 		tally.Items = append(tally.Items, v1alpha1.TallyItem{Name: name, Message: text.Clip(message, maxNote)})
 	}
 }
 
-// endStatus is that of a Pause that claims to hold nothing.
+// endStatus is that of a Pause that is no longer in force.
 func endStatus(p *v1alpha1.Pause, why *condition.Problem, kinds []string, released ...*pause.Item) v1alpha1.PauseStatus {
 	return withReady(v1alpha1.PauseStatus{HeldKinds: kinds, ResumeWarnings: resumeWarnings(p, released)}, p, why, "", "")
 }
 
 func withReady(status v1alpha1.PauseStatus, of *v1alpha1.Pause, problem *condition.Problem, reason, message string) v1alpha1.PauseStatus {
-	ready := condition.Ready(of.Generation, problem, reason, message)
-	ready.Message = text.Clip(ready.Message, maxMessage)
-	status.ObservedGeneration, status.Conditions = of.Generation, slices.Clone(of.Status.Conditions)
-	meta.SetStatusCondition(&status.Conditions, ready)
+	status.ObservedGeneration, status.Conditions = of.Generation, condition.WithReady(of.Status.Conditions, of.Generation, problem, reason, message)
 	return status
 }
 
@@ -176,11 +173,17 @@ func heldKinds(p *v1alpha1.Pause) (kinds []schema.GroupKind) {
 	return kinds
 }
 
-func kindNames(kinds sets.Set[schema.GroupKind]) (names []string) {
-	for _, kind := range slices.SortedFunc(maps.Keys(kinds), byName) {
-		names = append(names, kind.String())
-	}
-	return names
+func kindNames(kinds sets.Set[schema.GroupKind]) []string {
+	return kube.KindNames(kube.SortedKinds(kinds))
 }
 
 func join(first, second string) string { return strings.TrimSuffix(first+"; "+second, "; ") }
+
+// missingRights names all that it takes to pause a kind, so that one edit cures it.
+func missingRights(resources ...kube.Resource) *condition.Problem {
+	rules := make([]string, len(resources))
+	for i, r := range resources {
+		rules[i] = fmt.Sprintf(`{apiGroups: [%q], resources: [%q], verbs: [get, list, watch, patch]}`, r.Group, r.Resource)
+	}
+	return condition.Problemf("MissingRights", "the operator lacks rights; add %s these rules: [%s]", condition.WhereRightsGo, strings.Join(rules, ", "))
+}

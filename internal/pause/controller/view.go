@@ -18,14 +18,14 @@ import (
 	"interlock.dev/interlock/pkg/engine"
 )
 
-// startPatience is how long a watch that is starting holds up the Pauses. A tree with a kind missing has the wrong order.
-const startPatience = 10 * time.Second
+// startTimeout is how long a watch that is starting delays the Pauses. With a kind missing, a tree would be paused in the wrong order.
+const startTimeout = 10 * time.Second
 
-// view is the cluster as one pass sees it. A kind with no shelf is unknown, which is not the same as empty.
+// view is the cluster as one pass sees it. A kind with no cache is unknown, which is not the same as empty.
 type view struct {
 	*plan
-	shelves map[schema.GroupKind]*shelf
-	// stalled says why a watched kind has no shelf.
+	caches map[schema.GroupKind]*kindCache
+	// stalled says why a watched kind has no cache.
 	stalled map[schema.GroupKind]engine.Status
 	// settlesAt is set while a watch is still worth waiting for.
 	settlesAt time.Time
@@ -36,19 +36,19 @@ type view struct {
 }
 
 func newView(p *plan) *view {
-	return &view{plan: p, shelves: map[schema.GroupKind]*shelf{}, stalled: map[schema.GroupKind]engine.Status{}, searched: sets.New[string]()}
+	return &view{plan: p, caches: map[schema.GroupKind]*kindCache{}, stalled: map[schema.GroupKind]engine.Status{}, searched: sets.New[string]()}
 }
 
-func (s *store) view(p *plan) *view {
+func (w *watches) view(p *plan) *view {
 	v := newView(p)
 	for kind, whole := range p.watched {
-		sh, status, since := s.open(kind, whole)
-		if sh != nil {
-			v.shelves[kind] = sh
+		cache, status, since := w.open(kind, whole)
+		if cache != nil {
+			v.caches[kind] = cache
 			continue
 		}
 		v.stalled[kind] = status
-		if until := since.Add(startPatience); status.State == engine.Starting && until.After(v.settlesAt) {
+		if until := since.Add(startTimeout); status.State == engine.Starting && until.After(v.settlesAt) {
 			v.settlesAt = until
 		}
 	}
@@ -57,7 +57,7 @@ func (s *store) view(p *plan) *view {
 
 // Resources implements graph.Source.
 func (v *view) Resources(context.Context) (resources []kube.Resource, _ []graph.Gap, _ error) {
-	for kind := range v.shelves {
+	for kind := range v.caches {
 		if r, ok := v.kinds[kind]; ok {
 			resources = append(resources, r)
 		}
@@ -70,13 +70,13 @@ func (v *view) List(_ context.Context, r kube.Resource, namespace string) ([]*un
 	v.mu.Lock()
 	v.searched.Insert(namespace)
 	v.mu.Unlock()
-	return v.shelves[r.GroupKind()].list(namespace), nil
+	return v.caches[r.GroupKind()].list(namespace), nil
 }
 
 // sees reports whether the objects of kind are known, and take part in trees.
 func (v *view) sees(kind schema.GroupKind) bool {
 	_, discovered := v.kinds[kind]
-	return discovered && v.shelves[kind] != nil
+	return discovered && v.caches[kind] != nil
 }
 
 // whyUnseen gives the cause and the cure for a kind that it does not see.
@@ -95,21 +95,21 @@ func (v *view) whyUnseen(kind schema.GroupKind) *condition.Problem {
 
 // pausable reports whether a Profile gives kind a pause switch.
 func (v *view) pausable(ctx context.Context, kind schema.GroupKind) bool {
-	sample := &unstructured.Unstructured{}
-	sample.SetGroupVersionKind(kind.WithVersion(v.kinds[kind].Version))
+	sample := kube.NewObject(kind.WithVersion(v.kinds[kind].Version), "", "")
 	p, _ := v.profiles.Lookup(ctx, v.kinds, profile.Pause, sample) // v.kinds cannot fail
 	return p != nil
 }
 
 // namespaceOf returns nil for a cluster-scoped object, and if the namespace is not known.
 func (v *view) namespaceOf(o object) object {
-	if sh := v.shelves[namespaceKind]; sh != nil {
-		return sh.get("", o.GetNamespace())
+	if cache := v.caches[kube.NamespaceKind]; cache != nil {
+		return cache.get("", o.GetNamespace())
 	}
 	return nil
 }
 
-// terminating includes an object whose namespace is. Its turn may never come while something else there is held.
+// terminating reports whether o or its namespace is being deleted. The namespace controller may never reach o while
+// another object there is paused.
 func (v *view) terminating(o object) bool {
 	namespace := v.namespaceOf(o)
 	return o.GetDeletionTimestamp() != nil || namespace != nil && namespace.GetDeletionTimestamp() != nil
@@ -117,24 +117,24 @@ func (v *view) terminating(o object) bool {
 
 // latest returns o, or a newer state of it.
 func (v *view) latest(o object) object {
-	if now := v.shelves[kindOf(o)].get(o.GetNamespace(), o.GetName()); now != nil && now.GetUID() == o.GetUID() {
+	if now := v.caches[kindOf(o)].get(o.GetNamespace(), o.GetName()); now != nil && now.GetUID() == o.GetUID() {
 		return now
 	}
 	return o
 }
 
-// remember shows the answer to a write before its event arrives.
+// remember caches the response to a write, so that the next pass sees it before its event arrives.
 func (v *view) remember(stored object) {
 	if stored.GetManagedFields() != nil {
 		stored = stored.DeepCopy()
 		stored.SetManagedFields(nil)
 	}
-	v.shelves[kindOf(stored)].put(stored, false)
+	v.caches[kindOf(stored)].put(stored, false)
 }
 
-func (v *view) marked() (found []object) {
-	for _, sh := range v.shelves {
-		found = append(found, sh.listMarked()...)
+func (v *view) claimed() (found []object) {
+	for _, cache := range v.caches {
+		found = append(found, cache.byIndex(claimedIndex, "true")...)
 	}
 	slices.SortFunc(found, byID)
 	return found
@@ -143,5 +143,3 @@ func (v *view) marked() (found []object) {
 func kindOf(o object) schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 
 func byID(a, b object) int { return strings.Compare(kube.IDOf(a).String(), kube.IDOf(b).String()) }
-
-func byName(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }

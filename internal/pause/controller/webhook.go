@@ -20,18 +20,18 @@ import (
 
 const (
 	enforcePath = "/pause"
-	// enforceTimeout is the most that a write to a held object loses while the operator does not answer.
+	// enforceTimeout is the most that a write to a claimed object loses while the operator does not answer.
 	enforceTimeout = 2 * time.Second
 )
 
-// enforcement needs to know no Pause: an object's record and the Profiles say all. So any replica can answer.
+// enforcement is the webhook that keeps switches on. It reads only the object's record and the Profiles, so any replica can answer.
 func enforcement(exempt []string, endpoint webhook.Endpoint) webhook.Webhook {
 	w := webhook.NewWebhook("pause", endpoint.At(enforcePath), enforceTimeout, webhook.Rule(admissionv1.Update, "*", "*"))
 	w.FailurePolicy, w.SideEffects = new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone)
 	w.NamespaceSelector = webhook.Namespaces(exempt)
 	w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: claim.Label, Operator: metav1.LabelSelectorOpExists}}}
 	w.MatchConditions = webhook.Conditions(
-		// Our own writes are told by their field manager, as a user may share the operator's identity.
+		// Our own writes are recognized by their field manager, as a user may share the operator's identity.
 		`request.?options.?fieldManager.orValue("") != `+expr.Quote(claim.FieldManager),
 		fmt.Sprintf(`oldObject.metadata.?annotations[?%s].orValue("").contains('"enforced":true')`, expr.Quote(claim.Annotation)),
 		`!has(oldObject.metadata.deletionTimestamp)`,
@@ -41,7 +41,7 @@ func enforcement(exempt []string, endpoint webhook.Endpoint) webhook.Webhook {
 	return w
 }
 
-// enforcer keeps held switches on through an update, and saves what the writer wanted. It never refuses.
+// enforcer keeps claimed switches on through an update, and saves what the writer wanted. It never refuses.
 type enforcer struct {
 	profiles *profile.Cached
 	kinds    profile.Kinds
@@ -59,7 +59,7 @@ func (e enforcer) Handle(ctx context.Context, request admission.Request) admissi
 	}
 	asked := next.DeepCopy()
 	if changed, err := claim.Enforce(stored, next, switches); err != nil || !changed {
-		return admission.Allowed("") // the holder reports a record that is damaged
+		return admission.Allowed("") // the reconciler reports a record that is damaged
 	}
 	amended, err := json.Marshal(next)
 	if err != nil {
@@ -67,9 +67,9 @@ func (e enforcer) Handle(ctx context.Context, request admission.Request) admissi
 	}
 	response := admission.PatchResponseFromRaw(request.Object.Raw, amended)
 	record, _ := claim.Read(next) // Enforce has just written it
-	for _, held := range record.Switches {
-		if !held.On(asked.Object) && held.On(next.Object) {
-			response = response.WithWarnings(fmt.Sprintf("%s stays on while %s holds this object; your change to it takes effect after that", held.Setting, pause.Holders(held.Claims)))
+	for _, sw := range record.Switches {
+		if !sw.On(asked.Object) && sw.On(next.Object) {
+			response = response.WithWarnings(fmt.Sprintf("%s stays on while %s holds this object; your change to it takes effect after that", sw.Setting, pause.Holders(sw.Claims)))
 		}
 	}
 	return response

@@ -16,33 +16,28 @@ type timeout struct{ error }
 
 func (timeout) Is(other error) bool { return other == context.DeadlineExceeded }
 
-// patiently calls look until it no longer says what it waits for. It reports a wait that is long enough to notice.
-func (m *Mover) patiently(ctx context.Context, look func() (awaited string, err error)) error {
+// poll calls look until it returns nothing to wait for. It reports progress on a wait that is long enough to notice.
+func (m *Mover) poll(ctx context.Context, look func() (awaited string, err error)) error {
 	began := time.Now()
 	said, quietUntil := "", began.Add(2*time.Second)
-	for pause := (wait.Backoff{Duration: 30 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: time.Second}); ; {
-		awaited, err := look()
-		if awaited == "" || err != nil {
-			return err
-		}
-		if time.Since(began) > m.Timeout {
-			return timeout{fmt.Errorf("timed out after %s waiting for %s", text.Duration(m.Timeout), awaited)}
-		}
-		if awaited != said && time.Now().After(quietUntil) {
+	backoff := wait.Backoff{Duration: 30 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: time.Second}
+	return backoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
+		switch awaited, err := look(); {
+		case awaited == "" || err != nil:
+			return true, err
+		case time.Since(began) > m.Timeout:
+			return true, timeout{fmt.Errorf("timed out after %s waiting for %s", text.Duration(m.Timeout), awaited)}
+		case awaited != said && time.Now().After(quietUntil):
 			said, quietUntil = awaited, time.Now().Add(5*time.Second)
 			m.Progress("Waiting for " + awaited)
 		}
-		select {
-		case <-time.After(pause.Step()):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		return false, nil
+	})
 }
 
 // throughHooks repeats a write for as long as it is held.
 func (m *Mover) throughHooks(ctx context.Context, write func() error) error {
-	return m.patiently(ctx, func() (string, error) {
+	return m.poll(ctx, func() (string, error) {
 		err := write()
 		if apierrors.IsTooManyRequests(err) {
 			return "a request that is held: " + err.Error(), nil

@@ -14,11 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/target"
 )
 
-// gather makes one pass of a burst of events.
-const gather = 100 * time.Millisecond
+// debounce turns a burst of events into one pass.
+const debounce = 100 * time.Millisecond
 
 // interest is what a Pause's last pass depended on.
 type interest struct {
@@ -31,7 +32,7 @@ type interest struct {
 // concerns reports whether an event could change the outcome. One of old and now may be nil.
 func (i *interest) concerns(old, now object) bool {
 	o := cmp.Or(now, old)
-	if i.members.Has(o.GetUID()) || kindOf(o) == namespaceKind || kindOf(o) == target.KindOf(i.target.Target) && i.target.Names(o) {
+	if i.members.Has(o.GetUID()) || kindOf(o) == kube.NamespaceKind || kindOf(o) == target.KindOf(i.target.Target) && i.target.Names(o) {
 		return true
 	}
 	mayJoin := now != nil && (old == nil || old.GetUID() != now.GetUID() ||
@@ -39,45 +40,43 @@ func (i *interest) concerns(old, now object) bool {
 	return mayJoin && i.namespaces.HasAny("", o.GetNamespace())
 }
 
-// waker turns the events of all watched kinds into passes of the Pauses that they concern.
-type waker struct {
+// enqueuer turns the events of all watched kinds into passes of the Pauses that they concern.
+type enqueuer struct {
 	mu    sync.Mutex
 	queue queue
-	// interests is by the Pause's name. A nil one is in everything.
+	// interests is by the Pause's name. A nil interest matches every event.
 	interests map[string]*interest
 }
 
-func newWaker() *waker { return &waker{interests: map[string]*interest{}} }
-
-func (w *waker) start(_ context.Context, q queue) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue = q
+func (e *enqueuer) start(_ context.Context, q queue) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.queue = q
 	return nil
 }
 
-func (w *waker) follow(name string, i *interest) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.interests[name] = i
+func (e *enqueuer) follow(name string, i *interest) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.interests[name] = i
 }
 
-func (w *waker) forget(name string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.interests, name)
+func (e *enqueuer) forget(name string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.interests, name)
 }
 
-func (w *waker) wakeAll() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for name := range w.interests {
-		w.wakeLocked(name)
+func (e *enqueuer) enqueueAll() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for name := range e.interests {
+		e.enqueueLocked(name)
 	}
 }
 
-// objectChanged also wakes the Pauses that the object names, which may have gone without letting it go.
-func (w *waker) objectChanged(old, now object) {
+// objectChanged also enqueues the Pauses that the object names, which may have gone without releasing it.
+func (e *enqueuer) objectChanged(old, now object) {
 	if old == nil && now == nil {
 		return
 	}
@@ -89,22 +88,22 @@ func (w *waker) objectChanged(old, now object) {
 			holders = append(holders, c.Holder)
 		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for name, i := range w.interests {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for name, i := range e.interests {
 		if i == nil || i.concerns(old, now) {
-			w.wakeLocked(name)
+			e.enqueueLocked(name)
 		}
 	}
 	for _, holder := range holders {
 		if name, ours := strings.CutPrefix(holder, claim.PausePrefix); ours && name != "" {
-			w.wakeLocked(name)
+			e.enqueueLocked(name)
 		}
 	}
 }
 
-func (w *waker) wakeLocked(name string) {
-	if w.queue != nil { // when it starts, it is given every Pause
-		w.queue.AddAfter(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}, gather)
+func (e *enqueuer) enqueueLocked(name string) {
+	if e.queue != nil { // the controller enqueues every Pause when it starts
+		e.queue.AddAfter(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}, debounce)
 	}
 }
