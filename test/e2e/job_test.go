@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -76,7 +77,8 @@ func TestJobsEndDuringAnOutageAndCountAfterTheirDeadline(t *testing.T) {
 	s.AllowJobs()
 	s.nodeWithLog("copying\n\x1b[31mno space left\n")
 	// The timeout must last until the Job controller has seen two of the Pods end.
-	hook := s.Hook("job", ConfigMaps, "timeout: 30s", JobBeside("ttlSecondsAfterFinished: 0", "nodeName: $NS, terminationGracePeriodSeconds: 0"))
+	const timeout = 30 * time.Second
+	hook := s.Hook("job", ConfigMaps, "timeout: "+timeout.String(), JobBeside("ttlSecondsAfterFinished: 0", "nodeName: $NS, terminationGracePeriodSeconds: 0"))
 	good, bad, slow := s.Guarded("good"), s.Guarded("bad"), s.Guarded("slow")
 	for _, cm := range []Object{good, bad, slow} {
 		s.Ask(cm)
@@ -88,7 +90,7 @@ func TestJobsEndDuringAnOutageAndCountAfterTheirDeadline(t *testing.T) {
 	s.operator.Kill()
 	s.Exit(goodPod, 0, "")
 	s.Exit(badPod, 1, "not the log")
-	s.AwaitJobEnd(slowJob, batchv1.JobFailed)
+	s.AfterDelay(timeout, func() { s.AwaitJobEnd(slowJob, batchv1.JobFailed) })
 	s.AwaitRemoved(slowPod)
 	s.startOperator()
 

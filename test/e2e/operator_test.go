@@ -136,7 +136,7 @@ func TestCertificatesRotateWithNoFailedRequest(t *testing.T) {
 		handshake()
 		s.Expect(s.Bob.DeleteOnce(data, "dryRun=All")).To(And(HaveField("Code", http.StatusOK), HaveField("Warnings", Not(BeEmpty()))))
 		return time.Now()
-	}).Should(BeTemporally(">", first.NotAfter.Add(time.Second)))
+	}).WithTimeout(time.Until(first.NotAfter) + Timeout).Should(BeTemporally(">", first.NotAfter.Add(time.Second)))
 	s.Expect(handshake().Equal(first)).To(BeFalse())
 	s.Hold(data)
 }

@@ -6,6 +6,7 @@ import (
 	"log"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -25,7 +26,10 @@ func TestHookIsNotInEffectWhileTheAPIServerCannotReachTheOperator(t *testing.T) 
 	s.operator.Kill()
 	s.operator.Args = []string{"--webhook-url", wrongURL, "--webhook-bind-address", s.operator.WebhookAddress}
 	s.startOperator()
-	s.Expect(s.AwaitNotReady(hook, "NotInEffect")).To(ContainSubstring(wrongURL))
+	const probeGrace = 30 * time.Second // for so long, the Hook controller leaves Ready as it was
+	s.AfterDelay(probeGrace, func() {
+		s.Expect(s.AwaitNotReady(hook, "NotInEffect")).To(ContainSubstring(wrongURL))
+	})
 
 	s.operator.Kill()
 	s.operator.Args = nil

@@ -75,6 +75,14 @@ func NewScenario(t *testing.T, c *ControlPlane, operatorLog func() string) *Scen
 	return s
 }
 
+// AfterDelay runs waits that must also outlast a delay in the product or in Kubernetes. Its caller names that delay.
+func (s *Scenario) AfterDelay(delay time.Duration, waits func()) {
+	s.T.Helper()
+	defer s.SetDefaultEventuallyTimeout(s.DurationBundle.EventuallyTimeout)
+	s.SetDefaultEventuallyTimeout(delay + Timeout)
+	waits()
+}
+
 func (s *Scenario) Expand(text string) string { return strings.ReplaceAll(text, "$NS", s.NS) }
 
 // Object is the latest that the test has seen of an object.
