@@ -81,10 +81,11 @@ func (p Page) ExpectFile(language, path string) {
 func (p Page) ExpectQuotes(language string, paths ...string) {
 	p.t.Helper()
 	untabbed := strings.NewReplacer("\t", "").Replace
-	var source string
+	var files []string
 	for _, path := range paths {
-		source += untabbed(readFile(p.t, path))
+		files = append(files, readFile(p.t, path))
 	}
+	source := untabbed(strings.Join(files, ""))
 	for _, block := range p.Blocks(language) {
 		for quote := range strings.SplitSeq(untabbed(block), "// ...\n") {
 			if !strings.Contains(source, quote) {

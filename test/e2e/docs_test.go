@@ -3,7 +3,6 @@ package e2e
 import (
 	"testing"
 
-
 	"interlock.dev/interlock/test/doctest"
 	. "interlock.dev/interlock/test/harness"
 )

@@ -122,7 +122,7 @@ func TestAdvance(t *testing.T) {
 	}
 }
 
-func TestATimeoutNamesWhoWasSilent(t *testing.T) {
+func TestATimeoutNamesWhoDidNotAnswer(t *testing.T) {
 	s := begin(backup).hear(backup, Waiting).wait(time.Hour)
 	NewWithT(t).Expect(s.run.Status.Message).To(Equal("hook backup: did not finish within 10m (heard)"))
 }
