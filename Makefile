@@ -29,9 +29,10 @@ packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'level\.$(1)\b' 
 # Go's test cache cannot see what a test's processes read, hence -count=1.
 test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 30m
 
+# Linking takes most of the time, so the packages that have no unit test are left out.
 unit: ## Run the tests that start no process
 	@go build -o bin/noexec ./test/level/noexec
-	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' ./...
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e)$$')
 
 test: unit ## Run the unit and integration tests
 	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl

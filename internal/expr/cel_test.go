@@ -25,7 +25,7 @@ func TestCondition(t *testing.T) {
 		"names a field that is not there": {source: "object.paused", evalError: "no such key: paused"},
 		"stops at the limit":              {source: "object.items.all(a, object.items.all(b, a == b))", evalError: "limit of 10 million steps"},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runWithTimeStopped(t, name, func(t *testing.T) {
 			g := NewWithT(t)
 			condition, err := CompileCondition(tc.source, "object")
 			if tc.compileErr != "" {

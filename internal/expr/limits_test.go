@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -20,6 +21,11 @@ func allocatedBy(work func()) uint64 {
 	work()
 	goruntime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
+}
+
+// runWithTimeStopped keeps a busy machine from reaching the limit of time before the limit under test.
+func runWithTimeStopped(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
 // large is an object that the API server would store.
@@ -88,7 +94,7 @@ func TestGreedyExpressionsAreRefused(t *testing.T) {
 		"deep lists":             {strings.Repeat("[", 240) + strings.Repeat("]", 240), "limit of 32"},
 		"large literal patterns": {strings.Repeat(`"".matches(r"^\pL{900}$") || `, 2) + `"".matches(r"^\pL{901}$") || "".matches(r"^\pL{902}$")`, memory},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runWithTimeStopped(t, name, func(t *testing.T) {
 			var err error
 			allocated := allocatedBy(func() {
 				var e *Expression
@@ -186,7 +192,7 @@ func TestGreedyQueriesAreRefused(t *testing.T) {
 		"$.names[?match(@, $.text)]",
 		"$.names[?$.names[0:1]]",
 	} {
-		t.Run(source, func(t *testing.T) {
+		runWithTimeStopped(t, source, func(t *testing.T) {
 			g := NewWithT(t)
 			query, err := ParseQuery(source)
 			g.Expect(err).NotTo(HaveOccurred())
