@@ -8,7 +8,7 @@ import (
 )
 
 // offsetClock runs at the real pace, ahead of or behind the real time. It cannot stand still, because the API server
-// sets creationTimestamp by the real time, and so does the interlock command read it.
+// and the interlock command keep the real time.
 //
 // A step wakes no timer. The operator notices it at its next look at a run, which is within 3 s if the run is young.
 // Later looks come after a quarter of the run's age, so a test with several steps first sets the clock back.

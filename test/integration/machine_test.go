@@ -16,7 +16,7 @@ import (
 )
 
 func TestMachineGetsOneInstanceAndKeepsIt(t *testing.T) {
-	s := shared(t)
+	s, _ := alone(t) // a parallel test lets the operator read every Secret, and no grant is taken back
 	f := s.Cloud("kwok", OwnDriver)
 	m := f.Machine("web", Aloof+", bootstrapSecretName: join")
 	s.Expect(s.AwaitCondition(m, "Ready", "Forbidden")).To(ContainSubstring(`resources: [secrets], verbs: [get]`))

@@ -48,7 +48,7 @@ func shared(t *testing.T) *scenario {
 	return newScenario(t)
 }
 
-// alone runs the test before the parallel ones, since its clock is that of every Hook.
+// alone runs the test before the parallel ones, so that it can set the clock, which all Hooks share.
 func alone(t *testing.T) (*scenario, *offsetClock) {
 	t.Helper()
 	s := newScenario(t)
