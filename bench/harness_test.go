@@ -47,14 +47,14 @@ type rig struct {
 	operator *sandbox.Operator
 }
 
-func start(b *testing.B, opts sandbox.Options) *rig {
+func start(b *testing.B, opts sandbox.Options, flags ...string) *rig {
 	r := &rig{b: b, ctx: b.Context()}
 	var err error
 	opts.Controllers = true
 	r.Cluster, err = sandbox.Start(r.ctx, opts)
 	r.must(err)
 	b.Cleanup(r.Stop)
-	r.operator, err = r.StartOperator(r.ctx)
+	r.operator, err = r.StartOperator(r.ctx, flags...)
 	r.must(err)
 
 	scheme := runtime.NewScheme()

@@ -23,6 +23,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&HookRun{}, &HookRunList{},
 		&InterlockMachine{}, &InterlockMachineList{},
 		&InterlockMachineTemplate{}, &InterlockMachineTemplateList{},
+		&LocalHook{}, &LocalHookList{},
+		&LocalRun{}, &LocalRunList{},
 		&MachineDriver{}, &MachineDriverList{},
 		&Pause{}, &PauseList{},
 		&Profile{}, &ProfileList{},

@@ -8,7 +8,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:resource:scope=Cluster,categories=interlock
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="a Hook's name may have at most 63 characters"
-// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.target.kind`
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.status.target`
 // +kubebuilder:printcolumn:name=Events,type=string,JSONPath=`.status.events`
 // +kubebuilder:printcolumn:name=Order,type=integer,JSONPath=`.spec.order`
 // +kubebuilder:printcolumn:name=Subscriber,type=string,JSONPath=`.status.subscriber`
@@ -36,6 +36,7 @@ type Hook struct {
 type HookSpec struct {
 	// target selects the objects.
 	// +required
+	// +kubebuilder:validation:XValidation:rule="has(self.kinds) ? !has(self.kind) && !has(self.group) : has(self.kind)",message="set either kind, with its group, or kinds"
 	Target Target `json:"target"`
 
 	// events are the moments at which the subscriber runs: BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown, BeforeDelete,
@@ -92,6 +93,15 @@ type HookSpec struct {
 	// +kubebuilder:validation:items:MaxLength=1024
 	Ignore []string `json:"ignore,omitempty"`
 
+	// exempt names those whose requests this Hook never holds. The API server applies it, so also while the operator is down.
+	// +optional
+	Exempt Exempt `json:"exempt,omitzero"`
+
+	// message is shown to whoever this Hook holds or refuses.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Message string `json:"message,omitempty"`
+
 	// allowSelfSkip lets whoever made a request skip this Hook for it. They still need the verb skip.
 	// +optional
 	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
@@ -114,6 +124,25 @@ type HookSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Until string `json:"until,omitempty"`
+}
+
+// Exempt is a set of requesters.
+type Exempt struct {
+	// users are user names. A service account's is system:serviceaccount:NAMESPACE:NAME.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	Users []string `json:"users,omitempty"`
+
+	// groups are group names.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	Groups []string `json:"groups,omitempty"`
 }
 
 // FailurePolicyFor returns failurePolicy, or its default at event.
@@ -212,6 +241,15 @@ type HookStatus struct {
 	// resource is what the target's kind last resolved to. It keeps the guard up while discovery fails.
 	// +optional
 	Resource *TargetResource `json:"resource,omitempty"`
+
+	// resources is the same for each kind that target.kinds names.
+	// +optional
+	// +listType=atomic
+	Resources []TargetResource `json:"resources,omitempty"`
+
+	// target is the kinds of spec.target on one line, for display.
+	// +optional
+	Target string `json:"target,omitempty"`
 
 	// events is spec.events on one line, for display.
 	// +optional

@@ -85,6 +85,10 @@ type HookRunSpec struct {
 	// +kubebuilder:validation:MaxItems=256
 	Hooks []RunHook `json:"hooks,omitempty"`
 
+	// hookNamespace is set if hooks are the LocalHooks of that namespace. They never share a run with Hooks.
+	// +optional
+	HookNamespace string `json:"hookNamespace,omitempty"`
+
 	// waiter is a controller that was turned away, and is woken when the run passes.
 	// +optional
 	Waiter *Waiter `json:"waiter,omitempty"`
@@ -235,6 +239,8 @@ type RunHook struct {
 	AllowSelfApprove bool `json:"allowSelfApprove,omitempty"`
 	// +optional
 	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
+	// +optional
+	Message string `json:"message,omitempty"`
 	// approvers is how many different users must approve or skip an approval. Absent means one.
 	// +optional
 	Approvers int32 `json:"approvers,omitempty"`

@@ -34,7 +34,8 @@ type PauseSpec struct {
 	// target selects the roots of the trees. An error in its `when` changes nothing for that object.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="!has(self.group) || !(self.group in ['interlock.dev', 'admissionregistration.k8s.io'])",message="Interlock's own kinds and admission configuration are never held"
-	// +kubebuilder:validation:XValidation:rule="self.kind != 'Secret' || has(self.group) && self.group != ''",message="Secrets are never watched, so they cannot be a target"
+	// +kubebuilder:validation:XValidation:rule="has(self.kind) && !has(self.kinds)",message="set kind; a Pause does not take kinds"
+	// +kubebuilder:validation:XValidation:rule="!has(self.kind) || self.kind != 'Secret' || has(self.group) && self.group != ''",message="Secrets are never watched, so they cannot be a target"
 	Target Target `json:"target"`
 
 	// scope says what is paused: the targets and their descendants, the targets alone, or the descendants alone.

@@ -71,7 +71,7 @@ type ServiceReference struct {
 	Path string `json:"path,omitempty"`
 }
 
-// SecretKeyReference is one key of a Secret in the operator's namespace.
+// SecretKeyReference is one key of a Secret in the operator's namespace, or in a LocalHook's own.
 type SecretKeyReference struct {
 	// name is the Secret's name.
 	// +required
@@ -87,9 +87,12 @@ type SecretKeyReference struct {
 	Key string `json:"key,omitempty"`
 }
 
+// ObjectNamespace stands, in a JobSubscriber, for the namespace of the object.
+const ObjectNamespace = "$(OBJECT_NAMESPACE)"
+
 // JobSubscriber is a Job that is made once for each run. Complete passes, and Failed refuses.
 type JobSubscriber struct {
-	// namespace is where the Job runs. Omit it for the operator's. $(OBJECT_NAMESPACE) trusts the object's tenant,
+	// namespace is where the Job runs. Omit it for the operator's, or a LocalHook's own. $(OBJECT_NAMESPACE) trusts the object's tenant,
 	// who can then decide how the Job ends.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Target selects objects of one kind. An object must meet every field that is set.
+// Target selects objects of one kind, or for a Hook of several. An object must meet every field that is set.
 type Target struct {
 	// group is the kind's API group, without a version, such as "apps". Omit it for the core group.
 	// +optional
@@ -11,10 +11,19 @@ type Target struct {
 	Group string `json:"group,omitempty"`
 
 	// kind is spelled as in a manifest, such as "Deployment". The cluster need not serve it yet.
-	// +required
+	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
-	Kind string `json:"kind"`
+	Kind string `json:"kind,omitempty"`
+
+	// kinds takes the place of group and kind, in a Hook or LocalHook. A wildcard matches only namespaced kinds, and
+	// leaves out what Kubernetes writes itself.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !has(k.category))",message="a Hook cannot select by category; name the kinds, or use a wildcard"
+	Kinds []KindPattern `json:"kinds,omitempty"`
 
 	// namespace selects the objects of one namespace. Omit it for all.
 	// +optional

@@ -34,6 +34,9 @@ crdsInstalledBy: Helm
 exemptNamespaces: [kube-system, kube-node-lease]
 # Service accounts, as system:serviceaccount:NAMESPACE:NAME, that wait for hooks as a person does.
 pipelineUsers: []
+localHooks:
+  # Hosts that LocalHooks may call, besides the Services of their own namespace: HOST, HOST:PORT or *.DOMAIN.
+  allowedHosts: []
 logLevel: 0
 
 replicas: 2

@@ -1,5 +1,5 @@
 # A second person must approve the delete of any claim in a production namespace.
-# They need the ClusterRoles interlock-user, cluster-wide, and interlock-approver, in that namespace.
+# They need the ClusterRole interlock-approver in that namespace.
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
 metadata:

@@ -46,6 +46,30 @@ type Endpoint struct {
 	secret string
 }
 
+// Pin sends the calls to ip, whatever the URL's host resolves to, and through no proxy.
+func (e *Endpoint) Pin(ip string) {
+	key := pinned{e.client, ip}
+	if client, ok := clients.Get(key); ok {
+		e.client = client.(*http.Client)
+		return
+	}
+	client, transport := *e.client, e.client.Transport.(*http.Transport).Clone()
+	dial := transport.DialContext
+	transport.Proxy, transport.DialContext = nil, func(ctx context.Context, network, address string) (net.Conn, error) {
+		_, port, _ := net.SplitHostPort(address) // the transport has joined them
+		return dial(ctx, network, net.JoinHostPort(ip, port))
+	}
+	client.Transport = transport
+	e.client = &client
+	clients.Add(key, e.client)
+}
+
+// pinned is the key of a client that Pin has made of another.
+type pinned struct {
+	base *http.Client
+	ip   string
+}
+
 // Parts returns what a protocol with its own client needs to call e. secret is empty if calls are not signed.
 func (e *Endpoint) Parts() (address string, client *http.Client, secret string) {
 	return e.url, e.client, e.secret

@@ -130,9 +130,9 @@ func TestRefusalsAreOnePlainSentence(t *testing.T) {
 		s.Expect(got.stdout).To(BeEmpty())
 	}
 
-	refused(s.bob, exitCluster, "deny "+run, "needs the verb approve")
-	refused(s.bob, exitCluster, "deny --dry-run "+run, "needs the verb approve")
-	refused(s.terminal, exitCluster, "deny --as nobody "+run, "ClusterRole interlock-user")
+	refused(s.bob, exitCluster, "deny "+run, "interlock-approver")
+	refused(s.bob, exitCluster, "deny --dry-run "+run, "interlock-approver")
+	refused(s.terminal, exitCluster, "deny --as nobody "+run, "interlock-approver")
 	s.kubectl("create rolebinding bob-approves -n rights --clusterrole interlock-approver --user bob", "")
 	s.Eventually(func() int { return s.bob.interlock("deny --dry-run " + run).code }).Should(Equal(exitDone))
 	refused(s.bob, exitFailed, "approve "+run, "your own request")

@@ -95,7 +95,7 @@ func (d Disarmer) removeWebhooks(ctx context.Context, found Result) error {
 	}
 	// These two reads only inform, so their errors do not stop a disarm. The runs are read before the operator cancels them.
 	mutating := d.Live.Get(ctx, client.ObjectKey{Name: install.ConfigurationName}, &registrationv1.MutatingWebhookConfiguration{}) == nil
-	runs, err := query.List(ctx, d.Live)
+	runs, _, err := query.List(ctx, d.Live, "")
 	if err != nil && found.Installed {
 		d.Warn("cannot tell which runs are let go: " + err.Error())
 	}

@@ -13,6 +13,7 @@ import (
 
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
 )
@@ -24,7 +25,7 @@ func (d Doctor) checkClaims(ctx context.Context) (summary string, found []Findin
 	}
 	// List the holders after the claims. Otherwise a Hook or Pause created in between would look deleted.
 	holders := sets.New[string]()
-	for kind, prefix := range map[string]string{"Hook": claim.HookPrefix, "Pause": claim.PausePrefix} {
+	for kind, prefix := range map[string]string{"Hook": claim.HookPrefix, "LocalHook": claim.HookPrefix + match.NameOnObjects("", true), "Pause": claim.PausePrefix} {
 		rules, err := d.rules(ctx, kind)
 		if err != nil {
 			return "", nil, err

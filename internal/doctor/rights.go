@@ -39,7 +39,7 @@ func needs(o install.Operator) []right {
 	}
 	for _, feature := range o.Features {
 		resources := map[string][]string{
-			"hooks": {"hooks", "hookruns"}, "pause": {"pauses"}, "report": {"profiles"},
+			"hooks": {"hooks", "hookruns", "localhooks"}, "pause": {"pauses"}, "report": {"profiles"},
 			"reconcilers": {"reconcilers"}, "machines": {"interlockmachines", "machinedrivers"},
 		}[feature]
 		for _, resource := range resources {

@@ -5,16 +5,21 @@ package hooks
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/admit"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/hook"
+	"interlock.dev/interlock/internal/hooks/controller/localrun"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/controller/run"
 	"interlock.dev/interlock/internal/hooks/lookup"
@@ -43,6 +48,8 @@ type Config struct {
 	Namespace        string
 	ExemptNamespaces []string
 	PipelineUsers    []string
+	// LocalHookHosts are those that LocalHooks may call.
+	LocalHookHosts []string
 }
 
 // Setup adds the admission handlers to every replica, and the controllers to the leader.
@@ -54,22 +61,31 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	cached, live, recorder, fingerprint := mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("interlock"), c.Server.Certificates.Fingerprint
 	users := match.Users{Operator: c.Username, Pipelines: c.PipelineUsers}
 	matcher := match.Matcher{ExemptNamespaces: c.ExemptNamespaces, Users: users, Jobs: fingerprint, WhenFailed: func(hook *match.Hook, message string) {
-		about := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Hook", Name: hook.Name, UID: hook.UID}
+		about := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Hook", Namespace: hook.Namespace, Name: hook.Name, UID: hook.UID}
+		if hook.IsLocal() {
+			about.Kind = "LocalHook"
+		}
 		recorder.Eventf(about, nil, corev1.EventTypeWarning, "ExpressionFailed", "Match", "%s", message)
 	}}
-	hooks := lookup.NewHooks(live)
+	hooks, authors := lookup.NewHooks(live), author.Authors{Client: cached, Fingerprint: fingerprint}
 	kinds := &lookup.Kinds{Objects: c.Objects, Profiles: c.Profiles, Fingerprint: fingerprint}
 	subscribers := subscriber.New(subscriber.Config{
 		Client: cached, Live: live, Objects: c.Objects, Pods: pods, Hooks: hooks, Clock: c.Clock, Namespace: c.Namespace, Username: c.Username, JobNames: fingerprint,
+		Authors: authors, AllowedHosts: c.LocalHookHosts,
 	})
 	runs := store.New(cached, live, c.Clock, users, subscribers.Recheck)
-	if err := errors.Join(runs.Watch(ctx, mgr.GetCache()), hooks.Watch(ctx, mgr.GetCache())); err != nil {
+	_, err = mgr.GetCache().GetInformer(ctx, &v1alpha1.LocalRun{})
+	if err := errors.Join(err, runs.Watch(ctx, mgr.GetCache()), hooks.Watch(ctx, mgr)); err != nil {
 		return err
 	}
 
 	c.Server.Handle(routes.Pattern, &admit.Handler{
-		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher,
+		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Authors: authors, Clock: c.Clock, Matcher: matcher,
+		LocalRunWait: time.Second,
 	})
+	c.Server.Handle(author.Path, &admission.Webhook{Handler: &author.Handler{
+		Authors: authors, Objects: c.Objects, LocalHooks: hooks.Local, ExemptNamespaces: c.ExemptNamespaces, CheckSubscriber: subscribers.CheckAllowed,
+	}})
 	// Cluster API's calls have a token of their own in place of a signed path.
 	mgr.GetWebhookServer().Register(clusterapi.Pattern, &clusterapi.Handler{
 		Cache: cached, Live: live, Objects: c.Objects, Hooks: hooks, Runs: runs, Clock: c.Clock, Matcher: matcher, Tokens: fingerprint,
@@ -81,13 +97,15 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	watchers := object.NewManager(object.Config{
 		Client: cached, Live: live, Objects: c.Objects, Engine: c.Engine, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher, Recheck: recheck,
 	})
+	protected := make(chan struct{})
 	return errors.Join(err,
+		localrun.Setup(mgr, localrun.Config{Client: cached, Live: live, Runs: runs, Protected: protected}),
 		hook.Setup(mgr, hook.Config{
 			Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
+			Authors: authors, PolicyProved: sync.OnceFunc(func() { close(protected) }),
 			Registrar: clusterapi.Registrar{Client: cached, Objects: c.Objects, Server: c.Server, ExemptNamespaces: c.ExemptNamespaces},
 			Server:    c.Server, Publisher: c.Publisher, Clock: c.Clock, Users: users, ExemptNamespaces: c.ExemptNamespaces,
 		}),
-		mgr.Add(hooks),
 		mgr.Add(manager.RunnableFunc(runs.Collect)),
 		mgr.AddReadyzCheck("hooks", hooks.Ready))
 }

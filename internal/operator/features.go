@@ -51,12 +51,13 @@ type feature struct {
 }
 
 var features = []feature{{
-	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}},
+	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.LocalHookList{}, &v1alpha1.LocalRunList{}},
 	webhooks: []webhook.Share{webhook.HooksValidating, webhook.HooksMutating},
 	setup: func(ctx context.Context, d dependencies) error {
 		return hooks.Setup(ctx, d.mgr, hooks.Config{
 			Server: d.server, Publisher: d.publisher, Engine: d.engine, Objects: d.objects, Profiles: d.profiles, Clock: d.options.Clock,
 			Username: d.username, Namespace: d.options.Namespace, ExemptNamespaces: d.exempt(), PipelineUsers: d.options.PipelineUsers,
+			LocalHookHosts: d.options.LocalHookHosts,
 		})
 	},
 }, {

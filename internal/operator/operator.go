@@ -25,6 +25,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
+	"interlock.dev/interlock/internal/hooks/controller/localrun"
 	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
@@ -133,6 +134,7 @@ func newManager(config *rest.Config, scheme *runtime.Scheme, o Options, server c
 				&admissionv1.ValidatingAdmissionPolicy{}:        ours,
 				&admissionv1.ValidatingAdmissionPolicyBinding{}: ours,
 				&v1alpha1.HookRun{}:                             {Transform: store.Trim},
+				&v1alpha1.LocalRun{}:                            {Transform: localrun.Trim},
 			},
 		},
 		WebhookServer:                 server,

@@ -34,6 +34,7 @@ type Options struct {
 	Features            []string
 	ExemptNamespaces    []string
 	PipelineUsers       []string
+	LocalHookHosts      []string
 	CertificateLifetime time.Duration
 }
 
@@ -49,6 +50,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.Features, "jobs", featureNames(), "The jobs to do; the others need no rights")
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held or reported on, besides the operator's own")
 	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
+	flags.StringSliceVar(&o.LocalHookHosts, "local-hook-hosts", nil, "Hosts that LocalHooks may call besides their namespace's Services: HOST, HOST:PORT or *.DOMAIN")
 	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
 }
 
@@ -65,6 +67,12 @@ func (o *Options) Validate() error {
 	for _, name := range o.Features {
 		if !slices.Contains(featureNames(), name) {
 			return fmt.Errorf("%q in --jobs is none of %s", name, strings.Join(featureNames(), ", "))
+		}
+	}
+	for _, host := range o.LocalHookHosts {
+		domain, wild := strings.CutPrefix(host, "*.")
+		if u, err := url.Parse("//" + domain); err != nil || u.Host != domain || u.Hostname() == "" || strings.Contains(domain, "*") || wild && u.Port() != "" {
+			return fmt.Errorf("%q in --local-hook-hosts must have the form HOST, HOST:PORT or *.DOMAIN", host)
 		}
 	}
 	if o.CertificateLifetime < minCertificateLifetime {

@@ -58,7 +58,9 @@ var builtInRules = map[string]builtInRule{
 	"PodCertificateRequest.certificates.k8s.io":     {podCertificateRequest, "status.conditions", false},
 
 	"HookRun.interlock.dev":       {hookRun, "status.phase status.cancelled status.observedDecisions", false},
+	"LocalRun.interlock.dev":      {hookRun, "status.phase status.cancelled status.observedDecisions", false},
 	"Hook.interlock.dev":          {interlockKind, "status.conditions", false},
+	"LocalHook.interlock.dev":     {interlockKind, "status.conditions", false},
 	"Pause.interlock.dev":         {interlockKind, "status.conditions", false},
 	"Profile.interlock.dev":       {interlockKind, "status.conditions", false},
 	"Reconciler.interlock.dev":    {interlockKind, "status.conditions", false},

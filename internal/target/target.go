@@ -42,7 +42,7 @@ func Compile(t v1alpha1.Target) (m Matcher, err error) {
 	return m, nil
 }
 
-// KindOf returns the kind that t names.
+// KindOf returns the kind that t names. It is empty if t has kinds.
 func KindOf(t v1alpha1.Target) schema.GroupKind {
 	return schema.GroupKind{Group: t.Group, Kind: t.Kind}
 }

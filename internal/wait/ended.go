@@ -32,7 +32,7 @@ func ended(object *unstructured.Unstructured) bool {
 		return findCondition(object, "Complete", "True").all || findCondition(object, "Failed", "True").all
 	case pods.GroupKind():
 		return phase == "Succeeded"
-	case runKind:
+	case hookRunKind, localRunKind:
 		return phase == string(v1alpha1.PhasePassed)
 	}
 	return false
@@ -49,7 +49,7 @@ func expires(job *unstructured.Unstructured) bool {
 // endCountsAfterDeletion reports whether object stays done once it is deleted. It does not if it had ended before the
 // wait began and nothing cleans it up, because whoever deletes such an object means to run it again.
 func (e *entry) endCountsAfterDeletion(object *unstructured.Unstructured) bool {
-	return ended(object) && (e.seenUnfinished || expires(object) || metav1.GetControllerOf(object) != nil || e.key.kind == runKind)
+	return ended(object) && (e.seenUnfinished || expires(object) || metav1.GetControllerOf(object) != nil || isRun(e.key.kind))
 }
 
 // withoutExpiry removes the deletionTimestamp of a Job that has expired, so that its result shows instead of Terminating.

@@ -16,7 +16,20 @@ import (
 	"interlock.dev/interlock/internal/readiness"
 )
 
-var runKind = v1alpha1.GroupVersion.WithKind("HookRun").GroupKind()
+var (
+	hookRunKind  = v1alpha1.GroupVersion.WithKind("HookRun").GroupKind()
+	localRunKind = v1alpha1.GroupVersion.WithKind("LocalRun").GroupKind()
+)
+
+// runKindFor is the kind of run that the users of a namespace may read, or, for no namespace, administrators.
+func runKindFor(namespace string) schema.GroupKind {
+	if namespace == "" {
+		return hookRunKind
+	}
+	return localRunKind
+}
+
+func isRun(kind schema.GroupKind) bool { return kind == hookRunKind || kind == localRunKind }
 
 func subjectOfRun(run *v1alpha1.HookRun) key {
 	o := run.Spec.Object
@@ -25,21 +38,22 @@ func subjectOfRun(run *v1alpha1.HookRun) key {
 
 // latestRuns returns the last run of each event on the object with that uid, which is empty if it does not exist.
 func (t *tracker) latestRuns(ctx context.Context, k key, uid types.UID, hold v1alpha1.Hold) []*v1alpha1.HookRun {
-	if !t.lookedForRuns {
-		resource, err := t.client.Resolve(ctx, runKind)
-		t.lookedForRuns, t.runResource = true, resource.In(v1alpha1.GroupVersion.Version)
-		t.servesRuns = err == nil
+	kind := runKindFor(k.name.Namespace)
+	resource, asked := t.runResources[kind]
+	if !asked {
+		resource, _ = t.client.Resolve(ctx, kind) // it is empty where Interlock is not installed
+		t.runResources[kind] = resource
 	}
-	if !t.servesRuns {
+	if resource.Kind == "" {
 		return nil
 	}
-	t.runs.follow(ctx, t, kube.Query{Resource: t.runResource, Fields: "spec.object.namespace=" + k.name.Namespace})
+	t.runs.follow(ctx, t, kube.Query{Resource: resource.In(v1alpha1.GroupVersion.Version), Namespace: k.name.Namespace, Fields: "spec.object.namespace=" + k.name.Namespace})
 	var latest []*v1alpha1.HookRun
 	all := t.runs.about(k)
 	for _, run := range all {
 		counts := run.Spec.Object.UID == uid && run.Spec.Hold == hold && run.Spec.Mode == "" && run.Spec.Bypass == "" && run.Status.Cancelled == ""
 		for _, other := range all {
-			if other.Spec.Event == run.Spec.Event && other.Spec.Object.UID == uid && other.Spec.Hold == hold && other.Spec.Sequence > run.Spec.Sequence {
+			if other.Spec.Event == run.Spec.Event && other.Spec.Object.UID == uid && other.Spec.Hold == hold && other.Spec.HookNamespace == run.Spec.HookNamespace && other.Spec.Sequence > run.Spec.Sequence {
 				counts = false
 			}
 		}

@@ -162,8 +162,8 @@ func (t *tracker) applyRelated(s *stream, change kube.Change) {
 		return
 	}
 	t.unanswered.Delete(s)
-	if apierrors.IsForbidden(change.Err) && s.Resource.GroupKind() == runKind {
-		t.warnOnce("you may not list HookRuns, so it is not known whether a Hook has held or refused a change; ask for the ClusterRole interlock-user")
+	if apierrors.IsForbidden(change.Err) && isRun(s.Resource.GroupKind()) {
+		t.warnOnce("you may not list runs, so it is not known whether a Hook has held or refused a change; ask for the role edit or interlock-approver")
 	}
 }
 

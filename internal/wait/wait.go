@@ -93,10 +93,9 @@ type tracker struct {
 	// unreadyWorkloads may yet add Pods to the selection. Each has a line that says so.
 	unreadyWorkloads map[key]string
 
-	events                    *related[corev1.Event]
-	runs                      *related[v1alpha1.HookRun]
-	runResource               kube.Resource
-	lookedForRuns, servesRuns bool
+	events       *related[corev1.Event]
+	runs         *related[v1alpha1.HookRun]
+	runResources map[schema.GroupKind]kube.Resource
 
 	changed, disconnected, warnedOfUnlisted bool
 	warned                                  sets.Set[string]
@@ -133,6 +132,7 @@ func (t *tracker) init(ctx context.Context, w Waiter) {
 	t.entries, t.dependent = map[key]*entry{}, map[types.UID]*entry{}
 	t.deletedJobs, t.controllers, t.idlePVCs = map[key]*entry{}, map[types.UID]controllerState{}, idlePVCs(t.selection.Targets)
 	t.unreadyWorkloads = map[key]string{}
+	t.runResources = map[schema.GroupKind]kube.Resource{}
 	t.events, t.runs = newRelated(subjectOfEvent), newRelated(subjectOfRun)
 	t.selected, t.warned, t.changed = sets.New[schema.GroupKind](), sets.New[string](), true
 }

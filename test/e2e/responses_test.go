@@ -11,7 +11,7 @@ import (
 )
 
 func TestOpenCallsAreCapped(t *testing.T) {
-	const limit, beyond, keptOpen = 32, 4, 8 * time.Second
+	const limit, beyond, keptOpen = 16, 4, 8 * time.Second
 	s := exclusive(t)
 	release := make(chan struct{})
 	s.Hook("backup", ConfigMaps, s.Subscriber(func(_ http.ResponseWriter, r *http.Request) {

@@ -75,7 +75,13 @@ func StartControlPlane(options sandbox.Options) (*ControlPlane, error) {
 	c.Identities[RobotName], errs[5] = box.ServiceAccount(ctx, "default", "robot")
 	c.Identities[PipelineName], errs[6] = box.ServiceAccount(ctx, "default", "pipeline")
 	c.Identities["carol"], errs[7] = box.User("carol")
-	return c, errors.Join(errs[:]...)
+	err = errors.Join(errs[:]...)
+	for _, name := range []string{"dave", "erin"} { // who have no rights until a test gives them some
+		var errUser error
+		c.Identities[name], errUser = box.User(name)
+		err = errors.Join(err, errUser)
+	}
+	return c, err
 }
 
 // WaitForSlot makes the test parallel, and waits until it has a slot in each of the pools.

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/lookup"
 )
 
 func HookManifest(name string, spec ...string) string {
@@ -52,7 +53,7 @@ func (s *Scenario) AwaitNotReady(hook Object, reason string) string {
 
 func (s *Scenario) Readiness(hook Object) (metav1.Condition, error) {
 	var live v1alpha1.Hook
-	err := s.Client.Get(s.T.Context(), client.ObjectKeyFromObject(hook), &live)
+	err := s.Client.Get(s.T.Context(), client.ObjectKeyFromObject(hook), lookup.Stored(client.ObjectKeyFromObject(hook), &live))
 	if ready := meta.FindStatusCondition(live.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == live.Generation {
 		return *ready, err
 	}

@@ -86,8 +86,14 @@ func Decision(hook Object, action, name string) string {
 	return fmt.Sprintf(`{"hook": %q, "action": %q, "user": %q}`, hook.GetName(), action, name)
 }
 
+// SetDecisions writes to the HookRun for the administrator, and for the others to its LocalRun if it has one.
 func (u User) SetDecisions(run *v1alpha1.HookRun, decisions string) Result {
-	return u.Kubectl("patch hookrun "+run.Name+" --type merge -p", `{"spec": {"decisions": [`+decisions+`]}}`)
+	kind := "hookrun"
+	if u.Name != "admin" && hookrun.NamespaceOf(&run.Spec) != "" {
+		kind = "localrun"
+		u.scenario.AwaitLocalRun(run, HaveField("Status.Phase", Not(BeEmpty())))
+	}
+	return u.Kubectl("patch "+kind+" "+run.Name+" --type merge -p", `{"spec": {"decisions": [`+decisions+`]}}`)
 }
 
 func (u User) Decide(run *v1alpha1.HookRun, hook Object, action string) Result {

@@ -71,6 +71,8 @@ func NewScenario(t *testing.T, c *ControlPlane, operatorLog func() string) *Scen
 		`{`+rbac+`, kind: RoleBinding, metadata: {name: skipper, namespace: $NS}, roleRef: {kind: ClusterRole, name: interlock-skipper},
 			subjects: [{kind: User, name: alice}]}`)
 	s.Grant(s.NS, `{apiGroups: ["", apps], resources: ["*"], verbs: ["*"]}`, "alice", "bob", RobotName, PipelineName)
+	// bob can try to decide, so that the admission policy is what refuses him.
+	s.Grant(s.NS, `{apiGroups: [interlock.dev], resources: [localruns], verbs: [get, list, watch, patch]}`, "bob")
 	t.Cleanup(s.explainFailure)
 	return s
 }

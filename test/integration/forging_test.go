@@ -90,6 +90,8 @@ func TestClusterScopedObjectNeedsAClusterWideApprover(t *testing.T) {
 	namespace := s.Namespace()
 	run := s.Hold(namespace)
 
+	s.Expect(s.Alice.Interlock("approve namespace/$NS")).To(FailWith("no run holds"))
+	s.Grant("", `{apiGroups: [interlock.dev], resources: [hookruns], verbs: [get, patch], resourceNames: [`+run.Name+`]}`, "alice")
 	s.Expect(s.Alice.Decide(run, hook, "Approve")).To(FailWith("cluster-wide"))
 	s.Expect(s.Admin.Decide(run, hook, "Approve")).To(ExitZero())
 	s.AwaitRun(namespace, Passed())

@@ -48,6 +48,7 @@ func startOperator(c *ControlPlane) (*inProcess, error) {
 	var options operator.Options
 	options.AddFlags(new(pflag.FlagSet)) // for the defaults
 	options.Clock, options.InstallCRDs, options.PipelineUsers = &o.clock, true, []string{PipelineName}
+	options.LocalHookHosts = []string{"127.0.0.1"}
 	options.WebhookURL, options.MetricsBindAddress, options.HealthBindAddress = o.WebhookURL, o.MetricsAddress, addresses.HealthAddress
 	logger := logr.FromSlogHandler(slog.NewTextHandler(o.log, nil))
 	log.SetLogger(logger)

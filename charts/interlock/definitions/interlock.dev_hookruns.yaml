@@ -303,6 +303,10 @@ spec:
                 - Request
                 - Reconcile
                 type: string
+              hookNamespace:
+                description: hookNamespace is set if hooks are the LocalHooks of that
+                  namespace. They never share a run with Hooks.
+                type: string
               hooks:
                 description: hooks are the Hooks that selected the object, with their
                   settings when the run began.
@@ -355,6 +359,8 @@ spec:
                       enum:
                       - Ignore
                       - Fail
+                      type: string
+                    message:
                       type: string
                     name:
                       maxLength: 63

@@ -17,7 +17,7 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.target.kind
+    - jsonPath: .status.target
       name: Target
       type: string
     - jsonPath: .status.events
@@ -120,6 +120,29 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              exempt:
+                description: exempt names those whose requests this Hook never holds.
+                  The API server applies it, so also while the operator is down.
+                properties:
+                  groups:
+                    description: groups are group names.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  users:
+                    description: users are user names. A service account's is system:serviceaccount:NAMESPACE:NAME.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               failurePolicy:
                 description: |-
                   failurePolicy applies at a timeout, or while the operator is down. Ignore lets the object go on, and Fail refuses.
@@ -229,7 +252,7 @@ spec:
                 properties:
                   namespace:
                     description: |-
-                      namespace is where the Job runs. Omit it for the operator's. $(OBJECT_NAMESPACE) trusts the object's tenant,
+                      namespace is where the Job runs. Omit it for the operator's, or a LocalHook's own. $(OBJECT_NAMESPACE) trusts the object's tenant,
                       who can then decide how the Job ends.
                     maxLength: 63
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|\$\(OBJECT_NAMESPACE\))$
@@ -243,6 +266,10 @@ spec:
                 required:
                 - spec
                 type: object
+              message:
+                description: message is shown to whoever this Hook holds or refuses.
+                maxLength: 512
+                type: string
               mode:
                 default: Enforce
                 description: mode Audit records a run for what the Hook would have
@@ -275,6 +302,47 @@ spec:
                     maxLength: 63
                     pattern: ^[A-Za-z][-A-Za-z0-9]*$
                     type: string
+                  kinds:
+                    description: |-
+                      kinds takes the place of group and kind, in a Hook or LocalHook. A wildcard matches only namespaced kinds, and
+                      leaves out what Kubernetes writes itself.
+                    items:
+                      description: KindPattern matches kinds by group and name, or
+                        by category.
+                      properties:
+                        category:
+                          description: category matches the kinds that `kubectl get
+                            CATEGORY` lists.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        group:
+                          description: |-
+                            group is an API group without a version, "*" for all, or "*.example.com" for those below a domain.
+                            Omitted, it is the core group; beside category, it is any group.
+                          maxLength: 253
+                          pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                          type: string
+                        kind:
+                          description: kind is spelled as in a manifest, or is "*"
+                            for all kinds of the group.
+                          maxLength: 63
+                          pattern: ^(\*|[A-Za-z][-A-Za-z0-9]*)$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of kind and category
+                        rule: has(self.kind) != has(self.category)
+                      - message: group takes no version; omit it for the core group
+                        rule: '!has(self.group) || self.group != ''v1'''
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: a Hook cannot select by category; name the kinds, or
+                        use a wildcard
+                      rule: self.all(k, !has(k.category))
                   name:
                     description: name selects the objects of exactly this name.
                     maxLength: 253
@@ -384,9 +452,10 @@ spec:
                       `request`, and count an error as a match.
                     maxLength: 4096
                     type: string
-                required:
-                - kind
                 type: object
+                x-kubernetes-validations:
+                - message: set either kind, with its group, or kinds
+                  rule: 'has(self.kinds) ? !has(self.kind) && !has(self.group) : has(self.kind)'
               timeout:
                 description: |-
                   timeout is how long the subscriber has, over all calls, from the moment that its turn comes.
@@ -542,8 +611,53 @@ spec:
                 - kind
                 - name
                 type: object
+              resources:
+                description: resources is the same for each kind that target.kinds
+                  names.
+                items:
+                  description: TargetResource is the API resource that serves a kind.
+                  properties:
+                    group:
+                      description: group is the API group; empty for the core group.
+                      type: string
+                    kind:
+                      description: kind is the kind that was resolved.
+                      type: string
+                    name:
+                      description: name is the plural name, as in an RBAC rule.
+                      type: string
+                    namespaced:
+                      description: namespaced is false for a cluster-scoped kind.
+                      type: boolean
+                    replicasPaths:
+                      description: replicasPaths are the fields that the kind's scale
+                        subresource writes, in any version, such as "spec.replicas".
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: set
+                    stopSwitch:
+                      description: stopSwitch is the path of the kind's stop switch,
+                        if that is a label or an annotation.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    version:
+                      description: version is the one in which writes are judged,
+                        if the kind has several.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               subscriber:
                 description: subscriber is the type of the subscriber.
+                type: string
+              target:
+                description: target is the kinds of spec.target on one line, for display.
                 type: string
               timeout:
                 description: timeout is spec.timeout or its default, for display.

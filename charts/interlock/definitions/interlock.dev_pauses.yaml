@@ -166,6 +166,47 @@ spec:
                     maxLength: 63
                     pattern: ^[A-Za-z][-A-Za-z0-9]*$
                     type: string
+                  kinds:
+                    description: |-
+                      kinds takes the place of group and kind, in a Hook or LocalHook. A wildcard matches only namespaced kinds, and
+                      leaves out what Kubernetes writes itself.
+                    items:
+                      description: KindPattern matches kinds by group and name, or
+                        by category.
+                      properties:
+                        category:
+                          description: category matches the kinds that `kubectl get
+                            CATEGORY` lists.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        group:
+                          description: |-
+                            group is an API group without a version, "*" for all, or "*.example.com" for those below a domain.
+                            Omitted, it is the core group; beside category, it is any group.
+                          maxLength: 253
+                          pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                          type: string
+                        kind:
+                          description: kind is spelled as in a manifest, or is "*"
+                            for all kinds of the group.
+                          maxLength: 63
+                          pattern: ^(\*|[A-Za-z][-A-Za-z0-9]*)$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of kind and category
+                        rule: has(self.kind) != has(self.category)
+                      - message: group takes no version; omit it for the core group
+                        rule: '!has(self.group) || self.group != ''v1'''
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: a Hook cannot select by category; name the kinds, or
+                        use a wildcard
+                      rule: self.all(k, !has(k.category))
                   name:
                     description: name selects the objects of exactly this name.
                     maxLength: 253
@@ -275,16 +316,16 @@ spec:
                       `request`, and count an error as a match.
                     maxLength: 4096
                     type: string
-                required:
-                - kind
                 type: object
                 x-kubernetes-validations:
                 - message: Interlock's own kinds and admission configuration are never
                     held
                   rule: '!has(self.group) || !(self.group in [''interlock.dev'', ''admissionregistration.k8s.io''])'
+                - message: set kind; a Pause does not take kinds
+                  rule: has(self.kind) && !has(self.kinds)
                 - message: Secrets are never watched, so they cannot be a target
-                  rule: self.kind != 'Secret' || has(self.group) && self.group !=
-                    ''
+                  rule: '!has(self.kind) || self.kind != ''Secret'' || has(self.group)
+                    && self.group != '''''
             required:
             - target
             type: object

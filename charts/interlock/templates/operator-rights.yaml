@@ -52,15 +52,22 @@ rules:
 
   # Hooks
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status]
+    resources: [hooks/status, hookruns/status, localhooks/status]
     verbs: [update, patch]
-  # To ask whether a requester has the verb bypass.
+  # To tell where a Service that a LocalHook calls would lead.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  # To ask whether a requester has the verb bypass, and what a LocalHook's author may do.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -217,6 +224,25 @@ rules:
     resources: [secrets]
     verbs: [create]
   # For the log of a Job that failed.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs and sign their calls.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-localhook-runner
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]

@@ -44,6 +44,7 @@ spec:
             - --leader-elect
             - --exempt-namespaces={{ join "," .Values.exemptNamespaces }}
             - {{ join "," .Values.pipelineUsers | print "--pipeline-users=" | quote }}
+            - {{ join "," .Values.localHooks.allowedHosts | print "--local-hook-hosts=" | quote }}
             - --v={{ .Values.logLevel }}
             {{- if eq .Values.crdsInstalledBy "Operator" }}
             - --install-crds

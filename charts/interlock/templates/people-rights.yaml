@@ -5,11 +5,10 @@ metadata:
   name: interlock-viewer
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, machinedrivers, pauses, profiles, reconcilers]
+    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers]
     verbs: [get, list, watch]
 ---
-# Bind cluster-wide, for those who decide on runs. Alone it decides nothing:
-# the admission policy refuses any change to a run by someone who lacks the verb approve or skip.
+# Bind cluster-wide, for anyone. It shows the rules, and no run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -18,31 +17,62 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hooks, pauses, profiles, reconcilers]
     verbs: [get, list, watch]
-  - apiGroups: [interlock.dev]
-    resources: [hookruns]
-    verbs: [get, list, watch, patch]
 ---
-# Bind in a namespace, beside interlock-user, to let someone decide on the objects there.
+# Bind in a namespace, to let someone see the runs there and decide on them. HookRuns are cluster-scoped, so only a
+# ClusterRoleBinding grants those. The admission policy refuses any change to a run but a decision.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: interlock-approver
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [approve]
+  - apiGroups: [interlock.dev]
+    resources: [localruns, hookruns]
+    verbs: [get, list, watch, patch]
 ---
-# Bind in a namespace, beside interlock-user, to let someone pass any Hook there, such as a backup that has failed.
+# The same, to let someone pass any Hook, such as a backup that has failed.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: interlock-skipper
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [skip]
+  - apiGroups: [interlock.dev]
+    resources: [localruns, hookruns]
+    verbs: [get, list, watch, patch]
 ---
-# Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
+# Kubernetes adds this to its role edit, so that whoever is held can follow their run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch]
+---
+# Kubernetes adds this to its role admin. It has no verb on Hooks, which are the administrators'.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [localhooks]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection, approve, skip, bypass]
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch, patch]
+---
+# Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, reads all runs, and keeps hooks
 # for creates and deletes from firing. A service account must also be in the operator's --pipeline-users.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -50,11 +80,11 @@ metadata:
   name: interlock-mover
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [bypass]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
-    verbs: [create]
+    verbs: [create, list]
   # A machine that moves needs its driver at the target.
   - apiGroups: [interlock.dev]
     resources: [machinedrivers]

@@ -37,7 +37,7 @@ metadata:
   name: interlock-uninstall
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hookruns, hooks, interlockmachinetemplates, machinedrivers]
+    resources: [hookruns, hooks, interlockmachinetemplates, localhooks, machinedrivers]
     verbs: [get, list]
   - apiGroups: [interlock.dev]
     resources: [interlockmachines, pauses, reconcilers]
@@ -46,7 +46,7 @@ rules:
     resources: [profiles]
     verbs: [get, list, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, interlockmachines/status, machinedrivers/status, pauses/status, profiles/status, reconcilers/status]
+    resources: [hooks/status, interlockmachines/status, localhooks/status, machinedrivers/status, pauses/status, profiles/status, reconcilers/status]
     verbs: [patch, update]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

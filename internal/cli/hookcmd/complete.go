@@ -18,7 +18,7 @@ import (
 func completeRuns(a *cmdutil.App, wanted func(*v1alpha1.HookRun) bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		return a.FromCluster(cmd, prefix, func(ctx context.Context, c *cmdutil.Cluster) (words []string) {
-			runs, _ := query.List(ctx, c)
+			runs, _, _ := query.List(ctx, c, c.Namespace)
 			typ, _, typed := strings.Cut(prefix, "/")
 			var kind query.Subject
 			if typed {

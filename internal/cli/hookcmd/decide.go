@@ -103,7 +103,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 	if err != nil {
 		return err
 	}
-	runs, err := query.List(ctx, c, subjects...)
+	runs, _, err := query.List(ctx, c, c.Namespace, subjects...)
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/query"
@@ -64,9 +66,9 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 	if err != nil {
 		return err
 	}
-	hooks, err := query.Hooks(ctx, c)
-	if err != nil {
-		return err
+	hooks, errHooks := query.Hooks(ctx, c)
+	if errHooks != nil && !apierrors.IsForbidden(errHooks) {
+		return errHooks
 	}
 	infos, err := a.Resolve(c, o.Selection, args)
 	if err != nil {
@@ -75,6 +77,18 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 	if len(infos) == 0 {
 		return cmdutil.ErrNoMatch
 	}
+	local, errLocal := localHooksOf(ctx, c, infos)
+	switch {
+	case errHooks != nil && (errLocal != nil || len(local) == 0):
+		return errHooks
+	case errHooks != nil:
+		a.Warnf("only LocalHooks are shown: %v", errHooks)
+	case apierrors.IsForbidden(errLocal):
+		a.Notef("LocalHooks are not shown, since you may not read them.")
+	case errLocal != nil:
+		return errLocal
+	}
+	hooks = append(hooks, local...)
 	exempt, assumed, err := exemptNamespaces(ctx, c)
 	if err != nil {
 		return err
@@ -101,6 +115,23 @@ func runHooks(ctx context.Context, a *cmdutil.App, o hooksOptions, args []string
 		a.Notef("This assumes that the operator exempts its default namespaces; its webhook configurations would tell, but they are missing or you may not read them.")
 	}
 	return failed.OrNil()
+}
+
+// localHooksOf returns the LocalHooks of the objects' namespaces.
+func localHooksOf(ctx context.Context, c *cmdutil.Cluster, infos []*resource.Info) (all []v1alpha1.Hook, _ error) {
+	seen := sets.New("")
+	for _, info := range infos {
+		if seen.Has(info.Namespace) {
+			continue
+		}
+		seen.Insert(info.Namespace)
+		hooks, err := query.LocalHooks(ctx, c, info.Namespace)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, hooks...)
+	}
+	return all, nil
 }
 
 // explain uses the live object, or its manifest if it does not exist yet.
@@ -159,6 +190,9 @@ func printHooks(a *cmdutil.App, f cmdutil.Format, items []hookItem, manyObjects 
 		t.Row("NAMESPACE", "OBJECT", "EVENT", "HOOK", "STATE", "HOLD", "ORDER", "MODE", "SUBSCRIBER", "TIMEOUT", "POLICY", "MESSAGE")
 	}
 	for _, i := range items {
+		if i.Local {
+			i.Hook += " (local)"
+		}
 		t.Row(i.Namespace, i.ID().Ref(), string(i.Event), i.Hook, string(i.State), string(i.Hold), strconv.Itoa(int(i.Order)),
 			string(i.Mode), string(i.Subscriber), i.Timeout, string(i.FailurePolicy), i.Message)
 	}

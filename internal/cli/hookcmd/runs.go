@@ -54,7 +54,11 @@ func runRuns(ctx context.Context, a *cmdutil.App, o runsOptions, args []string) 
 	} else if !o.AllNamespaces {
 		filter.Namespace = c.Namespace
 	}
-	runs, err := query.List(ctx, c, filter.Subjects...)
+	namespace := c.Namespace
+	if o.AllNamespaces {
+		namespace = ""
+	}
+	runs, source, err := query.List(ctx, c, namespace, filter.Subjects...)
 	if err != nil {
 		return err
 	}
@@ -77,7 +81,7 @@ func runRuns(ctx context.Context, a *cmdutil.App, o runsOptions, args []string) 
 	if err := printer.print(shown, now); err != nil || !o.watch {
 		return err
 	}
-	return watchRuns(ctx, a, c, filter, printer, shown)
+	return watchRuns(ctx, a, c, source, filter, printer, shown)
 }
 
 // explainEmpty says that none of runs matches, and which flag would show some.

@@ -18,13 +18,13 @@ import (
 )
 
 // watchRuns prints changes until ctx ends. It follows a run that it has shown to its end, whatever the filter.
-func watchRuns(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, filter query.Filter, printer *runPrinter, listed []v1alpha1.HookRun) error {
+func watchRuns(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, source query.Source, filter query.Filter, printer *runPrinter, listed []v1alpha1.HookRun) error {
 	shown := map[string]*v1alpha1.HookRun{}
 	for _, run := range listed {
 		shown[run.Name] = &run
 	}
 	// An informer lists again after an expired watch or an outage, and so misses no run's latest state.
-	_, _, watcher, _ := watchtools.NewIndexerInformerWatcher(runSource(a, c), &v1alpha1.HookRun{})
+	_, _, watcher, _ := watchtools.NewIndexerInformerWatcher(runSource(a, c, source), nil)
 	defer watcher.Stop()
 	for {
 		var event watch.Event
@@ -33,7 +33,7 @@ func watchRuns(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, filter q
 			return nil
 		case event = <-watcher.ResultChan():
 		}
-		run, now := event.Object.(*v1alpha1.HookRun), time.Now()
+		run, now := query.AsHookRun(event.Object), time.Now()
 		before := shown[run.Name]
 		switch {
 		case event.Type == watch.Deleted:
@@ -54,15 +54,19 @@ func watchRuns(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, filter q
 
 // runSource tells the user of outages, which an informer would retry without a word.
 // It retries even Forbidden, since an API server that is starting answers so before it has loaded RBAC.
-func runSource(a *cmdutil.App, c *cmdutil.Cluster) *cache.ListWatch {
+func runSource(a *cmdutil.App, c *cmdutil.Cluster, source query.Source) *cache.ListWatch {
 	var lost bool
+	var namespace string
+	if len(source.Namespaces) == 1 {
+		namespace = source.Namespaces[0]
+	}
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			var list v1alpha1.HookRunList
-			return &list, c.List(ctx, &list, &client.ListOptions{Raw: &options})
+			list := source.NewList()
+			return list, c.List(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &options})
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			w, err := c.Watch(ctx, &v1alpha1.HookRunList{}, &client.ListOptions{Raw: &options})
+			w, err := c.Watch(ctx, source.NewList(), &client.ListOptions{Namespace: namespace, Raw: &options})
 			switch {
 			case err != nil && !lost && ctx.Err() == nil:
 				a.Warnf("lost the watch, and trying again: %v", err)

@@ -33,8 +33,8 @@ func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cm
 	}
 	infos, err := a.Resolve(c, s, args)
 	if err != nil {
-		// If Interlock is not installed, or runs may not be listed, that is the more useful error.
-		return nil, cmp.Or(query.CanList(ctx, c), err)
+		// If Interlock is not installed, that is the more useful error.
+		return nil, cmp.Or(query.CheckInstalled(ctx, c), err)
 	}
 	subjects := make([]query.Subject, len(infos))
 	for i, info := range infos {

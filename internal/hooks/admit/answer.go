@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
@@ -50,7 +51,7 @@ func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) admissio
 	if i := slices.IndexFunc(held, hookrun.NeedsPerson); i >= 0 {
 		run, retryAfter = held[i], 0
 	}
-	follow, decideOn := run.Name, run.Name
+	follow, decideOn := hookrun.Arguments(run), hookrun.Arguments(run)
 	switch r.address.Route {
 	case routes.DeleteNamespace:
 		follow, decideOn = "-n "+r.review.Name, "namespace/"+r.review.Name
@@ -68,7 +69,7 @@ func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) admissio
 func (r *request) describe(run *v1alpha1.HookRun, held int) string {
 	object := hookrun.Describe(run.Spec.Object)
 	switch {
-	case !r.namesCascade():
+	case !r.namesCascade(), run.Spec.DeletedWith != nil && run.Spec.DeletedWith.UID == run.Spec.Object.UID:
 		return hookrun.DescribeEvent(&run.Spec)
 	case held > 1:
 		return fmt.Sprintf("%s %s waits for %d objects. %s", r.review.Kind.Kind, r.review.Name, held, object)
@@ -105,7 +106,7 @@ func (r *request) answerError(ctx context.Context, err error) admission.Response
 		log.FromContext(ctx).Error(err, "Cannot check a request", "hooks", r.blamed)
 	}
 	if isLasting(err) && len(r.blamed) > 0 {
-		return refuse(fmt.Sprintf("%s. See `kubectl describe hook %s`.", r.cannotCheck(err), r.blamed[0]))
+		return refuse(fmt.Sprintf("%s. See `kubectl describe %s`.", r.cannotCheck(err), r.describeArguments()))
 	}
 	return holdFor(r.retryAfter(time.Second), r.cannotCheck(err)+". Repeat the request.")
 }
@@ -129,6 +130,13 @@ func (r *request) unlessIgnored(ctx context.Context, err error) error {
 	return nil
 }
 
+func (r *request) describeArguments() string {
+	if r.address.Local {
+		return "localhook " + r.blamed[0] + " -n " + r.hookNamespace()
+	}
+	return "hook " + r.blamed[0]
+}
+
 func (r *request) cannotCheck(err error) string {
 	if len(r.blamed) == 0 {
 		return fmt.Sprintf("Interlock cannot check this request: %v", err)
@@ -148,7 +156,7 @@ func isTooLarge(err error) bool {
 // isLasting reports whether asking again will not help.
 func isLasting(err error) bool {
 	_, cannotPause := errors.AsType[cannotPauseError](err)
-	return cannotPause || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+	return cannotPause || errors.Is(err, author.ErrNotAllowed) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
 		errors.Is(err, kube.ErrNoSuchKind)
 }
 

@@ -29,7 +29,7 @@ func (r *request) mayBypass(ctx context.Context, hook string, object *unstructur
 		namespace = object.GetName()
 	}
 	allowed, err := kube.UserMay(ctx, r.handler.Client, r.review.UserInfo, authorizationv1.ResourceAttributes{
-		Verb: "bypass", Group: v1alpha1.GroupVersion.Group, Resource: "hooks", Name: hook, Namespace: namespace,
+		Verb: "bypass", Group: v1alpha1.GroupVersion.Group, Resource: r.hookResource(), Name: hook, Namespace: namespace,
 	})
 	if err != nil {
 		return false, fmt.Errorf("asking whether %s has the verb bypass: %w", r.user(), err)
@@ -45,7 +45,7 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, e chang
 		return nil
 	}
 	record := hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{
-		Event: e.Type, Bypass: why, Object: kube.Reference(e.Object, r.review.Resource.Resource), Requester: r.user(), Hooks: hooks,
+		Event: e.Type, Bypass: why, Object: kube.Reference(e.Object, r.review.Resource.Resource), Requester: r.user(), Hooks: hooks, HookNamespace: r.hookNamespace(),
 		// The API server may call several times for one request, and those calls share a record.
 		Change: &v1alpha1.RunChange{Digest: fmt.Sprint(r.user(), "/", e.Object.GetUID(), "/", e.Object.GetResourceVersion())},
 	}}

@@ -89,11 +89,11 @@ type collection struct {
 
 // partsOf returns the collections that go with a namespace or CRD, of those that a Hook could select from.
 func (r *request) partsOf(deleted *unstructured.Unstructured) (parts []collection) {
-	index := &r.handler.Hooks.Index
+	index := r.index()
 	if r.address.Route == routes.DeleteNamespace {
 		for _, kind := range index.KindsIn(deleted.GetName()) {
 			parts = append(parts, collection{kind, deleted.GetName(), match.Filter(index.For(kind, deleted.GetName()), func(hook *match.Hook) bool {
-				return hook.Target.NamespaceLabels.Matches(labels.Set(deleted.GetLabels()))
+				return hook.ByWildcard == (kind == match.AnyKind) && hook.Target.NamespaceLabels.Matches(labels.Set(deleted.GetLabels()))
 			})})
 		}
 		return parts
@@ -101,7 +101,8 @@ func (r *request) partsOf(deleted *unstructured.Unstructured) (parts []collectio
 	var kind schema.GroupKind
 	kind.Group, _, _ = unstructured.NestedString(deleted.Object, "spec", "group")
 	kind.Kind, _, _ = unstructured.NestedString(deleted.Object, "spec", "names", "kind")
-	hooks, namespaces := index.OfKind(kind), sets.New[string]()
+	scope, _, _ := unstructured.NestedString(deleted.Object, "spec", "scope")
+	hooks, namespaces := index.OfKind(kind, scope == "Namespaced"), sets.New[string]()
 	for _, hook := range match.Filter(hooks, r.answersForDelete) {
 		namespaces.Insert(hook.Target.Namespace)
 	}
@@ -124,6 +125,9 @@ func (r *request) runsIn(ctx context.Context, c collection) (all []hookrun.Reque
 	hooks := match.Filter(c.hooks, func(hook *match.Hook) bool { return hook.On(v1alpha1.BeforeDelete) })
 	if err := r.useHooks(ctx, hooks); err != nil || len(r.called) == 0 {
 		return nil, err
+	}
+	if c.kind == match.AnyKind {
+		return r.runsForWildcards(ctx), nil
 	}
 	// A CRD that is being deleted is served, so there a kind that is not found is an error, and no answer.
 	mayBeGone := r.address.Route != routes.DeleteCRD
@@ -157,6 +161,25 @@ func (r *request) runsIn(ctx context.Context, c collection) (all []hookrun.Reque
 	}
 	r.audit(ctx, audits)
 	return all, nil
+}
+
+// runsForWildcards returns one run for the namespace itself. To find the objects that wildcards match, the operator
+// would have to read every kind, Secrets included.
+func (r *request) runsForWildcards(ctx context.Context) (wanted []hookrun.Request) {
+	for _, mode := range []v1alpha1.Mode{v1alpha1.ModeAudit, ""} {
+		request := hookrun.Request{ByController: !r.byPerson, HookRunSpec: v1alpha1.HookRunSpec{
+			Event: v1alpha1.BeforeDelete, Mode: mode, Object: r.cascade.of, DeletedWith: &r.cascade.of, Requester: r.user(), HookNamespace: r.hookNamespace(),
+		}}
+		for _, hook := range r.hooks {
+			if hook.Audit == (mode != "") && !r.matcher().ExemptsRequester(hook, v1alpha1.BeforeDelete) {
+				request.Hooks = append(request.Hooks, hook.PartIn(v1alpha1.BeforeDelete))
+			}
+		}
+		if wanted = r.answeredFor([]hookrun.Request{request}); mode != "" {
+			r.audit(ctx, wanted)
+		}
+	}
+	return wanted
 }
 
 // commonSelectors has the API server filter a list by the labels and the name that all of hooks select.

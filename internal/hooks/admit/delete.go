@@ -32,6 +32,9 @@ func (r *request) admitDelete(ctx context.Context) (admission.Response, error) {
 			return allow(), err
 		}
 	}
+	if r.cascade != nil && r.address.Local { // LocalHooks go with their namespace, and cannot keep it
+		return allow(), nil
+	}
 	audits, _ := r.runsForDelete(ctx, object, match.Auditing)
 	r.audit(ctx, audits)
 	wanted, err := r.runsForDelete(ctx, object, match.Enforcing)
@@ -47,7 +50,7 @@ func (r *request) admitDelete(ctx context.Context) (admission.Response, error) {
 		return allow(), err
 	}
 	return r.pauseFirst(ctx, object, sw, func(record *pending.Record) error {
-		record.Add(v1alpha1.BeforeDelete, hookrun.Names(wanted[0].Hooks), r.user(), "")
+		record.Add(v1alpha1.BeforeDelete, match.NamesOnObjects(r.hooksOf(wanted[0].Hooks)), r.user(), "")
 		return nil
 	})
 }

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -17,7 +18,10 @@ func (r *request) addFinalizers(ctx context.Context) (admission.Response, error)
 	if err != nil || r.dryRun() || pending.LeavesByMove(object) {
 		return allow(), err
 	}
-	selecting, err := r.matcher().SelectStored(ctx, r.hooks, v1alpha1.Finalize, object)
+	// Both together, since each list of finalizers replaces the last.
+	kind, all := object.GroupVersionKind().GroupKind(), r.handler.Hooks
+	hooks := slices.Concat(all.Cluster.Index.For(kind, r.review.Namespace), all.Local.Index.For(kind, r.review.Namespace))
+	selecting, err := r.matcher().SelectStored(ctx, hooks, v1alpha1.Finalize, object)
 	if err != nil {
 		return allow(), err
 	}
@@ -28,7 +32,7 @@ func (r *request) addFinalizers(ctx context.Context) (admission.Response, error)
 		return allow(), err
 	}
 	for _, point := range points {
-		if selecting, err = r.matcher().SelectStored(ctx, r.hooks, v1alpha1.Event(point.Name), object); err != nil {
+		if selecting, err = r.matcher().SelectStored(ctx, hooks, v1alpha1.Event(point.Name), object); err != nil {
 			return allow(), err
 		}
 		pending.SetPoint(object, point, selecting)

@@ -84,9 +84,10 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 		hook := &v1alpha1.Hook{}
 		f.Expect(yaml.UnmarshalStrict([]byte(spec), hook)).To(Succeed())
 		hook.UID = types.UID(hook.Name)
-		index.Index.Set(hook)
+		index.In(hook.Namespace != "").Index.Set(hook)
 	}
-	index.Listed("1")
+	index.Cluster.Listed("1")
+	index.Local.Listed("1")
 	noneUnmet := func(context.Context, hookrun.Request, *v1alpha1.HookRun) []string { return nil }
 	f.handler = &Handler{
 		Client: cluster, Live: cluster, Objects: kinds, Hooks: index, Clock: f.clock,

@@ -6,13 +6,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
@@ -24,8 +24,6 @@ import (
 const (
 	// answerWithin is for everything: past the webhook's timeout, a request under Ignore would go through.
 	answerWithin = routes.Timeout - 3*time.Second
-	// maxOpenCalls is low because each takes one of the API server's fairness seats from other users.
-	maxOpenCalls = 32
 )
 
 // Handler serves routes.Pattern.
@@ -37,11 +35,14 @@ type Handler struct {
 	Hooks   *lookup.Hooks
 	Kinds   *lookup.Kinds
 	Runs    *store.Store
+	Authors author.Authors
 	Clock   clock.PassiveClock
+	// LocalRunWait is how long a person's answer may wait for the LocalRun that it names.
+	LocalRunWait time.Duration
 	// Matcher has what is the same for every request.
 	Matcher match.Matcher
 
-	openCalls atomic.Int32
+	openCalls openCalls
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -71,7 +72,7 @@ func (h *Handler) Admit(ctx context.Context, address routes.Address, review admi
 }
 
 func (r *request) admit(ctx context.Context) (admission.Response, error) {
-	if err := r.handler.Hooks.Await(ctx, r.address.Revision); err != nil {
+	if err := r.handler.Hooks.In(r.address.Local).Await(ctx, r.address.Revision); err != nil {
 		return allow(), err
 	}
 	if installation, err := install.ReadInstallation(ctx, r.handler.Client); err != nil || installation.Disarmed != "" {
@@ -88,7 +89,7 @@ func (r *request) admit(ctx context.Context) (admission.Response, error) {
 	if err != nil {
 		return allow(), err
 	}
-	if err := r.useHooks(ctx, r.handler.Hooks.Index.For(kind, r.review.Namespace)); err != nil || len(r.called) == 0 {
+	if err := r.useHooks(ctx, r.index().For(kind, r.review.Namespace)); err != nil || len(r.called) == 0 {
 		return allow(), err
 	}
 	switch r.address.Route {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -77,6 +79,7 @@ func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission
 		if i := slices.IndexFunc(runs, func(run *v1alpha1.HookRun) bool { return hookrun.Stalled(run, r.handler.Clock.Now()) }); i >= 0 {
 			return allow(), fmt.Errorf("the operator has not moved run %s on, although its deadline has passed; see its log", runs[i].Name)
 		}
+		r.awaitLocalRun(ctx, runs)
 		return r.answerHeld(runs, r.nearMiss(ctx, wanted, runs)), nil
 	}
 }
@@ -120,14 +123,11 @@ func (r *request) ageTogether(ctx context.Context, wanted []hookrun.Request) {
 
 // await keeps runs up to date until there is no point in waiting longer, and reports whether all have passed.
 func (r *request) await(ctx context.Context, runs []*v1alpha1.HookRun) bool {
-	if !r.byPerson {
+	h, share := r.handler, hookrun.ShareOf(&runs[0].Spec)
+	if !r.byPerson || !h.openCalls.enter(share) {
 		return false
 	}
-	h := r.handler
-	defer h.openCalls.Add(-1)
-	if h.openCalls.Add(1) > maxOpenCalls {
-		return false
-	}
+	defer h.openCalls.leave(share)
 	ctx, cancel := context.WithTimeout(ctx, keepOpen-h.Clock.Since(r.arrived))
 	defer cancel()
 	answerable := func(run *v1alpha1.HookRun) bool {
@@ -150,6 +150,18 @@ func (r *request) anyLapsed(ctx context.Context, wanted []hookrun.Request, runs 
 		}
 	}
 	return false
+}
+
+// awaitLocalRun gives the leader a moment to make the LocalRun that a person is about to be told to approve.
+func (r *request) awaitLocalRun(ctx context.Context, runs []*v1alpha1.HookRun) {
+	run := runs[len(runs)-1]
+	key := client.ObjectKey{Namespace: hookrun.NamespaceOf(&run.Spec), Name: run.Name}
+	if !r.byPerson || key.Namespace == "" || r.handler.Clock.Since(r.arrived) > keepOpen || !hookrun.NeedsPerson(hookrun.Preview(run, r.arrived)) {
+		return
+	}
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, r.handler.LocalRunWait, true, func(ctx context.Context) (bool, error) {
+		return r.handler.Client.Get(ctx, key, &v1alpha1.LocalRun{}) == nil, nil
+	})
 }
 
 // nearMiss says how a held write differs from one that has passed, if it seems to be a repeat of that.

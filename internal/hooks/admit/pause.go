@@ -96,7 +96,7 @@ func (r *request) addEvents(ctx context.Context, record *pending.Record, w *writ
 		if err != nil {
 			return err
 		}
-		added := record.Add(e.Type, hookrun.Names(s.Selecting), r.user(), base)
+		added := record.Add(e.Type, match.NamesOnObjects(r.hooksOf(s.Selecting)), r.user(), base)
 		if added == nil {
 			continue
 		}

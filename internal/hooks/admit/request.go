@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -55,20 +55,36 @@ func (r *request) kind(ctx context.Context) (schema.GroupKind, error) {
 	case "eviction":
 		return kube.PodKind, nil
 	case "scale":
-		for _, kind := range r.handler.Hooks.Index.KindsIn(r.review.Namespace) {
-			if kind.Group != r.review.Resource.Group {
-				continue
-			}
-			resource, err := r.handler.Objects.Resolve(ctx, kind)
-			if err != nil && !errors.Is(err, kube.ErrNoSuchKind) {
-				r.setHooks(r.handler.Hooks.Index.For(kind, r.review.Namespace))
-				return kind, err
-			} else if resource.Resource == r.review.Resource.Resource {
-				return kind, nil
+		served, _, err := r.handler.Objects.All(ctx)
+		for _, resource := range served {
+			if resource.Group == r.review.Resource.Group && resource.Resource == r.review.Resource.Resource {
+				return resource.GroupKind(), nil
 			}
 		}
+		return schema.GroupKind{}, cmp.Or(err, fmt.Errorf("discovery does not show %s yet", r.review.Resource.Resource))
 	}
 	return schema.GroupKind{Group: r.review.Kind.Group, Kind: r.review.Kind.Kind}, nil
+}
+
+// index has the Hooks, or the LocalHooks, whichever this call is for.
+func (r *request) index() *match.Index { return &r.handler.Hooks.In(r.address.Local).Index }
+
+// hookNamespace is that of the runs which this call starts.
+func (r *request) hookNamespace() string {
+	if !r.address.Local {
+		return ""
+	} else if r.address.Route == routes.DeleteNamespace {
+		return r.review.Name
+	}
+	return r.review.Namespace
+}
+
+// hookResource is the resource on which the verbs approve, skip and bypass count for this call.
+func (r *request) hookResource() string {
+	if r.address.Local {
+		return "localhooks"
+	}
+	return "hooks"
 }
 
 // useHooks makes hooks, which are of one kind, the ones at hand. It leaves out those that can hold nothing.
@@ -104,14 +120,14 @@ func (r *request) calledAmong(parts []v1alpha1.RunHook) (names []string) {
 
 // hooksOf returns the Hooks at hand that have one of parts.
 func (r *request) hooksOf(parts []v1alpha1.RunHook) []*match.Hook {
-	return match.Filter(r.hooks, func(hook *match.Hook) bool { return slices.ContainsFunc(parts, hookrun.SameAs(hook.RunHook)) })
+	return match.WithParts(r.hooks, parts)
 }
 
 func (r *request) matcher() match.Matcher {
 	m := r.handler.Matcher
 	m.NamespaceLabels = r.namespaces.Labels
 	m.Request = &match.Request{
-		User: r.user(), Variable: r.variableOfWhen,
+		User: r.user(), Groups: r.review.UserInfo.Groups, Variable: r.variableOfWhen,
 		Creates: r.review.Operation == admissionv1.Create && r.address.Route != routes.Evict,
 	}
 	m.WhenFailed = func(hook *match.Hook, message string) {
@@ -138,7 +154,7 @@ func (r *request) selecting(ctx context.Context, hooks []*match.Hook, e change.E
 func (r *request) runFor(ctx context.Context, hooks []*match.Hook, e change.Event) (hookrun.Request, error) {
 	s, err := r.selecting(ctx, hooks, e)
 	wanted := hookrun.Request{
-		HookRunSpec:  v1alpha1.HookRunSpec{Event: e.Type, Object: kube.Reference(e.Object, r.resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: s.Selecting},
+		HookRunSpec:  v1alpha1.HookRunSpec{Event: e.Type, Object: kube.Reference(e.Object, r.resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: s.Selecting, HookNamespace: r.hookNamespace()},
 		NotSelecting: s.NotSelecting, ByController: !r.byPerson, Seen: cmp.Or(e.Old, e.Object),
 	}
 	if slices.ContainsFunc(hooks, match.Auditing) {

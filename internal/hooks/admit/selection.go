@@ -29,12 +29,12 @@ type crossing struct {
 // admitSelection answers a write to an object that may change whether Hooks select it.
 func (r *request) admitSelection(ctx context.Context) (admission.Response, error) {
 	w, err := r.readWrite(ctx)
-	if w == nil || r.matcher().Exempt(w.old) {
+	if w == nil {
 		return allow(), err
 	}
 	var crossings []crossing
 	for _, hook := range r.called {
-		if !hook.GuardsSelectionOf(w.old) {
+		if m := r.matcher(); !hook.GuardsSelectionOf(w.old) || m.Exempt(hook, w.old) || m.ExemptsRequester(hook, v1alpha1.BeforeUpdate) {
 			continue
 		}
 		if inScope, err := r.matcher().InScope(ctx, hook, w.old); err != nil {
@@ -90,14 +90,16 @@ func (r *request) admitNamespaceSelection(ctx context.Context) (admission.Respon
 		return allow(), err
 	}
 	var crossings []crossing
-	for _, kind := range r.handler.Hooks.Index.KindsIn(old.GetName()) {
-		err := r.useHooks(ctx, match.Filter(r.handler.Hooks.Index.For(kind, old.GetName()), func(hook *match.Hook) bool {
+	for _, kind := range r.index().KindsIn(old.GetName()) {
+		err := r.useHooks(ctx, match.Filter(r.index().For(kind, old.GetName()), func(hook *match.Hook) bool {
 			selector := hook.Target.NamespaceLabels
-			return (hook.GuardsLeaving() || hook.GuardsEntering()) && selector.Matches(labels.Set(old.GetLabels())) && !selector.Matches(labels.Set(next.GetLabels()))
+			// Those with wildcards come once, for AnyKind.
+			return hook.ByWildcard == (kind == match.AnyKind) && !r.matcher().ExemptsRequester(hook, v1alpha1.BeforeUpdate) && (hook.GuardsLeaving() || hook.GuardsEntering()) &&
+				selector.Matches(labels.Set(old.GetLabels())) && !selector.Matches(labels.Set(next.GetLabels()))
 		}))
 		for _, hook := range r.called {
-			object := old // with an approval to create, the namespace counts even while it is empty
-			if err == nil && !hook.GuardsEntering() {
+			object := old // with a wildcard, or an approval to create, the namespace counts even while it is empty
+			if err == nil && !hook.GuardsEntering() && !hook.ByWildcard {
 				object, err = r.anySelected(ctx, hook, old.GetName())
 			}
 			if err == nil && object != nil {
@@ -145,12 +147,16 @@ func (r *request) admitCrossings(ctx context.Context, w *write, crossings []cros
 			bypassed = append(bypassed, c.hook.PartIn(e.Type))
 			continue
 		case !hookrun.IsApproval(c.hook.RunHook):
-			return refuse(fmt.Sprintf("this write takes %s out of the selection of hook %s, which needs the verb bypass on hooks.interlock.dev/%[2]s. "+
-				"That counts for a person or one of the operator's --pipeline-users, never for a controller.", hookrun.Describe(kube.Reference(c.object, "")), c.hook.Name)), nil
+			return refuse(fmt.Sprintf("this write takes %s out of the selection of hook %s, which needs the verb bypass on %[3]s.interlock.dev/%[2]s. "+
+				"That counts for a person or one of the operator's --pipeline-users, never for a controller.", hookrun.Describe(kube.Reference(c.object, "")), c.hook.Name, r.hookResource())), nil
 		}
 		approval := hookrun.Request{ByController: !r.byPerson, HookRunSpec: v1alpha1.HookRunSpec{
 			Event: e.Type, Object: kube.Reference(w.old, r.review.Resource.Resource), Requester: r.user(), Waiter: r.waiter(e), Hooks: []v1alpha1.RunHook{c.hook.PartIn(e.Type)},
+			HookNamespace: r.hookNamespace(),
 		}}
+		if err := r.handler.Authors.CheckObject(ctx, c.hook, approval.Object); err != nil {
+			return allow(), err
+		}
 		approval.Change, approval.IgnoredFields = w.shape.IdentifySelection(e, approval.Object, c.hook.Ignore)
 		if approval.Change.Patch, err = e.Patch(); err != nil {
 			return allow(), err

@@ -79,6 +79,11 @@ func (r *request) runsForWrite(ctx context.Context, w *write, inMode func(*match
 			}
 			var ignores [][]*expr.Query
 			for _, hook := range r.hooksOf(wanted.Hooks) {
+				// The run shows the change to whoever wrote a LocalHook.
+				if err := r.handler.Authors.CheckObject(ctx, hook, wanted.Object); err != nil {
+					r.blamed = []string{hook.Name}
+					return nil, err
+				}
 				ignores = append(ignores, hook.Ignore)
 			}
 			wanted.Change.Fields, wanted.IgnoredFields = w.shape.Fields(e, wanted.Object, ignores)

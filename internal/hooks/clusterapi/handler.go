@@ -86,8 +86,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()
 	named := v1alpha1.RunHook{Name: r.PathValue("name"), UID: types.UID(r.PathValue("uid"))}
-	_ = h.Hooks.Await(ctx, 0) // if it fails, the Hook is not known yet
-	hook := h.Hooks.Index.Get(named.Name)
+	_ = h.Hooks.Cluster.Await(ctx, 0) // if it fails, the Hook is not known yet
+	hook := h.Hooks.Get(types.NamespacedName{Name: named.Name})
 	if hook != nil && (hook.UID != named.UID || hook.Generation < generation) {
 		hook = nil
 	}
@@ -206,7 +206,7 @@ func (h *Handler) join(ctx context.Context, hook *match.Hook, event v1alpha1.Eve
 			UserInfo: authenticationv1.UserInfo{Username: match.TopologyController}, DryRun: new(false),
 		})
 	}}
-	inMode := match.Filter(h.Hooks.Index.For(match.ClusterKind, ref.Namespace), func(other *match.Hook) bool { return other.Audit == hook.Audit })
+	inMode := match.Filter(h.Hooks.Cluster.Index.For(match.ClusterKind, ref.Namespace), func(other *match.Hook) bool { return other.Audit == hook.Audit })
 	s, err := matcher.Select(ctx, inMode, change.Event{Type: event, Object: cluster, Old: cluster})
 	if err != nil || !slices.ContainsFunc(s.Selecting, hookrun.SameAs(hook.RunHook)) {
 		return nil, err

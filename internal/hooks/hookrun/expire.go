@@ -49,7 +49,7 @@ func Expired(runs []v1alpha1.HookRun, now time.Time, limit int) (doomed []*v1alp
 		case now.Sub(run.Status.CompletedAt.Time) >= KeepFor, BulkOf(&run.Spec) > 0:
 			doomed = append(doomed, run)
 		default:
-			lapsed[run.Spec.Object.Namespace] = append(lapsed[run.Spec.Object.Namespace], run)
+			lapsed[ShareOf(&run.Spec)] = append(lapsed[ShareOf(&run.Spec)], run)
 		}
 	}
 	var counts []int

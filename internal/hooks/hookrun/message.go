@@ -9,6 +9,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/text"
 )
 
 const (
@@ -54,16 +55,35 @@ func HeldMessage(what string, run *v1alpha1.HookRun, follow, decideOn string) st
 	if len(hooks) > 1 {
 		decideOn += " --hook " + hooks[0].Name
 	}
-	return fmt.Sprintf("%s is held until %s by %s. To follow: `interlock runs %s --watch`. To %s: `interlock %[5]s %s`.",
-		what, Deadline(run).UTC().Format(time.RFC3339), strings.TrimRight(run.Status.Message, "."), follow, verb, decideOn)
+	return fmt.Sprintf("%s is held until %s by %s.%s To follow: `interlock runs %s --watch`. To %s: `interlock %[6]s %s`.",
+		what, Deadline(run).UTC().Format(time.RFC3339), strings.TrimRight(run.Status.Message, "."), messagesOf(run, State.Open), follow, verb, decideOn)
 }
 
 // RefusedMessage tells a requester that run has refused what it asked for.
 func RefusedMessage(what string, run *v1alpha1.HookRun) string {
-	decideOn := run.Name
+	decideOn := Arguments(run)
 	if refusers := HooksIn(run, State.Refuses); len(refusers) > 1 {
 		decideOn += " --hook " + refusers[0].Name
 	}
-	return fmt.Sprintf("%s is refused by %s. This stands until %s. To ask again sooner: `interlock retry %s`. To overrule: `interlock skip %[4]s`.",
-		what, strings.TrimRight(run.Status.Message, "."), run.Status.ValidUntil.UTC().Format(time.RFC3339), decideOn)
+	return fmt.Sprintf("%s is refused by %s.%s This stands until %s. To ask again sooner: `interlock retry %s`. To overrule: `interlock skip %[5]s`.",
+		what, strings.TrimRight(run.Status.Message, "."), messagesOf(run, State.Refuses), run.Status.ValidUntil.UTC().Format(time.RFC3339), decideOn)
+}
+
+// Arguments names run on a command line. Those who read only LocalRuns need the namespace.
+func Arguments(run *v1alpha1.HookRun) string {
+	if namespace := NamespaceOf(&run.Spec); namespace != "" {
+		return run.Name + " -n " + namespace
+	}
+	return run.Name
+}
+
+// messagesOf is what the authors of the Hooks in those states want a requester to know, each sentence after a space.
+func messagesOf(run *v1alpha1.HookRun, in func(State) bool) string {
+	var messages []string
+	for _, hook := range HooksIn(run, in) {
+		if message := strings.TrimRight(text.Line(hook.Message), "."); message != "" && !slices.Contains(messages, " "+message+".") {
+			messages = append(messages, " "+message+".")
+		}
+	}
+	return strings.Join(messages[:min(len(messages), 2)], "")
 }

@@ -27,12 +27,19 @@ func Key(spec *v1alpha1.HookRunSpec) string {
 	return key
 }
 
-// Purpose sets bypass records, and each Hook's runs for a change of selection, apart from the event's own runs.
+// Purpose sets bypass records, the runs of LocalHooks, and each Hook's runs for a change of selection, apart from the event's own runs.
 func Purpose(spec *v1alpha1.HookRunSpec) string {
+	purpose := string(spec.Bypass)
 	if ChangeOf(spec).Selection {
-		return "/selection/" + strings.Join(Names(spec.Hooks), ",")
+		purpose = "/selection/" + strings.Join(Names(spec.Hooks), ",")
 	}
-	return string(spec.Bypass)
+	if DeletedWith(spec) != "" && DeletedWith(spec) == spec.Object.UID { // as opposed to that of Hooks on the kind Namespace
+		purpose += "/wildcard"
+	}
+	if spec.HookNamespace != "" {
+		purpose += "/local"
+	}
+	return purpose
 }
 
 // NotInName matches what cannot be part of a generated name.

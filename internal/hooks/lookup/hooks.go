@@ -3,18 +3,18 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
-	"sync"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -24,141 +24,58 @@ import (
 	"interlock.dev/interlock/internal/target"
 )
 
-// Hooks keeps the index of Hooks up to date, on every replica.
+// Hooks has the Hooks and the LocalHooks, on every replica.
 type Hooks struct {
-	// Index is as far as this replica's cache.
-	Index match.Index
-
-	live         client.Reader
-	informer     toolscache.SharedInformer
-	registration toolscache.ResourceEventHandlerRegistration
-
-	mu sync.Mutex
-	// started is set once the first list is in, and revision is the resourceVersion that Index has reached.
-	started  bool
-	revision uint64
-	// advanced is closed when revision rises.
-	advanced  chan struct{}
-	listeners []func(name string)
+	Cluster, Local *Watched
+	live           client.Reader
 }
 
-// NewHooks returns an empty index. Watch fills it.
-func NewHooks(live client.Reader) *Hooks { return &Hooks{live: live, advanced: make(chan struct{})} }
+// NewHooks returns empty indexes. Watch fills them.
+func NewHooks(live client.Reader) *Hooks {
+	return &Hooks{Cluster: newWatched(), Local: newWatched(), live: live}
+}
 
-// Watch feeds the index from c.
-func (h *Hooks) Watch(ctx context.Context, c cache.Cache) error {
-	informer, err := c.GetInformer(ctx, &v1alpha1.Hook{})
-	if err != nil {
-		return err
+// Watch feeds the indexes from the manager's cache.
+func (h *Hooks) Watch(ctx context.Context, mgr manager.Manager) error {
+	return errors.Join(h.Cluster.watch(ctx, mgr, &v1alpha1.Hook{}), h.Local.watch(ctx, mgr, &v1alpha1.LocalHook{}))
+}
+
+// In returns the LocalHooks, or else the Hooks.
+func (h *Hooks) In(local bool) *Watched {
+	if local {
+		return h.Local
 	}
-	h.informer = informer.(toolscache.SharedInformer)
-	h.registration, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc:    func(object any, initial bool) { h.observe(object, false, !initial) },
-		UpdateFunc: func(_, object any) { h.observe(object, false, true) },
-		DeleteFunc: func(object any) { h.observe(object, true, true) },
-	})
-	return err
+	return h.Cluster
 }
 
-// Start is called once all of the manager's caches have synced. The webhook server starts before that.
-func (h *Hooks) Start(ctx context.Context) error {
-	// The webhooks may name the revision of a Hook that has been deleted since, which only the list's own revision covers.
-	listed := h.informer.LastSyncResourceVersion()
-	if toolscache.WaitForCacheSync(ctx.Done(), h.registration.HasSynced) {
-		h.Listed(listed)
-	}
-	return nil
+// Get returns nil if there is no such Hook or LocalHook.
+func (h *Hooks) Get(id types.NamespacedName) *match.Hook {
+	return h.In(id.Namespace != "").Index.Get(id)
 }
 
-// Listed notes that Index has the first list, which was made at a resourceVersion.
-func (h *Hooks) Listed(resourceVersion string) {
-	h.mu.Lock()
-	h.started = true
-	h.mu.Unlock()
-	h.reach(resourceVersion)
+// All returns the Hooks, and then the LocalHooks, once both have been listed.
+func (h *Hooks) All(ctx context.Context) ([]*match.Hook, error) {
+	err := cmp.Or(h.Cluster.Await(ctx, 0), h.Local.Await(ctx, 0))
+	return slices.Concat(h.Cluster.Index.All(), h.Local.Index.All()), err
 }
-
-// NeedLeaderElection is false, since every replica answers admission.
-func (*Hooks) NeedLeaderElection() bool { return false }
-
-// ErrBehind means that Index does not have the Hooks yet.
-var ErrBehind = errors.New("the operator is still reading Hooks and runs")
 
 // Ready is a readiness check.
-func (h *Hooks) Ready(*http.Request) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.started {
-		return ErrBehind
-	}
-	return nil
+func (h *Hooks) Ready(r *http.Request) error {
+	now, cancel := context.WithCancel(r.Context())
+	cancel()
+	return cmp.Or(h.Cluster.Await(now, 0), h.Local.Await(now, 0))
 }
 
-// observe applies one event. The objects of the first list come in no order, so they do not raise the revision.
-func (h *Hooks) observe(object any, deleted, inOrder bool) {
-	if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-		object = tombstone.Obj
-	}
-	hook := object.(*v1alpha1.Hook)
-	changed := deleted || h.Index.Set(hook)
-	if deleted {
-		h.Index.Delete(hook.Name)
-	}
-	if inOrder {
-		h.reach(hook.ResourceVersion)
-	}
-	if !changed {
-		return
-	}
-	h.mu.Lock()
-	listeners := h.listeners
-	h.mu.Unlock()
-	for _, listener := range listeners {
-		listener(hook.Name)
-	}
-}
-
-// reach notes that Index has all Hooks up to a resourceVersion.
-func (h *Hooks) reach(resourceVersion string) {
-	revision, _ := strconv.ParseUint(resourceVersion, 10, 64) // the API server's are numbers
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.revision = max(h.revision, revision)
-	close(h.advanced)
-	h.advanced = make(chan struct{})
-}
-
-// Await returns once Index has reached revision, and at least the first list. The API server learns of a new Hook
-// from the leader, and so may call a replica that has yet to.
-func (h *Hooks) Await(ctx context.Context, revision uint64) error {
-	for {
-		h.mu.Lock()
-		reached, advanced := h.started && h.revision >= revision, h.advanced
-		h.mu.Unlock()
-		if reached {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return ErrBehind
-		}
-	}
-}
-
-// Changes is a source for a controller. It has requests for each Hook that exists, and again once Index has a new generation of one, or has lost it.
-func (h *Hooks) Changes(requests func(ctx context.Context, name string) []reconcile.Request) source.Source {
+// Changes is a source for a controller. It has requests for each Hook and LocalHook that exists, and again once an index
+// has a new version of one, or has lost it.
+func (h *Hooks) Changes(requests func(context.Context, types.NamespacedName) []reconcile.Request) source.Source {
 	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		enqueue := func(name string) {
-			for _, request := range requests(ctx, name) {
-				queue.Add(request)
-			}
-		}
-		h.mu.Lock()
-		h.listeners = append(h.listeners, enqueue)
-		h.mu.Unlock()
-		for _, hook := range h.Index.All() {
-			enqueue(hook.Name)
+		for _, watched := range []*Watched{h.Cluster, h.Local} {
+			watched.listen(func(id types.NamespacedName) {
+				for _, request := range requests(ctx, id) {
+					queue.Add(request)
+				}
+			})
 		}
 		return nil
 	})
@@ -167,37 +84,48 @@ func (h *Hooks) Changes(requests func(ctx context.Context, name string) []reconc
 // ErrDeleted means that a run's Hook no longer exists, or has another type of subscriber.
 var ErrDeleted = errors.New("the Hook was deleted or replaced")
 
-// Of returns the Hook that has a part in a run.
-func (h *Hooks) Of(ctx context.Context, part v1alpha1.RunHook) (*match.Hook, error) {
-	if hook := h.Index.Get(part.Name); hook != nil && hookrun.SameHook(part, hook.RunHook) {
+// Of returns the Hook that has a part in run.
+func (h *Hooks) Of(ctx context.Context, run *v1alpha1.HookRunSpec, part v1alpha1.RunHook) (*match.Hook, error) {
+	if hook := h.Get(hookrun.HookID(run, part.Name)); hook != nil && hookrun.SameHook(part, hook.RunHook) {
 		return hook, nil
 	}
-	return h.Live(ctx, part)
+	return h.Live(ctx, run, part)
 }
 
-// ListLive is Index.For without the cache.
+// Live is Of without the cache. Whatever lets an object go must be confirmed by it, since the cache may be behind.
+func (h *Hooks) Live(ctx context.Context, run *v1alpha1.HookRunSpec, part v1alpha1.RunHook) (*match.Hook, error) {
+	id, object := hookrun.HookID(run, part.Name), &v1alpha1.Hook{}
+	if err := h.live.Get(ctx, id, Stored(id, object)); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading Hook %s: %w", part.Name, err)
+	}
+	if hook := match.Compile(object); hookrun.SameHook(part, hook.RunHook) && !isGone(object) {
+		return hook, nil
+	}
+	return nil, ErrDeleted
+}
+
+// Stored returns hook as the kind that id names, for a client to read into or to write. Both share their memory.
+func Stored(id types.NamespacedName, hook *v1alpha1.Hook) client.Object {
+	if id.Namespace != "" {
+		return (*v1alpha1.LocalHook)(hook)
+	}
+	return hook
+}
+
+// isGone is true of a LocalHook that is being deleted. A tenant's finalizer must not keep it in effect in a terminating namespace.
+func isGone(hook *v1alpha1.Hook) bool { return hook.Namespace != "" && hook.DeletionTimestamp != nil }
+
+// ListLive is Index.For of the Hooks, without the cache.
 func (h *Hooks) ListLive(ctx context.Context, kind schema.GroupKind, namespace string) ([]*match.Hook, error) {
 	var list v1alpha1.HookList
 	if err := h.live.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("reading Hooks: %w", err)
 	}
 	var index match.Index
-	for i := range list.Items {
-		if target.KindOf(list.Items[i].Spec.Target) == kind {
+	for i, hook := range list.Items {
+		if target.KindOf(hook.Spec.Target) == kind || hook.Spec.Target.Kinds != nil {
 			index.Set(&list.Items[i])
 		}
 	}
 	return index.For(kind, namespace), nil
-}
-
-// Live is Of without the cache. Whatever lets an object go must be confirmed by it, since the cache may be behind.
-func (h *Hooks) Live(ctx context.Context, part v1alpha1.RunHook) (*match.Hook, error) {
-	var object v1alpha1.Hook
-	if err := h.live.Get(ctx, client.ObjectKey{Name: part.Name}, &object); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading Hook %s: %w", part.Name, err)
-	}
-	if hook := match.Compile(&object); hookrun.SameHook(part, hook.RunHook) {
-		return hook, nil
-	}
-	return nil, ErrDeleted
 }

@@ -17,7 +17,6 @@ import (
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
-	"interlock.dev/interlock/internal/target"
 	"interlock.dev/interlock/internal/text"
 )
 
@@ -37,12 +36,14 @@ const (
 
 // Explanation is the part of one Hook in one event of an object.
 type Explanation struct {
-	Event   v1alpha1.Event `json:"event"`
-	Hook    string         `json:"hook"`
-	State   Applicability  `json:"state"`
-	Message string         `json:"message"`
-	Ready   bool           `json:"ready"`
-	Order   int32          `json:"order"`
+	Event v1alpha1.Event `json:"event"`
+	Hook  string         `json:"hook"`
+	// Local is set for a LocalHook.
+	Local   bool          `json:"local,omitempty"`
+	State   Applicability `json:"state"`
+	Message string        `json:"message"`
+	Ready   bool          `json:"ready"`
+	Order   int32         `json:"order"`
 	// Hold is empty at the events that have their own way to wait.
 	Hold          v1alpha1.Hold           `json:"hold,omitempty"`
 	Mode          v1alpha1.Mode           `json:"mode"`
@@ -54,6 +55,7 @@ type Explanation struct {
 
 // Explainer says which Hooks apply to objects, without making a request.
 type Explainer struct {
+	// Hooks has LocalHooks too, in the same form.
 	Hooks            []v1alpha1.Hook
 	ExemptNamespaces []string
 	// NamespaceLabels is called only for a Hook that selects by them.
@@ -78,7 +80,7 @@ func (x Explainer) Explain(ctx context.Context, object *unstructured.Unstructure
 	var all []Explanation
 	for i := range x.Hooks {
 		hook := &x.Hooks[i]
-		if selected, err := x.selects(ctx, hook.Spec.Target, object); err != nil {
+		if selected, err := x.selects(ctx, Compile(hook), object); err != nil {
 			return nil, fmt.Errorf("telling whether hook %s selects it: %w", hook.Name, err)
 		} else if !selected {
 			continue
@@ -99,17 +101,21 @@ func (x Explainer) Explain(ctx context.Context, object *unstructured.Unstructure
 
 // stage puts the holds of a request first: until they pass, there is no stored change to hold.
 func (e Explanation) stage() int {
+	stage := 0
 	if e.Hold == v1alpha1.HoldReconcile {
-		return 1
+		stage = 2
 	}
-	return 0
+	if e.Local { // which run beside the Hooks, in an order of their own
+		stage++
+	}
+	return stage
 }
 
 // explain reports false if `when` is known to leave object out.
 func (x Explainer) explain(ctx context.Context, hook *v1alpha1.Hook, event v1alpha1.Event, object *unstructured.Unstructured) (Explanation, bool) {
-	part := Compile(hook)
+	part := Compile(hook).As(object.GroupVersionKind().GroupKind())
 	e := Explanation{
-		Event: event, Hook: hook.Name, State: Applies, Order: part.Order, Mode: cmp.Or(hook.Spec.Mode, v1alpha1.ModeEnforce),
+		Event: event, Hook: hook.Name, Local: part.IsLocal(), State: Applies, Order: part.Order, Mode: cmp.Or(hook.Spec.Mode, v1alpha1.ModeEnforce),
 		Subscriber: part.Subscriber, Timeout: text.Duration(part.Timeout.Duration), FailurePolicy: hook.Spec.FailurePolicyFor(event), When: hook.Spec.Target.When,
 	}
 	if change.Precedes(event) {
@@ -172,9 +178,9 @@ func (x Explainer) whyExempt(e Explanation, object *unstructured.Unstructured) s
 	return whyExempt(object, x.ExemptNamespaces)
 }
 
-func (x Explainer) selects(ctx context.Context, t v1alpha1.Target, object *unstructured.Unstructured) (bool, error) {
-	matcher, invalid := target.Compile(t)
-	if invalid != nil || target.KindOf(t) != object.GroupVersionKind().GroupKind() || !matcher.Names(object) {
+func (x Explainer) selects(ctx context.Context, hook *Hook, object *unstructured.Unstructured) (bool, error) {
+	matcher := hook.As(object.GroupVersionKind().GroupKind()).Target
+	if invalid := matcher.NamespaceLabels == nil; invalid || !hook.Covers(object) || !matcher.Names(object) {
 		return false, nil
 	}
 	if matcher.NamespaceLabels.Empty() || object.GetNamespace() == "" {

@@ -3,6 +3,7 @@
 package match
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,7 +32,7 @@ const (
 	defaultValidFor        = 30 * time.Minute
 )
 
-// Hook is one generation of a Hook, compiled. It is shared, and never changed.
+// Hook is one version of a Hook or LocalHook, compiled. It is shared, and never changed.
 type Hook struct {
 	// RunHook has the defaults filled in. Its failure policy is Fail if that of any event is; PartIn gives each event's own.
 	v1alpha1.RunHook
@@ -40,8 +41,16 @@ type Hook struct {
 	// Revision is a resourceVersion of this generation. A cache that has reached it knows the Hook.
 	Revision uint64
 
-	Kind   schema.GroupKind
-	Target target.Matcher
+	// Namespace is a LocalHook's, and Author the annotation that says who wrote it. Both are empty for a Hook.
+	Namespace, Author string
+	created           time.Time
+
+	// Kinds are those that the target names, and Wildcards its other patterns.
+	Kinds, Wildcards []schema.GroupKind
+	// Kind is the one kind at hand: see As. ByWildcard is set if only a wildcard matches it.
+	Kind       schema.GroupKind
+	ByWildcard bool
+	Target     target.Matcher
 	// Pauses is set if the Hook has an event that it holds by Reconcile.
 	Pauses bool
 	Audit  bool
@@ -59,9 +68,10 @@ type Hook struct {
 	Unusable *condition.Problem
 }
 
-// Compile never fails: what is wrong with the Hook is in the result.
+// Compile takes a Hook, or a LocalHook in the form of one. It never fails: what is wrong is in the result.
 func Compile(hook *v1alpha1.Hook) *Hook {
-	h := &Hook{RunHook: withDefaults(hook), Spec: *hook.Spec.DeepCopy(), Generation: hook.Generation, Kind: target.KindOf(hook.Spec.Target)}
+	h := &Hook{RunHook: withDefaults(hook), Spec: *hook.Spec.DeepCopy(), Generation: hook.Generation, Kind: target.KindOf(hook.Spec.Target), Namespace: hook.Namespace, Author: authorOf(hook), created: hook.CreationTimestamp.Time}
+	h.Kinds, h.Wildcards = splitKinds(h.Spec.Target)
 	h.Revision, _ = strconv.ParseUint(hook.ResourceVersion, 10, 64) // a Hook from a file has none
 	h.Pauses = h.Spec.Hold == v1alpha1.HoldReconcile && h.OnAny(change.Precedes)
 	h.Audit = h.Spec.Mode == v1alpha1.ModeAudit
@@ -81,19 +91,51 @@ func Compile(hook *v1alpha1.Hook) *Hook {
 			h.Ignore = append(h.Ignore, query)
 		}
 	}
+	t := h.Spec.Target
+	t.Namespace = cmp.Or(h.Namespace, t.Namespace)
 	var invalid error
-	h.Target, invalid = target.Compile(h.Spec.Target)
-	switch {
-	case slices.Contains(webhook.ExemptGroups, h.Kind.Group):
-		h.Unusable = condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", h.Kind.Group)
-	case slices.Contains(eventKinds, h.Kind) && !slices.Equal(h.Spec.Events, []v1alpha1.Event{v1alpha1.BeforeDelete}):
-		h.Unusable = condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
-	case h.Kind != ClusterKind && h.OnAny(change.IsClusterEvent):
-		h.Unusable = condition.Problemf("InvalidTarget", "Cluster API's lifecycle hooks are events of its Clusters, so nothing is held; target group %s and kind %s", ClusterKind.Group, ClusterKind.Kind)
-	case invalid != nil:
-		h.Unusable = condition.Problemf("InvalidTarget", "%v", invalid)
-	}
+	h.Target, invalid = target.Compile(t)
+	h.Unusable = h.whyUnusable(invalid)
 	return h
+}
+
+func (h *Hook) whyUnusable(invalidTarget error) *condition.Problem {
+	for _, kind := range h.Kinds {
+		switch {
+		case slices.Contains(webhook.ExemptGroups, kind.Group):
+			return condition.Problemf("NeverHeld", "kinds of group %s are never held, so that a broken Hook can be repaired; choose another target", kind.Group)
+		case slices.Contains(eventKinds, kind) && !slices.Equal(h.Spec.Events, []v1alpha1.Event{v1alpha1.BeforeDelete}):
+			return condition.Problemf("NeverHeld", "every run writes Events, so these hooks would start each other without end; choose another target")
+		}
+	}
+	switch {
+	case h.Kind != ClusterKind && h.OnAny(change.IsClusterEvent):
+		return condition.Problemf("InvalidTarget", "Cluster API's lifecycle hooks are events of its Clusters, so nothing is held; target group %s and kind %s", ClusterKind.Group, ClusterKind.Kind)
+	case len(h.Wildcards) > 0 && (h.Pauses || h.MarksInAdvance() || h.On(v1alpha1.AfterReady)):
+		return condition.Problemf("InvalidTarget", "the operator would have to watch every kind, so nothing is held; name the kinds, or use only Before events with hold: Request")
+	case invalidTarget != nil:
+		return condition.Problemf("InvalidTarget", "%v", invalidTarget)
+	case h.IsLocal():
+		if err := h.checkLocal(); err != nil {
+			return condition.Problemf("NotAllowed", "%v", err)
+		}
+	}
+	return nil
+}
+
+// AuthorAnnotation says who last changed the spec of a LocalHook. The operator writes and signs it.
+const AuthorAnnotation = "interlock.dev/author"
+
+func authorOf(hook *v1alpha1.Hook) string {
+	if hook.Namespace == "" {
+		return ""
+	}
+	return hook.Annotations[AuthorAnnotation]
+}
+
+// IsVersion reports whether the Hook was compiled from this version of object.
+func (h *Hook) IsVersion(object *v1alpha1.Hook) bool {
+	return h.UID == object.UID && h.Generation == object.Generation && h.Author == authorOf(object)
 }
 
 // ClusterKind is the kind that has Cluster API's lifecycle hooks.
@@ -107,7 +149,7 @@ func withDefaults(hook *v1alpha1.Hook) v1alpha1.RunHook {
 	part := v1alpha1.RunHook{
 		Name: hook.Name, UID: hook.UID, Subscriber: v1alpha1.SubscriberHTTP, Order: spec.Order,
 		ValidFor:      ptr.Deref(spec.ValidFor, metav1.Duration{Duration: defaultValidFor}),
-		AllowSelfSkip: spec.AllowSelfSkip,
+		AllowSelfSkip: spec.AllowSelfSkip, Message: spec.Message,
 	}
 	timeout := defaultTimeout
 	switch {
@@ -167,7 +209,7 @@ const HelmRecordPrefix, HelmRecordType = "sh.helm.release.v1.", "helm.sh/release
 // LeavesOutHelmRecords is false for a Hook that asks for them, by name or by Helm's label.
 func (h *Hook) LeavesOutHelmRecords() bool {
 	owner, _ := h.Target.Labels.RequiresExactMatch("owner")
-	return (h.Kind == kube.SecretKind || h.Kind == kube.ConfigMapKind) && h.Target.Name == "" && owner != "helm"
+	return (h.Kind == kube.SecretKind || h.Kind == kube.ConfigMapKind || h.Kind == AnyKind) && h.Target.Name == "" && owner != "helm"
 }
 
 // Names reports whether object has the namespace and name that the Hook selects.

@@ -33,6 +33,11 @@ func (n JobNames) New(namespace, hook, purpose string) string {
 	return n.signed(namespace, readable+"-"+n.digest("job/" + hook + "/" + purpose)[:10])
 }
 
+// Local signs the names of the Jobs that LocalHooks run, with another key.
+func (n JobNames) Local() JobNames {
+	return func(content []byte) []byte { return n(append([]byte("local/"), content...)) }
+}
+
 func (n JobNames) signed(namespace, stem string) string {
 	return stem + "-" + n.digest("name/" + namespace + "/" + stem)[:12]
 }

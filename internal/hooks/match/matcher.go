@@ -33,7 +33,8 @@ type Matcher struct {
 
 // Request is what matching needs to know of an admission request.
 type Request struct {
-	User string
+	User   string
+	Groups []string
 	// Creates is set if the request creates the event's object.
 	Creates bool
 	// Variable gives the variable `request` of `when`.
@@ -46,11 +47,11 @@ type Selection struct{ Selecting, NotSelecting []v1alpha1.RunHook }
 // Select sorts hooks, which are of the kind of e's object, into those that select e and the others.
 func (m Matcher) Select(ctx context.Context, hooks []*Hook, e change.Event) (s Selection, _ error) {
 	bookkeeping := m.Request != nil && m.Users.Components().Has(m.Request.User) && e.Type == v1alpha1.BeforeUpdate && e.Replicas == nil
-	if bookkeeping || m.Exempt(e.Object) {
+	if bookkeeping {
 		return s, nil
 	}
 	for _, hook := range hooks {
-		if e.Object.GetDeletionTimestamp() != nil && !OutlastsDeletion(e.Type, hook.Pauses) {
+		if m.Exempt(hook, e.Object) || e.Object.GetDeletionTimestamp() != nil && !OutlastsDeletion(e.Type, hook.Pauses) {
 			continue
 		}
 		selects, err := m.selects(ctx, hook, e)
@@ -67,17 +68,22 @@ func (m Matcher) Select(ctx context.Context, hooks []*Hook, e change.Event) (s S
 	return s, ctx.Err()
 }
 
-// SelectStored returns the enforcing Hooks that select object for an event that comes with no request. The admission
-// handler and the object controller must come to the same answer, so it takes no notice of any request.
-func (m Matcher) SelectStored(ctx context.Context, hooks []*Hook, event v1alpha1.Event, object *unstructured.Unstructured) ([]v1alpha1.RunHook, error) {
+// SelectStored names, as objects do, the enforcing Hooks and LocalHooks that select object for an event that comes with no
+// request. The admission handler and the object controller must come to the same answer, so it takes no notice of any request.
+func (m Matcher) SelectStored(ctx context.Context, hooks []*Hook, event v1alpha1.Event, object *unstructured.Unstructured) ([]string, error) {
 	m.Request = nil
 	s, err := m.Select(ctx, Filter(hooks, Enforcing), change.Event{Type: event, Object: object, Old: object})
-	return s.Selecting, err
+	return NamesOnObjects(WithParts(hooks, s.Selecting)), err
+}
+
+// WithParts returns those of hooks that have one of parts.
+func WithParts(hooks []*Hook, parts []v1alpha1.RunHook) []*Hook {
+	return Filter(hooks, func(hook *Hook) bool { return slices.ContainsFunc(parts, hookrun.SameAs(hook.RunHook)) })
 }
 
 func (m Matcher) selects(ctx context.Context, hook *Hook, e change.Event) (bool, error) {
 	// As in the API server, a write cannot slip out by changing its labels as well.
-	if !hook.On(e.Type) || !hook.HasLabels(e.Object) && (e.Old == nil || !hook.HasLabels(e.Old)) {
+	if !hook.On(e.Type) || m.ExemptsRequester(hook, e.Type) || !hook.HasLabels(e.Object) && (e.Old == nil || !hook.HasLabels(e.Old)) {
 		return false, nil
 	}
 	inScope, err := m.InScope(ctx, hook, e.Object)
@@ -109,13 +115,26 @@ func OutlastsDeletion(event v1alpha1.Event, pauses bool) bool {
 	return event == v1alpha1.BeforeClusterDelete || !pauses && (event == v1alpha1.BeforeUpdate || change.Scales(event))
 }
 
-// Exempt reports whether no Hook applies to object, whatever it selects.
-func (m Matcher) Exempt(object *unstructured.Unstructured) bool {
+// Exempt reports whether hook does not apply to object, whatever it selects.
+func (m Matcher) Exempt(hook *Hook, object *unstructured.Unstructured) bool {
 	creator := ""
 	if m.Request != nil && m.Request.Creates {
 		creator = m.Request.User
 	}
-	return whyExempt(object, m.ExemptNamespaces) != "" || m.Jobs.Recognizes(object, creator, m.Users.Operator)
+	// A LocalHook's Job is a tenant's work, so Hooks do hold it.
+	return whyExempt(object, m.ExemptNamespaces) != "" || m.Jobs.Recognizes(object, creator, m.Users.Operator) ||
+		hook.IsLocal() && m.Jobs.Local().Recognizes(object, creator, m.Users.Operator)
+}
+
+// ExemptsRequester reports whether hook lets the requester through at event, whatever the object.
+func (m Matcher) ExemptsRequester(hook *Hook, event v1alpha1.Event) bool {
+	r, exempt, deletes := m.Request, hook.Spec.Exempt, event == v1alpha1.BeforeDelete
+	if r == nil {
+		return false
+	}
+	sparesKubernetes := hook.ByWildcard || hook.IsLocal() && hook.Kind == kube.PodKind && deletes
+	return sparesKubernetes && m.Users.NotHeldByWildcards(deletes).Has(r.User) ||
+		slices.Contains(exempt.Users, r.User) || slices.ContainsFunc(r.Groups, func(group string) bool { return slices.Contains(exempt.Groups, group) })
 }
 
 func whyExempt(object *unstructured.Unstructured, exemptNamespaces []string) string {

@@ -58,6 +58,15 @@ func (u Users) Components() UserSet {
 	}
 }
 
+// NotHeldByWildcards are the Components. For deletes the operator is among them, since it finishes theirs.
+func (u Users) NotHeldByWildcards(deletes bool) UserSet {
+	set := u.Components()
+	if deletes && !u.IsPerson(u.Operator) {
+		set.names = append(set.names, u.Operator)
+	}
+	return set
+}
+
 // IsPerson reports whether user is a person or a pipeline. A controller cannot be kept waiting, since its few workers
 // serve the whole cluster.
 func (u Users) IsPerson(user string) bool { return !u.Controllers().Has(user) }

@@ -31,18 +31,18 @@ func FinalizingHooks(object *unstructured.Unstructured) (hooks []string) {
 }
 
 // SetFinalizers gives object the finalizers of just those Hooks.
-func SetFinalizers(object *unstructured.Unstructured, hooks []v1alpha1.RunHook) {
+func SetFinalizers(object *unstructured.Unstructured, hooks []string) {
 	KeepFinalizers(object, hooks)
 	for _, hook := range hooks {
-		controllerutil.AddFinalizer(object, finalizerPrefix+hook.Name)
+		controllerutil.AddFinalizer(object, finalizerPrefix+hook)
 	}
 }
 
 // KeepFinalizers removes the finalizers of all other Hooks.
-func KeepFinalizers(object *unstructured.Unstructured, of []v1alpha1.RunHook) {
+func KeepFinalizers(object *unstructured.Unstructured, of []string) {
 	removeFinalizers(object, func(name string) bool {
 		hook, ours := strings.CutPrefix(name, finalizerPrefix)
-		return ours && !slices.Contains(hookrun.Names(of), hook)
+		return ours && !slices.Contains(of, hook)
 	})
 }
 
@@ -86,13 +86,13 @@ func WaitsAt(object *unstructured.Unstructured, spec *v1alpha1.HookRunSpec) bool
 func PointKey(point profile.Point) string { return point.AnnotationPrefix + claim.PointSuffix }
 
 // SetPoint makes object wait at point for just those Hooks.
-func SetPoint(object *unstructured.Unstructured, point profile.Point, hooks []v1alpha1.RunHook) {
+func SetPoint(object *unstructured.Unstructured, point profile.Point, hooks []string) {
 	key := PointKey(point)
 	value, annotated := Points(object)[key]
 	if !annotated {
 		value.Base = object.GetResourceVersion()
 	}
-	value.Point, value.Hooks = v1alpha1.Event(point.Name), hookrun.Names(hooks)
+	value.Point, value.Hooks = v1alpha1.Event(point.Name), hooks
 	if len(hooks) > 0 {
 		content, _ := json.Marshal(value) // plain text
 		kube.Annotate(object, key, string(content))

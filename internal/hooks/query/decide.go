@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,11 +47,24 @@ func chooseHook(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now
 // Decide appends decision to run, which it updates. If the run has moved on, so that the decision
 // would have no effect, it writes nothing and says why.
 func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
+	err := appendDecision(ctx, c, run, decision)
+	if namespace := hookrun.NamespaceOf(&run.Spec); apierrors.IsForbidden(err) && run.Namespace == "" && namespace != "" {
+		// Someone who reads all HookRuns may be an approver in just this namespace.
+		local := run.DeepCopy()
+		local.Namespace = namespace
+		if errLocal := appendDecision(ctx, c, local, decision); !apierrors.IsNotFound(errLocal) {
+			*run, err = *local, errLocal
+		}
+	}
+	return err
+}
+
+func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
 	// The operator and other deciders write to the same run, so conflicts come in bursts.
 	backoff := wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 	return retry.RetryOnConflict(backoff, func() error {
-		var live v1alpha1.HookRun
-		if err := c.Get(ctx, client.ObjectKeyFromObject(run), &live); err != nil {
+		live := v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Namespace: run.Namespace}}
+		if err := c.Get(ctx, client.ObjectKeyFromObject(run), stored(&live)); err != nil {
 			return err
 		}
 		if err := hookrun.Decidable(hookrun.Preview(&live, time.Now()), decision.Hook, decision.Action); err != nil {
@@ -58,9 +73,9 @@ func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decisio
 		if hookrun.Supports(decision.Action) && hookrun.StateOf(&live, decision.Hook).Open() && slices.Contains(hookrun.Supporters(live.Spec.Decisions, decision.Hook), decision.User) {
 			return fmt.Errorf("you have agreed to hook %s already; it needs another person", decision.Hook)
 		}
-		patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		patch := client.MergeFromWithOptions(stored(live.DeepCopy()), client.MergeFromWithOptimisticLock{})
 		live.Spec.Decisions = append(live.Spec.Decisions, decision)
-		if err := c.Patch(ctx, &live, patch); err != nil {
+		if err := c.Patch(ctx, stored(&live), patch); err != nil {
 			return err
 		}
 		*run = live
@@ -74,8 +89,8 @@ func AwaitDecision(ctx context.Context, c client.Reader, run *v1alpha1.HookRun) 
 	made := len(run.Spec.Decisions)
 	// An operator that is down or slow will take them in later.
 	_ = wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		var live v1alpha1.HookRun
-		if err := c.Get(ctx, client.ObjectKeyFromObject(run), &live); err != nil {
+		live := v1alpha1.HookRun{ObjectMeta: metav1.ObjectMeta{Namespace: run.Namespace}}
+		if err := c.Get(ctx, client.ObjectKeyFromObject(run), stored(&live)); err != nil {
 			return false, err
 		}
 		*run = live

@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -22,31 +24,102 @@ import (
 // maxSubjects is how many lists are still quicker than one list of all runs.
 const maxSubjects = 8
 
-// List returns the runs that any of subjects covers, or all runs if there are no subjects, oldest first.
+// Source is where a user reads runs: the HookRuns if they may, and else LocalRuns.
+type Source struct {
+	Local bool
+	// Namespaces are those of the LocalRuns. An empty one stands for all.
+	Namespaces []string
+}
+
+// List returns the runs that any of subjects covers, or all runs if there are no subjects, oldest first. For a user who may
+// not read HookRuns, it returns LocalRuns in that form: those of the subjects' namespaces, or else of namespace.
 // The API server does the filtering, so the cost does not grow with the runs of other objects.
-func List(ctx context.Context, c client.Reader, subjects ...Subject) ([]v1alpha1.HookRun, error) {
-	var selectors []fields.Set
+func List(ctx context.Context, c client.Reader, namespace string, subjects ...Subject) ([]v1alpha1.HookRun, Source, error) {
+	var source Source
+	found, err := source.list(ctx, c, subjects)
+	if namespaces := namespacesOf(subjects, namespace); apierrors.IsForbidden(err) && len(namespaces) > 0 {
+		source = Source{true, namespaces}
+		found, err = source.list(ctx, c, subjects)
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b v1alpha1.HookRun) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), hookrun.Compare(a, b))
+	}), source, listError("runs", err)
+}
+
+// namespacesOf returns none if only HookRuns can have the runs of subjects.
+func namespacesOf(subjects []Subject, current string) []string {
+	if len(subjects) == 0 {
+		return []string{current}
+	}
+	namespaces := sets.New[string]()
 	for _, s := range subjects {
-		selectors = append(selectors, s.selectors()...)
+		switch {
+		case s.IsRun():
+			namespaces.Insert(cmp.Or(s.Namespace, current))
+		case s.GroupKind() == kube.NamespaceKind:
+			namespaces.Insert(s.Name)
+		case s.Namespace != "":
+			namespaces.Insert(s.Namespace)
+		}
+	}
+	return sets.List(namespaces)
+}
+
+func (s Source) list(ctx context.Context, c client.Reader, subjects []Subject) (map[string]v1alpha1.HookRun, error) {
+	var selectors []fields.Set
+	for _, subject := range subjects {
+		selectors = append(selectors, subject.selectors()...)
 	}
 	if len(subjects) == 0 || len(subjects) > maxSubjects {
 		selectors = []fields.Set{nil}
 	}
 	found := map[string]v1alpha1.HookRun{}
-	for _, selector := range selectors {
-		var list v1alpha1.HookRunList
-		if err := c.List(ctx, &list, client.MatchingFields(selector)); err != nil {
-			return nil, listError("runs", err)
-		}
-		for _, run := range list.Items {
-			if len(subjects) == 0 || slices.ContainsFunc(subjects, func(s Subject) bool { return s.Covers(&run) }) {
-				found[run.Name] = run
+	for _, namespace := range s.namespaces() {
+		for _, selector := range selectors {
+			list := s.NewList()
+			if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingFields(selector)); err != nil {
+				return nil, err
 			}
+			_ = meta.EachListItem(list, func(item runtime.Object) error {
+				if run := AsHookRun(item); len(subjects) == 0 || slices.ContainsFunc(subjects, func(s Subject) bool { return s.Covers(run) }) {
+					found[run.Name] = *run
+				}
+				return nil
+			})
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b v1alpha1.HookRun) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), hookrun.Compare(a, b))
-	}), nil
+	return found, nil
+}
+
+func (s Source) namespaces() []string {
+	if s.Local {
+		return s.Namespaces
+	}
+	return []string{""}
+}
+
+// NewList returns an empty list of the source's kind.
+func (s Source) NewList() client.ObjectList {
+	if s.Local {
+		return &v1alpha1.LocalRunList{}
+	}
+	return &v1alpha1.HookRunList{}
+}
+
+// AsHookRun takes a HookRun or a LocalRun. A LocalRun keeps its namespace, which tells it from the other.
+func AsHookRun(object runtime.Object) *v1alpha1.HookRun {
+	if local, ok := object.(*v1alpha1.LocalRun); ok {
+		return (*v1alpha1.HookRun)(local)
+	}
+	return object.(*v1alpha1.HookRun)
+}
+
+// stored undoes AsHookRun, for a client to read into or to write.
+func stored(run *v1alpha1.HookRun) client.Object {
+	if run.Namespace != "" {
+		return (*v1alpha1.LocalRun)(run)
+	}
+	return run
 }
 
 // selectors together select at least the runs that s covers.
@@ -63,21 +136,17 @@ func (s Subject) selectors() []fields.Set {
 	return []fields.Set{own}
 }
 
-// CanList returns the error that List would, without reading every run.
-func CanList(ctx context.Context, c client.Reader) error {
-	return listError("runs", c.List(ctx, &v1alpha1.HookRunList{}, client.Limit(1)))
-}
-
-// Hooks returns all Hooks.
-func Hooks(ctx context.Context, c client.Reader) ([]v1alpha1.Hook, error) {
-	var list v1alpha1.HookList
-	err := c.List(ctx, &list)
-	return list.Items, listError("Hooks", err)
+// CheckInstalled returns install.ErrNotInstalled, or nil.
+func CheckInstalled(ctx context.Context, c client.Reader) error {
+	if isNotInstalled(c.List(ctx, &v1alpha1.HookRunList{}, client.Limit(1))) {
+		return install.ErrNotInstalled
+	}
+	return nil
 }
 
 func listError(what string, err error) error {
 	switch {
-	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
+	case isNotInstalled(err):
 		return install.ErrNotInstalled
 	case apierrors.IsForbidden(err):
 		return WithRoleHint(err)
@@ -87,9 +156,9 @@ func listError(what string, err error) error {
 	return nil
 }
 
-// WithRoleHint adds to a Forbidden error the role that lets a user read Hooks and runs.
+// WithRoleHint adds to a Forbidden error the roles that let a user read runs.
 func WithRoleHint(forbidden error) error {
-	return fmt.Errorf("%w; ask for a ClusterRoleBinding to the ClusterRole interlock-user", forbidden)
+	return fmt.Errorf("%w; name the object's namespace with -n, and ask for the role edit or interlock-approver there, or for interlock-approver cluster-wide", forbidden)
 }
 
 // Filter selects the runs of some subjects, or else those of a namespace.

@@ -25,7 +25,7 @@ func SubjectOf(run *v1alpha1.HookRun) Subject {
 
 // IsRun reports whether s names a run rather than an object.
 func (s Subject) IsRun() bool {
-	return s.Group == v1alpha1.GroupVersion.Group && s.Kind == "HookRun"
+	return s.Group == v1alpha1.GroupVersion.Group && (s.Kind == "HookRun" || s.Kind == "LocalRun")
 }
 
 // Covers reports whether run is s, is about s, or is about an object that would be deleted with s.

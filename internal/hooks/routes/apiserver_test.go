@@ -52,9 +52,9 @@ func newAPIServer(t *testing.T, webhooks []webhook.Webhook, namespaces map[strin
 }
 
 // calls counts, by failure policy, the calls on route for a request. old is nil for a create, and next for a delete.
-func (s apiServer) calls(route Route, username string, old, next *unstructured.Unstructured) map[v1alpha1.FailurePolicy]int {
+func (s apiServer) calls(route Route, username string, old, next *unstructured.Unstructured) map[caller]int {
 	s.t.Helper()
-	g, calls, subject := NewWithT(s.t), map[v1alpha1.FailurePolicy]int{}, cmp.Or(next, old)
+	g, calls, subject := NewWithT(s.t), map[caller]int{}, cmp.Or(next, old)
 	var object, oldObject runtime.Object
 	operation := apiadmission.Update
 	if old == nil {
@@ -69,12 +69,13 @@ func (s apiServer) calls(route Route, username string, old, next *unstructured.U
 	}
 	kind := subject.GroupVersionKind()
 	resource := kind.GroupVersion().WithResource(strings.ToLower(kind.Kind) + "s")
-	request := apiadmission.NewAttributesRecord(object, oldObject, kind, subject.GetNamespace(), subject.GetName(), resource, "", operation, nil, false, &user.DefaultInfo{Name: username})
+	request := apiadmission.NewAttributesRecord(object, oldObject, kind, subject.GetNamespace(), subject.GetName(), resource, "", operation, nil, false, &user.DefaultInfo{Name: username, Groups: groupsOf(username)})
 	versioned, err := apiadmission.NewVersionedAttributes(request, kind, nil)
 	g.Expect(err).NotTo(HaveOccurred())
 
 	for _, w := range s.webhooks {
-		if !strings.Contains(*w.GetClientConfig().URL, "/hooks/"+string(route)+"/") ||
+		local := strings.Contains(*w.GetClientConfig().URL, localPrefix)
+		if !strings.Contains(*w.GetClientConfig().URL, "/hooks/"+(Address{Route: route, Local: local}).name()+"/") ||
 			!slices.ContainsFunc(w.GetRules(), func(rule registrationv1.RuleWithOperations) bool {
 				return (&rules.Matcher{Rule: rule, Attr: request}).Matches()
 			}) {
@@ -89,7 +90,7 @@ func (s apiServer) calls(route Route, username string, old, next *unstructured.U
 		// Under Ignore the matcher hides an error, and skips the webhook. The comparison with the Hooks then fails.
 		g.Expect(result.Error).NotTo(HaveOccurred(), "%v", w.GetMatchConditions())
 		if result.Matches {
-			calls[v1alpha1.FailurePolicy(*w.GetFailurePolicy())]++
+			calls[caller{v1alpha1.FailurePolicy(*w.GetFailurePolicy()), local}]++
 		}
 	}
 	return calls

@@ -6,21 +6,32 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
+	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/webhook"
 )
 
 // PolicyDenial is how the policy refuses a forged run.
 const PolicyDenial = "only the operator creates HookRuns, but for those of BeforeMove, and writes their status, and a new run has no decisions"
 
-// Policy makes a pass unforgeable. The API server enforces it, so it holds while the operator is down.
-// operator is the user name under which the operator writes.
+// RelayManager is the field manager under which the operator writes LocalRuns, and copies their decisions to HookRuns.
+const RelayManager = "interlock-localruns"
+
+// Policy makes a pass unforgeable, on HookRuns and LocalRuns alike. The API server enforces it, so it holds while the
+// operator is down. operator is the user name under which the operator writes.
 func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 	byOperator := "request.userInfo.username == " + expr.Quote(operator)
-	writes := webhook.Rule(registrationv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status")
+	writes := webhook.Rule(registrationv1.Create, v1alpha1.GroupVersion.Group, "hookruns", "hookruns/status", "localruns")
 	writes.Operations = append(writes.Operations, registrationv1.Update)
+	deletes := webhook.Rule(registrationv1.Delete, v1alpha1.GroupVersion.Group, "localruns")
 
 	// The first check that fails gives the message, so each may assume those above it.
 	checks := []registrationv1.Validation{{
+		Expression: `!variables.local || !variables.created`,
+		Message:    "only the operator creates LocalRuns",
+	}, {
+		Expression: `request.operation != 'DELETE'`,
+		Message:    "a LocalRun with a decision that the operator has not taken in yet cannot be deleted",
+	}, {
 		Expression: `variables.created ? variables.spec.event == 'BeforeMove' && !has(object.spec.decisions) : !has(request.subResource)`,
 		Message:    PolicyDenial,
 	}, {
@@ -35,9 +46,11 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 	}, {
 		Expression: `variables.created || [variables.spec, variables.oldSpec].all(spec, spec.all(field, field == 'decisions' ||
 			` + byOperator + ` && (field == 'waiter' || field == 'hooks' && !has(oldObject.spec.hooks)) || variables.spec[?field] == variables.oldSpec[?field])) &&
+			(!variables.local || dyn(object)[?'status'] == dyn(oldObject)[?'status']) &&
 			['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
 			dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field] || field == 'finalizers' && has(oldObject.metadata.deletionTimestamp))`,
-		Message: "a HookRun is frozen, apart from appending to spec.decisions",
+		Message:           "a HookRun is frozen, apart from appending to spec.decisions",
+		MessageExpression: `'a ' + request.kind.kind + ' is frozen, apart from appending to spec.decisions'`,
 	}, {
 		Expression: `variables.unchanged || size(variables.decisions) > 0 && variables.decisions == variables.oldDecisions + [variables.decision]`,
 		Message:    "spec.decisions can only be appended to, one decision in each write",
@@ -49,11 +62,11 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 		Expression: `variables.unchanged || size(variables.hooks) == 1`,
 		Message:    "a decision's hook must be one of spec.hooks",
 	}, {
-		Expression: `variables.unchanged || variables.verbs.exists(verb, authorizer.group('interlock.dev').resource('hooks').
-			name(variables.decision.hook).namespace(variables.objectNamespace).check(verb).allowed())`,
+		Expression: `variables.unchanged || variables.verbs.exists(verb, authorizer.group('interlock.dev').resource(variables.hookResource).
+			name(variables.decision.hook).namespace(variables.runNamespace).check(verb).allowed())`,
 		Message: "a decision needs the verb approve or skip on the Hook",
-		MessageExpression: `request.userInfo.username + ' needs the verb ' + variables.verbs[0] + ' on hooks.interlock.dev/' + variables.decision.hook +
-			(variables.objectNamespace == '' ? ', cluster-wide' : ' in namespace ' + variables.objectNamespace) +
+		MessageExpression: `request.userInfo.username + ' needs the verb ' + variables.verbs[0] + ' on ' + variables.hookResource + '.interlock.dev/' + variables.decision.hook +
+			(variables.runNamespace == '' ? ', cluster-wide' : ' in namespace ' + variables.runNamespace) +
 			'; ClusterRole ' + (variables.verbs[0] == 'skip' ? 'interlock-skipper' : 'interlock-approver') + ' grants it'`,
 	}, {
 		Expression: `variables.unchanged || variables.decision.action != 'Approve' || variables.hooks[0].subscriber == 'approval'`,
@@ -74,14 +87,24 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 
 	return &registrationv1.ValidatingAdmissionPolicy{Spec: registrationv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy:    new(registrationv1.Fail),
-		MatchConstraints: &registrationv1.MatchResources{ResourceRules: []registrationv1.NamedRuleWithOperations{{RuleWithOperations: writes}}},
+		MatchConstraints: &registrationv1.MatchResources{ResourceRules: []registrationv1.NamedRuleWithOperations{{RuleWithOperations: writes}, {RuleWithOperations: deletes}}},
 		// The operator may share its name with a person, so its decisions are checked like anyone's.
 		MatchConditions: []registrationv1.MatchCondition{{
-			Name:       "not-the-operators-own-work",
-			Expression: `!(` + byOperator + ` && (has(request.subResource) || request.operation == 'CREATE' && !has(object.spec.decisions)))`,
+			Name: "not-the-operators-own-work",
+			Expression: `!(` + byOperator + ` && (has(request.subResource) || request.operation == 'DELETE' ||
+				request.?options.?fieldManager.orValue('') == '` + RelayManager + `' ||
+				request.operation == 'CREATE' && request.resource.resource == 'hookruns' && !has(object.spec.decisions)))`,
+		}, {
+			// Kubernetes must be able to empty a namespace, and to collect the LocalRun of a HookRun that is gone.
+			Name: "no-harmless-delete",
+			Expression: `request.operation != 'DELETE' || !` + (match.Users{}).Components().CEL() + ` &&
+				size(oldObject.spec.?decisions.orValue([])) > oldObject.?status.observedDecisions.orValue(0) &&
+				oldObject.?status.phase.orValue('') != 'Passed' && !oldObject.?status.cancelled.hasValue()`,
 		}},
 		Variables: []registrationv1.Variable{
 			{Name: "spec", Expression: `dyn(object.spec)`},
+			{Name: "local", Expression: `request.resource.resource == 'localruns'`},
+			{Name: "hookResource", Expression: `has(variables.spec.hookNamespace) ? 'localhooks' : 'hooks'`},
 			{Name: "created", Expression: `request.operation == 'CREATE'`},
 			{Name: "oldSpec", Expression: `dyn(oldObject.spec)`},
 			{Name: "decisions", Expression: `variables.spec.?decisions.orValue([])`},
@@ -93,6 +116,7 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 			{Name: "verbs", Expression: `variables.decision.action != 'Skip' ? ['approve'] :
 				variables.hooks[0].subscriber == 'approval' && variables.hooks[0].?approvers.orValue(1) <= 1 ? ['approve', 'skip'] : ['skip']`},
 			{Name: "objectNamespace", Expression: `string(variables.spec.object[?'namespace'].orValue(''))`},
+			{Name: "runNamespace", Expression: `string(variables.spec.?hookNamespace.orValue(variables.objectNamespace))`},
 			{Name: "objectGroup", Expression: `variables.spec.object.apiVersion.contains('/') ? string(variables.spec.object.apiVersion).split('/')[0] : ''`},
 			{Name: "own", Expression: `variables.spec.?requester.orValue('') == request.userInfo.username`},
 		},

@@ -64,19 +64,31 @@ type Address struct {
 	Route Route
 	// Policy is the webhook's failure policy. The call answers for the Hooks that have it.
 	Policy v1alpha1.FailurePolicy
+	// Local is set if the call answers for LocalHooks. They have webhooks of their own, so that they cannot delay a Hook.
+	Local bool
 	// Revision lets a replica tell that its cache is behind the webhook.
 	Revision uint64
 }
 
+const localPrefix = "local-"
+
+func (a Address) name() string {
+	if a.Local {
+		return localPrefix + string(a.Route)
+	}
+	return string(a.Route)
+}
+
 // path is in lower case, as that of a Service must be.
 func (a Address) path() string {
-	return strings.ToLower(fmt.Sprintf("/hooks/%s/%s/%d", a.Route, a.Policy, a.Revision))
+	return strings.ToLower(fmt.Sprintf("/hooks/%s/%s/%d", a.name(), a.Policy, a.Revision))
 }
 
 // AddressOf reads the path of a request that matches Pattern.
 func AddressOf(r *http.Request) (Address, error) {
 	revision, err := strconv.ParseUint(r.PathValue("revision"), 10, 64)
-	address := Address{Route(r.PathValue("route")), v1alpha1.FailurePolicyFail, revision}
+	route, local := strings.CutPrefix(r.PathValue("route"), localPrefix)
+	address := Address{Route(route), v1alpha1.FailurePolicyFail, local, revision}
 	if strings.EqualFold(r.PathValue("policy"), string(v1alpha1.FailurePolicyIgnore)) {
 		address.Policy = v1alpha1.FailurePolicyIgnore
 	}

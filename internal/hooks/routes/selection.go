@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -42,8 +40,7 @@ func (t *terms) addSelection() {
 	}
 	if selector := hook.Target.NamespaceLabels; !selector.Empty() {
 		leaves := and(expr.SelectorCEL("oldObject", selector), "!("+expr.SelectorCEL("object", selector)+")")
-		// The API server would apply the webhook's own namespaceSelector to the new labels.
-		t.all = append(t.all, term{hook, SelectNamespace, rule{"", "*", "namespaces", labelSubresources}, hook.Target.Namespace, &metav1.LabelSelector{}, leaves, ""})
+		t.add(SelectNamespace, rule{"", "*", "namespaces", labelSubresources}, leaves, "")
 	}
 }
 

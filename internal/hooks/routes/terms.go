@@ -16,10 +16,13 @@ import (
 	"interlock.dev/interlock/internal/webhook"
 )
 
-// Target is a Hook, with what is known of its kind.
+// Target is a Hook as it applies to one kind, with what is known of that kind. A Hook with wildcards has a Target for
+// match.AnyKind, and one for each matching kind whose writes a rule for all kinds could misjudge.
 type Target struct {
 	Hook     *match.Hook
 	Resource v1alpha1.TargetResource
+	// Except is for match.AnyKind. It has those other kinds, as "group/resource".
+	Except []string
 	// Watched is set if the object controller serves the kind. Without it nothing is paused or given a finalizer,
 	// since nothing would let it go.
 	Watched bool
@@ -49,13 +52,17 @@ type rule struct {
 type terms struct {
 	hook     *match.Hook
 	resource v1alpha1.TargetResource
+	except   []string
 	users    match.Users
 	all      []term
 }
 
 func termsOf(target Target, users match.Users) []term {
 	hook := target.Hook
-	t := &terms{hook: hook, resource: target.Resource, users: users}
+	t := &terms{hook: hook, resource: target.Resource, except: target.Except, users: users}
+	if hook.Kind == match.AnyKind {
+		t.resource = v1alpha1.TargetResource{Group: "*", Name: "*", Namespaced: true, ReplicasPaths: []string{"spec.replicas"}}
+	}
 	switch {
 	case hook.Audit && hook.MarksInAdvance() && !hook.On(v1alpha1.BeforeDelete):
 		t.add(Delete, t.rule("."), t.selects("oldObject"), notTerminating)
@@ -75,10 +82,27 @@ func termsOf(target Target, users match.Users) []term {
 }
 
 func (t *terms) add(route Route, rule rule, selects, changes string) {
-	target := &t.hook.Target
-	added := term{t.hook, route, rule, target.Namespace, target.NamespaceSelector, selects, changes}
-	if route == DeleteCRD { // which is in no namespace
+	hook, judgesContent := t.hook, route == Create || route == Update || route == Select
+	switch {
+	case hook.IsLocal() && (route == Evict || route == DeleteCRD), hook.ByWildcard && hook.Kind != match.AnyKind && !judgesContent:
+		return
+	case rule.resource == "*" && judgesContent && len(t.except) > 0:
+		changes = and(`!(request.resource.group + "/" + request.resource.resource in `+expr.QuoteList(t.except)+")", changes)
+	}
+	if rule.resource == "*" && (route == Scale || route == SelectScale) { // whose kind is Scale
+		selects = and(matchingKinds(hook, "request.resource.group", ""), selects)
+	} else if rule.resource == "*" {
+		selects = and(matchingKinds(hook, "request.resource.group", "request.kind.kind"), selects)
+	}
+	if route != Finalizer {
+		changes = and(notExempt(hook.Spec.Exempt), changes)
+	}
+	added := term{hook, route, rule, hook.Target.Namespace, hook.Target.NamespaceSelector, selects, changes}
+	switch route {
+	case DeleteCRD: // which is in no namespace
 		added.namespace, added.namespaceSelector = "", &metav1.LabelSelector{}
+	case SelectNamespace: // the API server would apply the webhook's own namespaceSelector to the new labels
+		added.namespaceSelector = &metav1.LabelSelector{}
 	}
 	t.all = append(t.all, added)
 }
@@ -104,7 +128,7 @@ func (t *terms) named(variable string) string {
 	case t.hook.Target.Name != "":
 		return name + " == " + expr.Quote(t.hook.Target.Name)
 	case t.hook.LeavesOutHelmRecords():
-		return fmt.Sprintf("!(%s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, expr.Quote(match.HelmRecordPrefix), variable, expr.Quote(match.HelmRecordType))
+		return fmt.Sprintf("!(request.resource.group == '' && request.resource.resource in ['secrets', 'configmaps'] && %s.startsWith(%s) && %s[?'type'].orValue(%s) == %[4]s)", name, expr.Quote(match.HelmRecordPrefix), variable, expr.Quote(match.HelmRecordType))
 	}
 	return ""
 }
@@ -138,13 +162,15 @@ func (t *terms) addWrites() {
 		// Of what Kubernetes' own components write, only scaling is held.
 		changes = append(changes, and("!"+t.users.Components().CEL(), changed))
 	}
-	if hook.OnAny(change.IsUpdate) {
+	if hook.Kind == match.AnyKind && hook.OnAny(change.IsUpdate) {
+		changes = []string{webhook.ContentChanged} // the replicas can be in any field
+	} else if hook.OnAny(change.IsUpdate) {
 		for _, path := range t.resource.ReplicasPaths {
 			changes = append(changes, t.scaling(path))
 		}
 	}
 	subresources := "."
-	if hook.Kind == kube.PodKind {
+	if hook.Kind == kube.PodKind && !hook.ByWildcard {
 		subresources = ". resize ephemeralcontainers"
 	}
 	if !hook.Pauses || hook.Audit {
@@ -170,7 +196,7 @@ func (t *terms) addScale() {
 		return
 	}
 	scaling := t.scaling("spec.replicas")
-	if strings.Contains(t.resource.Group, ".") && (t.hook.On(v1alpha1.BeforeScaleDown) || t.hook.On(v1alpha1.BeforeUpdate)) {
+	if strings.ContainsAny(t.resource.Group, ".*") && (t.hook.On(v1alpha1.BeforeScaleDown) || t.hook.On(v1alpha1.BeforeUpdate)) {
 		scaling += " || !object.?spec.replicas.hasValue()" // a Scale shows a custom kind's absent count as zero too
 	}
 	t.add(Scale, t.rule("scale"), t.byRequestName(), scaling)
@@ -200,7 +226,11 @@ func (t *terms) addDeletes() {
 	if r.Namespaced {
 		t.add(DeleteNamespace, rule{"", "*", "namespaces", "."}, "", notTerminating)
 	}
-	if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
-		t.add(DeleteCRD, rule{kube.CRDKind.Group, "*", crdResource, "."}, "oldObject.metadata.name == "+expr.Quote(r.Name+"."+r.Group), notTerminating)
+	crds := rule{kube.CRDKind.Group, "*", crdResource, "."}
+	if t.hook.Kind == match.AnyKind {
+		ours := "oldObject.spec.group in " + expr.QuoteList(match.NotByWildcardGroups)
+		t.add(DeleteCRD, crds, and("oldObject.spec.scope == 'Namespaced' && !("+ours+")", matchingKinds(t.hook, "oldObject.spec.group", "oldObject.spec.names.kind")), notTerminating)
+	} else if strings.Contains(r.Group, ".") { // a CRD's group must have a dot
+		t.add(DeleteCRD, crds, "oldObject.metadata.name == "+expr.Quote(r.Name+"."+r.Group), notTerminating)
 	}
 }

@@ -67,8 +67,10 @@ func webhookFor(address Address, terms []term, o Options) webhook.Webhook {
 		namespaces.Insert(t.namespace)
 		address.Revision = max(address.Revision, t.hook.Revision)
 	}
-	name := string(address.Route)
-	if len(rules) == 1 {
+	name := address.name()
+	if terms[0].hook.ByWildcard {
+		name += ".wildcard"
+	} else if len(rules) == 1 {
 		name += "." + terms[0].rule.resource
 	}
 	w := webhook.NewWebhook(name, o.Endpoint.At(address.path()), Timeout)
@@ -80,6 +82,12 @@ func webhookFor(address Address, terms []term, o Options) webhook.Webhook {
 	}
 
 	conditions := []string{anyOf(address.Route, terms, namespaces, len(rules) > 1)}
+	if terms[0].hook.ByWildcard {
+		conditions = append(conditions, wildcardConditions(address.Route, o.Users)...)
+	}
+	if address.Local {
+		conditions = append(conditions, localConditions(address.Route, o.Users)...)
+	}
 	if address.Route == Pause {
 		conditions = append(conditions, "request.?options.?fieldManager.orValue('') != "+expr.Quote(claim.FieldManager))
 	}
@@ -100,6 +108,9 @@ func (r rule) on(route Route) registrationv1.RuleWithOperations {
 	}
 	rule := webhook.Rule(registrationv1.Update, r.group, resources...)
 	rule.APIVersions = []string{r.version}
+	if r.resource == "*" {
+		rule.Scope = new(registrationv1.NamespacedScope)
+	}
 	switch route {
 	case Create, Finalizer, Evict:
 		rule.Operations[0] = registrationv1.Create

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/hooks/match"
@@ -32,7 +34,7 @@ type Options struct {
 type Webhooks struct {
 	Validating, Mutating []webhook.Webhook
 	// Widened names the Hooks whose webhook also gets requests that no Hook selects, because there was no room to be exact.
-	Widened sets.Set[string]
+	Widened sets.Set[types.NamespacedName]
 }
 
 // packing is how tightly the terms of one route and policy are packed. Each step takes fewer bytes than the one before.
@@ -55,7 +57,7 @@ type family struct {
 	terms    []term
 	packing  packing
 	webhooks []webhook.Webhook
-	widened  []string
+	widened  []types.NamespacedName
 	size     int
 }
 
@@ -67,7 +69,7 @@ func build(targets []Target, o Options, budget int) Webhooks {
 	byAddress := map[Address]*family{}
 	for _, target := range targets {
 		for _, t := range termsOf(target, o.Users) {
-			address := Address{Route: t.route, Policy: PolicyAt(t.hook, t.route)}
+			address := Address{Route: t.route, Policy: PolicyAt(t.hook, t.route), Local: t.hook.IsLocal()}
 			if byAddress[address] == nil {
 				byAddress[address] = &family{address: address}
 			}
@@ -81,8 +83,7 @@ func build(targets []Target, o Options, budget int) Webhooks {
 		size += f.size
 	}
 	for size > budget {
-		// All exact packings are tried before any Hook is widened.
-		f := slices.MinFunc(families, func(a, b *family) int { return cmp.Or(cmp.Compare(a.packing, b.packing), cmp.Compare(b.size, a.size)) })
+		f := slices.MinFunc(families, func(a, b *family) int { return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(b.size, a.size)) })
 		if f.packing == withoutConditions {
 			break
 		}
@@ -92,7 +93,7 @@ func build(targets []Target, o Options, budget int) Webhooks {
 		size += f.size
 	}
 
-	all, taken := Webhooks{Widened: sets.New[string]()}, map[string]int{}
+	all, taken := Webhooks{Widened: sets.New[types.NamespacedName]()}, map[string]int{}
 	for _, f := range families {
 		all.Widened.Insert(f.widened...)
 		for _, w := range f.webhooks {
@@ -110,6 +111,18 @@ func build(targets []Target, o Options, budget int) Webhooks {
 	return all
 }
 
+// turn says which family is packed more tightly next, lowest first. All exact packings are tried before any is widened,
+// and LocalHooks are widened in full before any Hook is.
+func (f *family) turn() packing {
+	switch {
+	case f.packing == withoutConditions:
+		return math.MaxInt
+	case f.packing >= acrossResources && !f.address.Local:
+		return f.packing + withoutConditions
+	}
+	return f.packing
+}
+
 func (f *family) pack(o Options) {
 	f.webhooks, f.widened, f.size = nil, nil, 0
 	groups := map[string][]term{}
@@ -122,10 +135,11 @@ func (f *family) pack(o Options) {
 			t.selects, t.changes = "", ""
 		}
 		if t.size() < exact.size() || t.namespaceSelector.Size() < exact.namespaceSelector.Size() {
-			f.widened = append(f.widened, t.hook.Name)
+			f.widened = append(f.widened, t.hook.ID())
 		}
-		key := metav1.FormatLabelSelector(t.namespaceSelector)
-		if f.packing == byResource {
+		key := fmt.Sprint(metav1.FormatLabelSelector(t.namespaceSelector), t.hook.ByWildcard)
+		// The kinds that a wildcard spells out can be many, and a rule for all kinds would let in requests for the other terms.
+		if f.packing == byResource && !t.hook.ByWildcard || t.rule.resource == "*" {
 			key += fmt.Sprint(t.rule)
 		}
 		groups[key] = append(groups[key], t)

@@ -102,12 +102,39 @@ func randomTarget(r *rand.Rand, name string) Target {
 	}
 	events := []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate, v1alpha1.BeforeScaleUp, v1alpha1.BeforeScaleDown, v1alpha1.BeforeDelete}
 	spec.Events = []v1alpha1.Event{pick(r, events...), pick(r, events...)}
-	return targetOf(name, pick(r, configMaps, deployments), spec)
+	spec.Exempt = pick(r, v1alpha1.Exempt{}, v1alpha1.Exempt{}, v1alpha1.Exempt{Users: []string{"alice"}}, v1alpha1.Exempt{Groups: []string{groupOfBob}})
+	hook := &v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}, Spec: spec}
+	if r.IntN(4) == 0 { // a LocalHook
+		hook.Namespace, hook.Spec.Target.Namespace, hook.Spec.Target.NamespaceSelector = pick(r, "shop", "lab"), "", nil
+	}
+	if r.IntN(4) == 0 {
+		// The webhook of a wildcard cannot tell scaling from other changes.
+		hook.Spec.Events = []v1alpha1.Event{pick(r, v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate, v1alpha1.BeforeDelete)}
+		hook.Spec.Target.Kinds = []v1alpha1.KindPattern{pick(r, v1alpha1.KindPattern{Group: "*", Kind: "*"}, v1alpha1.KindPattern{Kind: "*"},
+			v1alpha1.KindPattern{Group: "*", Kind: "Deployment"}, v1alpha1.KindPattern{Group: "*.example.com", Kind: "*"})}
+		return Target{Hook: match.Compile(hook).As(match.AnyKind)}
+	}
+	resource := pick(r, configMaps, deployments)
+	hook.Spec.Target.Group, hook.Spec.Target.Kind = resource.Group, resource.Kind
+	return Target{Hook: match.Compile(hook), Resource: resource}
+}
+
+const groupOfBob = "platform"
+
+func groupsOf(username string) []string {
+	return map[string][]string{"bob": {"other", groupOfBob}}[username]
+}
+
+// caller is the webhooks that answer for one failure policy of the Hooks, or of the LocalHooks.
+type caller struct {
+	policy v1alpha1.FailurePolicy
+	local  bool
 }
 
 // randomVersions returns two versions of one object.
 func randomVersions(r *rand.Rand) (old, next *unstructured.Unstructured, shape change.Shape) {
-	resource, namespace, name := pick(r, configMaps, deployments), pick(r, slices.Sorted(maps.Keys(namespaces))...), pick(r, objectNames...)
+	leases, widgets := v1alpha1.TargetResource{Group: "coordination.k8s.io", Kind: "Lease"}, v1alpha1.TargetResource{Group: "a.example.com", Kind: "Widget"}
+	resource, namespace, name := pick(r, configMaps, configMaps, deployments, deployments, leases, widgets), pick(r, slices.Sorted(maps.Keys(namespaces))...), pick(r, objectNames...)
 	if resource.ReplicasPaths != nil {
 		shape.ReplicasPath = []string{"spec", "replicas"}
 	}
@@ -126,26 +153,26 @@ func randomVersions(r *rand.Rand) (old, next *unstructured.Unstructured, shape c
 }
 
 // needed returns the failure policies of the Hooks that select a request on route, as the admission handler sees it.
-func needed(t *testing.T, targets []Target, route Route, username string, shape change.Shape, old, next *unstructured.Unstructured) sets.Set[v1alpha1.FailurePolicy] {
+func needed(t *testing.T, targets []Target, route Route, username string, shape change.Shape, old, next *unstructured.Unstructured) sets.Set[caller] {
 	matcher := match.Matcher{
-		ExemptNamespaces: options.ExemptNamespaces, Request: &match.Request{User: username},
+		ExemptNamespaces: options.ExemptNamespaces, Request: &match.Request{User: username, Groups: groupsOf(username)},
 		NamespaceLabels: func(_ context.Context, name string) (labels.Set, error) { return namespaces[name], nil },
 	}
-	g, object, policies := NewWithT(t), cmp.Or(next, old), sets.New[v1alpha1.FailurePolicy]()
+	g, object, policies := NewWithT(t), cmp.Or(next, old), sets.New[caller]()
 	events := []change.Event{{Type: v1alpha1.BeforeDelete, Object: old, Old: old}}
 	if next != nil {
 		events = shape.Events(old, next)
 	}
 	for _, target := range targets {
-		hook := target.Hook
-		if hook.Kind != object.GroupVersionKind().GroupKind() {
+		if !target.Hook.Covers(object) {
 			continue
 		}
+		hook := target.Hook.As(object.GroupVersionKind().GroupKind())
 		selects := false
 		if route == Select {
 			inScope, err := matcher.InScope(t.Context(), hook, object)
 			g.Expect(err).NotTo(HaveOccurred())
-			selects = inScope && !matcher.Exempt(object) && hook.GuardsSelectionOf(old) && hook.ChangesSelection(t.Context(), shape, old, next, true)
+			selects = inScope && !matcher.Exempt(hook, object) && !matcher.ExemptsRequester(hook, v1alpha1.BeforeUpdate) && hook.GuardsSelectionOf(old) && hook.ChangesSelection(t.Context(), shape, old, next, true)
 		} else {
 			for _, e := range events {
 				s, err := matcher.Select(t.Context(), []*match.Hook{hook}, e)
@@ -154,7 +181,7 @@ func needed(t *testing.T, targets []Target, route Route, username string, shape 
 			}
 		}
 		if selects {
-			policies.Insert(PolicyAt(hook, route))
+			policies.Insert(caller{PolicyAt(hook, route), hook.IsLocal()})
 		}
 	}
 	return policies
@@ -164,7 +191,7 @@ func needed(t *testing.T, targets []Target, route Route, username string, shape 
 // request. Once webhooks have been widened for lack of room, it may call more, but never less.
 func TestTheAPIServerCallsWhatMatchSelects(t *testing.T) {
 	selected := map[Route]int{}
-	for seed := range uint64(40) {
+	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		var targets []Target
 		for i := range 1 + r.IntN(8) {
@@ -174,7 +201,7 @@ func TestTheAPIServerCallsWhatMatchSelects(t *testing.T) {
 		server := newAPIServer(t, webhooks.Validating, namespaces)
 		for range 60 {
 			old, next, shape := randomVersions(r)
-			route, username := pick(r, Create, Update, Select, Delete), pick(r, "alice", "system:kube-controller-manager")
+			route, username := pick(r, Create, Update, Select, Delete), pick(r, "alice", "bob", "system:kube-controller-manager")
 			switch route {
 			case Create:
 				old = nil
@@ -183,7 +210,7 @@ func TestTheAPIServerCallsWhatMatchSelects(t *testing.T) {
 			}
 			want, called := needed(t, targets, route, username, shape, old, next), sets.KeySet(server.calls(route, username, old, next))
 			if !called.IsSuperset(want) || len(webhooks.Widened) == 0 && !called.Equal(want) {
-				t.Fatalf("seed %d: %s by %s of\n%v\nto\n%v\ncalls %v, but the Hooks need %v", seed, route, username, old, next, sets.List(called), sets.List(want))
+				t.Fatalf("seed %d: %s by %s of\n%v\nto\n%v\ncalls %v, but the Hooks need %v", seed, route, username, old, next, called, want)
 			}
 			selected[route] += len(want)
 		}
@@ -200,7 +227,7 @@ func TestManyHooksShareACall(t *testing.T) {
 		}}))
 	}
 	server := newAPIServer(t, Build(targets, options).Validating, namespaces)
-	NewWithT(t).Expect(server.calls(Delete, "alice", configMap("shop", "a", tierDB.MatchLabels), nil)).To(Equal(map[v1alpha1.FailurePolicy]int{"Fail": 1, "Ignore": 1}))
+	NewWithT(t).Expect(server.calls(Delete, "alice", configMap("shop", "a", tierDB.MatchLabels), nil)).To(Equal(map[caller]int{{policy: "Fail"}: 1, {policy: "Ignore"}: 1}))
 }
 
 func configMap(namespace, name string, labels map[string]string) *unstructured.Unstructured {
@@ -245,7 +272,7 @@ func TestThousandsOfHooksFitAndNoneIsDropped(t *testing.T) {
 			server := newAPIServer(t, webhooks.Validating, teams)
 			for _, i := range []int{0, 2503, 4999} {
 				object := configMap(fmt.Sprint("team-", i/5), fmt.Sprint("object-", i), map[string]string{"app": fmt.Sprint(i % 5)})
-				g.Expect(server.calls(Delete, "alice", object, nil)).To(Equal(map[v1alpha1.FailurePolicy]int{"Fail": 1}))
+				g.Expect(server.calls(Delete, "alice", object, nil)).To(Equal(map[caller]int{{policy: "Fail"}: 1}))
 			}
 		})
 	}

@@ -29,8 +29,8 @@ func (s *Store) Of(ctx context.Context, spec *v1alpha1.HookRunSpec) []v1alpha1.H
 }
 
 // OpenWithHook returns the open runs in which the named Hook has a part.
-func (s *Store) OpenWithHook(ctx context.Context, hook string) []v1alpha1.HookRun {
-	return s.list(ctx, client.MatchingFields{byOpenHook: hook})
+func (s *Store) OpenWithHook(ctx context.Context, hook types.NamespacedName) []v1alpha1.HookRun {
+	return s.list(ctx, client.MatchingFields{byOpenHook: hook.String()})
 }
 
 // OpenForObject returns the open runs of an object's stored events.

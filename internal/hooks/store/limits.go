@@ -12,6 +12,7 @@ import (
 const (
 	maxRunning            = 10_000
 	MaxRunningInNamespace = 2_000
+	maxRunningLocal       = 200
 	reservedRunning       = 20
 	// What is in force is never collected, so it is bounded where it starts.
 	maxStoredInNamespace = 25_000
@@ -46,7 +47,7 @@ func (u *usage) count(run *v1alpha1.HookRun, sign int64) {
 	if u.inNamespace == nil {
 		u.inNamespace = map[string]load{}
 	}
-	namespace := run.Spec.Object.Namespace
+	namespace := hookrun.ShareOf(&run.Spec)
 	u.total, u.inNamespace[namespace] = add(u.total), add(u.inNamespace[namespace])
 	if u.inNamespace[namespace] == (load{}) {
 		delete(u.inNamespace, namespace)
@@ -55,8 +56,10 @@ func (u *usage) count(run *v1alpha1.HookRun, sign int64) {
 
 // room fails if the run of spec may not start now.
 func (u *usage) room(spec *v1alpha1.HookRunSpec) error {
-	namespace, bulk := spec.Object.Namespace, hookrun.BulkOf(spec)
-	switch own := u.inNamespace[namespace]; {
+	namespace, bulk := hookrun.NamespaceOf(spec), hookrun.BulkOf(spec)
+	switch own := u.inNamespace[hookrun.ShareOf(spec)]; {
+	case spec.HookNamespace != "" && own.running >= maxRunningLocal:
+		return hookrun.Limitf("%d runs of LocalHooks are open in this namespace, which is the limit; see `interlock runs -n %s`", maxRunningLocal, namespace)
 	case own.running >= MaxRunningInNamespace:
 		return hookrun.Limitf("%d runs are open in this namespace, which is the limit; see `interlock runs -n %s`", MaxRunningInNamespace, cmp.Or(namespace, "default"))
 	case own.running >= reservedRunning && u.total.running >= maxRunning:

@@ -9,9 +9,12 @@ import (
 
 	"golang.org/x/sync/singleflight"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
@@ -31,7 +34,11 @@ const (
 var Indexes = map[string]client.IndexerFunc{
 	byKey: indexer(func(run *v1alpha1.HookRun) []string { return []string{hookrun.Key(&run.Spec)} }),
 	byOpenHook: indexer(func(run *v1alpha1.HookRun) []string {
-		return onlyIf(hookrun.IsOpen(run), hookrun.Names(run.Spec.Hooks)...)
+		ids := make([]string, len(run.Spec.Hooks))
+		for i, hook := range run.Spec.Hooks {
+			ids[i] = hookrun.HookID(&run.Spec, hook.Name).String()
+		}
+		return onlyIf(hookrun.IsOpen(run), ids...)
 	}),
 	byOpenObject: indexer(func(run *v1alpha1.HookRun) []string {
 		return onlyIf(hookrun.IsOpen(run) && hookrun.Stored(&run.Spec), string(run.Spec.Object.UID))
@@ -105,12 +112,13 @@ func asRun(object any) *v1alpha1.HookRun {
 // Observe takes in a change that the cache has seen. Either run may be nil.
 func (s *Store) Observe(before, after *v1alpha1.HookRun) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.usage.count(before, -1)
 	s.usage.count(after, +1)
 	close(s.changed)
 	s.changed = make(chan struct{})
-	for _, listener := range s.listeners {
+	listeners := s.listeners
+	s.mu.Unlock()
+	for _, listener := range listeners {
 		listener(cmp.Or(after, before))
 	}
 }
@@ -120,6 +128,27 @@ func (s *Store) OnChange(listener func(*v1alpha1.HookRun)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, listener)
+}
+
+// Changes is a source for a controller. It calls enqueue for each run that exists, and for each change to one.
+func (s *Store) Changes(enqueue func(*v1alpha1.HookRun, workqueue.TypedRateLimitingInterface[reconcile.Request])) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		s.OnChange(func(run *v1alpha1.HookRun) { enqueue(run, queue) })
+		for _, run := range s.All(ctx) {
+			enqueue(&run, queue)
+		}
+		return nil
+	})
+}
+
+// Priority is for a controller's queue. The runs of a namespace that has many open wait for those of the others.
+func (s *Store) Priority(run *v1alpha1.HookRun) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.usage.inNamespace[hookrun.ShareOf(&run.Spec)].running > reservedRunning {
+		return -1
+	}
+	return 0
 }
 
 // maxCachedFields is enough for the fields of most updates, which then need not be read again for each request.

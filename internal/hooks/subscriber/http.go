@@ -3,11 +3,13 @@ package subscriber
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"interlock.dev/interlock/internal/callout"
@@ -22,6 +24,7 @@ const maxAnswer = 4 << 10
 // httpSubscriber posts the document to a server.
 type httpSubscriber struct {
 	secrets   callout.Secrets
+	local     localServers
 	documents documents
 	slots     callSlots
 }
@@ -29,7 +32,7 @@ type httpSubscriber struct {
 func (*httpSubscriber) intervals() (first, last time.Duration) { return time.Second, 15 * time.Second }
 
 func (h *httpSubscriber) check(ctx context.Context, hook *match.Hook) *condition.Problem {
-	if _, err := h.secrets.Endpoint(ctx, hook.Spec.HTTP); err != nil {
+	if _, err := h.endpoint(ctx, hook); err != nil {
 		return condition.Problemf("InvalidSubscriber", "the subscriber cannot be called: %v", err)
 	}
 	return nil
@@ -37,15 +40,38 @@ func (h *httpSubscriber) check(ctx context.Context, hook *match.Hook) *condition
 
 func (h *httpSubscriber) ask(ctx context.Context, hook *match.Hook, step Step) (hookrun.Report, time.Duration) {
 	answer, err := h.post(ctx, hook, step)
+	if errors.Is(err, errForbiddenServer) {
+		return hookrun.Reportf(hookrun.Unable, "%v", err), 0
+	}
 	return interpret(answer, err), answer.RetryAfter
 }
 
+func (h *httpSubscriber) endpoint(ctx context.Context, hook *match.Hook) (*callout.Endpoint, error) {
+	if !hook.IsLocal() {
+		return h.secrets.Endpoint(ctx, hook.Spec.HTTP)
+	}
+	ip, err := h.local.resolve(ctx, hook.Spec.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := callout.Secrets{Live: h.secrets.Live, Namespace: hook.Namespace}.Endpoint(ctx, hook.Spec.HTTP)
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; bind the ClusterRole %s to the operator there", err, localRunnerRole)
+	} else if err == nil && ip != "" {
+		endpoint.Pin(ip)
+	}
+	return endpoint, err
+}
+
 func (h *httpSubscriber) post(ctx context.Context, hook *match.Hook, step Step) (callout.Answer, error) {
-	endpoint, err := h.secrets.Endpoint(ctx, hook.Spec.HTTP)
+	endpoint, err := h.endpoint(ctx, hook)
 	if err != nil {
 		return callout.Answer{}, err
 	}
 	address, _, _ := endpoint.Parts()
+	if hook.IsLocal() { // which must not use up the calls to a server that others share
+		address = hook.Namespace + " " + address
+	}
 	release, err := h.slots.acquire(ctx, address, step.Run.Spec.Object.Namespace)
 	if err != nil {
 		return callout.Answer{}, err

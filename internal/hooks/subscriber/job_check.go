@@ -16,6 +16,9 @@ import (
 	"interlock.dev/interlock/internal/kube"
 )
 
+// localRunnerRole is what a namespace's admin binds to the operator, so that LocalHooks can run Jobs and sign calls.
+const localRunnerRole = "interlock-localhook-runner"
+
 // jobRights are those of ClusterRole interlock-job-runner.
 var jobRights = []authorizationv1.ResourceAttributes{
 	{Verb: "create", Group: "batch", Resource: "jobs"},
@@ -36,8 +39,8 @@ func (j *Jobs) check(ctx context.Context, hook *match.Hook) *condition.Problem {
 
 // tryJob tries hook's Job on a made-up object, in a dry run.
 func (j *Jobs) tryJob(ctx context.Context, hook *match.Hook) error {
-	target := &hook.Spec.Target
-	namespace := j.namespaceFor(hook.Spec.Job, target.Namespace)
+	target := &hook.Target
+	namespace := j.namespaceFor(hook, target.Namespace)
 	known := namespace != ""
 	if !known {
 		if resource, err := j.objects.Resolve(ctx, hook.Kind); err == nil && !resource.Namespaced {
@@ -51,7 +54,7 @@ func (j *Jobs) tryJob(ctx context.Context, hook *match.Hook) error {
 		return err
 	}
 	if known {
-		if err := j.checkRights(ctx, namespace); err != nil {
+		if err := j.checkRights(ctx, hook, namespace); err != nil {
 			return err
 		}
 	}
@@ -62,7 +65,11 @@ func (j *Jobs) tryJob(ctx context.Context, hook *match.Hook) error {
 	return nil
 }
 
-func (j *Jobs) checkRights(ctx context.Context, namespace string) error {
+func (j *Jobs) checkRights(ctx context.Context, hook *match.Hook, namespace string) error {
+	role := "interlock-job-runner"
+	if hook.IsLocal() {
+		role = localRunnerRole
+	}
 	for _, right := range jobRights {
 		right.Namespace = namespace
 		allowed, err := kube.May(ctx, j.client, right)
@@ -70,8 +77,8 @@ func (j *Jobs) checkRights(ctx context.Context, namespace string) error {
 			return fmt.Errorf("checking the operator's rights in namespace %s: %w", namespace, err)
 		}
 		if !allowed {
-			return fmt.Errorf("the operator may not %s %s in namespace %s; run `kubectl create rolebinding interlock-job-runner -n %[3]s --clusterrole interlock-job-runner --user %s`",
-				right.Verb, path.Join(right.Resource, right.Subresource), namespace, j.username)
+			return fmt.Errorf("the operator may not %s %s in namespace %s; run `kubectl create rolebinding %s -n %[3]s --clusterrole %[4]s --user %s`",
+				right.Verb, path.Join(right.Resource, right.Subresource), namespace, role, j.username)
 		}
 	}
 	return nil

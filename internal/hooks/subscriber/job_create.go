@@ -21,12 +21,12 @@ var errForeignJob = errors.New("a Job of that name exists, and is not what this 
 // create creates the step's Job, suspended, and reports it for the record.
 func (j *Jobs) create(ctx context.Context, hook *match.Hook, step Step) hookrun.Report {
 	run := step.Run
-	namespace := j.namespaceFor(hook.Spec.Job, run.Spec.Object.Namespace)
+	namespace := j.namespaceFor(hook, run.Spec.Object.Namespace)
 	if namespace == "" {
 		return hookrun.Reportf(hookrun.Unable, "cannot make the Job: %v", errNoNamespace)
 	}
 	nameOf := func(attempt int32) string {
-		return j.names.New(namespace, hook.Name, fmt.Sprintf("%s/%d", run.UID, attempt))
+		return j.namesFor(hook).New(namespace, hook.Name, fmt.Sprintf("%s/%d", run.UID, attempt))
 	}
 	job, err := jobFor(hook, run.Spec.Object, namespace, nameOf(step.Attempt))
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 
 const (
 	objectName      = "$(OBJECT_NAME)"
-	objectNamespace = "$(OBJECT_NAMESPACE)"
+	objectNamespace = v1alpha1.ObjectNamespace
 
 	documentVolume    = "interlock-document"
 	documentDirectory = "/var/run/interlock"
@@ -35,11 +35,19 @@ const (
 var errNoNamespace = errors.New("job.namespace is " + objectNamespace + ", but the object is cluster-scoped; name a namespace")
 
 // namespaceFor is empty if the Job is to run beside an object whose namespace is.
-func (j *Jobs) namespaceFor(job *v1alpha1.JobSubscriber, ofObject string) string {
-	if job.Namespace == objectNamespace {
-		return ofObject
+func (j *Jobs) namespaceFor(hook *match.Hook, ofObject string) string {
+	if hook.Spec.Job.Namespace == objectNamespace {
+		return cmp.Or(hook.Namespace, ofObject)
 	}
-	return cmp.Or(job.Namespace, j.namespace)
+	return cmp.Or(hook.Namespace, hook.Spec.Job.Namespace, j.namespace)
+}
+
+// namesFor signs a LocalHook's Jobs so that Hooks still hold them. Else a tenant could run any Pod past an approval.
+func (j *Jobs) namesFor(hook *match.Hook) match.JobNames {
+	if hook.IsLocal() {
+		return j.names.Local()
+	}
+	return j.names
 }
 
 // jobFor returns hook's Job for object, suspended.

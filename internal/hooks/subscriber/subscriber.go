@@ -16,6 +16,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/callout"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
@@ -53,6 +54,9 @@ type Config struct {
 	Namespace string
 	Username  string
 	JobNames  match.JobNames
+	Authors   author.Authors
+	// AllowedHosts are those that LocalHooks may call, besides their namespace's Services.
+	AllowedHosts []string
 }
 
 // Set has a subscriber of each type.
@@ -60,25 +64,28 @@ type Set struct {
 	// Jobs is also for the Jobs of steps that are over.
 	Jobs *Jobs
 
-	hooks   *lookup.Hooks
-	clock   clock.PassiveClock
-	until   until
-	volumes volumes
-	byType  map[v1alpha1.SubscriberType]subscriber
+	hooks        *lookup.Hooks
+	clock        clock.PassiveClock
+	authors      author.Authors
+	localServers localServers
+	until        *until
+	volumes      volumes
+	byType       map[v1alpha1.SubscriberType]subscriber
 }
 
 // New returns the subscribers.
 func New(c Config) *Set {
 	documents := documents{live: c.Live, objects: c.Objects}
 	s := &Set{
-		hooks: c.Hooks, clock: c.Clock, until: until{documents, c.Clock}, volumes: volumes{c.Objects, c.JobNames},
+		hooks: c.Hooks, clock: c.Clock, authors: c.Authors, localServers: localServers{c.Live, c.AllowedHosts},
+		until: &until{documents: documents, clock: c.Clock}, volumes: volumes{c.Objects, c.JobNames},
 		Jobs: &Jobs{
 			client: c.Client, live: c.Live, objects: c.Objects, pods: c.Pods, documents: documents, clock: c.Clock,
 			names: c.JobNames, namespace: c.Namespace, username: c.Username, retiring: semaphore.NewWeighted(maxRetiring),
 		},
 	}
 	s.byType = map[v1alpha1.SubscriberType]subscriber{
-		v1alpha1.SubscriberHTTP:  &httpSubscriber{secrets: callout.Secrets{Live: c.Live, Namespace: c.Namespace}, documents: documents},
+		v1alpha1.SubscriberHTTP:  &httpSubscriber{secrets: callout.Secrets{Live: c.Live, Namespace: c.Namespace}, local: s.localServers, documents: documents},
 		v1alpha1.SubscriberJob:   s.Jobs,
 		v1alpha1.SubscriberUntil: s.until,
 	}
@@ -100,10 +107,20 @@ func (s *Set) Poll(ctx context.Context, step Step, heard func(hookrun.Report)) {
 	subscriber := s.byType[step.Part.Subscriber]
 	mayBegin := !hookrun.Works(step.Part) || !hookrun.MustBeUnused(&step.Run.Spec) || step.Job.UID != ""
 	first, last := subscriber.intervals()
+	// allowed is the version of the Hook whose author has been checked for this step.
+	var allowed *match.Hook
 	poll(ctx, first, last, heard, func() (hookrun.Report, time.Duration) {
-		hook, err := s.hooks.Of(ctx, step.Part)
+		hook, err := s.hooks.Of(ctx, &step.Run.Spec, step.Part)
+		if err == nil && hook != allowed && step.Job.UID == "" {
+			err = s.authors.CheckObject(ctx, hook, step.Run.Spec.Object)
+		}
+		if errors.Is(err, author.ErrNotAllowed) {
+			return hookrun.Reportf(hookrun.Unable, "%v", err), 0
+		} else if err == nil {
+			allowed = hook
+		}
 		if err == nil && !mayBegin {
-			err = s.volumes.checkUnused(ctx, step.Run.Spec.Object)
+			err = s.volumes.checkUnused(ctx, &step.Run.Spec)
 			mayBegin = err == nil
 		}
 		if err != nil {
@@ -116,11 +133,11 @@ func (s *Set) Poll(ctx context.Context, step Step, heard func(hookrun.Report)) {
 // Recheck names the Hooks whose pass would rest on something that is not true at this moment: a condition that has
 // turned false, or the backup of a claim that is in use again. It is a [store.Recheck].
 func (s *Set) Recheck(ctx context.Context, request hookrun.Request, pass *v1alpha1.HookRun) (unmet []string) {
-	inUse := hookrun.MustBeUnused(&request.HookRunSpec) && slices.ContainsFunc(request.Hooks, hookrun.Works) && s.volumes.checkUnused(ctx, request.Object) != nil
+	inUse := hookrun.MustBeUnused(&request.HookRunSpec) && slices.ContainsFunc(request.Hooks, hookrun.Works) && s.volumes.checkUnused(ctx, &request.HookRunSpec) != nil
 	for _, part := range request.Hooks {
 		holds := !inUse || !hookrun.Works(part)
 		if part.Subscriber == v1alpha1.SubscriberUntil {
-			hook, err := s.hooks.Of(ctx, part)
+			hook, err := s.hooks.Of(ctx, &request.HookRunSpec, part)
 			holds = errors.Is(err, lookup.ErrDeleted) || err == nil && s.until.holds(ctx, hook, request.Seen, pass)
 		}
 		if !holds {

@@ -23,7 +23,8 @@ type volumes struct {
 }
 
 // checkUnused returns an error that names what uses the claim or volume, or says why that cannot be told.
-func (v volumes) checkUnused(ctx context.Context, ref v1alpha1.ObjectReference) error {
+func (v volumes) checkUnused(ctx context.Context, run *v1alpha1.HookRunSpec) error {
+	ref := run.Object
 	if ref.Kind == "PersistentVolume" {
 		return v.checkUnbound(ctx, ref)
 	}
@@ -40,7 +41,8 @@ func (v volumes) checkUnused(ctx context.Context, ref v1alpha1.ObjectReference) 
 		if err != nil {
 			return fmt.Errorf("cannot tell whether a Pod uses the claim: %w", err)
 		}
-		if writesTo(&pod, ref.Name) && !v.jobNames.Recognizes(object, "", "") {
+		ours := v.jobNames.Recognizes(object, "", "") || run.HookNamespace != "" && v.jobNames.Local().Recognizes(object, "", "")
+		if writesTo(&pod, ref.Name) && !ours {
 			return fmt.Errorf("waits for Pod %s/%s, which could still write to the claim; stop it first", pod.Namespace, pod.Name)
 		}
 	}

@@ -38,6 +38,8 @@ rules:
       - hooks.interlock.dev
       - interlockmachines.interlock.dev
       - interlockmachinetemplates.interlock.dev
+      - localhooks.interlock.dev
+      - localruns.interlock.dev
       - machinedrivers.interlock.dev
       - pauses.interlock.dev
       - profiles.interlock.dev
@@ -60,15 +62,22 @@ rules:
 
   # Hooks
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [get, list, watch]
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [interlock.dev]
-    resources: [hooks/status, hookruns/status]
+    resources: [hooks/status, hookruns/status, localhooks/status]
     verbs: [update, patch]
-  # To ask whether a requester has the verb bypass.
+  # To tell where a Service that a LocalHook calls would lead.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  # To ask whether a requester has the verb bypass, and what a LocalHook's author may do.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -191,6 +200,28 @@ rules:
 
 ---
 # Source: interlock/templates/operator-rights.yaml
+# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs and sign their calls.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-localhook-runner
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+
+
+---
+# Source: interlock/templates/operator-rights.yaml
 # Bind to the operator in each namespace whose machines have bootstrap data, never cluster-wide.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -296,14 +327,13 @@ metadata:
   name: interlock-viewer
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, machinedrivers, pauses, profiles, reconcilers]
+    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers]
     verbs: [get, list, watch]
 
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Bind cluster-wide, for those who decide on runs. Alone it decides nothing:
-# the admission policy refuses any change to a run by someone who lacks the verb approve or skip.
+# Bind cluster-wide, for anyone. It shows the rules, and no run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -312,40 +342,77 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hooks, pauses, profiles, reconcilers]
     verbs: [get, list, watch]
-  - apiGroups: [interlock.dev]
-    resources: [hookruns]
-    verbs: [get, list, watch, patch]
 
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Bind in a namespace, beside interlock-user, to let someone decide on the objects there.
+# Bind in a namespace, to let someone see the runs there and decide on them. HookRuns are cluster-scoped, so only a
+# ClusterRoleBinding grants those. The admission policy refuses any change to a run but a decision.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: interlock-approver
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [approve]
+  - apiGroups: [interlock.dev]
+    resources: [localruns, hookruns]
+    verbs: [get, list, watch, patch]
 
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Bind in a namespace, beside interlock-user, to let someone pass any Hook there, such as a backup that has failed.
+# The same, to let someone pass any Hook, such as a backup that has failed.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: interlock-skipper
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [skip]
+  - apiGroups: [interlock.dev]
+    resources: [localruns, hookruns]
+    verbs: [get, list, watch, patch]
 
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, and keeps those
+# Kubernetes adds this to its role edit, so that whoever is held can follow their run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch]
+
+
+---
+# Source: interlock/templates/people-rights.yaml
+# Kubernetes adds this to its role admin. It has no verb on Hooks, which are the administrators'.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [localhooks]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection, approve, skip, bypass]
+  - apiGroups: [interlock.dev]
+    resources: [localruns]
+    verbs: [get, list, watch, patch]
+
+
+---
+# Source: interlock/templates/people-rights.yaml
+# Bind cluster-wide, beside interlock-user, in both clusters of a move. It starts BeforeMove hooks, reads all runs, and keeps hooks
 # for creates and deletes from firing. A service account must also be in the operator's --pipeline-users.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -353,11 +420,11 @@ metadata:
   name: interlock-mover
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hooks]
+    resources: [hooks, localhooks]
     verbs: [bypass]
   - apiGroups: [interlock.dev]
     resources: [hookruns]
-    verbs: [create]
+    verbs: [create, list]
   # A machine that moves needs its driver at the target.
   - apiGroups: [interlock.dev]
     resources: [machinedrivers]

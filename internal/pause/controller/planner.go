@@ -121,11 +121,14 @@ func (p *planner) hooksTakeClaims(ctx context.Context) (bool, error) {
 	if !p.config.WithHooks {
 		return false, nil
 	}
-	var list v1alpha1.HookList
-	err := p.client.List(ctx, &list, client.UnsafeDisableDeepCopy)
-	return slices.ContainsFunc(list.Items, func(hook v1alpha1.Hook) bool {
-		return hook.Spec.Hold == v1alpha1.HoldReconcile && hook.Spec.Mode != v1alpha1.ModeAudit
-	}), err
+	var hooks v1alpha1.HookList
+	var local v1alpha1.LocalHookList
+	err := errors.Join(p.client.List(ctx, &hooks, client.UnsafeDisableDeepCopy), p.client.List(ctx, &local, client.UnsafeDisableDeepCopy))
+	pauses := func(spec v1alpha1.HookSpec) bool {
+		return spec.Hold == v1alpha1.HoldReconcile && spec.Mode != v1alpha1.ModeAudit
+	}
+	return slices.ContainsFunc(hooks.Items, func(hook v1alpha1.Hook) bool { return pauses(hook.Spec) }) ||
+		slices.ContainsFunc(local.Items, func(hook v1alpha1.LocalHook) bool { return pauses(hook.Spec) }), err
 }
 
 func (p *planner) newPlan(ctx context.Context, pauses []v1alpha1.Pause) (*plan, error) {

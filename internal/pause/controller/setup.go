@@ -55,7 +55,7 @@ func Setup(mgr manager.Manager, c Config) error {
 	p := &planner{config: c, client: mgr.GetClient(), watches: w, enqueuer: e}
 	edited := []client.Object{&v1alpha1.Pause{}, &v1alpha1.Profile{}, &admissionv1.MutatingWebhookConfiguration{}}
 	if c.WithHooks {
-		edited = append(edited, &v1alpha1.Hook{})
+		edited = append(edited, &v1alpha1.Hook{}, &v1alpha1.LocalHook{})
 	}
 	if err := webhook.Planner(mgr, "pause-watches", c.Server.Certificates, c.Objects.Forget, edited...).Complete(p); err != nil {
 		return err

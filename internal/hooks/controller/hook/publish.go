@@ -9,14 +9,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/match"
@@ -33,15 +34,15 @@ const recheckDiscovery, discoveredWithin = 500 * time.Millisecond, 30 * time.Sec
 type publisher struct {
 	config Config
 	latest atomic.Pointer[published]
-	// changed gets the name of each Hook for which a pass has news.
-	changed chan<- event.TypedGenericEvent[string]
+	// changed gets each Hook for which a pass has news.
+	changed chan<- event.TypedGenericEvent[types.NamespacedName]
 
 	undiscoveredSince map[string]time.Time
 }
 
 // published is the result of one pass. It is never changed.
 type published struct {
-	entries map[string]entry
+	entries map[types.NamespacedName]entry
 	// problem is why no Hook is known to be in effect.
 	problem *condition.Problem
 	// probeFailsSince is set if problem is only that the webhooks were not seen to work.
@@ -53,11 +54,9 @@ type published struct {
 // entry is what a pass has made of one Hook.
 type entry struct {
 	hook *match.Hook
-	// resource is nil if the Hook has no webhooks.
-	resource *v1alpha1.TargetResource
-	// watched is set if the Hook needs the object controller, and that may serve it.
-	watched bool
-	widened bool
+	// named has those of the kinds that the Hook names which get webhooks, and byWildcard all the others.
+	named, byWildcard []routes.Target
+	widened           bool
 	// problem may stand beside webhooks: a Hook that half works still holds.
 	problem *condition.Problem
 	// pending is what is not ready for the Hook yet: the watch of its kind, or Cluster API.
@@ -66,23 +65,24 @@ type entry struct {
 
 func (e entry) equal(other entry) bool {
 	return e.hook == other.hook && e.widened == other.widened && ptr.Equal(e.problem, other.problem) && ptr.Equal(e.pending, other.pending) &&
-		(e.resource == other.resource || reflect.DeepEqual(e.resource, other.resource))
+		slices.EqualFunc(e.named, other.named, func(a, b routes.Target) bool { return reflect.DeepEqual(&a.Resource, &b.Resource) })
 }
 
 func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	c := p.config
 	// With only some of the Hooks, we would drop the webhooks of the others.
-	if err := c.Hooks.Await(ctx, 0); err != nil {
+	hooks, err := c.Hooks.All(ctx)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	installation, err := install.ReadInstallation(ctx, c.Live)
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	next := &published{entries: map[string]entry{}, rights: kube.NewRights(c.Client)}
-	resolver := newResolver(c, next.rights)
+	next := &published{entries: map[types.NamespacedName]entry{}, rights: kube.NewRights(c.Client)}
+	resolver := newResolver(ctx, c, next.rights, cmp.Or(p.latest.Load(), &published{}))
 	var entries []entry
-	for _, hook := range c.Hooks.Index.All() {
+	for _, hook := range hooks {
 		e, err := resolver.resolve(ctx, hook)
 		if err != nil {
 			return reconcile.Result{}, err
@@ -99,19 +99,23 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if installation.Disarmed == "" {
 		errPublish = p.publish(ctx, entries)
 	} else {
+		c.PolicyProved() // a disarm leaves it in place, and the LocalRuns must show that their runs have ended
 		errPublish = cmp.Or[error](c.Publisher.Withdraw(ctx, webhook.HooksValidating), c.Publisher.Withdraw(ctx, webhook.HooksMutating), webhook.DisarmedError{Note: installation.Disarmed})
 	}
 	_, disarmed := errors.AsType[webhook.DisarmedError](errPublish)
 	recheck = min(recheck, recheckReady, p.register(ctx, entries, disarmed))
 
 	for _, e := range entries {
-		if e.watched && e.pending == nil {
-			e.pending = c.Watchers.Problem(e.hook.Kind)
+		for _, target := range e.named {
+			if target.Watched && e.pending == nil {
+				e.pending = c.Watchers.Problem(target.Hook.Kind)
+			}
 		}
-		if e.problem != nil || e.pending != nil {
+		// A tenant's mistake must not keep us busy. A new CRD starts a pass by itself.
+		if (e.problem != nil || e.pending != nil) && !e.hook.IsLocal() {
 			recheck = min(recheck, recheckNotReady)
 		}
-		next.entries[e.hook.Name] = e
+		next.entries[e.hook.ID()] = e
 	}
 	p.finish(ctx, next, errPublish)
 	if errPublish != nil && !disarmed {
@@ -123,8 +127,10 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 func (p *publisher) syncWatches(ctx context.Context, entries []entry, disarmed bool) (recheck time.Duration, _ error) {
 	var needs []object.Need
 	for _, e := range entries {
-		if !disarmed && e.resource != nil && e.hook.NeedsWatch() {
-			needs = append(needs, object.Need{Hook: e.hook, Permitted: e.watched})
+		for _, target := range e.named {
+			if !disarmed && e.hook.NeedsWatch() {
+				needs = append(needs, object.Need{Hook: target.Hook, Permitted: target.Watched})
+			}
 		}
 	}
 	return p.config.Watchers.Sync(ctx, needs, disarmed)
@@ -135,23 +141,20 @@ func (p *publisher) publish(ctx context.Context, entries []entry) error {
 	c := p.config
 	var targets []routes.Target
 	for _, e := range entries {
-		if e.resource != nil {
-			targets = append(targets, routes.Target{Hook: e.hook, Resource: *e.resource, Watched: e.watched})
-		}
+		targets = append(append(targets, e.named...), e.byWildcard...)
 	}
 	webhooks := routes.Build(targets, routes.Options{ExemptNamespaces: c.ExemptNamespaces, Users: c.Users, Endpoint: c.Server.Endpoint()})
 	for i := range entries {
-		entries[i].widened = webhooks.Widened.Has(entries[i].hook.Name)
+		entries[i].widened = webhooks.Widened.Has(entries[i].hook.ID())
 	}
 
 	errs := []error{
 		c.Publisher.PublishPolicy(ctx, routes.Policy(c.Users.Operator), routes.PolicyDenial),
 		c.Publisher.Publish(ctx, webhook.HooksValidating, webhooks.Validating),
+		c.Publisher.Publish(ctx, webhook.HooksMutating, append(webhooks.Mutating, author.Webhook(c.Server.Endpoint()))),
 	}
-	if len(webhooks.Mutating) > 0 {
-		errs = append(errs, c.Publisher.Publish(ctx, webhook.HooksMutating, webhooks.Mutating))
-	} else {
-		errs = append(errs, c.Publisher.Withdraw(ctx, webhook.HooksMutating))
+	if errs[0] == nil {
+		c.PolicyProved()
 	}
 	// A write that failed matters more than a probe that did.
 	return cmp.Or(slices.Concat(slices.DeleteFunc(slices.Clone(errs), isProbeError), errs)...)
@@ -166,7 +169,7 @@ func isProbeError(err error) bool {
 func (p *publisher) register(ctx context.Context, entries []entry, disarmed bool) time.Duration {
 	var hooks []*match.Hook
 	for _, e := range entries {
-		if !disarmed && e.resource != nil && e.hook.OnAny(change.IsClusterEvent) {
+		if !disarmed && len(e.named) > 0 && e.hook.OnAny(change.IsClusterEvent) {
 			hooks = append(hooks, e.hook)
 		}
 	}
@@ -179,7 +182,7 @@ func (p *publisher) register(ctx context.Context, entries []entry, disarmed bool
 	since := map[string]time.Time{}
 	for i := range entries {
 		name := entries[i].hook.Name
-		if problems[name] == nil {
+		if problems[name] == nil || entries[i].hook.IsLocal() {
 			continue
 		}
 		entries[i].pending, since[name] = problems[name], cmp.Or(p.undiscoveredSince[name], p.config.Clock.Now())
@@ -199,12 +202,12 @@ func (p *publisher) finish(ctx context.Context, next *published, errPublish erro
 		next.probeFailsSince = cmp.Or(last.probeFailsSince, p.config.Clock.Now())
 	}
 	p.latest.Store(next)
-	for name, e := range next.entries {
-		if e.equal(last.entries[name]) && ptr.Equal(next.problem, last.problem) {
+	for id, e := range next.entries {
+		if e.equal(last.entries[id]) && ptr.Equal(next.problem, last.problem) {
 			continue
 		}
 		select {
-		case p.changed <- event.TypedGenericEvent[string]{Object: name}:
+		case p.changed <- event.TypedGenericEvent[types.NamespacedName]{Object: id}:
 		case <-ctx.Done():
 			return
 		}

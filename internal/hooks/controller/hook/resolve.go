@@ -9,12 +9,13 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/ptr"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/kube"
 )
 
@@ -23,6 +24,10 @@ type resolver struct {
 	config Config
 	rights *kube.Rights
 	kinds  map[schema.GroupKind]*resolvedKind
+	// ofLastPass has the resources that the last pass had webhooks for.
+	ofLastPass map[schema.GroupKind]*v1alpha1.TargetResource
+	// peculiar returns the namespaced kinds whose writes a webhook for all kinds could misjudge.
+	peculiar func() ([]*v1alpha1.TargetResource, error)
 }
 
 type resolvedKind struct {
@@ -34,47 +39,83 @@ type resolvedKind struct {
 	watchRights func() (*condition.Problem, error)
 }
 
-func newResolver(config Config, rights *kube.Rights) resolver {
-	return resolver{config, rights, map[schema.GroupKind]*resolvedKind{}}
+func newResolver(ctx context.Context, config Config, rights *kube.Rights, last *published) *resolver {
+	r := &resolver{config: config, rights: rights, kinds: map[schema.GroupKind]*resolvedKind{}, ofLastPass: map[schema.GroupKind]*v1alpha1.TargetResource{}}
+	for _, e := range last.entries {
+		for i, target := range e.named {
+			r.ofLastPass[target.Hook.Kind] = &e.named[i].Resource
+		}
+	}
+	r.peculiar = sync.OnceValues(func() (peculiar []*v1alpha1.TargetResource, _ error) {
+		all, _, err := config.Objects.All(ctx)
+		for _, served := range all {
+			// In another version a change may hide in an annotation, as does a stop switch that is one.
+			if served.Namespaced && (len(served.Versions) > 1 || config.Kinds.StopSwitchInMetadata(ctx, served.GroupKind()) != nil) {
+				peculiar = append(peculiar, r.kind(ctx, served.GroupKind()).resource)
+			}
+		}
+		return slices.DeleteFunc(peculiar, func(resource *v1alpha1.TargetResource) bool { return resource == nil }), err
+	})
+	return r
 }
 
 // resolve fails only if it cannot tell.
-func (r resolver) resolve(ctx context.Context, hook *match.Hook) (entry, error) {
-	e := entry{hook: hook, problem: cmp.Or(hook.Unusable, r.exemption(hook))}
+func (r *resolver) resolve(ctx context.Context, hook *match.Hook) (entry, error) {
+	e := entry{hook: hook, problem: cmp.Or(hook.Unusable, r.whyNeverHeld(hook))}
 	if e.problem != nil {
 		return e, nil
 	}
-	if r.kinds[hook.Kind] == nil {
-		r.kinds[hook.Kind] = r.resolveKind(ctx, hook.Kind)
+	for _, kind := range hook.Kinds {
+		target, problem, err := r.resolveNamed(ctx, hook.As(kind))
+		if err != nil {
+			return e, err
+		}
+		e.problem = cmp.Or(e.problem, problem)
+		if target != nil {
+			e.named = append(e.named, *target)
+		}
 	}
-	kind := r.kinds[hook.Kind]
-	resource := kind.resource
+	if len(hook.Wildcards) == 0 {
+		return e, nil
+	}
+	peculiar, err := r.peculiar()
+	rest := routes.Target{Hook: hook.As(match.AnyKind)}
+	for _, resource := range peculiar {
+		if kind := (schema.GroupKind{Group: resource.Group, Kind: resource.Kind}); hook.MatchesByWildcard(kind) {
+			e.byWildcard = append(e.byWildcard, routes.Target{Hook: hook.As(kind), Resource: *resource})
+			rest.Except = append(rest.Except, resource.Group+"/"+resource.Name)
+		}
+	}
+	e.byWildcard = append(e.byWildcard, rest)
+	return e, err
+}
+
+// resolveNamed returns no target if the Hook can have no webhooks for its kind.
+func (r *resolver) resolveNamed(ctx context.Context, hook *match.Hook) (*routes.Target, *condition.Problem, error) {
+	kind := r.kind(ctx, hook.Kind)
+	resource, problem := kind.resource, kind.problem
 	if kind.undiscovered {
 		resource = r.lastKnown(ctx, hook)
 	}
-	e.problem = kind.problem
 	if resource == nil {
-		return e, nil
+		return nil, problem, nil
 	}
 	if !resource.Namespaced && (hook.Target.Namespace != "" || !hook.Target.NamespaceLabels.Empty()) {
-		e.problem = condition.Problemf("InvalidTarget", "%s is cluster-scoped, so nothing is held; remove target.namespace and target.namespaceSelector", hook.Kind)
-		return e, nil
+		return nil, condition.Problemf("InvalidTarget", "%s is cluster-scoped, so nothing is held; remove target.namespace and target.namespaceSelector", hook.Kind), nil
 	}
+	target := &routes.Target{Hook: hook, Resource: *resource}
 	if hook.Pauses {
 		switch sw, cannot, err := r.config.Kinds.PauseSwitch(ctx, hook); {
 		case err != nil:
-			e.problem = condition.Unresolved(err, "Hook", "the target")
+			problem = condition.Unresolved(err, "Hook", "the target")
 		case cannot != nil:
-			e.problem = cannot
-			return e, nil
+			return nil, cannot, nil
 		case !change.Freezes(sw, v1alpha1.BeforeScaleUp):
-			resource = resource.DeepCopy()
-			resource.ReplicasPaths = nil // so that /scale does not depend on the operator for nothing
+			target.Resource.ReplicasPaths = nil // so that /scale does not depend on the operator for nothing
 		}
 	}
-	e.resource = resource
 	if !hook.NeedsWatch() {
-		return e, nil
+		return target, problem, nil
 	}
 
 	if kind.watchRights == nil {
@@ -83,26 +124,36 @@ func (r resolver) resolve(ctx context.Context, hook *match.Hook) (entry, error) 
 		})
 	}
 	lacking, err := kind.watchRights()
-	e.watched, e.problem = lacking == nil, cmp.Or(e.problem, lacking)
+	target.Watched = lacking == nil
 	if lacking != nil && hook.FailurePolicy == v1alpha1.FailurePolicyFail {
 		// Losing a right must not let objects through. What is paused meanwhile waits for the watch, which stays on record.
-		e.watched, err = r.config.Watchers.OnRecord(ctx, hook.Kind)
+		target.Watched, err = r.config.Watchers.OnRecord(ctx, hook.Kind)
 	}
-	return e, err
+	return target, cmp.Or(problem, lacking), err
 }
 
-func (r resolver) exemption(hook *match.Hook) *condition.Problem {
+func (r *resolver) whyNeverHeld(hook *match.Hook) *condition.Problem {
 	namespace := hook.Target.Namespace
 	if hook.Kind == kube.NamespaceKind {
 		namespace = hook.Target.Name
 	}
-	if slices.Contains(r.config.ExemptNamespaces, namespace) {
+	switch {
+	case slices.Contains(r.config.ExemptNamespaces, namespace):
 		return condition.Problemf("NeverHeld", "nothing is held in namespace %s; choose another target, or change the operator's --exempt-namespaces", namespace)
+	case hook.IsLocal() && !r.config.Hooks.Local.Index.HasRoom(hook.ID()):
+		return condition.Problemf("NotAllowed", "only the oldest %d LocalHooks of a namespace hold anything; delete some", match.MaxLocalHooks)
 	}
 	return nil
 }
 
-func (r resolver) resolveKind(ctx context.Context, kind schema.GroupKind) *resolvedKind {
+func (r *resolver) kind(ctx context.Context, kind schema.GroupKind) *resolvedKind {
+	if r.kinds[kind] == nil {
+		r.kinds[kind] = r.discover(ctx, kind)
+	}
+	return r.kinds[kind]
+}
+
+func (r *resolver) discover(ctx context.Context, kind schema.GroupKind) *resolvedKind {
 	served, err := r.config.Objects.Resolve(ctx, kind)
 	var paths map[string]string
 	if err == nil {
@@ -125,11 +176,16 @@ func (r resolver) resolveKind(ctx context.Context, kind schema.GroupKind) *resol
 }
 
 // lastKnown is the resource in the Hook's status, if any. Its webhooks must not go because discovery fails for a moment.
-func (r resolver) lastKnown(ctx context.Context, hook *match.Hook) *v1alpha1.TargetResource {
+func (r *resolver) lastKnown(ctx context.Context, hook *match.Hook) *v1alpha1.TargetResource {
+	if hook.IsLocal() { // whose status a tenant may be able to write, and would then write our webhooks
+		return r.ofLastPass[hook.Kind]
+	}
 	var stored v1alpha1.Hook
-	_ = r.config.Client.Get(ctx, client.ObjectKey{Name: hook.Name}, &stored) // a Hook that is gone has none
-	if last := stored.Status.Resource; last != nil && last.Group == hook.Kind.Group && last.Kind == hook.Kind.Kind {
-		return last
+	_ = r.config.Client.Get(ctx, hook.ID(), &stored) // a Hook that is gone has none
+	for _, last := range append(stored.Status.Resources, ptr.Deref(stored.Status.Resource, v1alpha1.TargetResource{})) {
+		if last.Group == hook.Kind.Group && last.Kind == hook.Kind.Kind {
+			return &last
+		}
 	}
 	return nil
 }

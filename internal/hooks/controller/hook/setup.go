@@ -9,6 +9,7 @@ import (
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/lookup"
@@ -44,11 +46,15 @@ type Config struct {
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
 	Subscribers *subscriber.Set
+	Authors     author.Authors
 	Watchers    *object.Manager
 	Registrar   clusterapi.Registrar
 	Server      *webhook.Server
 	Publisher   *webhook.Publisher
 	Clock       clock.PassiveClock
+
+	// PolicyProved is called whenever the admission policy has been seen to be in effect.
+	PolicyProved func()
 
 	Users            match.Users
 	ExemptNamespaces []string
@@ -56,21 +62,22 @@ type Config struct {
 
 // Setup adds both controllers.
 func Setup(mgr manager.Manager, config Config) error {
-	changed := make(chan event.TypedGenericEvent[string])
+	changed := make(chan event.TypedGenericEvent[types.NamespacedName])
 	p := &publisher{config: config, changed: changed}
 	errPublisher := webhook.Planner(mgr, "hook-webhooks", config.Server.Certificates, config.Objects.Forget,
 		&v1alpha1.Profile{}, &registrationv1.ValidatingWebhookConfiguration{}, &registrationv1.MutatingWebhookConfiguration{},
 		&registrationv1.ValidatingAdmissionPolicy{}, &registrationv1.ValidatingAdmissionPolicyBinding{}).
-		WatchesRawSource(config.Hooks.Changes(func(context.Context, string) []reconcile.Request { return []reconcile.Request{{}} })).
+		WatchesRawSource(config.Hooks.Changes(func(context.Context, types.NamespacedName) []reconcile.Request { return []reconcile.Request{{}} })).
 		WatchesRawSource(config.Watchers.Changes()).
 		Complete(p)
 
-	byName := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, name string) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: name}}}
+	byID := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, id types.NamespacedName) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: id}}
 	})
 	return errors.Join(errPublisher, builder.ControllerManagedBy(mgr).Named("hooks").
 		For(&v1alpha1.Hook{}).
-		WatchesRawSource(source.Channel(changed, byName)).
+		Watches(&v1alpha1.LocalHook{}, &handler.EnqueueRequestForObject{}).
+		WatchesRawSource(source.Channel(changed, byID)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: time.Minute}).
-		Complete(reconcile.AsReconciler(config.Client, &statusWriter{config, &p.latest})))
+		Complete(&statusWriter{config, &p.latest}))
 }

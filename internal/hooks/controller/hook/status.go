@@ -3,6 +3,7 @@ package hook
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,14 +14,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/change"
+	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
@@ -41,10 +46,15 @@ type statusWriter struct {
 	published *atomic.Pointer[published]
 }
 
-func (s *statusWriter) Reconcile(ctx context.Context, hook *v1alpha1.Hook) (reconcile.Result, error) {
+func (s *statusWriter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	hook := &v1alpha1.Hook{}
+	stored := lookup.Stored(request.NamespacedName, hook)
+	if err := s.config.Client.Get(ctx, request.NamespacedName, stored); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
 	pass := cmp.Or(s.published.Load(), &published{})
-	e := pass.entries[hook.Name]
-	if e.hook == nil || e.hook.UID != hook.UID || e.hook.Generation != hook.Generation {
+	e := pass.entries[request.NamespacedName]
+	if e.hook == nil || !e.hook.IsVersion(hook) {
 		return reconcile.Result{}, nil // the pass that publishes this generation brings us back
 	}
 	installation, err := install.ReadInstallation(ctx, s.config.Client)
@@ -71,16 +81,25 @@ func (s *statusWriter) Reconcile(ctx context.Context, hook *v1alpha1.Hook) (reco
 	problem := cmp.Or(shared, invalid, pending)
 	if status := statusOf(hook, e, problem); !equality.Semantic.DeepEqual(status, hook.Status) {
 		hook.Status = status
-		if err := s.config.Client.Status().Update(ctx, hook); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		if err := s.config.Client.Status().Update(ctx, stored); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{}, nil // that change brings us back
 		} else if err != nil {
 			return reconcile.Result{}, fmt.Errorf("updating the status of Hook %s: %w", hook.Name, err)
 		}
 	}
 	if problem != nil || pass.problem != nil {
-		return reconcile.Result{RequeueAfter: recheckNotReady}, nil
+		return reconcile.Result{RequeueAfter: s.recheckWhileNotReady(hook, len(pass.entries))}, nil
 	}
 	return reconcile.Result{RequeueAfter: wait.Jitter(max(recheckReady, time.Duration(len(pass.entries))*recheckSpacing), 0.2)}, nil
+}
+
+// recheckWhileNotReady slows down for a LocalHook that stays broken, of which tenants can leave thousands.
+func (s *statusWriter) recheckWhileNotReady(hook *v1alpha1.Hook, hooks int) time.Duration {
+	if hook.Namespace == "" {
+		return recheckNotReady
+	}
+	since := s.config.Clock.Since(meta.FindStatusCondition(hook.Status.Conditions, v1alpha1.ConditionReady).LastTransitionTime.Time)
+	return min(max(since/4, recheckNotReady), max(recheckReady, time.Duration(hooks)*recheckSpacing))
 }
 
 func statusOf(hook *v1alpha1.Hook, e entry, problem *condition.Problem) v1alpha1.HookStatus {
@@ -91,11 +110,18 @@ func statusOf(hook *v1alpha1.Hook, e entry, problem *condition.Problem) v1alpha1
 	status := v1alpha1.HookStatus{
 		ObservedGeneration: hook.Generation,
 		Conditions:         slices.Clone(hook.Status.Conditions),
-		Resource:           e.resource,
+		Target:             targetOf(e.hook),
 		Events:             strings.Join(events, ","),
 		Subscriber:         e.hook.Subscriber,
 		Timeout:            text.Duration(e.hook.Timeout.Duration),
 		FailurePolicy:      e.hook.FailurePolicy,
+	}
+	for _, target := range e.named {
+		if hook.Spec.Target.Kinds == nil {
+			status.Resource = &target.Resource
+		} else {
+			status.Resources = append(status.Resources, target.Resource)
+		}
 	}
 	message := "the API server enforces this Hook"
 	switch {
@@ -114,17 +140,53 @@ func (s *statusWriter) validate(ctx context.Context, e entry, rights *kube.Right
 	switch {
 	case e.problem != nil:
 		return e.problem, nil
-	case len(e.resource.ReplicasPaths) == 0 && hook.OnAny(change.Scales):
-		return condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", hook.Kind), nil
+	case hook.OnAny(change.Scales) && len(e.byWildcard) == 0 && !slices.ContainsFunc(e.named, func(t routes.Target) bool { return len(t.Resource.ReplicasPaths) > 0 }):
+		return condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", e.named[0].Hook.Kind), nil
 	case hook.WhenErr != nil:
 		return condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", hook.WhenErr), nil
 	case hook.IgnoreErr != nil:
 		return condition.Problemf("InvalidExpression", "an entry of ignore has no effect until it is fixed: %v", hook.IgnoreErr), nil
 	}
-	if problem := cmp.Or(s.unknownPoint(ctx, hook), s.config.Subscribers.Check(ctx, hook)); problem != nil {
+	var resources []schema.GroupResource
+	for _, target := range e.named {
+		if problem := s.unknownPoint(ctx, target.Hook); problem != nil {
+			return problem, nil
+		}
+		resources = append(resources, schema.GroupResource{Group: target.Resource.Group, Resource: target.Resource.Name})
+	}
+	if err := s.config.Authors.Check(ctx, hook, hook.Target.Name, resources...); errors.Is(err, author.ErrNotAllowed) {
+		return condition.Problemf("NotAllowed", "%v", err), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if problem := s.config.Subscribers.Check(ctx, hook); problem != nil {
 		return problem, nil
 	}
-	return missingRights(ctx, rights, e.resource, hook.Target.Namespace, `["get", "list", "delete"]`, "get", "list")
+	for _, target := range e.named {
+		if problem, err := missingRights(ctx, rights, &target.Resource, hook.Target.Namespace, `["get", "list", "delete"]`, "get", "list"); problem != nil || err != nil {
+			return forTenant(hook, problem, s.config.Users.Operator), err
+		}
+	}
+	return nil, nil
+}
+
+// forTenant gives a LocalHook's author the cure for MissingRights that is theirs to use.
+func forTenant(hook *match.Hook, problem *condition.Problem, operator string) *condition.Problem {
+	if problem == nil || !hook.IsLocal() {
+		return problem
+	}
+	return condition.Problemf(problem.Reason, "%s; or bind a Role with that rule to user %s in namespace %s", problem.Message, operator, hook.Namespace)
+}
+
+func targetOf(hook *match.Hook) string {
+	var kinds []string
+	for _, kind := range hook.Kinds {
+		kinds = append(kinds, kind.Kind)
+	}
+	for _, pattern := range hook.Wildcards {
+		kinds = append(kinds, pattern.String())
+	}
+	return text.Clip(strings.Join(kinds, ","), 128)
 }
 
 // unknownPoint names an event of hook that is no point of its kind.

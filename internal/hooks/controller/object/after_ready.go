@@ -3,6 +3,7 @@ package object
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,12 +41,12 @@ func (e *edit) announceReady(ctx context.Context) error {
 	_ = json.Unmarshal([]byte(e.object.GetAnnotations()[key]), &before) // what is damaged has not run
 	announced := map[string]string{}
 	for _, hook := range e.hooks {
-		if hook.On(v1alpha1.AfterReady) && before[hook.Name] != "" {
-			announced[hook.Name] = before[hook.Name]
+		if name := hook.NameOnObjects(); hook.On(v1alpha1.AfterReady) && before[name] != "" {
+			announced[name] = before[name]
 		}
 	}
 	for _, mode := range []v1alpha1.Mode{"", v1alpha1.ModeAudit} {
-		if err := e.announceTo(ctx, mode, announced); err != nil {
+		if err := errors.Join(e.announceTo(ctx, mode, false, announced), e.announceTo(ctx, mode, true, announced)); err != nil {
 			return err
 		}
 	}
@@ -60,8 +61,10 @@ func (e *edit) announceReady(ctx context.Context) error {
 	return nil
 }
 
-func (e *edit) announceTo(ctx context.Context, mode v1alpha1.Mode, announced map[string]string) error {
-	inMode := match.Filter(e.hooks, func(hook *match.Hook) bool { return hook.Audit == (mode == v1alpha1.ModeAudit) })
+func (e *edit) announceTo(ctx context.Context, mode v1alpha1.Mode, local bool, announced map[string]string) error {
+	inMode := match.Filter(e.hooks, func(hook *match.Hook) bool {
+		return hook.Audit == (mode == v1alpha1.ModeAudit) && hook.IsLocal() == local
+	})
 	s, err := e.matcher().Select(ctx, inMode, change.Event{Type: v1alpha1.AfterReady, Object: e.object})
 	if len(s.Selecting) == 0 || err != nil {
 		return err
@@ -72,10 +75,10 @@ func (e *edit) announceTo(ctx context.Context, mode v1alpha1.Mode, announced map
 	}
 	digest := shape.Digest([]any{e.object.GetUID(), shape.Content(e.object, shape.Switches()), shape.Replicas(e.object)})
 	digestFor := func(hook v1alpha1.RunHook) string { return shape.Digest([]any{digest, hook.UID, mode})[:12] }
-	wanted := hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.AfterReady, Mode: mode, Object: e.reference, Change: &v1alpha1.RunChange{Digest: digest}}}
+	wanted := hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.AfterReady, Mode: mode, Object: e.reference, HookNamespace: e.hookNamespace(local), Change: &v1alpha1.RunChange{Digest: digest}}}
 	runs := e.runsLike(ctx, wanted.HookRunSpec)
 	wanted.Hooks = slices.DeleteFunc(s.Selecting, func(hook v1alpha1.RunHook) bool {
-		at, hasRun := strings.CutPrefix(announced[hook.Name], digestFor(hook))
+		at, hasRun := strings.CutPrefix(announced[match.NameOnObjects(hook.Name, local)], digestFor(hook))
 		// `kubectl rollout undo` brings back the annotation with the content, so a later run has the last word.
 		return hasRun && (len(runs) == 0 || hookrun.ChangeOf(&runs[len(runs)-1].Spec).Digest == digest || stamp(&runs[len(runs)-1]) < at)
 	})
@@ -89,7 +92,7 @@ func (e *edit) announceTo(ctx context.Context, mode v1alpha1.Mode, announced map
 	run, err := e.join(ctx, wanted)
 	if run != nil && !hookrun.Running(run) {
 		for _, hook := range run.Spec.Hooks {
-			announced[hook.Name] = digestFor(hook) + stamp(run)
+			announced[match.NameOnObjects(hook.Name, local)] = digestFor(hook) + stamp(run)
 		}
 	}
 	return err

@@ -23,7 +23,9 @@ type edit struct {
 	reference  v1alpha1.ObjectReference
 	// hooks are those that have the object's namespace and name.
 	hooks []*match.Hook
-	now   time.Time
+	// withoutLocalHooks is set if the object must not wait for any.
+	withoutLocalHooks bool
+	now               time.Time
 	// again is when to reconcile again although nothing has changed, or zero.
 	again time.Duration
 }
@@ -37,7 +39,7 @@ func (e *edit) join(ctx context.Context, wanted hookrun.Request) (*v1alpha1.Hook
 	wanted.Object = e.reference
 	runs := e.reconciler.config.Runs
 	run, err := runs.Find(ctx, wanted)
-	if run == nil && err == nil && e.reconciler.isCurrent(ctx, e.hooks) {
+	if run == nil && err == nil && e.reconciler.isCurrent(ctx, match.WithParts(e.hooks, wanted.Hooks)) {
 		run, err = runs.Join(ctx, wanted)
 	}
 	if _, limited := errors.AsType[hookrun.LimitError](err); limited || run == nil && err == nil {
@@ -53,31 +55,62 @@ func (e *edit) runsLike(ctx context.Context, spec v1alpha1.HookRunSpec) []v1alph
 	return e.reconciler.config.Runs.Of(ctx, &spec)
 }
 
-// hasPassed reports whether the object may go on from the event of wanted.
-func (e *edit) hasPassed(ctx context.Context, wanted hookrun.Request) (bool, error) {
-	if len(wanted.Hooks) == 0 {
-		// Its Hooks are gone. A run under way is first left to say so.
-		runs := e.runsLike(ctx, wanted.HookRunSpec)
-		return len(runs) == 0 || !hookrun.Running(&runs[len(runs)-1]), nil
+// stillWaitsFor returns those of names, the Hooks and LocalHooks that the object waits for at the event of wanted, that
+// have yet to pass. The Hooks share one run, and the LocalHooks another.
+func (e *edit) stillWaitsFor(ctx context.Context, wanted hookrun.Request, names []string) (waiting []string, _ error) {
+	for _, local := range []bool{false, true} {
+		inScope := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return isLocal(name) != local })
+		if len(inScope) == 0 || local && e.withoutLocalHooks {
+			continue
+		}
+		hooks, err := e.named(ctx, wanted.Event, inScope)
+		if err != nil {
+			return names, err
+		}
+		wanted.Hooks, wanted.HookNamespace = nil, e.hookNamespace(local)
+		for _, hook := range hooks {
+			wanted.Hooks = append(wanted.Hooks, hook.PartIn(wanted.Event))
+		}
+		if len(hooks) == 0 {
+			// They are gone. A run under way is first left to say so.
+			if runs := e.runsLike(ctx, wanted.HookRunSpec); len(runs) > 0 && hookrun.Running(&runs[len(runs)-1]) {
+				waiting = append(waiting, inScope...)
+			}
+		} else if run, err := e.join(ctx, wanted); err != nil {
+			return names, err
+		} else if run == nil || !hookrun.Passed(run) {
+			waiting = append(waiting, match.NamesOnObjects(hooks)...)
+		}
 	}
-	run, err := e.join(ctx, wanted)
-	return run != nil && hookrun.Passed(run), err
+	return slices.Sorted(slices.Values(waiting)), nil
+}
+
+func isLocal(nameOnObject string) bool {
+	_, local := match.CutLocal(nameOnObject)
+	return local
+}
+
+func (e *edit) hookNamespace(local bool) string {
+	if local {
+		return e.object.GetNamespace()
+	}
+	return ""
 }
 
 // named returns the Hooks among those named on the object that serve event. A tenant can name any, so each must
 // select the object by all that a tenant cannot choose.
-func (e *edit) named(ctx context.Context, event v1alpha1.Event, names []string) (parts []v1alpha1.RunHook, _ error) {
+func (e *edit) named(ctx context.Context, event v1alpha1.Event, names []string) (hooks []*match.Hook, _ error) {
 	for _, hook := range e.hooks {
-		if !slices.Contains(names, hook.Name) || !hook.On(event) || hook.Audit || change.Precedes(event) && !hook.Pauses || e.matcher().Exempt(e.object) {
+		if !slices.Contains(names, hook.NameOnObjects()) || !hook.On(event) || hook.Audit || change.Precedes(event) && !hook.Pauses || e.matcher().Exempt(hook, e.object) {
 			continue
 		}
 		if inScope, err := e.matcher().InScope(ctx, hook, e.object); err != nil {
 			return nil, err
 		} else if inScope {
-			parts = append(parts, hook.PartIn(event))
+			hooks = append(hooks, hook)
 		}
 	}
-	return parts, nil
+	return hooks, nil
 }
 
 // resume is the second half of hold: Reconcile. It starts a run for each pending event that is persisted, and
@@ -94,28 +127,26 @@ func (e *edit) resume(ctx context.Context) error {
 	}
 	var waiting pending.Record
 	for _, event := range record.Events {
-		hooks, err := e.named(ctx, event.Event, event.Hooks)
-		if err != nil {
-			return err
-		}
-		if len(hooks) > 0 {
-			event.Hooks = slices.Sorted(slices.Values(hookrun.Names(hooks)))
-		}
 		if !event.Persisted(shape, e.object) {
+			hooks, err := e.named(ctx, event.Event, event.Hooks)
+			if err != nil {
+				return err
+			}
+			event.Hooks = slices.Sorted(slices.Values(match.NamesOnObjects(hooks)))
 			if event.Until != nil && e.now.Before(event.Until.Time) && len(hooks) > 0 && e.object.GetDeletionTimestamp() == nil {
 				waiting.Events = append(waiting.Events, event)
 				e.requeue(event.Until.Sub(e.now))
 			}
 			continue
 		}
-		passed, err := e.hasPassed(ctx, hookrun.Request{ByController: !e.matcher().Users.IsPerson(event.User), HookRunSpec: v1alpha1.HookRunSpec{
-			Event: event.Event, Hold: v1alpha1.HoldReconcile, Change: event.Change(shape, e.object), Hooks: hooks, Requester: event.User,
-		}})
+		hooks, err := e.stillWaitsFor(ctx, hookrun.Request{ByController: !e.matcher().Users.IsPerson(event.User), HookRunSpec: v1alpha1.HookRunSpec{
+			Event: event.Event, Hold: v1alpha1.HoldReconcile, Change: event.Change(shape, e.object), Requester: event.User,
+		}}, event.Hooks)
 		if err != nil {
 			return err
 		}
-		if !passed {
-			event.Until = nil
+		if len(hooks) > 0 {
+			event.Hooks, event.Until = hooks, nil
 			waiting.Events = append(waiting.Events, event)
 		}
 	}
@@ -139,19 +170,17 @@ func (e *edit) finalize(ctx context.Context) error {
 		}
 		return err
 	}
-	waitsFor := pending.FinalizingHooks(e.object)
-	if len(waitsFor) == 0 || slices.Contains(e.object.GetFinalizers(), pending.Key) { // BeforeDelete comes first
-		return nil
+	// BeforeDelete comes first, but a LocalHook's does not delay a Hook.
+	record, errRecord := pending.Read(e.object)
+	var due, later []string
+	for _, name := range pending.FinalizingHooks(e.object) {
+		if before := record.Find(v1alpha1.BeforeDelete); errRecord != nil || before != nil && (isLocal(name) || slices.ContainsFunc(before.Hooks, func(other string) bool { return !isLocal(other) })) {
+			later = append(later, name)
+		} else {
+			due = append(due, name)
+		}
 	}
-	hooks, err := e.named(ctx, v1alpha1.Finalize, waitsFor)
-	if err != nil {
-		return err
-	}
-	passed, err := e.hasPassed(ctx, hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.Finalize, Hooks: hooks}})
-	if passed {
-		pending.KeepFinalizers(e.object, nil)
-	} else if len(hooks) > 0 {
-		pending.KeepFinalizers(e.object, hooks)
-	}
+	waiting, err := e.stillWaitsFor(ctx, hookrun.Request{HookRunSpec: v1alpha1.HookRunSpec{Event: v1alpha1.Finalize}}, due)
+	pending.KeepFinalizers(e.object, append(waiting, later...))
 	return err
 }

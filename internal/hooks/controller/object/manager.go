@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -70,16 +72,25 @@ type Manager struct {
 
 	mu      sync.Mutex
 	running map[schema.GroupKind]*reconciler
+	// served has what each kind's controller works by. A change to it restarts no controller, or one tenant's edits would
+	// hold up everyone's objects.
+	served map[schema.GroupKind]served
 }
 
 // NewManager returns a Manager that runs no controller yet.
 func NewManager(config Config) *Manager {
 	m := &Manager{
 		config: config, below: below.NewFinder(config.Objects), caughtUp: make(chan event.TypedGenericEvent[struct{}], 1),
-		idleSince: map[schema.GroupKind]time.Time{}, running: map[schema.GroupKind]*reconciler{},
+		idleSince: map[schema.GroupKind]time.Time{}, running: map[schema.GroupKind]*reconciler{}, served: map[schema.GroupKind]served{},
 	}
 	config.Runs.OnChange(m.runChanged)
 	return m
+}
+
+// served is the Hooks of one kind, and what their controller must watch. It keeps watching what an earlier Hook needed.
+type served struct {
+	hooks                                  []*match.Hook
+	wholeObjects, namespaces, usesProfiles bool
 }
 
 // Need is a Hook that needs its kind watched.
@@ -125,7 +136,7 @@ func (m *Manager) Sync(ctx context.Context, needs []Need, disarmed bool) (time.D
 			again = min(again, left)
 		} else if m.nothingWaits(ctx, kind) {
 			m.config.Engine.Stop(controllerPrefix + kind.String())
-			m.setRunning(kind, nil)
+			m.forget(kind)
 			hooked.Kinds.Delete(kind)
 			delete(m.idleSince, kind)
 		}
@@ -134,42 +145,88 @@ func (m *Manager) Sync(ctx context.Context, needs []Need, disarmed bool) (time.D
 		return 0, err
 	}
 	for kind := range hooked.Kinds {
-		if err := m.config.Engine.Run(controllerPrefix+kind.String(), m.spec(ctx, kind, hooks[kind], disarmed)); err != nil {
+		if err := m.config.Engine.Run(controllerPrefix+kind.String(), m.spec(ctx, kind, m.serve(kind, hooks[kind]), disarmed)); err != nil {
 			return 0, err
 		}
 	}
 	return again, nil
 }
 
-func (m *Manager) spec(ctx context.Context, kind schema.GroupKind, hooks []*match.Hook, disarmed bool) engine.Spec {
-	profiles, profilesRevision := m.config.Kinds.Profiles.Set(ctx)
-	revision := fmt.Append(nil, disarmed)
-	kinds := []engine.Kind{{Group: kind.Group, Kind: kind.Kind, MetadataOnly: true, Verbs: []string{"get", "patch"}}}
+// serve gives kind's controller its Hooks, and has it look again at the objects that a changed Hook could select.
+func (m *Manager) serve(kind schema.GroupKind, hooks []*match.Hook) served {
+	m.mu.Lock()
+	s, r := m.served[kind], m.running[kind]
+	before := s.hooks
+	s.hooks = hooks
 	for _, hook := range hooks {
-		revision = fmt.Append(revision, " ", hook.UID, hook.Generation)
-		usesProfile := hook.On(v1alpha1.AfterReady) || hook.OnAny(profile.IsPoint)
-		if usesProfile {
-			revision = fmt.Append(revision, " ", profilesRevision)
+		usesProfiles := hook.On(v1alpha1.AfterReady) || hook.OnAny(profile.IsPoint)
+		s.usesProfiles = s.usesProfiles || usesProfiles
+		s.wholeObjects = s.wholeObjects || usesProfiles || hook.On(v1alpha1.Finalize) && hook.Target.When != ""
+		s.namespaces = s.namespaces || !hook.Target.NamespaceLabels.Empty()
+	}
+	m.served[kind] = s
+	m.mu.Unlock()
+
+	if r != nil {
+		for changed := range versionsOf(before).SymmetricDifference(versionsOf(hooks)) {
+			r.enqueueNamespace(changed.namespace)
 		}
-		if usesProfile || hook.On(v1alpha1.Finalize) && hook.Target.When != "" {
-			kinds[0].MetadataOnly = false
-		}
-		if !hook.Target.NamespaceLabels.Empty() && len(kinds) == 1 {
-			kinds = append(kinds, namespaces)
-		}
+	}
+	return s
+}
+
+type version struct {
+	uid        types.UID
+	generation int64
+	namespace  string
+}
+
+func versionsOf(hooks []*match.Hook) sets.Set[version] {
+	versions := sets.New[version]()
+	for _, hook := range hooks {
+		versions.Insert(version{hook.UID, hook.Generation, hook.Target.Namespace})
+	}
+	return versions
+}
+
+func (m *Manager) spec(ctx context.Context, kind schema.GroupKind, s served, disarmed bool) engine.Spec {
+	profiles, profilesRevision := m.config.Kinds.Profiles.Set(ctx)
+	revision := fmt.Sprint(disarmed)
+	if s.usesProfiles {
+		revision += fmt.Sprint(profilesRevision)
+	}
+	kinds := []engine.Kind{{Group: kind.Group, Kind: kind.Kind, MetadataOnly: !s.wholeObjects, Verbs: []string{"get", "patch"}}}
+	if s.namespaces {
+		kinds = append(kinds, namespaces)
 	}
 	judge := &readiness.Judge{Profiles: profiles, Kinds: m.config.Objects.Kinds, Scripts: script.Isolated, ProfilesOnly: true}
 	return engine.Spec{
-		Kinds: kinds, Revision: string(revision), Workers: 8,
+		Kinds: kinds, Revision: revision, Workers: 8,
 		Setup: func(_ context.Context, env *engine.Env) (reconcile.Reconciler, error) {
 			r := &reconciler{
-				config: m.config, hooks: hooks, kind: kinds[0], version: env.GVK(kinds[0]), cache: env.Client,
+				config: m.config, kind: kinds[0], version: env.GVK(kinds[0]), cache: env.Client,
 				judge: judge, below: m.below, disarmed: disarmed, writeLimits: utilcache.NewExpiring(), caughtUp: m.notifyCaughtUp,
+				hooks: func() ([]*match.Hook, bool) { return m.hooksFor(kind, s) },
 			}
 			m.setRunning(kind, r)
-			return r, r.watch(env, len(kinds) > 1)
+			return r, r.watch(env, s.namespaces)
 		},
 	}
+}
+
+// hooksFor reports false if they need more than a controller that was started for s watches. That one is about to be replaced.
+func (m *Manager) hooksFor(kind schema.GroupKind, s served) ([]*match.Hook, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.served[kind]
+	return now.hooks, now.wholeObjects == s.wholeObjects && now.namespaces == s.namespaces && now.usesProfiles == s.usesProfiles
+}
+
+func (m *Manager) forget(kind schema.GroupKind) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.running, kind)
+	delete(m.served, kind)
 }
 
 func (m *Manager) setRunning(kind schema.GroupKind, r *reconciler) {

@@ -43,12 +43,9 @@ func (e *edit) servePoint(ctx context.Context, point profile.Point) error {
 	case err != nil:
 		return err
 	case reached && annotated:
-		if spec.Hooks, err = e.named(ctx, event, annotation.Hooks); err != nil {
-			return err
-		}
-		passed, err := e.hasPassed(ctx, hookrun.Request{HookRunSpec: spec})
-		if passed {
-			kube.Annotate(e.object, key, "")
+		waiting, err := e.stillWaitsFor(ctx, hookrun.Request{HookRunSpec: spec}, annotation.Hooks)
+		if len(waiting) < len(annotation.Hooks) || len(waiting) == 0 {
+			pending.SetPoint(e.object, point, waiting)
 		}
 		return err
 	// A controller that has gone past a point looks at its annotations again, and would wait once more.
@@ -56,7 +53,9 @@ func (e *edit) servePoint(ctx context.Context, point profile.Point) error {
 		return nil
 	}
 	// If the object has turned back from the point, the run that it had there must not serve the next time.
-	if annotated && slices.ContainsFunc(e.runsLike(ctx, spec), func(run v1alpha1.HookRun) bool { return hookrun.ChangeOf(&run.Spec).Base == annotation.Base }) {
+	ofLocalHooks := spec
+	ofLocalHooks.HookNamespace = e.object.GetNamespace()
+	if annotated && slices.ContainsFunc(append(e.runsLike(ctx, spec), e.runsLike(ctx, ofLocalHooks)...), func(run v1alpha1.HookRun) bool { return hookrun.ChangeOf(&run.Spec).Base == annotation.Base }) {
 		kube.Annotate(e.object, key, "")
 	}
 	hooks, err := e.matcher().SelectStored(ctx, e.hooks, event, e.object)

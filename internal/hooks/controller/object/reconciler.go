@@ -41,6 +41,8 @@ import (
 const (
 	// retryAfter takes the place of the engine's backoff, which would keep a held object waiting for many minutes.
 	retryAfter = 5 * time.Second
+	// recheckCRD is for an object that is being deleted already, and so shows nothing of the delete of its CRD.
+	recheckCRD = 15 * time.Second
 	// An object's finalizers and annotations get writeBurst writes at once, and then one in each writeInterval.
 	// That slows down a fight with an owner that keeps removing them.
 	writeBurst, writeInterval = 10, 30 * time.Second
@@ -50,10 +52,10 @@ var namespaces = engine.Kind{Kind: kube.NamespaceKind.Kind, MetadataOnly: true}
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// reconciler is the controller of one kind. It is replaced when that kind's Hooks change.
+// reconciler is the controller of one kind.
 type reconciler struct {
 	config   Config
-	hooks    []*match.Hook
+	hooks    func() (_ []*match.Hook, servable bool)
 	disarmed bool
 	judge    *readiness.Judge
 	below    *below.Finder
@@ -66,7 +68,7 @@ type reconciler struct {
 	// writeLimits has a *rate.Limiter for each object that was written lately.
 	writeLimits *utilcache.Expiring
 
-	// unseen has the objects that were there at the start, until each has been looked at once.
+	// unseen has the requests for the objects that were there at the start, or when a Hook changed, until each has been served.
 	unseen   sync.Map
 	caughtUp func()
 }
@@ -85,7 +87,7 @@ func (r *reconciler) watch(env *engine.Env, withNamespaces bool) error {
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
 			r.queue.Store(&q)
 			if e.IsInInitialList {
-				r.unseen.Store(requestOf(e.Object), nil)
+				r.unseen.Store(requestOf(e.Object), new(byte))
 			}
 			q.Add(requestOf(e.Object))
 		},
@@ -103,12 +105,26 @@ func (r *reconciler) watch(env *engine.Env, withNamespaces bool) error {
 	if err != nil || !withNamespaces {
 		return err
 	}
-	return env.Watch(namespaces, handler.EnqueueRequestsFromMapFunc(r.objectsIn), predicate.LabelChangedPredicate{})
+	return env.Watch(namespaces, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, namespace client.Object) []reconcile.Request {
+		return r.objectsIn(ctx, namespace.GetName())
+	}), predicate.LabelChangedPredicate{})
 }
 
 func (r *reconciler) enqueue(object client.ObjectKey) {
 	if q := r.queue.Load(); q != nil {
 		(*q).Add(reconcile.Request{NamespacedName: object})
+	}
+}
+
+// enqueueNamespace has all objects of a namespace served again, or of all if it is empty. Its request has no name.
+func (r *reconciler) enqueueNamespace(namespace string) {
+	r.enqueueUnseen(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace}})
+}
+
+func (r *reconciler) enqueueUnseen(request reconcile.Request) {
+	if q := r.queue.Load(); q != nil {
+		r.unseen.Store(request, new(byte))
+		(*q).Add(request)
 	}
 }
 
@@ -118,13 +134,13 @@ func (r *reconciler) recheckRuns(ctx context.Context, object client.Object) {
 	}
 }
 
-func (r *reconciler) objectsIn(ctx context.Context, namespace client.Object) (requests []reconcile.Request) {
+func (r *reconciler) objectsIn(ctx context.Context, namespace string) (requests []reconcile.Request) {
 	var list client.ObjectList = &unstructured.UnstructuredList{}
 	if r.kind.MetadataOnly {
 		list = &metav1.PartialObjectMetadataList{}
 	}
 	list.GetObjectKind().SetGroupVersionKind(r.version.GroupVersion().WithKind(r.version.Kind + "List"))
-	_ = r.cache.List(ctx, list, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	_ = r.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy) // a synced cache does not fail
 	_ = meta.EachListItem(list, func(object runtime.Object) error {
 		requests = append(requests, requestOf(object.(client.Object)))
 		return nil
@@ -145,11 +161,13 @@ func (r *reconciler) behind() bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	// A Hook that changes from here on stores another token.
+	token, unseen := r.unseen.Load(request)
 	again, err := r.reconcile(ctx, request.NamespacedName)
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{}, nil // nothing was stored, and that change brings us back
 	}
-	if _, first := r.unseen.LoadAndDelete(request); first && !r.behind() {
+	if unseen && r.unseen.CompareAndDelete(request, token) && !r.behind() {
 		r.caughtUp()
 	}
 	if client.IgnoreNotFound(err) != nil && !errors.Is(err, kube.ErrGone) && ctx.Err() == nil {
@@ -160,6 +178,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again time.Duration, _ error) {
+	hooks, servable := r.hooks()
+	if !servable {
+		return 0, nil
+	}
+	if key.Name == "" {
+		for _, request := range r.objectsIn(ctx, key.Namespace) {
+			r.enqueueUnseen(request)
+		}
+		return 0, nil
+	}
 	resource, err := r.config.Objects.Resolve(ctx, r.version.GroupKind())
 	if err != nil {
 		return 0, err
@@ -170,7 +198,14 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again
 	}
 	e := &edit{
 		reconciler: r, object: stored.DeepCopy(), reference: kube.Reference(stored, resource.Resource), now: r.config.Clock.Now(),
-		hooks: match.Filter(r.hooks, func(hook *match.Hook) bool { return hook.Target.Names(stored) }),
+		hooks: match.Filter(hooks, func(hook *match.Hook) bool { return hook.Target.Names(stored) }),
+	}
+	if slices.ContainsFunc(e.hooks, (*match.Hook).IsLocal) && stored.GetDeletionTimestamp() != nil {
+		if r.crdIsDeleted(ctx, resource) { // which a LocalHook must not hold up
+			e.hooks = match.Filter(e.hooks, func(hook *match.Hook) bool { return !hook.IsLocal() })
+			e.withoutLocalHooks = true
+		}
+		e.requeue(recheckCRD)
 	}
 	// An error in one step must not keep another from letting go.
 	err = errors.Join(e.resume(ctx), e.finalize(ctx), e.servePoints(ctx), e.announceReady(ctx))
@@ -185,6 +220,11 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (again
 		}
 	}
 	return e.again, err
+}
+
+func (r *reconciler) crdIsDeleted(ctx context.Context, resource kube.Resource) bool {
+	crd := install.CRDMetadata()
+	return r.config.Client.Get(ctx, client.ObjectKey{Name: resource.GroupResource().String()}, crd) == nil && crd.DeletionTimestamp != nil
 }
 
 func (r *reconciler) mayWrite(object types.UID) bool {
@@ -218,9 +258,12 @@ func (r *reconciler) read(ctx context.Context, key client.ObjectKey, resource st
 	return object, nil
 }
 
-// isCurrent is false for a controller that is about to be replaced. Its runs would be ended as fast as it started them.
+// isCurrent is false if hooks are about to be replaced. Their runs would be ended as fast as they were started.
 func (r *reconciler) isCurrent(ctx context.Context, hooks []*match.Hook) bool {
 	installation, err := install.ReadInstallation(ctx, r.config.Client)
 	return err == nil && installation.Disarmed == "" &&
-		!slices.ContainsFunc(hooks, func(hook *match.Hook) bool { return r.config.Hooks.Index.Get(hook.Name) != hook })
+		!slices.ContainsFunc(hooks, func(hook *match.Hook) bool {
+			now := r.config.Hooks.Get(hook.ID())
+			return now == nil || now.UID != hook.UID || now.Generation != hook.Generation
+		})
 }

@@ -7,24 +7,29 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/query"
 	"interlock.dev/interlock/internal/hooks/store"
 )
 
-const outcomeCancelled = "Cancelled"
+const (
+	outcomeCancelled = "Cancelled"
+	// allLocalHooks is their one value of the label hook, since tenants choose their names.
+	allLocalHooks = "LocalHooks"
+)
 
 var heldObjectsDesc = prometheus.NewDesc("interlock_hook_held_objects", "Objects that a run holds now, or refuses.", []string{"group", "kind"}, nil)
 
 // runMetrics has no label whose value a tenant can choose, so the series are bounded by the Hooks.
 type runMetrics struct {
-	hooks *match.Index
+	hooks *lookup.Hooks
 	runs  *store.Store
 	clock clock.PassiveClock
 
@@ -38,7 +43,7 @@ func newMetrics(config Config) *runMetrics {
 	// Times in a run have whole seconds, and an approval may take days.
 	buckets := []float64{1, 2, 5, 15, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600}
 	return &runMetrics{
-		hooks: &config.Hooks.Index, runs: config.Runs, clock: config.Clock,
+		hooks: config.Hooks, runs: config.Runs, clock: config.Clock,
 		runsTotal: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "interlock_hook_runs_total", Help: "How each Hook's part in a run ended.",
 		}, []string{"hook", "event", "outcome"}),
@@ -63,12 +68,12 @@ func (m *runMetrics) Start(ctx context.Context) error {
 	return nil
 }
 
-func (m *runMetrics) forgetIfDeleted(hook string) {
+func (m *runMetrics) forgetIfDeleted(hook types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.hooks.Get(hook) == nil {
-		m.runsTotal.DeletePartialMatch(prometheus.Labels{"hook": hook})
-		m.subscriberSeconds.DeleteLabelValues(hook)
+	if hook.Namespace == "" && m.hooks.Get(hook) == nil {
+		m.runsTotal.DeletePartialMatch(prometheus.Labels{"hook": hook.Name})
+		m.subscriberSeconds.DeleteLabelValues(hook.Name)
 	}
 }
 
@@ -82,13 +87,17 @@ func (m *runMetrics) observe(before, run *v1alpha1.HookRun) {
 	defer m.mu.Unlock()
 	for _, hook := range run.Spec.Hooks {
 		outcome, ended := hookOutcome(before, run, hook.Name)
-		if !ended || hookrun.IsCarriedOver(run, hook) || m.hooks.Get(hook.Name) == nil {
+		if !ended || hookrun.IsCarriedOver(run, hook) || m.hooks.Get(hookrun.HookID(&run.Spec, hook.Name)) == nil {
 			continue
 		}
-		m.runsTotal.WithLabelValues(hook.Name, event, outcome).Inc()
+		label := hook.Name
+		if run.Spec.HookNamespace != "" {
+			label = allLocalHooks
+		}
+		m.runsTotal.WithLabelValues(label, event, outcome).Inc()
 		// An approval before its turn has no step, and kept nobody waiting.
 		if step := hookrun.StepOf(run, hook.Name); step != nil && isSubscribersAnswer(hook, hookrun.State(outcome)) {
-			m.subscriberSeconds.WithLabelValues(hook.Name).Observe(m.wholeSecondsSince(step.StartedAt.Time))
+			m.subscriberSeconds.WithLabelValues(label).Observe(m.wholeSecondsSince(step.StartedAt.Time))
 		}
 	}
 }

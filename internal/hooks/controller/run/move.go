@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +37,7 @@ func (r *reconciler) assignHooks(ctx context.Context, run *v1alpha1.HookRun) err
 	}
 	matcher, e := c.Matcher, change.Event{Type: v1alpha1.BeforeMove, Object: object, Old: object}
 	matcher.NamespaceLabels = lookup.NewNamespaces(c.Live).Labels
+	hooks = match.Filter(hooks, func(hook *match.Hook) bool { return !slices.Contains(hook.Spec.Exempt.Users, run.Spec.Requester) })
 	if s, _ := matcher.Select(ctx, match.Filter(hooks, match.Auditing), e); len(s.Selecting) > 0 {
 		audit := v1alpha1.HookRunSpec{Event: e.Type, Mode: v1alpha1.ModeAudit, Object: run.Spec.Object, Requester: run.Spec.Requester, Hooks: s.Selecting}
 		_, _ = c.Runs.Join(ctx, hookrun.Request{HookRunSpec: audit}) // an audit stands in nobody's way

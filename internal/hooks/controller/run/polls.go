@@ -9,10 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/hooks/subscriber"
 )
 
@@ -23,12 +25,13 @@ const instant = 100 * time.Millisecond
 // from other runs. It stores nothing: after a restart the runs' status starts the same polls again.
 type polls struct {
 	subscribers *subscriber.Set
+	runs        *store.Store
 	clock       clock.PassiveClock
 
 	mu sync.Mutex
 	// ctx and queue are the controller's. They are set before its first reconcile.
 	ctx   context.Context
-	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
+	queue priorityqueue.PriorityQueue[reconcile.Request]
 	byRun map[string]map[attempt]*poll
 }
 
@@ -54,7 +57,7 @@ type poll struct {
 func (p *polls) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ctx, p.queue, p.byRun = ctx, queue, map[string]map[attempt]*poll{}
+	p.ctx, p.queue, p.byRun = ctx, queue.(priorityqueue.PriorityQueue[reconcile.Request]), map[string]map[attempt]*poll{}
 	return nil
 }
 
@@ -95,13 +98,13 @@ func (p *polls) forget(name string) {
 
 func (p *polls) begin(step subscriber.Step, now time.Time) *poll {
 	ctx, stop := context.WithCancel(p.ctx)
-	begun := &poll{began: now, stop: stop}
+	begun, priority := &poll{began: now, stop: stop}, priorityqueue.AddOpts{Priority: new(p.runs.Priority(step.Run))}
 	go p.subscribers.Poll(ctx, step, func(report hookrun.Report) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if begun.latest == nil || *begun.latest != report {
 			begun.latest = &report
-			p.queue.Add(requestFor(step.Run.Name))
+			p.queue.AddWithOpts(priority, requestFor(step.Run.Name))
 		}
 	})
 	return begun

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/controller/localrun"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 )
@@ -39,6 +40,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil // our own write is on its way
 	}
 	r.replaced.Delete(request.Name)
+	// Before the deadlines apply: a decision that was made in time counts, however late the operator sees it.
+	if relayed, err := localrun.Relay(ctx, r.config.Client, stored); relayed {
+		if apierrors.IsConflict(err) {
+			err = nil
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err) // the change to the run brings us back
+	}
 
 	run, now := stored.DeepCopy(), r.config.Clock.Now()
 	var err error
@@ -116,9 +124,9 @@ func (r *reconciler) advance(ctx context.Context, run *v1alpha1.HookRun, now tim
 func (r *reconciler) withdrawnHooks(ctx context.Context, run *v1alpha1.HookRun) (map[string]hookrun.Report, error) {
 	reports := map[string]hookrun.Report{}
 	for _, part := range hookrun.HooksIn(run, func(s hookrun.State) bool { return !s.Passes() }) {
-		hook, err := r.config.Hooks.Of(ctx, part)
+		hook, err := r.config.Hooks.Of(ctx, &run.Spec, part)
 		if err == nil && !hook.TakesPart(&run.Spec) {
-			hook, err = r.config.Hooks.Live(ctx, part)
+			hook, err = r.config.Hooks.Live(ctx, &run.Spec, part)
 		}
 		switch {
 		case errors.Is(err, lookup.ErrDeleted):

@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -49,7 +52,7 @@ type Config struct {
 // Setup adds the controller and its metrics. recheck has it see at once whether the named run still matters.
 func Setup(mgr manager.Manager, config Config) (recheck func(ctx context.Context, run string), _ error) {
 	r := &reconciler{
-		config: config, polls: &polls{subscribers: config.Subscribers, clock: config.Clock}, metrics: newMetrics(config),
+		config: config, polls: &polls{subscribers: config.Subscribers, runs: config.Runs, clock: config.Clock}, metrics: newMetrics(config),
 		objectChecks: rate.NewLimiter(objectChecksPerSecond, objectCheckBurst),
 	}
 	rechecks := make(chan event.TypedGenericEvent[string])
@@ -61,23 +64,33 @@ func Setup(mgr manager.Manager, config Config) (recheck func(ctx context.Context
 	}
 	byName := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, run string) []reconcile.Request { return []reconcile.Request{requestFor(run)} })
 	return recheck, errors.Join(mgr.Add(r.metrics), builder.ControllerManagedBy(mgr).Named("hookruns").
-		Watches(&v1alpha1.HookRun{}, handler.EnqueueRequestsFromMapFunc(r.withPredecessors)).
+		WatchesRawSource(config.Runs.Changes(r.runChanged)).
+		Watches(&v1alpha1.LocalRun{}, handler.EnqueueRequestsFromMapFunc(ifDecided)).
 		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.allIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		WatchesRawSource(config.Hooks.Changes(r.hookChanged)).
 		WatchesRawSource(source.Func(r.polls.start)).
 		WatchesRawSource(source.Channel(rechecks, byName)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: 30 * time.Second}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, UsePriorityQueue: new(true), RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: 30 * time.Second}).
 		Complete(r))
 }
 
-// withPredecessors maps a run to itself, and to the open ones that it supersedes.
-func (r *reconciler) withPredecessors(ctx context.Context, run client.Object) []reconcile.Request {
-	return append(openAmong(r.config.Runs.Of(ctx, &run.(*v1alpha1.HookRun).Spec)), requestFor(run.GetName()))
+// runChanged enqueues a run, and the open ones that it supersedes.
+func (r *reconciler) runChanged(run *v1alpha1.HookRun, q workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	requests := append(openAmong(r.config.Runs.Of(context.Background(), &run.Spec)), requestFor(run.Name))
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(r.config.Runs.Priority(run))}, requests...)
 }
 
-func (r *reconciler) hookChanged(ctx context.Context, name string) []reconcile.Request {
-	r.metrics.forgetIfDeleted(name)
-	return openAmong(r.config.Runs.OpenWithHook(ctx, name))
+// ifDecided maps a LocalRun to its HookRun, if anyone has decided on it.
+func ifDecided(_ context.Context, local client.Object) []reconcile.Request {
+	if len(local.(*v1alpha1.LocalRun).Spec.Decisions) == 0 {
+		return nil
+	}
+	return []reconcile.Request{requestFor(local.GetName())}
+}
+
+func (r *reconciler) hookChanged(ctx context.Context, id types.NamespacedName) []reconcile.Request {
+	r.metrics.forgetIfDeleted(id)
+	return openAmong(r.config.Runs.OpenWithHook(ctx, id))
 }
 
 func (r *reconciler) allIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
