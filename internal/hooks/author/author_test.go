@@ -25,7 +25,7 @@ func TestOnlyARecordOfThisVeryLocalHookNamesItsAuthor(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(authors.of(match.Compile((*v1alpha1.Hook)(signed())))).To(HaveField("Username", "alice"))
 	// Stored LocalHooks lose their author if this changes.
-	g.Expect(signed().Annotations[match.AuthorAnnotation]).To(Equal(`GOLDEN`))
+	g.Expect(signed().Annotations[match.AuthorAnnotation]).To(Equal(`{"username":"alice","groups":["shop"],"signature":"1aa8d17a3ae96c00de6b0a372983a80ad81ca1429b2cdbdd53d390cbb48a1863"}`))
 
 	for name, edit := range map[string]func(*v1alpha1.LocalHook){
 		"no record":         func(h *v1alpha1.LocalHook) { h.Annotations = nil },

@@ -93,7 +93,7 @@ func TestTheManual(t *testing.T) {
 func TestInterlockLinksNoneOfThis(t *testing.T) {
 	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	packages, err := exec.Command("go", "list", "-deps", "../../cmd/interlock").Output()
+	packages, err := exec.Command("go", "list", "-deps", "interlock.dev/interlock/cmd/interlock").Output()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(string(packages)).To(And(ContainSubstring("internal/cli\n"), Not(MatchRegexp("libvirt|diskfs"))))
 }
