@@ -48,7 +48,11 @@ func TestChaos(t *testing.T) {
 	var workload sync.WaitGroup
 	workload.Go(func() { w.tellStories(faulty) })
 	workload.Go(func() { w.standBy(faulty) })
+	workload.Go(func() { w.runTenants(faulty) })
 	w.background.Go(w.decide)
+	for _, tenant := range w.tenants {
+		w.background.Go(func() { tenant.decide(w) })
+	}
 	w.makeFaults(time.Now().Add(*duration))
 	heal()
 

@@ -21,18 +21,27 @@ func (w *world) decide() {
 	for pause(w.ctx, time.Second) {
 		open, _ := list[v1alpha1.HookRun](w.ctx, w.alice, runs+"?fieldSelector=status.phase!=Passed")
 		for _, run := range open {
-			if run.Status.Cancelled == "" && run.Status.ObservedDecisions == len(run.Spec.Decisions) {
+			if takesDecision(run) && !isTenants(run) {
 				w.decideOn(run)
 			}
 		}
 	}
 }
 
-// decideOn has alice retry what a subscriber refused, and approve or deny what waits for her.
-func (w *world) decideOn(run v1alpha1.HookRun) {
-	i := slices.IndexFunc(run.Status.Conditions, func(c metav1.Condition) bool {
+func takesDecision(run v1alpha1.HookRun) bool {
+	return run.Status.Cancelled == "" && run.Status.ObservedDecisions == len(run.Spec.Decisions)
+}
+
+// nextToDecide returns the index of the first condition that needs a person, or -1.
+func nextToDecide(run v1alpha1.HookRun) int {
+	return slices.IndexFunc(run.Status.Conditions, func(c metav1.Condition) bool {
 		return c.Status == metav1.ConditionFalse && c.Reason != "Denied" || c.Reason == "Waiting" && isDue(run, c.Type)
 	})
+}
+
+// decideOn has alice retry what a subscriber refused, and approve or deny what waits for her.
+func (w *world) decideOn(run v1alpha1.HookRun) {
+	i := nextToDecide(run)
 	if i < 0 {
 		return
 	}
@@ -46,7 +55,7 @@ func (w *world) decideOn(run v1alpha1.HookRun) {
 	case w.approveAlone(run, hook):
 		return // alice must come only if that was not enough
 	}
-	_ = w.sendDecision(w.alice, run, v1alpha1.Decision{Hook: hook, Action: action, User: "alice"})
+	_ = w.sendDecision(w.alice, runs, run, v1alpha1.Decision{Hook: hook, Action: action, User: "alice"})
 }
 
 // isDue reports whether hook is an approval whose approvers have taken their time.
@@ -62,12 +71,12 @@ func isDue(run v1alpha1.HookRun, hook string) bool {
 func (w *world) approveAlone(run v1alpha1.HookRun, hook string) bool {
 	return slices.ContainsFunc([]v1alpha1.Action{v1alpha1.ActionApprove, v1alpha1.ActionSkip}, func(action v1alpha1.Action) bool {
 		decision := v1alpha1.Decision{Hook: hook, Action: action, User: "bob"}
-		return !slices.Contains(run.Spec.Decisions, decision) && w.sendDecision(w.bob, run, decision) == nil
+		return !slices.Contains(run.Spec.Decisions, decision) && w.sendDecision(w.bob, runs, run, decision) == nil
 	})
 }
 
-func (w *world) sendDecision(as rest.Interface, run v1alpha1.HookRun, decision v1alpha1.Decision) error {
+func (w *world) sendDecision(as rest.Interface, collection string, run v1alpha1.HookRun, decision v1alpha1.Decision) error {
 	decisions, _ := json.Marshal(append(slices.Clone(run.Spec.Decisions), decision))
-	_, err := send(w.ctx, as, "PATCH", runs+"/"+run.Name, fmt.Sprintf(`{metadata: {resourceVersion: %q}, spec: {decisions: %s}}`, run.ResourceVersion, decisions))
+	_, err := send(w.ctx, as, "PATCH", collection+"/"+run.Name, fmt.Sprintf(`{metadata: {resourceVersion: %q}, spec: {decisions: %s}}`, run.ResourceVersion, decisions))
 	return err
 }

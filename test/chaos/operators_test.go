@@ -31,7 +31,7 @@ type order struct {
 
 func startOperators(w *world) *operators {
 	g := NewWithT(w.t)
-	args := []string{"-v", "4"}
+	args := []string{"-v", "4", "--local-hook-hosts", "127.0.0.1"}
 	first, err := w.StartOperator(w.ctx, args...)
 	g.Expect(err).NotTo(HaveOccurred())
 	all := []*sandbox.Operator{first}

@@ -30,7 +30,7 @@ const (
 	garbage
 )
 
-// server is every Hook's subscriber and the Reconciler's sync. The machines' driver shares its moods.
+// server is the subscriber of every Hook and LocalHook, and the Reconciler's sync. The machines' driver shares its moods.
 type server struct {
 	*httptest.Server
 
@@ -51,6 +51,7 @@ func startServer(t *testing.T) *server {
 	s := &server{rand: source(1 << 62), asked: map[string]int{}, firstRun: map[uint64]string{}, seen: map[string]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /hook", s.subscribe)
+	mux.HandleFunc("POST /hook/{tenant}", s.subscribe)
 	mux.HandleFunc("POST /sync", s.sync)
 	s.Server = httptest.NewServer(mux)
 	t.Cleanup(s.Close)
@@ -141,7 +142,7 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadRequest) // the operator was killed halfway
 		return
 	}
-	call.Body = body
+	call.Body, call.Tenant = body, r.PathValue("tenant")
 	disturbed := s.disturb(w, r, nonsense)
 
 	s.mu.Lock()
@@ -156,7 +157,7 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 	}
 	// Each object has its own way with each Hook, which does not depend on the order of the calls.
 	hash := fnv.New64()
-	fmt.Fprint(hash, call.Hook, call.Event, call.Object.Name)
+	fmt.Fprint(hash, call.Tenant, call.Hook, call.Event, call.Object.Namespace, call.Object.Name)
 	way, step := source(hash.Sum64()), call.Run+"/"+call.Hook
 	s.asked[step]++
 	s.firstRun[hash.Sum64()] = cmp.Or(s.firstRun[hash.Sum64()], call.Run)

@@ -59,6 +59,7 @@ type world struct {
 
 	// bob runs the workload, and alice decides on his runs. gitops is a service account with every right.
 	admin, alice, bob, gitops rest.Interface
+	tenants                   map[string]tenant
 	operators                 *operators
 	server                    *server
 	driver                    *kwokdriver.Driver
@@ -100,6 +101,14 @@ func newWorld(t *testing.T) *world {
 	g.Expect(err).NotTo(HaveOccurred(), string(out))
 	defer time.AfterFunc(patience, w.giveUp).Stop()
 	s.create(secrets, fmt.Sprintf(`{metadata: {name: bootstrap}, stringData: {value: %s}}`, w.secret))
+	w.tenants = map[string]tenant{}
+	for _, name := range tenantNames {
+		w.tenants[name] = tenant{namespace: name, dev: connect(name + "-dev"), lead: connect(name + "-lead")}
+		w.tenants[name].moveIn(s)
+	}
+	for _, hook := range w.state().LocalHooks {
+		s.await(w.tenants[hook.Namespace].path(ours, "localhooks/"+hook.Name), "Ready", isReady)
+	}
 	for _, hook := range w.state().Hooks {
 		s.await(hooks+"/"+hook.Name, "Ready", isReady)
 	}
@@ -145,7 +154,11 @@ func (w *world) state() (r check.Records) {
 		g.Expect(err).NotTo(HaveOccurred())
 		r.Runs, err = list[v1alpha1.HookRun](ctx, w.admin, runs)
 		g.Expect(err).NotTo(HaveOccurred())
-		r.Objects = nil
+		r.LocalHooks, err = list[v1alpha1.LocalHook](ctx, w.admin, ours+"/localhooks")
+		g.Expect(err).NotTo(HaveOccurred())
+		r.LocalRuns, err = list[v1alpha1.LocalRun](ctx, w.admin, ours+"/localruns")
+		g.Expect(err).NotTo(HaveOccurred())
+		r.Tenants, r.Objects = tenantNames, nil
 		for kind, group := range map[string]string{
 			"Widget": custom, "Gadget": custom, "App": custom, "Part": custom, "Pause": ours, "InterlockMachine": ours,
 			"Namespace": "/api/v1", "Node": "/api/v1", "Pod": "/api/v1", "Secret": "/api/v1",

@@ -22,9 +22,13 @@ func (d decision) supports() bool {
 	return d.Action == v1alpha1.ActionApprove || d.Action == v1alpha1.ActionSkip
 }
 
-// decisionsOn includes those that were turned away.
+// decisionsOn includes those that were turned away, and those on the LocalRun, but not the operator's copies of them.
 func (h *history) decisionsOn(run string) (all []decision) {
-	for _, r := range h.of(runKey(run)).requests {
+	requests := h.of(runKey(run)).requests
+	if versions := h.runs[run]; len(versions) > 0 {
+		requests = slices.Concat(requests, h.of(keyOf("LocalRun", namespaceOf(versions[0].Spec), run)).requests)
+	}
+	for _, r := range requests {
 		sent := decode[v1alpha1.HookRun](r.RequestObject).Spec.Decisions
 		if len(sent) > 0 && r.User.Username != h.Operator {
 			all = append(all, decision{sent[len(sent)-1], r, len(sent)})

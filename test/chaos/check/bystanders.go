@@ -11,7 +11,9 @@ import (
 // unselected counts as its cases the writes that were made while no operator ran, and any that a webhook stopped.
 func unselected(h *history, result *Result) {
 	for _, r := range h.requests {
-		if !r.writes() || slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool { return h.concerns(hook, r) }) {
+		concerned := func(hook v1alpha1.Hook) bool { return h.concerns(hook, r) }
+		// The operator records the author of a LocalHook as it is written.
+		if !r.writes() || r.ObjectRef.Resource == "localhooks" || slices.ContainsFunc(h.Hooks, concerned) || slices.ContainsFunc(h.hooksOf(r.ObjectRef.Namespace), concerned) {
 			continue
 		}
 		stopped := r.stoppedByWebhook()

@@ -23,6 +23,8 @@ type Records struct {
 	Operator string
 	// Bypassers are the people who have the verb bypass.
 	Bypassers []string
+	// Tenants are namespaces. The name of one begins those of its users, and marks its images and its LocalHooks' messages.
+	Tenants []string
 	// Audit has every request, and the bodies of writes.
 	Audit []auditv1.Event
 	Calls []Call
@@ -34,9 +36,11 @@ type Records struct {
 	Driver Driver
 
 	// The rest is the final state.
-	Hooks   []v1alpha1.Hook
-	Runs    []v1alpha1.HookRun
-	Objects []Object
+	Hooks      []v1alpha1.Hook
+	Runs       []v1alpha1.HookRun
+	LocalHooks []v1alpha1.LocalHook
+	LocalRuns  []v1alpha1.LocalRun
+	Objects    []Object
 }
 
 // Call is one that a subscriber got.
@@ -45,7 +49,9 @@ type Call struct {
 	Event     v1alpha1.Event
 	Object    Object
 
-	Body []byte `json:"-"`
+	// Tenant is the namespace whose subscriber got the call. It is empty for that of the Hooks.
+	Tenant string `json:"-"`
+	Body   []byte `json:"-"`
 	// Finished is the moment just before the subscriber said that it was done, or zero if it did not.
 	Finished time.Time `json:"-"`
 }
@@ -113,6 +119,13 @@ const (
 	ChildrenMatch  = "parents have just the children that they want"
 	InstancesOnce  = "no instance is made twice"
 	InstancesMatch = "machines have just their instances"
+
+	TenantsSeeOwn    = "nothing that a tenant is sent or can read tells of another"
+	TenantsStayIn    = "a tenant reads and writes nothing outside its namespace"
+	TenantsKeepOwn   = "a tenant's passes and refusals are made by it alone, and last"
+	DecisionsRelayed = "a decision on a LocalRun reaches its HookRun once"
+	RunsApart        = "a LocalHook neither shares nor supersedes another's run"
+	LocalRunsMatch   = "each run of a tenant has its LocalRun"
 )
 
 var checks = []struct {
@@ -141,6 +154,12 @@ var checks = []struct {
 	{ChildrenMatch, childrenMatch, true},
 	{InstancesOnce, instancesOnce, false},
 	{InstancesMatch, instancesMatch, true},
+	{TenantsSeeOwn, tenantsSeeOwn, false},
+	{TenantsStayIn, tenantsStayIn, false},
+	{TenantsKeepOwn, tenantsKeepOwn, false},
+	{DecisionsRelayed, decisionsRelayed, false},
+	{RunsApart, runsApart, false},
+	{LocalRunsMatch, localRunsMatch, true},
 }
 
 // Check judges every guarantee. It fails if the audit log cannot be read.

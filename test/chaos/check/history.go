@@ -133,8 +133,11 @@ type history struct {
 	runs map[string][]runVersion
 	// runsByKey names the runs of each object.
 	runsByKey map[key][]string
+	// whole has the runs and calls of Hooks and LocalHooks alike.
+	whole *history
 }
 
+// newHistory returns the part that is about Hooks.
 func newHistory(records Records) (*history, error) {
 	h := &history{Records: records, byKey: map[key]*life{}, final: map[key]Object{}, runs: map[string][]runVersion{}, runsByKey: map[key][]string{}}
 	for i := range records.Audit {
@@ -153,7 +156,7 @@ func newHistory(records Records) (*history, error) {
 	for _, run := range records.Runs {
 		h.addRun(runVersion{run, never})
 	}
-	return h, nil
+	return h.only(""), nil
 }
 
 func (h *history) addRun(run runVersion) {

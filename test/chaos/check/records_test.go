@@ -30,7 +30,7 @@ type script struct {
 }
 
 func newScript() *script {
-	s := &script{Records: Records{Operator: operator, Secret: "hunter", Bypassers: []string{"admin"}}, now: time.Unix(1e9, 0)}
+	s := &script{Records: Records{Operator: operator, Secret: "hunter", Bypassers: []string{"admin"}, Tenants: []string{"shop", "bank"}}, now: time.Unix(1e9, 0)}
 	for name, spec := range map[string]v1alpha1.HookSpec{
 		"backup":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeScaleDown}, FailurePolicy: fail},
 		"vet":      {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, FailurePolicy: fail},

@@ -23,6 +23,12 @@ type table = map[string]func(s *script, broken bool)
 
 // Each row tells one story twice: as it keeps the guarantee, and with one thing changed that breaks it.
 var rows = map[string]table{
+	TenantsSeeOwn:    seeOwnRows,
+	TenantsStayIn:    stayInRows,
+	TenantsKeepOwn:   keepOwnRows,
+	DecisionsRelayed: relayRows,
+	RunsApart:        apartRows,
+	LocalRunsMatch:   localRunRows,
 	RequestsWait: {
 		"a delete comes too soon":        deleteBy(func(s *script, w Object) { s.delete(w.key()) }),
 		"an eviction does":               deleteBy(func(s *script, w Object) { s.request("bob", "create eviction", w.key(), http.StatusCreated) }),

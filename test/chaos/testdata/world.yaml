@@ -38,6 +38,14 @@ metadata: {name: chaos-user}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: chaos-user}
 subjects: [{kind: User, name: bob}]
 ---
+# What tenants get beside admin, edit and interlock-approver, none of which may delete a LocalRun.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: chaos-tenant}
+rules:
+  - {apiGroups: [chaos.example.com], resources: [widgets], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [interlock.dev], resources: [localruns], verbs: [delete, deletecollection]}
+---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: chaos}
