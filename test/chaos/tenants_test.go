@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -122,12 +123,15 @@ func (t tenant) meddle(ctx context.Context, s *story, other tenant) {
 	}
 }
 
-// flood asks once for each of many creates, on which nobody decides.
+// flood has many creates held, on which nobody decides. One that a fault turns away does not count.
 func (t tenant) flood(s *story) {
 	pause(s.ctx, s.seconds(0, 10))
-	for i := 0; i < floodSize && pause(s.ctx, 50*time.Millisecond); i++ {
-		_ = t.dev.Post().RequestURI(t.path(custom, "widgets")).MaxRetries(0).SetHeader("Content-Type", "application/yaml").
-			Body([]byte(guarded("Widget", fmt.Sprint("flood-", i), "flood"))).Do(s.ctx)
+	for held := 0; held < floodSize && pause(s.ctx, 50*time.Millisecond); {
+		err := t.dev.Post().RequestURI(t.path(custom, "widgets")).MaxRetries(0).SetHeader("Content-Type", "application/yaml").
+			Body([]byte(guarded("Widget", fmt.Sprint("flood-", held), "flood"))).Do(s.ctx).Error()
+		if apierrors.IsTooManyRequests(err) {
+			held++
+		}
 	}
 }
 
