@@ -38,7 +38,7 @@ func TestInvalidHookIsRefusedOnWrite(t *testing.T) {
 		{strings.Replace(valid, "[BeforeDelete]", "[]", 1), "spec.events"},
 		{strings.Replace(valid, "BeforeDelete", "BeforeLunch", 1), "Unsupported value"},
 		{strings.Replace(valid, "selector", "selecter", 1), `unknown field "spec.target.selecter"`},
-		{HookManifest("$NS", Approval, "target: {namespace: $NS}"), "spec.target.kind: Required"},
+		{HookManifest("$NS", Approval, "target: {namespace: $NS}"), "set either kind, with its group, or kinds"},
 		{HookManifest("$NS", Approval, "target: {group: apps/v1, kind: Deployment}"), "without a version"},
 		{HookManifest(strings.Repeat("a", 64), ConfigMaps, Approval), "at most 63 characters"},
 	} {
@@ -60,7 +60,7 @@ func TestKubectlGetShowsHooksAndRuns(t *testing.T) {
 		"NAME TARGET EVENTS ORDER SUBSCRIBER TIMEOUT POLICY MODE READY REASON",
 		"$NS-backup ConfigMap BeforeDelete 1 http 10m Fail Enforce True",
 		"$NS-sign-off ConfigMap BeforeDelete 0 approval 24h Fail Enforce True"))
-	s.Expect(s.Bob.Kubectl("get hookruns -o wide --field-selector spec.object.namespace=$NS,status.phase=Running")).To(rows(
+	s.Expect(s.Admin.Kubectl("get hookruns -o wide --field-selector spec.object.namespace=$NS,status.phase=Running")).To(rows(
 		"NAME EVENT KIND NAMESPACE OBJECT PHASE HELD BY AGE REQUESTER",
 		run.Name+` BeforeDelete ConfigMap $NS data Running $NS-sign-off \w+ bob hook $NS-sign-off: needs approval`))
 }

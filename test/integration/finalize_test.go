@@ -66,8 +66,9 @@ func TestFinalizeFollowsBeforeDeleteOfTheObjectOrItsNamespace(t *testing.T) {
 	s.SettleStored("approve", contained, v1alpha1.BeforeDelete)
 	s.Eventually(s.Bob.Delete).WithArguments(s.Namespace()).Should(ExitZero())
 	run := s.AwaitStoredRun(contained, v1alpha1.Finalize, Running())
-	// alice's binding goes with the namespace.
+	// alice's binding goes with the namespace, and so do its LocalRuns.
 	s.Grant("", "{apiGroups: [interlock.dev], resources: [hooks], verbs: [approve], resourceNames: [$NS-backup]}", "alice")
+	s.Grant("", "{apiGroups: [interlock.dev], resources: [hookruns], verbs: [get, list, patch], resourceNames: ["+run.Name+"]}", "alice")
 	s.Agree("approve", run)
 	s.AwaitGone(contained)
 	s.Expect(s.StoredRuns(contained, v1alpha1.BeforeDelete)).To(HaveLen(1))

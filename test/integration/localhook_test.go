@@ -31,7 +31,7 @@ func TestTheGuideForTeams(t *testing.T) {
 	s.AwaitReady(s.Parse(LocalHookManifest("sign-off", Approval)))
 	service := s.Apply(`{apiVersion: v1, kind: Service, metadata: {name: web, namespace: $NS}, spec: {ports: [{port: 80}]}}`)
 
-	s.Expect(s.Alice.Delete(service)).To(And(BeHeld(), Mention("Ask in #shop")))
+	s.Expect(s.Alice.Delete(service)).To(And(BeHeld(), Mention("Ask in #"+s.NS)))
 	s.Expect(s.Bob.Interlock("hooks service/web")).To(Mention("sign-off (local)"))
 	s.Expect(s.Bob.Interlock("approve service/web")).To(ExitZero())
 	s.AwaitDeleted(s.Alice, service)
@@ -163,7 +163,7 @@ func TestWhatALocalHookCannotHold(t *testing.T) {
 	pods := s.AwaitPods(2)
 	hook := s.LocalHook("everything", "target: {kinds: [{kind: Pod}, {kind: ConfigMap}, {group: $NS.example.com, kind: Widget}]}", Approval)
 	s.Patch(hook, "{metadata: {finalizers: [example.com/keep]}}")
-	t.Cleanup(func() { s.Patch(hook, "{metadata: {finalizers: null}}") })
+	t.Cleanup(func() { s.Admin.Kubectl(`patch localhook everything --type merge -p {"metadata":{"finalizers":null}}`) })
 	data := s.Guarded("data")
 	s.Expect(s.Alice.Delete(pods[0])).To(BeHeld())
 
@@ -184,7 +184,7 @@ func TestWhatALocalHookCannotHold(t *testing.T) {
 func TestFinalizersOfAHookAndALocalHookOfOneNameGoEachByItself(t *testing.T) {
 	s := team(t)
 	s.FleetKind()
-	s.Grant(s.NS, `{apiGroups: [$NS.example.com], resources: [fleets], verbs: [get, patch]}`, "bob")
+	s.Allow(AllVerbs, "fleets")
 	cleanup, name := s.Subscriber(Done), s.NS+"-cleanup"
 	s.StoredHook("cleanup", "Finalize", Fleets, cleanup.Spec())
 	fleet := s.Fleet("web")

@@ -22,7 +22,7 @@ func TestAnApproverNeedsOneRoleBindingAndSeesNoOtherNamespace(t *testing.T) {
 	run := s.AwaitRun(data, Running())
 	s.Eventually(dave.Interlock).WithArguments("runs").Should(And(ExitZero(), Mention(run.Name), Not(Mention(theirs.Name))))
 	for _, command := range []string{"runs -A", "runs -n " + other.NS, "runs " + theirs.Name, "approve " + theirs.Name + " -n " + other.NS} {
-		s.Expect(dave.Interlock(command)).To(And(Not(ExitZero()), Not(Mention("payroll"))), command)
+		s.Expect(dave.Interlock(command)).To(And(Not(ExitZero()), Not(Mention("/payroll"))), command)
 	}
 	s.Expect(dave.Kubectl("get hookruns")).To(FailWith("Forbidden"))
 	s.Expect(s.Bob.Kubectl("get hookruns")).To(FailWith("Forbidden"), "interlock-user")

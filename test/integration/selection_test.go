@@ -46,7 +46,7 @@ func TestTakingALabelOffABackupNeedsBypass(t *testing.T) {
 			s.Expect(s.Robot.Delete(db)).To(BeHeld())
 			s.Expect(s.Bob.Kubectl("label " + tc.labelled + " guard-")).To(And(ExitZero(), Mention("your verb bypass takes this request past")))
 			s.AwaitDeleted(s.Bob, db)
-			s.Expect(s.Bob.Interlock("runs --all").Output).To(MatchRegexp(s.Expand(`\(selection\) +` + tc.labelled + ` +Bypassed +- +bob`)))
+			s.Expect(s.Admin.Interlock("runs --all").Output).To(MatchRegexp(s.Expand(`\(selection\) +` + tc.labelled + ` +Bypassed +- +bob`)))
 		})
 	}
 }
