@@ -63,7 +63,7 @@ func TestWaysToNameARun(t *testing.T) {
 
 	for args, want := range map[string]result{
 		"cm/idle":           {code: exitFailed, stderr: "no run holds ConfigMap naming/idle"},
-		"cm/a -n default":   {code: exitFailed, stderr: "no run holds ConfigMap default/a"},
+		"cm/a -n default":   {code: exitCluster, stderr: "ask for the role edit or interlock-approver there"},
 		"secret/a":          {code: exitFailed, stderr: "no run holds Secret naming/a"},
 		"no-such-run":       {code: exitFailed, stderr: `no run is named "no-such-run"`},
 		"cm/a --hook other": {code: exitFailed, stderr: `it has no hook "other"`},
@@ -107,7 +107,7 @@ func TestSeveralHooks(t *testing.T) {
 
 	var racing []*exec.Cmd
 	for _, hook := range []string{"finance", "legal", "security"} {
-		cmd := s.alice.identity.Interlock(t.Context(), "approve", run, "--hook", hook)
+		cmd := s.alice.identity.Interlock(t.Context(), "approve", run, "--hook", hook, "-n", "several")
 		s.Expect(cmd.Start()).To(Succeed())
 		racing = append(racing, cmd)
 	}
@@ -138,7 +138,7 @@ func TestRefusalsAreOnePlainSentence(t *testing.T) {
 	refused(s.bob, exitFailed, "approve "+run, "your own request")
 	refused(s.bob, exitFailed, "skip "+run, "your own request")
 
-	s.Expect(s.items("approve --as alice " + run)[0].Spec.Decisions).To(ConsistOf(HaveField("User", "alice")))
+	s.Expect(s.items("approve --as alice -n rights " + run)[0].Spec.Decisions).To(ConsistOf(HaveField("User", "alice")))
 }
 
 func TestDecidingOnWhatADeletionWouldTakeWithIt(t *testing.T) {

@@ -27,13 +27,13 @@ func TestRunsShowsWhatIsHeldHere(t *testing.T) {
 	))
 	s.Expect(held.stderr).To(BeEmpty(), "bob may not read CRDs, and needs no warning about it")
 	s.Expect(s.bob.items("runs -n listing --all")).To(HaveLen(3))
-	s.Expect(s.bob.exits(exitDone, "runs -A").stdout).To(MatchRegexp(`\nlisting +` + running))
+	s.Expect(s.exits(exitDone, "runs -A").stdout).To(MatchRegexp(`\nlisting +` + running))
 
-	elsewhere := s.bob.exits(exitDone, "runs")
+	elsewhere := s.exits(exitDone, "runs")
 	s.Expect(elsewhere.stdout).To(BeEmpty())
 	s.Expect(elsewhere.stderr).To(MatchRegexp(`^Nothing is held in namespace default; -A shows \d+ runs in other namespaces`))
-	s.Expect(s.bob.exits(exitDone, "runs -o json").stdout).To(MatchJSON(`{"items": []}`))
-	s.Expect(s.bob.exits(exitDone, "runs -o yaml").stdout).To(MatchYAML(`items: []`))
+	s.Expect(s.exits(exitDone, "runs -o json").stdout).To(MatchJSON(`{"items": []}`))
+	s.Expect(s.exits(exitDone, "runs -o yaml").stdout).To(MatchYAML(`items: []`))
 	s.Expect(s.bob.items("runs " + passed)).To(ConsistOf(HaveField("Kind", "HookRun")))
 
 	s.Expect(s.bob.exits(exitDone, "runs cm refused -n listing").stdout).To(And(

@@ -46,13 +46,15 @@ type terminal struct {
 	*WithT
 	t        *testing.T
 	identity *sandbox.Identity
+	// home, if set, is the namespace of the interlock commands that name none.
+	home string
 }
 
 func newTerminal(t *testing.T, identity *sandbox.Identity) terminal {
 	g := NewWithT(t)
 	g.SetDefaultEventuallyTimeout(level.Timeout)
 	g.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
-	return terminal{g, t, identity}
+	return terminal{WithT: g, t: t, identity: identity}
 }
 
 func (u terminal) run(cmd *exec.Cmd, stdin string) result {
@@ -68,6 +70,9 @@ func (u terminal) run(cmd *exec.Cmd, stdin string) result {
 
 func (u terminal) interlock(line string) result {
 	u.t.Helper()
+	if u.home != "" && !strings.Contains(line, " -n ") && !strings.HasPrefix(line, "__complete") {
+		line += " -n " + u.home
+	}
 	return u.run(u.identity.Interlock(u.t.Context(), strings.Fields(line)...), "")
 }
 
@@ -120,7 +125,7 @@ func newStage(t *testing.T, namespace string) stage {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return newTerminal(t, identity)
+		return terminal{newTerminal(t, identity).WithT, t, identity, namespace}
 	}
 	s := stage{newTerminal(t, shared.Identity), namespace, user("alice"), user("bob"), ""}
 	s.apply(`

@@ -45,7 +45,7 @@ rules:
     resources: [localruns, hookruns]
     verbs: [get, list, watch, patch]
 ---
-# Kubernetes adds this to its role edit, so that whoever is held can follow their run.
+# Kubernetes adds this to its role edit, so that whoever is held can see why, and follow their run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -53,6 +53,9 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
+  - apiGroups: [interlock.dev]
+    resources: [localhooks]
+    verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
     verbs: [get, list, watch]

@@ -379,7 +379,7 @@ rules:
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Kubernetes adds this to its role edit, so that whoever is held can follow their run.
+# Kubernetes adds this to its role edit, so that whoever is held can see why, and follow their run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -387,6 +387,9 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
+  - apiGroups: [interlock.dev]
+    resources: [localhooks]
+    verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
     verbs: [get, list, watch]
