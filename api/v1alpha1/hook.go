@@ -33,6 +33,7 @@ type Hook struct {
 // HookSpec says which objects wait, at which events, and for whom.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x, x)",message="set exactly one subscriber: http, job, approval or until"
+// +kubebuilder:validation:XValidation:rule="self.?per.orValue('') != 'Release' || self.?hold.orValue('') != 'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete'])",message="per: Release needs hold: Request, and takes only the events BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown and BeforeDelete"
 type HookSpec struct {
 	// target selects the objects.
 	// +required
@@ -46,6 +47,12 @@ type HookSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	Events []Event `json:"events"`
+
+	// per Release has the writes of a Helm release, or of a Flux Kustomization's revision, share one run, which is asked
+	// before the first of them is stored. A write that belongs to no release is held on its own, as under Object.
+	// +optional
+	// +kubebuilder:default=Object
+	Per Per `json:"per,omitempty"`
 
 	// hold is how the object waits to be created, changed, scaled or deleted. Request keeps the request waiting in
 	// admission, and stores nothing until the hooks pass. Reconcile stores the change at once, with the object paused.

@@ -61,6 +61,10 @@ type HookRunSpec struct {
 	// +optional
 	Change *RunChange `json:"change,omitempty"`
 
+	// release is set if the run is for a whole release. Its object is then the Kustomization, or has group helm.sh and kind Release.
+	// +optional
+	Release *RunRelease `json:"release,omitempty"`
+
 	// contentDigest is a fingerprint of the object to be deleted, without its metadata, status and replicas.
 	// A pass also covers later generations that have the same.
 	// +optional
@@ -161,7 +165,12 @@ type RunChange struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Revert *runtime.RawExtension `json:"revert,omitempty"`
 
-	// size is that of fields, patch and revert, in bytes.
+	// objects are those that a release changes. While the run of a GitOps controller is open, its dry runs add to them.
+	// +optional
+	// +listType=atomic
+	Objects []ReleaseObject `json:"objects,omitempty"`
+
+	// size is that of fields, patch, revert and objects, in bytes.
 	// +optional
 	Size int64 `json:"size,omitempty"`
 }
@@ -302,7 +311,7 @@ type Decision struct {
 }
 
 // Action is a kind of decision.
-// +kubebuilder:validation:Enum=Approve;Deny;Skip;Retry
+// +kubebuilder:validation:Enum=Approve;Deny;Skip;Retry;Explain
 type Action string
 
 const (
@@ -314,6 +323,8 @@ const (
 	ActionSkip Action = "Skip"
 	// ActionRetry starts a Hook that has refused again, with a new deadline.
 	ActionRetry Action = "Retry"
+	// ActionExplain decides nothing. By it the requester, and nobody else, gives a reason once.
+	ActionExplain Action = "Explain"
 )
 
 // Phase is where a run stands.
@@ -387,6 +398,10 @@ type HookRunStatus struct {
 	// The pass does not cover that change a second time, once it has been undone.
 	// +optional
 	AdmittedGeneration *int64 `json:"admittedGeneration,omitempty"`
+
+	// release is how far the run's release has got.
+	// +optional
+	Release ReleaseStatus `json:"release,omitzero"`
 
 	// woken is true once spec.waiter has been dealt with.
 	// +optional

@@ -64,6 +64,10 @@ type ProfileSpec struct {
 	// +optional
 	Move *MoveRule `json:"move,omitempty"`
 
+	// release says how the kind's controller applies releases. The Profile must name its kinds in full.
+	// +optional
+	Release *ReleaseRule `json:"release,omitempty"`
+
 	// points are the moments at which the kind's controller waits for hook annotations of its own to go.
 	// Hooks name them as events.
 	// +optional

@@ -284,6 +284,15 @@ spec:
                   first, equal together.'
                 format: int32
                 type: integer
+              per:
+                default: Object
+                description: |-
+                  per Release has the writes of a Helm release, or of a Flux Kustomization's revision, share one run, which is asked
+                  before the first of them is stored. A write that belongs to no release is held on its own, as under Object.
+                enum:
+                - Object
+                - Release
+                type: string
               target:
                 description: target selects the objects.
                 properties:
@@ -493,6 +502,11 @@ spec:
             - message: 'set exactly one subscriber: http, job, approval or until'
               rule: '[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x,
                 x)'
+            - message: 'per: Release needs hold: Request, and takes only the events
+                BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown and BeforeDelete'
+              rule: self.?per.orValue('') != 'Release' || self.?hold.orValue('') !=
+                'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate',
+                'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete'])
           status:
             description: HookStatus says whether the Hook is in effect, and with which
               settings once defaults are filled in.

@@ -117,6 +117,48 @@ spec:
                       generated is true for a create by generateName. The object's name is then that prefix,
                       and a pass covers every object of the same owner and content.
                     type: boolean
+                  objects:
+                    description: objects are those that a release changes. While the
+                      run of a GitOps controller is open, its dry runs add to them.
+                    items:
+                      description: ReleaseObject is an object that a release changes.
+                      properties:
+                        action:
+                          description: ObjectAction is what a release does to one
+                            object.
+                          enum:
+                          - Create
+                          - Update
+                          - Delete
+                          - Hook
+                          type: string
+                        diff:
+                          description: diff is a unified diff of the object's YAML.
+                            It has no values of a Secret.
+                          type: string
+                        digest:
+                          description: digest is a fingerprint of what a GitOps controller
+                            asks for. A pass covers no other content for this object.
+                          type: string
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        truncated:
+                          description: truncated is set if the run had no room for
+                            the whole diff.
+                          type: boolean
+                      required:
+                      - action
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   owner:
                     description: owner is the controlling owner of an object that
                       is to be created.
@@ -194,7 +236,8 @@ spec:
                       changes whether the run's Hooks select the object.
                     type: boolean
                   size:
-                    description: size is that of fields, patch and revert, in bytes.
+                    description: size is that of fields, patch, revert and objects,
+                      in bytes.
                     format: int64
                     type: integer
                   versions:
@@ -227,6 +270,7 @@ spec:
                       - Deny
                       - Skip
                       - Retry
+                      - Explain
                       type: string
                     hook:
                       description: hook is the name of a Hook in spec.hooks.
@@ -429,6 +473,75 @@ spec:
                 - apiVersion
                 - kind
                 type: object
+              release:
+                description: release is set if the run is for a whole release. Its
+                  object is then the Kustomization, or has group helm.sh and kind
+                  Release.
+                properties:
+                  appliedBy:
+                    description: appliedBy is the object whose controller is made
+                      to try again, such as a Kustomization or a HelmRelease.
+                    properties:
+                      apiVersion:
+                        type: string
+                      generation:
+                        description: generation is the object's when the run began.
+                          Kinds that count no generations omit it.
+                        format: int64
+                        type: integer
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      resource:
+                        description: resource is the kind's plural name.
+                        type: string
+                      uid:
+                        description: |-
+                          UID is a type that holds unique ID values, including UUIDs.  Because we
+                          don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                          intent and helps make sure that UIDs and names do not get conflated.
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    type: object
+                  chart:
+                    description: chart is the name and version that Helm's record
+                      gives.
+                    type: string
+                  clusterWide:
+                    description: |-
+                      clusterWide is set if a pass also covers selected objects outside the run's namespace.
+                      A decision then needs its verb cluster-wide.
+                    type: boolean
+                  operation:
+                    description: Operation is what a release does.
+                    enum:
+                    - Install
+                    - Upgrade
+                    - Rollback
+                    - Uninstall
+                    - Apply
+                    - Delete
+                    type: string
+                  previousRevision:
+                    description: previousRevision is the number of the Helm record
+                      that the changes start from.
+                    type: string
+                  revision:
+                    description: revision is the number of Helm's new record, or the
+                      revision of the source that is to be applied.
+                    type: string
+                  unreadable:
+                    description: unreadable says why Helm's record cannot be read.
+                      A pass then covers the record, and none of the objects.
+                    type: string
+                required:
+                - operation
+                type: object
               requester:
                 description: requester is the user whose request started the run.
                 type: string
@@ -555,6 +668,31 @@ spec:
                 - Passed
                 - Refused
                 type: string
+              release:
+                description: release is how far the run's release has got.
+                properties:
+                  begunAt:
+                    description: begunAt is when its first write was admitted. The
+                      others pass for an hour from then.
+                    format: date-time
+                    type: string
+                  digest:
+                    description: digest is a fingerprint of that record's manifest
+                      and hooks.
+                    type: string
+                  ended:
+                    description: ended is true once Helm has finished. The pass then
+                      covers nothing more.
+                    type: boolean
+                  retried:
+                    description: retried is true once the GitOps controller has been
+                      made to try again, so that its dry runs show the changes.
+                    type: boolean
+                  revision:
+                    description: revision is the number of the Helm record that was
+                      admitted.
+                    type: string
+                type: object
               steps:
                 description: steps has the times of each Hook whose turn has come.
                 items:

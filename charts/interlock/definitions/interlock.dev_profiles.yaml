@@ -525,6 +525,72 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              release:
+                description: release says how the kind's controller applies releases.
+                  The Profile must name its kinds in full.
+                properties:
+                  applied:
+                    description: applied is a CEL condition on `object` that is true
+                      once that revision has been applied in full.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  applier:
+                    description: applier is CEL on `object` that gives the user name
+                      under which the controller writes.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  memberAnnotation:
+                    description: memberAnnotation is the same for a controller that
+                      uses an annotation.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  memberLabel:
+                    description: memberLabel is the key of a label that the controller
+                      puts on each object that it applies.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  owner:
+                    description: owner is CEL on `member` that gives the `namespace`
+                      and `name` of the object whose release it belongs to.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  retry:
+                    description: retry is the annotation that makes the controller
+                      try again.
+                    properties:
+                      key:
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                      value:
+                        description: value defaults to the current time.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - key
+                    type: object
+                  revision:
+                    description: |-
+                      revision is CEL on `object` that gives the revision which is being applied. The controller must store that
+                      before its first write. Omit it for a controller that runs Helm, whose records say what a release is.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                required:
+                - owner
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of memberLabel and memberAnnotation
+                  rule: has(self.memberLabel) != has(self.memberAnnotation)
+                - message: set revision, applier and applied together, or none of
+                    them for a controller that runs Helm
+                  rule: has(self.revision) == has(self.applier) && has(self.revision)
+                    == has(self.applied)
               report:
                 description: report has the operator publish verdicts in the objects'
                   annotations, for other tools.

@@ -45,7 +45,7 @@ rules:
     resources: [localruns, hookruns]
     verbs: [get, list, watch, patch]
 ---
-# Kubernetes adds this to its role edit, so that whoever is held can see why, and follow their run.
+# Kubernetes adds this to its role edit, so that whoever is held can see why, follow their run, and give a reason for it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -58,7 +58,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
 ---
 # Kubernetes adds this to its role admin. It has no verb on Hooks, which are the administrators'.
 apiVersion: rbac.authorization.k8s.io/v1

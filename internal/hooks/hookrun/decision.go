@@ -32,6 +32,7 @@ func Decidable(run *v1alpha1.HookRun, hookName string, action v1alpha1.Action) e
 		return errors.New("it has already passed")
 	case i < 0:
 		return fmt.Errorf("it has no hook %q; its hooks are %s", hookName, strings.Join(Names(run.Spec.Hooks), ", "))
+	case action == v1alpha1.ActionExplain:
 	case action == v1alpha1.ActionApprove && run.Spec.Hooks[i].Subscriber != v1alpha1.SubscriberApproval:
 		return fmt.Errorf("hook %s is not an approval; use skip to pass it", hookName)
 	case s.Refuses() && (action == v1alpha1.ActionApprove || action == v1alpha1.ActionDeny):
@@ -71,7 +72,7 @@ func Candidates(run *v1alpha1.HookRun, action v1alpha1.Action) []string {
 func (p progress) applyDecisions() {
 	for i := p.Status.ObservedDecisions; i < len(p.Spec.Decisions); i++ {
 		d := p.Spec.Decisions[i]
-		if Decidable(p.HookRun, d.Hook, d.Action) != nil {
+		if d.Action == v1alpha1.ActionExplain || Decidable(p.HookRun, d.Hook, d.Action) != nil {
 			continue
 		}
 		hook := p.Spec.Hooks[slices.Index(Names(p.Spec.Hooks), d.Hook)]
@@ -114,7 +115,7 @@ func Supports(action v1alpha1.Action) bool {
 func Supporters(decisions []v1alpha1.Decision, hook string) (users []string) {
 	for _, d := range decisions {
 		switch {
-		case d.Hook != hook:
+		case d.Hook != hook, d.Action == v1alpha1.ActionExplain:
 		case !Supports(d.Action):
 			users = nil
 		case !slices.Contains(users, d.User):
@@ -123,6 +124,21 @@ func Supporters(decisions []v1alpha1.Decision, hook string) (users []string) {
 	}
 	return users
 }
+
+// Explanation returns the requester's reason, if they have given one.
+func Explanation(run *v1alpha1.HookRun) string {
+	if i := slices.IndexFunc(run.Spec.Decisions, explains); i >= 0 {
+		return run.Spec.Decisions[i].Reason
+	}
+	return ""
+}
+
+// Decided reports whether anyone has approved, denied, skipped or retried run.
+func Decided(run *v1alpha1.HookRun) bool {
+	return slices.ContainsFunc(run.Spec.Decisions, func(d v1alpha1.Decision) bool { return !explains(d) })
+}
+
+func explains(d v1alpha1.Decision) bool { return d.Action == v1alpha1.ActionExplain }
 
 // approvalsNeeded is the message of an approval that users alone cannot give.
 func approvalsNeeded(hook v1alpha1.RunHook, users []string) string {

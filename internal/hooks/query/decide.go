@@ -59,6 +59,14 @@ func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decisio
 	return err
 }
 
+// Explain gives the requester's reason for run. It does nothing if the run has one already.
+func Explain(ctx context.Context, c client.Client, run *v1alpha1.HookRun, user, reason string) error {
+	if hookrun.Explanation(run) != "" || len(run.Spec.Hooks) == 0 {
+		return nil
+	}
+	return Decide(ctx, c, run, v1alpha1.Decision{Hook: run.Spec.Hooks[0].Name, Action: v1alpha1.ActionExplain, User: user, Reason: reason})
+}
+
 func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
 	// The operator and other deciders write to the same run, so conflicts come in bursts.
 	backoff := wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}

@@ -13,7 +13,8 @@ import (
 // PolicyDenial is how the policy refuses a forged run.
 const PolicyDenial = "only the operator creates HookRuns, but for those of BeforeMove, and writes their status, and a new run has no decisions"
 
-// RelayManager is the field manager under which the operator writes LocalRuns, and copies their decisions to HookRuns.
+// RelayManager is the field manager under which the operator writes LocalRuns, copies their decisions to HookRuns,
+// and adds objects to the runs of releases.
 const RelayManager = "interlock-localruns"
 
 // Policy makes a pass unforgeable, on HookRuns and LocalRuns alike. The API server enforces it, so it holds while the
@@ -62,7 +63,11 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 		Expression: `variables.unchanged || size(variables.hooks) == 1`,
 		Message:    "a decision's hook must be one of spec.hooks",
 	}, {
-		Expression: `variables.unchanged || variables.verbs.exists(verb, authorizer.group('interlock.dev').resource(variables.hookResource).
+		// Only once, or a requester could fill the list and leave no room for a denial.
+		Expression: `!variables.explains || variables.own && !variables.oldDecisions.exists(d, d.action == 'Explain')`,
+		Message:    "only the requester can give the reason for a request, and only once",
+	}, {
+		Expression: `variables.unchanged || variables.explains || variables.verbs.exists(verb, authorizer.group('interlock.dev').resource(variables.hookResource).
 			name(variables.decision.hook).namespace(variables.runNamespace).check(verb).allowed())`,
 		Message: "a decision needs the verb approve or skip on the Hook",
 		MessageExpression: `request.userInfo.username + ' needs the verb ' + variables.verbs[0] + ' on ' + variables.hookResource + '.interlock.dev/' + variables.decision.hook +
@@ -111,12 +116,13 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 			{Name: "oldDecisions", Expression: `variables.oldSpec.?decisions.orValue([])`},
 			{Name: "unchanged", Expression: `variables.created || variables.decisions == variables.oldDecisions`},
 			{Name: "decision", Expression: `variables.decisions[size(variables.decisions) - 1]`},
+			{Name: "explains", Expression: `!variables.unchanged && variables.decision.action == 'Explain'`},
 			{Name: "hooks", Expression: `variables.spec.?hooks.orValue([]).filter(hook, hook.name == variables.decision.hook)`},
 			// Any of these allows the decision. Whoever could give an approval alone may as well skip it.
 			{Name: "verbs", Expression: `variables.decision.action != 'Skip' ? ['approve'] :
 				variables.hooks[0].subscriber == 'approval' && variables.hooks[0].?approvers.orValue(1) <= 1 ? ['approve', 'skip'] : ['skip']`},
 			{Name: "objectNamespace", Expression: `string(variables.spec.object[?'namespace'].orValue(''))`},
-			{Name: "runNamespace", Expression: `string(variables.spec.?hookNamespace.orValue(variables.objectNamespace))`},
+			{Name: "runNamespace", Expression: `variables.spec.?release.clusterWide.orValue(false) ? '' : string(variables.spec.?hookNamespace.orValue(variables.objectNamespace))`},
 			{Name: "objectGroup", Expression: `variables.spec.object.apiVersion.contains('/') ? string(variables.spec.object.apiVersion).split('/')[0] : ''`},
 			{Name: "own", Expression: `variables.spec.?requester.orValue('') == request.userInfo.username`},
 		},

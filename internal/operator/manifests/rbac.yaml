@@ -379,7 +379,7 @@ rules:
 
 ---
 # Source: interlock/templates/people-rights.yaml
-# Kubernetes adds this to its role edit, so that whoever is held can see why, and follow their run.
+# Kubernetes adds this to its role edit, so that whoever is held can see why, follow their run, and give a reason for it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -392,7 +392,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
 
 
 ---
