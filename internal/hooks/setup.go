@@ -22,6 +22,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/controller/localrun"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/controller/run"
+	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
@@ -69,6 +70,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	}}
 	hooks, authors := lookup.NewHooks(live), author.Authors{Client: cached, Fingerprint: fingerprint}
 	kinds := &lookup.Kinds{Objects: c.Objects, Profiles: c.Profiles, Fingerprint: fingerprint}
+	owners := gitops.Owners{Objects: c.Objects, Profiles: c.Profiles, Fingerprint: fingerprint}
 	subscribers := subscriber.New(subscriber.Config{
 		Client: cached, Live: live, Objects: c.Objects, Pods: pods, Hooks: hooks, Clock: c.Clock, Namespace: c.Namespace, Username: c.Username, JobNames: fingerprint,
 		Authors: authors, AllowedHosts: c.LocalHookHosts,
@@ -81,7 +83,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 
 	c.Server.Handle(routes.Pattern, &admit.Handler{
 		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Authors: authors, Clock: c.Clock, Matcher: matcher,
-		LocalRunWait: time.Second,
+		Records: lookup.NewRecords(c.Objects, fingerprint), Owners: owners, LocalRunWait: time.Second,
 	})
 	c.Server.Handle(author.Path, &admission.Webhook{Handler: &author.Handler{
 		Authors: authors, Objects: c.Objects, LocalHooks: hooks.Local, ExemptNamespaces: c.ExemptNamespaces, CheckSubscriber: subscribers.CheckAllowed,
@@ -93,6 +95,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 
 	recheck, err := run.Setup(mgr, run.Config{
 		Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Runs: runs, Subscribers: subscribers, Events: recorder, Clock: c.Clock, Matcher: matcher,
+		Owners: owners,
 	})
 	watchers := object.NewManager(object.Config{
 		Client: cached, Live: live, Objects: c.Objects, Engine: c.Engine, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher, Recheck: recheck,
@@ -102,7 +105,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 		localrun.Setup(mgr, localrun.Config{Client: cached, Live: live, Runs: runs, Protected: protected}),
 		hook.Setup(mgr, hook.Config{
 			Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
-			Authors: authors, PolicyProved: sync.OnceFunc(func() { close(protected) }),
+			Owners: owners, Authors: authors, PolicyProved: sync.OnceFunc(func() { close(protected) }),
 			Registrar: clusterapi.Registrar{Client: cached, Objects: c.Objects, Server: c.Server, ExemptNamespaces: c.ExemptNamespaces},
 			Server:    c.Server, Publisher: c.Publisher, Clock: c.Clock, Users: users, ExemptNamespaces: c.ExemptNamespaces,
 		}),

@@ -23,6 +23,7 @@ type Effective struct {
 
 	References EffectiveSection `json:"references,omitzero"`
 	Move       EffectiveSection `json:"move,omitzero"`
+	Release    EffectiveSection `json:"release,omitzero"`
 
 	// Specific is false if only the rules for all kinds apply.
 	Specific bool `json:"-"`
@@ -80,10 +81,14 @@ func (s *Set) Effective(ctx context.Context, r kube.Resource, checkReady func(*P
 		_, err := p.MoveCondition()
 		e.Move = effectiveSection(p, err)
 	}
+	if p := find(Release); p != nil {
+		_, err := p.ReleaseRule()
+		e.Release = effectiveSection(p, err)
+	}
 	if p := find(Report); p != nil {
 		e.Report = EffectiveReport{effectiveSection(p, nil), p.Spec.Report}
 	}
-	e.Specific = e.Specific || e.Pause.Source+e.Stop.Source+e.Children.Source+e.References.Source+e.Move.Source+e.Report.Source != ""
+	e.Specific = e.Specific || e.Pause.Source+e.Stop.Source+e.Children.Source+e.References.Source+e.Move.Source+e.Release.Source+e.Report.Source != ""
 	return e
 }
 

@@ -35,6 +35,7 @@ type Profile struct {
 	children, references lazy[[]Relation]
 	points               lazy[[]Point]
 	move                 lazy[*expr.Condition]
+	release              lazy[ReleaseRule]
 }
 
 // lazy is a section that is compiled when first needed.
@@ -93,7 +94,8 @@ func (p *Profile) Compile() error {
 	_, errReferences := p.Needs()
 	_, errPoints := p.HookPoints()
 	_, errMove := p.MoveCondition()
-	return cmp.Or(errPause, errStop, errChildren, errReferences, errPoints, errMove)
+	_, errRelease := p.ReleaseRule()
+	return cmp.Or(errPause, errStop, errChildren, errReferences, errPoints, errMove, errRelease)
 }
 
 // FromCluster wraps a Profile that was read from a cluster.

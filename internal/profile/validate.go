@@ -25,7 +25,8 @@ func Validate(spec *v1alpha1.ProfileSpec) error {
 		return fmt.Errorf("spec.kinds needs from 1 to %d entries", maxItems)
 	}
 	if err := cmp.Or(validateKinds("spec.kinds", spec.Kinds), validateSwitch("spec.pause", spec.Pause), validateSwitch("spec.stop", spec.Stop),
-		validateRelations("spec.children", spec.Children), validateRelations("spec.references", spec.References), validatePoints(spec.Points), validateMove(spec.Move)); err != nil {
+		validateRelations("spec.children", spec.Children), validateRelations("spec.references", spec.References), validatePoints(spec.Points), validateMove(spec.Move),
+		validateRelease(spec.Release)); err != nil {
 		return err
 	}
 	if r := spec.Report; r != "" && r != v1alpha1.ReportAnnotated && r != v1alpha1.ReportAll {

@@ -105,6 +105,7 @@ func printKinds(a *cmdutil.App, items []profile.Effective) error {
 		row("children", item.Children, "")
 		row("references", item.References, "")
 		row("move", item.Move, "")
+		row("release", item.Release, "")
 		row("report", item.Report.EffectiveSection, string(item.Report.Objects))
 	}
 	return t.Flush()

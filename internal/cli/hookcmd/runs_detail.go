@@ -28,6 +28,7 @@ func excerpts(run *v1alpha1.HookRun) (all []excerpt) {
 			all = append(all, excerpt{"The change is stored already. This merge patch would undo it:", asYAML(change.Revert)})
 		}
 	}
+	all = append(all, releaseExcerpts(run)...)
 	for _, step := range run.Status.Steps {
 		if step.Log != "" {
 			all = append(all, excerpt{fmt.Sprintf("End of the log of hook %s:", step.Hook), step.Log})

@@ -94,8 +94,11 @@ func summarize(run *v1alpha1.HookRun, now time.Time) summary {
 	return s
 }
 
-// eventOf gives "BeforeDelete", "BeforeUpdate (selection)" or "BeforeScaleDown (3 → 2)".
+// eventOf gives "BeforeDelete", "Upgrade", "BeforeUpdate (selection)" or "BeforeScaleDown (3 → 2)".
 func eventOf(run *v1alpha1.HookRun) string {
+	if run.Spec.Release != nil {
+		return string(run.Spec.Release.Operation)
+	}
 	if change := run.Spec.Change; change != nil && change.Selection || run.Spec.Bypass == v1alpha1.BypassSelection {
 		return string(run.Spec.Event) + " (selection)"
 	}
@@ -153,7 +156,7 @@ func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
 // sections describes run as tables: its facts, its hooks, and its decisions if it has any.
 func sections(run *v1alpha1.HookRun, now time.Time) [][][]string {
 	all := [][][]string{factRows(run, now), hookRows(run, now)}
-	if len(run.Spec.Decisions) > 0 {
+	if hookrun.Decided(run) {
 		all = append(all, decisionRows(run))
 	}
 	return all
@@ -169,6 +172,10 @@ func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 		{"Requester:", run.Spec.Requester},
 		{"Phase:", s.phase},
 		{"Since:", when(run.CreationTimestamp.Time)},
+	}
+	rows = append(rows, releaseRows(run)...)
+	if reason := hookrun.Explanation(run); reason != "" {
+		rows = append(rows, []string{"Reason:", reason})
 	}
 	if !s.until.IsZero() {
 		rows = append(rows, []string{"Until:", when(s.until)})
@@ -207,6 +214,9 @@ func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 func decisionRows(run *v1alpha1.HookRun) [][]string {
 	rows := [][]string{{"DECISION", "HOOK", "USER", "REASON"}}
 	for i, d := range run.Spec.Decisions {
+		if d.Action == v1alpha1.ActionExplain {
+			continue
+		}
 		decision := string(d.Action)
 		if i >= run.Status.ObservedDecisions {
 			decision += " (not yet seen by the operator)"

@@ -12,12 +12,16 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/query"
 	"interlock.dev/interlock/internal/install"
 )
 
 // parseSubjects reads the arguments of a command about runs. A word without a slash is a run's name, unless the first argument is a type.
 func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cmdutil.Selection, args []string) ([]query.Subject, error) {
+	if releases := helmReleases(a, c, args); releases != nil && s.Selector == "" && len(s.Files) == 0 {
+		return releases, nil
+	}
 	if s.Selector == "" && len(args) > 0 {
 		switch typed := isType(a, args[0]); {
 		case typed && len(args) == 1:
@@ -41,6 +45,18 @@ func parseSubjects(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, s cm
 		subjects[i] = query.Subject{ID: cmdutil.IDOf(info)}
 	}
 	return subjects, nil
+}
+
+// helmReleases reads arguments that are all release/NAME, unless the cluster has a type of that name.
+func helmReleases(a *cmdutil.App, c *cmdutil.Cluster, args []string) (subjects []query.Subject) {
+	for _, arg := range args {
+		kind, name, _ := strings.Cut(arg, "/")
+		if name == "" || !strings.EqualFold(kind, "release.helm.sh") && (!strings.EqualFold(kind, "release") || isType(a, kind)) {
+			return nil
+		}
+		subjects = append(subjects, query.SubjectOf(&v1alpha1.HookRun{Spec: v1alpha1.HookRunSpec{Object: hookrun.HelmRelease(c.Namespace, name)}}))
+	}
+	return subjects
 }
 
 func isType(a *cmdutil.App, word string) bool {

@@ -40,7 +40,7 @@ func (r *request) answerPassed(runs []*v1alpha1.HookRun) admission.Response {
 }
 
 // answerHeld names one run, and by preference one that waits for a person.
-func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) admission.Response {
+func (r *request) answerHeld(runs []*v1alpha1.HookRun, note string) admission.Response {
 	now := r.handler.Clock.Now()
 	held := slices.DeleteFunc(slices.Clone(runs), hookrun.Passed)
 	for i := range held {
@@ -62,7 +62,7 @@ func (r *request) answerHeld(runs []*v1alpha1.HookRun, nearMiss string) admissio
 	if !hookrun.Running(run) {
 		return holdFor(retryAfter, message+" Repeat the request.")
 	}
-	return holdFor(retryAfter, strings.TrimSpace(message+" Repeat the request once the run has passed. "+text.Clip(nearMiss, hookrun.MaxNote*3/2)))
+	return holdFor(retryAfter, strings.TrimSpace(message+" Repeat the request once the run has passed. "+text.Clip(note, hookrun.MaxNote*3/2)))
 }
 
 // describe is the subject of a sentence about run. held is how many runs hold the request.

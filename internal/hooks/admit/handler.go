@@ -12,7 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/author"
+	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
@@ -34,6 +36,8 @@ type Handler struct {
 	Objects *kube.Client
 	Hooks   *lookup.Hooks
 	Kinds   *lookup.Kinds
+	Records *lookup.Records
+	Owners  gitops.Owners
 	Runs    *store.Store
 	Authors author.Authors
 	Clock   clock.PassiveClock
@@ -43,6 +47,9 @@ type Handler struct {
 	Matcher match.Matcher
 
 	openCalls openCalls
+	// shown are the objects to add to each run of a GitOps controller, and admitted the entries to add to each of its owners.
+	shown    batches[string, v1alpha1.ReleaseObject]
+	admitted batches[v1alpha1.ObjectReference, gitops.Entry]
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -83,6 +90,8 @@ func (r *request) admit(ctx context.Context) (admission.Response, error) {
 		return r.admitCascade(ctx)
 	case routes.SelectNamespace:
 		return r.admitNamespaceSelection(ctx)
+	case routes.Release, routes.ReleaseProgress:
+		return r.admitRelease(ctx)
 	}
 
 	kind, err := r.kind(ctx)
@@ -91,6 +100,9 @@ func (r *request) admit(ctx context.Context) (admission.Response, error) {
 	}
 	if err := r.useHooks(ctx, r.index().For(kind, r.review.Namespace)); err != nil || len(r.called) == 0 {
 		return allow(), err
+	}
+	if response, goOn, err := r.leaveToRelease(ctx); !goOn {
+		return response, err
 	}
 	switch r.address.Route {
 	case routes.Create, routes.Update, routes.Scale:

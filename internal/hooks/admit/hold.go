@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission
 		}
 		if allPassed(runs) {
 			for i, run := range runs {
-				err = errors.Join(err, r.handler.Runs.RecordAdmission(ctx, run, wanted[i].Object.Generation))
+				err = errors.Join(err, r.handler.Runs.RecordAdmission(ctx, run, wanted[i]))
 			}
 			return r.answerPassed(runs), err
 		}
@@ -80,7 +81,7 @@ func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission
 			return allow(), fmt.Errorf("the operator has not moved run %s on, although its deadline has passed; see its log", runs[i].Name)
 		}
 		r.awaitLocalRun(ctx, runs)
-		return r.answerHeld(runs, r.nearMiss(ctx, wanted, runs)), nil
+		return r.answerHeld(runs, cmp.Or(r.note, r.nearMiss(ctx, wanted, runs), r.suggestPerRelease(ctx, wanted[0]))), nil
 	}
 }
 

@@ -47,6 +47,8 @@ type request struct {
 	// cascade is the delete of a namespace or CRD that the request is part of, if any.
 	cascade  *cascade
 	warnings []string
+	// note is what a held requester should know, besides the run.
+	note string
 }
 
 // kind is that of the object which the request is about. An Eviction and a Scale are kinds of their own.
@@ -185,8 +187,13 @@ func (r *request) variableOfWhen(e change.Event) (map[string]any, error) {
 		Resource: metav1.GroupVersionResource(kind.GroupVersion().WithResource(r.resource)),
 		UserInfo: r.review.UserInfo, DryRun: new(r.dryRun()), Options: r.review.Options,
 	}
-	if r.address.Route == routes.Evict {
+	switch {
+	case r.address.Route == routes.Evict, r.onReleaseRoute() && e.Type == v1alpha1.BeforeDelete:
 		request.Operation = admissionv1.Delete
+	case r.onReleaseRoute() && e.Type == v1alpha1.BeforeCreate:
+		request.Operation = admissionv1.Create
+	case r.onReleaseRoute():
+		request.Operation = admissionv1.Update
 	}
 	if request.Operation == admissionv1.Delete {
 		request.Options = runtime.RawExtension{Object: new(r.deleteOptions())}

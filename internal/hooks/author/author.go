@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
@@ -88,6 +89,9 @@ func (a Authors) Check(ctx context.Context, hook *match.Hook, name string, resou
 
 // CheckObject is Check for the object of a run.
 func (a Authors) CheckObject(ctx context.Context, hook *match.Hook, object v1alpha1.ObjectReference) error {
+	if hookrun.IsHelmRelease(object) { // all that its run shows is in its records
+		return a.Check(ctx, hook, "", schema.GroupResource{Resource: "secrets"})
+	}
 	group := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Group
 	return a.Check(ctx, hook, object.Name, schema.GroupResource{Group: group, Resource: object.Resource})
 }

@@ -140,6 +140,21 @@ func SizeOfFields(fields []v1alpha1.ChangedField) (size int) {
 	return size
 }
 
+// SizeOfObjects is how many bytes objects take in a run.
+func SizeOfObjects(objects []v1alpha1.ReleaseObject) (size int) {
+	for _, o := range objects {
+		size += len(`{"group":"","kind":"","namespace":"","name":"","action":"Update","diff":"","truncated":true,"digest":""},`) +
+			SizeOfText(o.Group+o.Kind+o.Namespace+o.Name+o.Digest) + SizeOfText(o.Diff)
+	}
+	return size
+}
+
+// SizeOfText is how many bytes text takes in JSON, where one character can take six.
+func SizeOfText(text string) int {
+	quoted, _ := json.Marshal(text)
+	return len(quoted) - len(`""`)
+}
+
 // ignoredFields returns the paths of those fields whose new value may differ, by the queries of every Hook.
 func ignoredFields(fields []v1alpha1.ChangedField, next map[string]any, ignores [][]*expr.Query) sets.Set[string] {
 	ignored := sets.New[string]()
@@ -231,8 +246,13 @@ func (d Difference) Explain(run string) string {
 		listed += fmt.Sprintf(" and %d more", len(all)-most)
 	}
 	message := fmt.Sprintf("Run %s has passed, but this request differs from it in %s.", run, listed)
-	if len(d.others) == 0 && len(all) <= most {
-		line, _ := json.Marshal(d.values) // JSON is YAML
+	paths := sets.New[string]()
+	for _, value := range d.values {
+		// In a release, the path comes after its object. A large object has none.
+		paths.Insert(value[max(strings.Index(value, "$"), 0):])
+	}
+	if len(d.others) == 0 && len(all) <= most && !slices.ContainsFunc(d.values, func(value string) bool { return !strings.Contains(value, "$") }) {
+		line, _ := json.Marshal(sets.List(paths)) // JSON is YAML
 		message += fmt.Sprintf(" If that changes with every try, add `ignore: %s` to each Hook of the run.", line)
 	}
 	return message

@@ -39,6 +39,8 @@ func Choose(runs []v1alpha1.HookRun, r Request, now time.Time) (*v1alpha1.HookRu
 		return chosen.DeepCopy(), nil
 	case r.Change == nil || r.Bypass != "" || len(runs) == 0:
 		return nil, nil
+	case r.Release != nil && r.Release.Operation == v1alpha1.OperationUninstall: // Helm would ignore the limit, and go on with no run to hold it
+		return nil, nil
 	case Passed(&runs[len(runs)-1]) && r.Repeats(&runs[len(runs)-1]): // the request is the same, and only a pass has lapsed
 		return nil, nil
 	case r.Change.Generated:
@@ -57,7 +59,7 @@ func (r Request) askedAgain(runs []v1alpha1.HookRun, i int, hook v1alpha1.RunHoo
 }
 
 func (r Request) isOutdated(runs []v1alpha1.HookRun, i int) bool {
-	return Passed(&runs[i]) && slices.ContainsFunc(r.Hooks, func(hook v1alpha1.RunHook) bool { return r.askedAgain(runs, i, hook) })
+	return Passed(&runs[i]) && (isOvertaken(runs, i) || slices.ContainsFunc(r.Hooks, func(hook v1alpha1.RunHook) bool { return r.askedAgain(runs, i, hook) }))
 }
 
 // outlivesSuccessors keeps the verdict on one request while another is being asked for.

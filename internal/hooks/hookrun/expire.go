@@ -32,7 +32,7 @@ func InForce(run *v1alpha1.HookRun, together []Period, now time.Time) bool {
 		return Stands(run, now) || Undecided(run)
 	}
 	_, last := lapses(run, together)
-	return now.Before(last)
+	return now.Before(last) || UnderWay(run, now)
 }
 
 // Expired returns the runs to delete, of those that are no longer in force: the old, the large, and all beyond limit.

@@ -29,11 +29,16 @@ func HookID(spec *v1alpha1.HookRunSpec, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: spec.HookNamespace, Name: name}
 }
 
-// Local returns what the people of run's namespace may see of it. It leaves out the Jobs of other namespaces, and their logs.
+// Local returns what the people of run's namespace may see of it. It leaves out the objects and Jobs of other
+// namespaces, and those Jobs' logs.
 func Local(run *v1alpha1.HookRun) *v1alpha1.LocalRun {
 	local := &v1alpha1.LocalRun{
 		ObjectMeta: metav1.ObjectMeta{Namespace: NamespaceOf(&run.Spec), Name: run.Name},
 		Spec:       *run.Spec.DeepCopy(), Status: *run.Status.DeepCopy(),
+	}
+	if c := local.Spec.Change; local.Spec.Release != nil {
+		c.Objects = slices.DeleteFunc(c.Objects, func(o v1alpha1.ReleaseObject) bool { return o.Namespace != "" && o.Namespace != local.Namespace })
+		c.Fields = nil // their paths name the objects
 	}
 	for i, step := range local.Status.Steps {
 		if step.Job.Namespace != local.Namespace {

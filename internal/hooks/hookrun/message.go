@@ -29,6 +29,8 @@ func Describe(object v1alpha1.ObjectReference) string {
 // DescribeEvent names what a request asks for. A delete goes without saying.
 func DescribeEvent(spec *v1alpha1.HookRunSpec) string {
 	switch object, replicas := Describe(spec.Object), ChangeOf(spec).Replicas; {
+	case spec.Release != nil:
+		return describeRelease(spec)
 	case spec.Event == v1alpha1.BeforeDelete, change.IsClusterEvent(spec.Event):
 		return object
 	case ChangeOf(spec).Selection:

@@ -27,7 +27,7 @@ func Key(spec *v1alpha1.HookRunSpec) string {
 	return key
 }
 
-// Purpose sets bypass records, the runs of LocalHooks, and each Hook's runs for a change of selection, apart from the event's own runs.
+// Purpose sets bypass records, the runs of releases and of LocalHooks, and each Hook's runs for a change of selection, apart from the event's own runs.
 func Purpose(spec *v1alpha1.HookRunSpec) string {
 	purpose := string(spec.Bypass)
 	if ChangeOf(spec).Selection {
@@ -35,6 +35,12 @@ func Purpose(spec *v1alpha1.HookRunSpec) string {
 	}
 	if DeletedWith(spec) != "" && DeletedWith(spec) == spec.Object.UID { // as opposed to that of Hooks on the kind Namespace
 		purpose += "/wildcard"
+	}
+	if spec.Release != nil {
+		purpose += "/release"
+	}
+	if spec.Release != nil && spec.Release.Operation == v1alpha1.OperationUninstall { // whose deletes are held only while it is open
+		purpose += "/" + spec.Requester
 	}
 	if spec.HookNamespace != "" {
 		purpose += "/local"

@@ -14,6 +14,8 @@ func (r Request) passHolds(run *v1alpha1.HookRun, hook v1alpha1.RunHook, now tim
 		return false
 	case r.Event == v1alpha1.AfterReady: // nothing is let through by it
 		return true
+	case run.Status.Release.BegunAt != nil: // a release is judged at its first write, so that it is not stopped halfway
+		return UnderWay(run, now)
 	case passedOnlyBy(run, hook, r.Requester):
 		return false
 	case !r.AcceptedAt.IsZero() && !run.Status.CompletedAt.After(r.AcceptedAt):
@@ -94,7 +96,7 @@ func lastPass(runs []v1alpha1.HookRun, r Request) int {
 	for i := range slices.Backward(runs) {
 		switch run := &runs[i]; {
 		case !r.Repeats(run):
-		case len(HooksIn(run, Is(Denied))) > 0:
+		case len(HooksIn(run, Is(Denied))) > 0, isOvertaken(runs, i):
 			return -1
 		case Passed(run):
 			return i

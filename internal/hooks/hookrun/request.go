@@ -29,6 +29,11 @@ type Request struct {
 	Together []Period
 	// AcceptedAt is when that delete was accepted, and zero until then.
 	AcceptedAt time.Time
+
+	// RecordDigest is a fingerprint of the Helm record that the request would store.
+	RecordDigest string
+	// MustBeShown is set if a pass covers a GitOps controller's write only if its run shows that write.
+	MustBeShown bool
 }
 
 // Repeats reports whether r is the request that run is for, perhaps after a change elsewhere in the object.
@@ -37,7 +42,7 @@ func (r Request) Repeats(run *v1alpha1.HookRun) bool {
 	// Our own claim raises the generation of what is stored, and a move takes the object as it is by then.
 	sameGeneration := Stored(&run.Spec) || r.Event == v1alpha1.BeforeMove || run.Spec.Object.Generation == r.Object.Generation
 	switch {
-	case !covers(had.Replicas, want.Replicas, r.ByController):
+	case !covers(had.Replicas, want.Replicas, r.ByController), !r.fitsRelease(run):
 		return false
 	case sameGeneration && had.Base == want.Base && had.Digest == want.Digest:
 		return true
@@ -62,7 +67,7 @@ func (r Request) approversOf(hook v1alpha1.RunHook) int32 {
 // isRefusedBy reports whether r asks for what run has refused. Editing the object does not lift a refusal.
 func (r Request) isRefusedBy(run *v1alpha1.HookRun) bool {
 	had, want := ChangeOf(&run.Spec), ChangeOf(&r.HookRunSpec)
-	return covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !Stored(&run.Spec)) &&
+	return r.isSameRelease(run) && covers(had.Replicas, want.Replicas, false) && (had.Base == want.Base || !Stored(&run.Spec)) &&
 		(had.Digest == want.Digest || change.CompareFields(had.Fields, want.Fields, r.IgnoredFields).Same())
 }
 
@@ -80,7 +85,7 @@ func covers(had, want *v1alpha1.Replicas, orShorter bool) bool {
 func NearMiss(runs []v1alpha1.HookRun, r Request, now time.Time) string {
 	for i := range slices.Backward(runs) {
 		run := &runs[i]
-		if !Passed(run) || run.Status.AdmittedGeneration != nil || !InForce(run, nil, now) {
+		if !Passed(run) || run.Status.AdmittedGeneration != nil || !InForce(run, nil, now) || !r.fitsRelease(run) {
 			continue
 		}
 		if d := change.CompareFields(ChangeOf(&run.Spec).Fields, ChangeOf(&r.HookRunSpec).Fields, r.IgnoredFields); d.Shared > 0 && !d.Overwritten && !d.Same() {

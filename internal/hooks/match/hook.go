@@ -54,6 +54,8 @@ type Hook struct {
 	// Pauses is set if the Hook has an event that it holds by Reconcile.
 	Pauses bool
 	Audit  bool
+	// PerRelease is set if the writes of a release share one run.
+	PerRelease bool
 
 	When *expr.Condition
 	// WhenErr is why `when` does not compile. Such a Hook still holds, since an error counts as a match.
@@ -74,7 +76,7 @@ func Compile(hook *v1alpha1.Hook) *Hook {
 	h.Kinds, h.Wildcards = splitKinds(h.Spec.Target)
 	h.Revision, _ = strconv.ParseUint(hook.ResourceVersion, 10, 64) // a Hook from a file has none
 	h.Pauses = h.Spec.Hold == v1alpha1.HoldReconcile && h.OnAny(change.Precedes)
-	h.Audit = h.Spec.Mode == v1alpha1.ModeAudit
+	h.Audit, h.PerRelease = h.Spec.Mode == v1alpha1.ModeAudit, h.Spec.Per == v1alpha1.PerRelease
 	if when := h.Spec.Target.When; when != "" {
 		h.When, h.WhenErr = expr.CompileCondition(when, "object", "oldObject", "request")
 	}
@@ -191,6 +193,9 @@ func (h *Hook) TakesPart(run *v1alpha1.HookRunSpec) bool {
 	if hookrun.ChangeOf(run).Selection {
 		return h.GuardsLeaving() || h.GuardsEntering()
 	}
+	if run.Release != nil {
+		return !h.Audit && h.PerRelease
+	}
 	return !h.Audit && h.On(run.Event)
 }
 
@@ -224,6 +229,18 @@ func (h *Hook) Names(object *unstructured.Unstructured) bool {
 func Filter(hooks []*Hook, keep func(*Hook) bool) []*Hook {
 	return slices.DeleteFunc(slices.Clone(hooks), func(h *Hook) bool { return !keep(h) })
 }
+
+// Parts returns the parts of hooks in the run of a release, which has writes of all their events.
+func Parts(hooks []*Hook) []v1alpha1.RunHook {
+	parts := make([]v1alpha1.RunHook, len(hooks))
+	for i, hook := range hooks {
+		parts[i] = hook.RunHook
+	}
+	return parts
+}
+
+// PerRelease is true of a Hook with `per: Release`.
+func PerRelease(h *Hook) bool { return h.PerRelease }
 
 // Enforcing is true of a Hook that is not in mode Audit.
 func Enforcing(h *Hook) bool { return !h.Audit }

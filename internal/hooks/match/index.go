@@ -18,7 +18,7 @@ import (
 // Index has the compiled Hooks, or the LocalHooks, by namespace and kind, so that a request costs the same however many
 // others there are. The zero Index is empty. It is safe for concurrent use.
 //
-// It returns Hooks in the order of a run. All but Get and All return each Hook as it applies to the kind, and none that
+// It returns Hooks in the order of a run. All but Get, All and PerRelease return each Hook as it applies to the kind, and none that
 // is unusable or beyond its namespace's limit.
 type Index struct {
 	mu   sync.RWMutex
@@ -27,6 +27,8 @@ type Index struct {
 	byNamespace map[string]map[schema.GroupKind][]*Hook
 	// local has each namespace's LocalHooks, oldest first.
 	local map[string][]*Hook
+	// perRelease has those with `per: Release` once more, by namespace alone.
+	perRelease map[string][]*Hook
 }
 
 // Set adds or replaces a Hook, or a LocalHook in the form of one. It compiles each version once, and reports whether this one is new.
@@ -40,6 +42,7 @@ func (x *Index) Set(object *v1alpha1.Hook) bool {
 	defer x.mu.Unlock()
 	if x.byID == nil {
 		x.byID, x.byNamespace, x.local = map[types.NamespacedName]*Hook{}, map[string]map[schema.GroupKind][]*Hook{}, map[string][]*Hook{}
+		x.perRelease = map[string][]*Hook{}
 	}
 	x.remove(id)
 	x.byID[id] = hook
@@ -48,6 +51,9 @@ func (x *Index) Set(object *v1alpha1.Hook) bool {
 		slices.SortFunc(x.local[id.Namespace], func(a, b *Hook) int { return cmp.Or(a.created.Compare(b.created), strings.Compare(a.Name, b.Name)) })
 	}
 	namespace := hook.Target.Namespace
+	if hook.PerRelease && hook.Unusable == nil {
+		x.perRelease[namespace] = append(x.perRelease[namespace], hook)
+	}
 	for _, kind := range hook.indexedKinds() {
 		if x.byNamespace[namespace] == nil {
 			x.byNamespace[namespace] = map[schema.GroupKind][]*Hook{}
@@ -81,6 +87,7 @@ func (x *Index) remove(id types.NamespacedName) {
 	}
 	delete(x.byID, id)
 	removeFrom(x.local, id.Namespace, id)
+	removeFrom(x.perRelease, hook.Target.Namespace, id)
 	kinds := x.byNamespace[hook.Target.Namespace]
 	for _, kind := range hook.indexedKinds() {
 		removeFrom(kinds, kind, id)
@@ -134,6 +141,17 @@ func (x *Index) For(kind schema.GroupKind, namespace string) []*Hook {
 		hooks = x.appendFor(hooks, kind, namespace, true)
 	}
 	return inOrder(hooks)
+}
+
+// PerRelease returns the Hooks with `per: Release` that could select an object in namespace, of whatever kind.
+func (x *Index) PerRelease(namespace string) []*Hook {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	hooks := x.perRelease[""]
+	if namespace != "" {
+		hooks = slices.Concat(hooks, x.perRelease[namespace])
+	}
+	return inOrder(Filter(hooks, func(hook *Hook) bool { return x.hasRoom(hook.ID()) }))
 }
 
 // OfKind returns the Hooks of kind in all namespaces.

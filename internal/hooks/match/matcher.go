@@ -97,15 +97,18 @@ func (h *Hook) HasLabels(object *unstructured.Unstructured) bool {
 
 // InScope reports whether hook selects object by all that no write to the object can change: its name, and its namespace.
 func (m Matcher) InScope(ctx context.Context, hook *Hook, object *unstructured.Unstructured) (bool, error) {
-	switch {
-	case !hook.Names(object):
-		return false, nil
-	case hook.Target.NamespaceLabels.Empty():
-		return true, nil
-	case object.GetNamespace() == "":
+	if !hook.Names(object) {
 		return false, nil
 	}
-	namespace, err := m.NamespaceLabels(ctx, object.GetNamespace())
+	return m.InNamespace(ctx, hook, object.GetNamespace())
+}
+
+// InNamespace reports whether hook's namespaceSelector, if it has one, selects the named namespace.
+func (m Matcher) InNamespace(ctx context.Context, hook *Hook, name string) (bool, error) {
+	if selector := hook.Target.NamespaceLabels; selector.Empty() || name == "" {
+		return selector.Empty(), nil
+	}
+	namespace, err := m.NamespaceLabels(ctx, name)
 	return err == nil && hook.Target.NamespaceLabels.Matches(namespace), err
 }
 

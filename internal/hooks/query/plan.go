@@ -103,7 +103,10 @@ func (r Request) Cannot(run *v1alpha1.HookRun, why error) error {
 // objectGone reports whether an object is known to be deleted, or replaced by another of its name.
 // If the user may not read it, the decision goes ahead. That is harmless, since a pass covers only one UID.
 func objectGone(ctx context.Context, c client.Reader, object v1alpha1.ObjectReference) bool {
+	if object.UID == "" {
+		return false
+	}
 	live := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: object.APIVersion, Kind: object.Kind}}
 	err := c.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: object.Name}, live)
-	return object.UID != "" && (apierrors.IsNotFound(err) || err == nil && live.UID != object.UID)
+	return apierrors.IsNotFound(err) || err == nil && live.UID != object.UID
 }

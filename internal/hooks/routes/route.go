@@ -36,6 +36,10 @@ const (
 	Select          Route = "select"
 	SelectScale     Route = "select-scale"
 	SelectNamespace Route = "select-namespace"
+	// Release gets the writes with which a release begins. ReleaseProgress gets Helm's notes on a release under way,
+	// and the dry runs of GitOps controllers.
+	Release         Route = "release"
+	ReleaseProgress Route = "release-progress"
 )
 
 // The routes that change the object.
@@ -49,6 +53,8 @@ func PolicyAt(hook *match.Hook, route Route) v1alpha1.FailurePolicy {
 	holdsWrites := hook.On(v1alpha1.BeforeCreate) || hook.OnAny(change.IsUpdate)
 	switch {
 	case hook.Audit, route == Finalizer: // the object controller can add a finalizer later
+		return v1alpha1.FailurePolicyIgnore
+	case route == ReleaseProgress: // Helm must be able to note that it has failed, or its release would be stuck
 		return v1alpha1.FailurePolicyIgnore
 	case route == Create, route == Update, route == Scale, route == Pause && holdsWrites:
 		return hook.Spec.FailurePolicyFor(v1alpha1.BeforeUpdate) // all events but BeforeDelete have the same

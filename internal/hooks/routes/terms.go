@@ -26,6 +26,8 @@ type Target struct {
 	// Watched is set if the object controller serves the kind. Without it nothing is paused or given a finalizer,
 	// since nothing would let it go.
 	Watched bool
+	// OfReleases is set on one more Target of a Hook with `per: Release`, which has no Resource.
+	OfReleases bool
 }
 
 // term says which requests on one route a Hook needs. Its conditions are CEL, and empty for true. They must never
@@ -54,12 +56,16 @@ type terms struct {
 	resource v1alpha1.TargetResource
 	except   []string
 	users    match.Users
+	appliers []v1alpha1.ReleaseRule
 	all      []term
 }
 
-func termsOf(target Target, users match.Users) []term {
+func termsOf(target Target, o Options) []term {
 	hook := target.Hook
-	t := &terms{hook: hook, resource: target.Resource, except: target.Except, users: users}
+	if target.OfReleases {
+		return releaseTerms(hook, o.Appliers)
+	}
+	t := &terms{hook: hook, resource: target.Resource, except: target.Except, users: o.Users, appliers: o.Appliers}
 	if hook.Kind == match.AnyKind {
 		t.resource = v1alpha1.TargetResource{Group: "*", Name: "*", Namespaced: true, ReplicasPaths: []string{"spec.replicas"}}
 	}
@@ -78,6 +84,7 @@ func termsOf(target Target, users match.Users) []term {
 		t.addDeletes()
 	}
 	t.addSelection()
+	t.addUnconverted()
 	return t.all
 }
 

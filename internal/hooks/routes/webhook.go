@@ -116,6 +116,8 @@ func (r rule) on(route Route) registrationv1.RuleWithOperations {
 		rule.Operations[0] = registrationv1.Create
 	case Delete, DeleteNamespace, DeleteCRD:
 		rule.Operations[0] = registrationv1.Delete
+	case Release, ReleaseProgress:
+		rule.Operations = append(rule.Operations, registrationv1.Create, registrationv1.Delete)
 	case Pause:
 		rule.Operations = append(rule.Operations, registrationv1.Create)
 	}

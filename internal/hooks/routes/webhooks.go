@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/webhook"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	ExemptNamespaces []string
 	Users            match.Users
 	Endpoint         webhook.Endpoint
+	// Appliers say how GitOps controllers mark their objects.
+	Appliers []v1alpha1.ReleaseRule
 }
 
 // Webhooks enforce Hooks.
@@ -68,7 +71,7 @@ func Build(targets []Target, o Options) Webhooks { return build(targets, o, budg
 func build(targets []Target, o Options, budget int) Webhooks {
 	byAddress := map[Address]*family{}
 	for _, target := range targets {
-		for _, t := range termsOf(target, o.Users) {
+		for _, t := range termsOf(target, o) {
 			address := Address{Route: t.route, Policy: PolicyAt(t.hook, t.route), Local: t.hook.IsLocal()}
 			if byAddress[address] == nil {
 				byAddress[address] = &family{address: address}

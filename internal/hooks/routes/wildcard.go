@@ -12,7 +12,7 @@ import (
 // so that they stay however tightly it is packed: without them, an outage of the operator would stop the cluster.
 func wildcardConditions(route Route, users match.Users) []string {
 	conditions := []string{
-		"!" + users.NotHeldByWildcards(route == Delete).CEL(),
+		"!" + users.NotHeldByWildcards(route == Delete || route == Release).CEL(),
 		"!(request.resource.group in " + expr.QuoteList(match.NotByWildcardGroups) + ")",
 	}
 	if route != DeleteNamespace && route != SelectNamespace {

@@ -88,7 +88,7 @@ func (s *Store) HasLapsed(ctx context.Context, request hookrun.Request, run *v1a
 // create stores a run, or returns the one that someone else has put in that place. It must not be changed.
 func (s *Store) create(ctx context.Context, spec *v1alpha1.HookRunSpec) (*v1alpha1.HookRun, error) {
 	if c := spec.Change; c != nil {
-		c.Size = int64(change.SizeOfFields(c.Fields) + len(ptr.Deref(c.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(c.Revert, runtime.RawExtension{}).Raw))
+		c.Size = int64(change.SizeOfFields(c.Fields) + change.SizeOfObjects(c.Objects) + len(ptr.Deref(c.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(c.Revert, runtime.RawExtension{}).Raw))
 	}
 	s.mu.Lock()
 	err := s.usage.room(spec)
@@ -131,7 +131,7 @@ func (s *Store) awaitCached(ctx context.Context, run *v1alpha1.HookRun) {
 // setWaiter has a controller woken when run passes. A controller whose delete we must finish ourselves replaces another.
 func (s *Store) setWaiter(ctx context.Context, run *v1alpha1.HookRun, waiter *v1alpha1.Waiter) error {
 	cannotBeWoken := func(w *v1alpha1.Waiter) bool { return match.IsCollector(w.User) || match.IsTaintController(w.User) }
-	if waiter == nil || hookrun.Final(run) || run.Spec.Waiter != nil && (!cannotBeWoken(waiter) || cannotBeWoken(run.Spec.Waiter)) {
+	if waiter == nil || hookrun.Final(run) || run.Spec.Release != nil || run.Spec.Waiter != nil && (!cannotBeWoken(waiter) || cannotBeWoken(run.Spec.Waiter)) {
 		return nil
 	}
 	patch := client.MergeFrom(run.DeepCopy())
@@ -139,13 +139,16 @@ func (s *Store) setWaiter(ctx context.Context, run *v1alpha1.HookRun, waiter *v1
 	return s.client.Patch(ctx, run, patch)
 }
 
-// RecordAdmission notes on the run of an update that its pass has been used, at the object's present generation.
-func (s *Store) RecordAdmission(ctx context.Context, run *v1alpha1.HookRun, generation int64) error {
+// RecordAdmission notes on the run of an update or a release that its pass has been used for request.
+func (s *Store) RecordAdmission(ctx context.Context, run *v1alpha1.HookRun, request hookrun.Request) error {
+	if run.Spec.Release != nil {
+		return s.begin(ctx, run, request)
+	}
 	if !change.IsUpdate(run.Spec.Event) || run.Status.AdmittedGeneration != nil {
 		return nil
 	}
 	used := run.DeepCopy()
-	used.Status.AdmittedGeneration = &generation
+	used.Status.AdmittedGeneration = &request.Object.Generation
 	if err := s.client.Status().Patch(ctx, used, client.MergeFrom(run)); err != nil {
 		return fmt.Errorf("recording the use of run %s: %w", run.Name, err)
 	}

@@ -71,3 +71,9 @@ func (u *usage) room(spec *v1alpha1.HookRunSpec) error {
 	}
 	return nil
 }
+
+// roomForBytes is how much the run of spec may grow.
+func (u *usage) roomForBytes(spec *v1alpha1.HookRunSpec) int64 {
+	own := u.inNamespace[hookrun.ShareOf(spec)].bulk
+	return max(0, min(maxBulkInNamespace-own, max(reservedBulk-own, maxBulk-u.total.bulk)))
+}

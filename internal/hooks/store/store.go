@@ -28,6 +28,7 @@ const (
 	byOpenHook   = "openHook"
 	byOpenObject = "openObject"
 	byDeletion   = "deletion"
+	byHelm       = "helm"
 )
 
 // Indexes are those that the cache of a Store must have.
@@ -43,6 +44,7 @@ var Indexes = map[string]client.IndexerFunc{
 	byOpenObject: indexer(func(run *v1alpha1.HookRun) []string {
 		return onlyIf(hookrun.IsOpen(run) && hookrun.Stored(&run.Spec), string(run.Spec.Object.UID))
 	}),
+	byHelm: indexer(helmKeys),
 	byDeletion: indexer(func(run *v1alpha1.HookRun) []string {
 		return onlyIf(run.Spec.DeletedWith != nil, string(hookrun.DeletedWith(&run.Spec)))
 	}),
@@ -154,11 +156,14 @@ func (s *Store) Priority(run *v1alpha1.HookRun) int {
 // maxCachedFields is enough for the fields of most updates, which then need not be read again for each request.
 const maxCachedFields = 1 << 10
 
-// Trim is the cache's transform for HookRuns. Tenants choose how large a patch is, so none is kept in memory.
+// Trim is the cache's transform for HookRuns. Tenants choose how large a patch or a diff is, so none is kept in memory.
 func Trim(object any) (any, error) {
 	if run, ok := object.(*v1alpha1.HookRun); ok {
 		if run.ManagedFields = nil; run.Spec.Change != nil {
 			run.Spec.Change.Patch, run.Spec.Change.Revert = nil, nil
+			for i := range run.Spec.Change.Objects {
+				run.Spec.Change.Objects[i].Diff = ""
+			}
 			if change.SizeOfFields(run.Spec.Change.Fields) > maxCachedFields {
 				run.Spec.Change.Fields = nil
 			}

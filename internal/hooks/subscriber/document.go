@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -27,9 +28,11 @@ type document struct {
 	User      string                     `json:"user"`
 	Replicas  *v1alpha1.Replicas         `json:"replicas,omitempty"`
 	Versions  *v1alpha1.Versions         `json:"versions,omitempty"`
+	Release   *v1alpha1.RunRelease       `json:"release,omitempty"`
+	Objects   []v1alpha1.ReleaseObject   `json:"objects,omitempty"`
 	Deadline  metav1.Time                `json:"deadline"`
 	Attempt   int32                      `json:"attempt"`
-	// Truncated is set if oldObject, or also the content of object, had to be left out.
+	// Truncated is set if objects or oldObject, or also the content of object, had to be left out.
 	Truncated bool `json:"truncated,omitempty"`
 }
 
@@ -50,6 +53,14 @@ func (ds documents) of(ctx context.Context, step Step, limit int) ([]byte, error
 	d := document{
 		Run: run.Name, Hook: step.Hook, Event: run.Spec.Event, Object: object,
 		User: run.Spec.Requester, Versions: hookrun.ChangeOf(&run.Spec).Versions, Deadline: step.Deadline, Attempt: step.Attempt,
+	}
+	if run.Spec.Release != nil {
+		whole, err := store.ReadChange(ctx, ds.live, run)
+		if err != nil {
+			return nil, err
+		}
+		d.Release, d.Objects = run.Spec.Release, whole.Objects
+		return d.encode(limit)
 	}
 	switch run.Spec.Event {
 	case v1alpha1.BeforeDelete, v1alpha1.Finalize:
@@ -79,7 +90,7 @@ func (d document) encode(limit int) ([]byte, error) {
 	switch {
 	case err != nil || len(content) <= limit:
 		return content, err
-	case d.OldObject == nil:
+	case d.OldObject == nil && d.Objects == nil:
 		whole := d.Object
 		d.Object = &unstructured.Unstructured{}
 		d.Object.SetGroupVersionKind(whole.GroupVersionKind())
@@ -89,12 +100,15 @@ func (d document) encode(limit int) ([]byte, error) {
 		d.Truncated = true
 		return json.Marshal(d)
 	}
-	d.OldObject, d.Truncated = nil, true
+	d.OldObject, d.Objects, d.Truncated = nil, nil, true
 	return d.encode(limit)
 }
 
 // objectOf returns the live object of run, or the one that a held create asks for.
 func (ds documents) objectOf(ctx context.Context, run *v1alpha1.HookRun) (*unstructured.Unstructured, error) {
+	if ref := run.Spec.Object; hookrun.IsHelmRelease(ref) {
+		return kube.NewObject(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), ref.Namespace, ref.Name), nil
+	}
 	if run.Spec.Object.UID != "" {
 		object, err := ds.objects.Get(ctx, run.Spec.Object)
 		if err != nil {

@@ -46,6 +46,15 @@ spec:
         has(object.spec.kubeConfig) ? [] : object.status.inventory.entries.map(e, e.id.split('_')).map(p, {
           'namespace': p[0], 'group': p[size(p) - 2], 'kind': p[size(p) - 1],
           'name': size(p) == 4 ? p[1] : p.slice(1, size(p) - 2).join('_').replace('__', ':')})
+  release:
+    memberLabel: kustomize.toolkit.fluxcd.io/name
+    owner: |-
+      {'namespace': member.metadata.labels['kustomize.toolkit.fluxcd.io/namespace'], 'name': member.metadata.labels['kustomize.toolkit.fluxcd.io/name']}
+    revision: object.status.lastAttemptedRevision
+    applied: object.status.lastAppliedRevision == object.status.lastAttemptedRevision && object.status.observedGeneration == object.metadata.generation
+    applier: |-
+      'system:serviceaccount:' + (has(object.spec.serviceAccountName) ? object.metadata.namespace + ':' + object.spec.serviceAccountName : 'flux-system:kustomize-controller')
+    retry: {key: reconcile.fluxcd.io/requestedAt}
 ---
 # Its inventory is as a Kustomization's. Before helm-controller 1.5 there is none, and only labels tell.
 apiVersion: interlock.dev/v1alpha1
@@ -68,6 +77,11 @@ spec:
     - refs: |-
         [object.status.helmChart.split('/')].map(p,
           {'group': 'source.toolkit.fluxcd.io', 'kind': 'HelmChart', 'namespace': p[0], 'name': p[1]})
+  release:
+    memberLabel: helm.toolkit.fluxcd.io/name
+    owner: |-
+      {'namespace': member.metadata.labels['helm.toolkit.fluxcd.io/namespace'], 'name': member.metadata.labels['helm.toolkit.fluxcd.io/name']}
+    retry: {key: reconcile.fluxcd.io/requestedAt}
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile

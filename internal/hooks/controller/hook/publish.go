@@ -143,7 +143,7 @@ func (p *publisher) publish(ctx context.Context, entries []entry) error {
 	for _, e := range entries {
 		targets = append(append(targets, e.named...), e.byWildcard...)
 	}
-	webhooks := routes.Build(targets, routes.Options{ExemptNamespaces: c.ExemptNamespaces, Users: c.Users, Endpoint: c.Server.Endpoint()})
+	webhooks := routes.Build(targets, routes.Options{ExemptNamespaces: c.ExemptNamespaces, Users: c.Users, Endpoint: c.Server.Endpoint(), Appliers: markedByAppliers(ctx, c)})
 	for i := range entries {
 		entries[i].widened = webhooks.Widened.Has(entries[i].hook.ID())
 	}

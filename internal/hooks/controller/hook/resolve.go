@@ -75,6 +75,9 @@ func (r *resolver) resolve(ctx context.Context, hook *match.Hook) (entry, error)
 			e.named = append(e.named, *target)
 		}
 	}
+	if hook.PerRelease {
+		e.byWildcard = append(e.byWildcard, routes.Target{Hook: hook.As(match.AnyKind), OfReleases: true})
+	}
 	if len(hook.Wildcards) == 0 {
 		return e, nil
 	}

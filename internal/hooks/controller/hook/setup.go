@@ -24,6 +24,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/object"
+	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/subscriber"
@@ -45,6 +46,7 @@ type Config struct {
 	Objects     *kube.Client
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
+	Owners      gitops.Owners
 	Subscribers *subscriber.Set
 	Authors     author.Authors
 	Watchers    *object.Manager

@@ -140,7 +140,7 @@ func (s *statusWriter) validate(ctx context.Context, e entry, rights *kube.Right
 	switch {
 	case e.problem != nil:
 		return e.problem, nil
-	case hook.OnAny(change.Scales) && len(e.byWildcard) == 0 && !slices.ContainsFunc(e.named, func(t routes.Target) bool { return len(t.Resource.ReplicasPaths) > 0 }):
+	case hook.OnAny(change.Scales) && len(hook.Wildcards) == 0 && !slices.ContainsFunc(e.named, func(t routes.Target) bool { return len(t.Resource.ReplicasPaths) > 0 }):
 		return condition.Problemf("NotScalable", "%s has no scale subresource, so its replicas cannot be told; give its CRD one, or use BeforeUpdate with target.when", e.named[0].Hook.Kind), nil
 	case hook.WhenErr != nil:
 		return condition.Problemf("InvalidExpression", "target.when does not compile, and counts as a match until it is fixed: %v", hook.WhenErr), nil
@@ -167,7 +167,8 @@ func (s *statusWriter) validate(ctx context.Context, e entry, rights *kube.Right
 			return forTenant(hook, problem, s.config.Users.Operator), err
 		}
 	}
-	return nil, nil
+	problem, err := s.missingForReleases(ctx, hook, rights)
+	return forTenant(hook, problem, s.config.Users.Operator), err
 }
 
 // forTenant gives a LocalHook's author the cure for MissingRights that is theirs to use.

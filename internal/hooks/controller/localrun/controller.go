@@ -38,7 +38,8 @@ const passedAfter = 200 * time.Millisecond
 // Trim is the cache's transform for LocalRuns. The HookRuns have all the rest.
 func Trim(object any) (any, error) {
 	if local, ok := object.(*v1alpha1.LocalRun); ok {
-		local.ManagedFields, local.Spec, local.Status = nil, v1alpha1.HookRunSpec{Decisions: local.Spec.Decisions}, v1alpha1.HookRunStatus{}
+		spec := v1alpha1.HookRunSpec{Decisions: local.Spec.Decisions, Change: &v1alpha1.RunChange{Size: hookrun.ChangeOf(&local.Spec).Size}}
+		local.ManagedFields, local.Spec, local.Status = nil, spec, v1alpha1.HookRunStatus{}
 	}
 	return object, nil
 }
@@ -135,16 +136,28 @@ func (r reconciler) update(ctx context.Context, local *v1alpha1.LocalRun, run *v
 	if newer, _ := resourceversion.CompareResourceVersion(local.Annotations[versionAnnotation], run.ResourceVersion); newer > 0 {
 		return nil // it was made from a live read, and the cache will catch up
 	}
+	grown := run.Spec.Release != nil && run.Spec.Change.Size != local.Spec.Change.Size
+	if grown { // by the objects of a release, whose diffs the cache lacks
+		whole, err := store.ReadChange(ctx, r.Live, run)
+		if err != nil {
+			return err
+		}
+		run.Spec.Change = whole
+	}
 	want := hookrun.Local(run)
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value any    `json:"value"`
 	}
-	patch, err := json.Marshal([]operation{
+	operations := []operation{
 		{"add", "/metadata/resourceVersion", local.ResourceVersion}, {"add", "/metadata/annotations", map[string]string{versionAnnotation: run.ResourceVersion}},
 		{"add", "/spec/hooks", want.Spec.Hooks}, {"add", "/spec/waiter", want.Spec.Waiter}, {"add", "/spec/decisions", want.Spec.Decisions}, {"add", "/status", want.Status},
-	})
+	}
+	if grown {
+		operations = append(operations, operation{"add", "/spec/change", want.Spec.Change})
+	}
+	patch, err := json.Marshal(operations)
 	if err != nil {
 		return err
 	}

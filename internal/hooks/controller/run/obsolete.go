@@ -45,6 +45,10 @@ func (r *reconciler) obsolete(ctx context.Context, run *v1alpha1.HookRun, now ti
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
+	if run.Spec.Release != nil {
+		why, message := r.releaseIsObsolete(ctx, run)
+		return why, message, nil
+	}
 	object, err := r.config.Objects.Get(ctx, run.Spec.Object)
 	if err != nil && !errors.Is(err, kube.ErrGone) {
 		return "", "", nil // which leaves the run to its deadline

@@ -117,7 +117,7 @@ func (r *reconciler) advance(ctx context.Context, run *v1alpha1.HookRun, now tim
 	r.polls.addReports(run, reports)
 	r.addOverdueJobs(ctx, run, reports, now)
 	hookrun.Advance(run, reports, now)
-	return nil
+	return r.askForDryRuns(ctx, run)
 }
 
 // withdrawnHooks reports the run's Hooks that no longer exist, or no longer hold its event.

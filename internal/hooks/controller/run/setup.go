@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
@@ -42,6 +43,7 @@ type Config struct {
 	Objects     *kube.Client
 	Hooks       *lookup.Hooks
 	Kinds       *lookup.Kinds
+	Owners      gitops.Owners
 	Runs        *store.Store
 	Subscribers *subscriber.Set
 	Events      events.EventRecorder

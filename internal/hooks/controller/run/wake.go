@@ -63,6 +63,9 @@ func (r *reconciler) wake(ctx context.Context, run *v1alpha1.HookRun) error {
 }
 
 func (r *reconciler) wakeWaiter(ctx context.Context, run *v1alpha1.HookRun) error {
+	if run.Spec.Release != nil {
+		return r.config.Owners.Retry(ctx, *run.Spec.Release.AppliedBy, r.config.Clock.Now())
+	}
 	ref, waiter := run.Spec.Object, run.Spec.Waiter
 	annotation := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, wokenAnnotation, run.Name)
 	if ref.UID == "" {
