@@ -148,6 +148,13 @@ type ReleaseRule struct {
 	// +kubebuilder:validation:MaxLength=4096
 	Revision string `json:"revision,omitempty"`
 
+	// generation is CEL on `object` that gives a value which changes with its spec, for a kind whose metadata.generation
+	// also counts writes of its status.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	Generation string `json:"generation,omitempty"`
+
 	// applied is a CEL condition on `object` that is true once that revision has been applied in full.
 	// +optional
 	// +kubebuilder:validation:MinLength=1

@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,9 +26,9 @@ type ReleaseRule struct {
 	Kind schema.GroupKind
 	Spec v1alpha1.ReleaseRule
 
-	profile                  *Profile
-	owner, revision, applier *expr.Expression
-	applied                  *expr.Condition
+	profile                              *Profile
+	owner, revision, generation, applier *expr.Expression
+	applied                              *expr.Condition
 }
 
 // ReleaseRule returns one with no Kind. It is zero if the Profile has no release section.
@@ -48,6 +49,9 @@ func (p *Profile) ReleaseRule() (ReleaseRule, error) {
 		}
 		if r.revision, err = expr.Compile(r.Spec.Revision, "object"); err != nil {
 			return r, fmt.Errorf("spec.release.revision: %w", err)
+		}
+		if r.generation, err = expr.Compile(cmp.Or(r.Spec.Generation, "object.metadata.generation"), "object"); err != nil {
+			return r, fmt.Errorf("spec.release.generation: %w", err)
 		}
 		if r.applier, err = expr.Compile(r.Spec.Applier, "object"); err != nil {
 			return r, fmt.Errorf("spec.release.applier: %w", err)
@@ -103,6 +107,7 @@ func (r ReleaseRule) Owner(ctx context.Context, member *unstructured.Unstructure
 type ReleaseState struct {
 	// Revision is empty until the controller has begun with one.
 	Revision, Applier string
+	Generation        json.RawMessage
 	Applied           bool
 }
 
@@ -112,9 +117,10 @@ func (r ReleaseRule) State(ctx context.Context, object *unstructured.Unstructure
 	var errRevision, errApplier, errApplied error
 	s.Revision, errRevision = r.revision.Text(ctx, variables)
 	s.Applier, errApplier = r.applier.Text(ctx, variables)
+	errGeneration := r.generation.Decode(ctx, variables, &s.Generation)
 	s.Applied, errApplied = r.applied.Eval(ctx, variables)
 	return s, cmp.Or(r.profile.evalError("release.revision", object, errRevision), r.profile.evalError("release.applier", object, errApplier),
-		r.profile.evalError("release.applied", object, errApplied))
+		r.profile.evalError("release.generation", object, errGeneration), r.profile.evalError("release.applied", object, errApplied))
 }
 
 func validateRelease(r *v1alpha1.ReleaseRule) error {
@@ -124,7 +130,7 @@ func validateRelease(r *v1alpha1.ReleaseRule) error {
 		return errors.New("spec.release needs exactly one of memberLabel and memberAnnotation")
 	case (r.Revision == "") != (r.Applier == "") || (r.Revision == "") != (r.Applied == ""):
 		return errors.New("spec.release needs revision, applier and applied together, or none of them for a controller that runs Helm")
-	case strings.TrimSpace(r.Owner) == "" || longer(4096, r.Owner, r.Revision, r.Applier, r.Applied):
+	case strings.TrimSpace(r.Owner) == "" || longer(4096, r.Owner, r.Revision, r.Generation, r.Applier, r.Applied):
 		return errors.New("spec.release needs owner, and each of its expressions may have 4096 characters")
 	case longer(317, r.MemberLabel, r.MemberAnnotation) || r.Retry != nil && (r.Retry.Key == "" || longer(317, r.Retry.Key) || longer(256, r.Retry.Value)):
 		return errors.New("spec.release.retry needs a key; each key may have 317 characters, and the value 256")

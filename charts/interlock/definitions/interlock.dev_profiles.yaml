@@ -541,6 +541,13 @@ spec:
                     maxLength: 4096
                     minLength: 1
                     type: string
+                  generation:
+                    description: |-
+                      generation is CEL on `object` that gives a value which changes with its spec, for a kind whose metadata.generation
+                      also counts writes of its status.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
                   memberAnnotation:
                     description: memberAnnotation is the same for a controller that
                       uses an annotation.

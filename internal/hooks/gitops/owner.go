@@ -117,7 +117,7 @@ func (o Owners) read(ctx context.Context, rule profile.ReleaseRule, ref v1alpha1
 		return nil, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
 	}
 	state, err := rule.State(ctx, object)
-	release := change.Shape{Fingerprint: o.Fingerprint}.Digest([]any{object.GetUID(), object.GetGeneration(), object.GetDeletionTimestamp() != nil, state.Revision})
+	release := change.Shape{Fingerprint: o.Fingerprint}.Digest([]any{object.GetUID(), state.Generation, object.GetDeletionTimestamp() != nil, state.Revision})
 	return &Owner{state, object, kube.Reference(object, ref.Resource), release}, err
 }
 

@@ -40,7 +40,8 @@ type Request struct {
 func (r Request) Repeats(run *v1alpha1.HookRun) bool {
 	had, want := ChangeOf(&run.Spec), ChangeOf(&r.HookRunSpec)
 	// Our own claim raises the generation of what is stored, and a move takes the object as it is by then.
-	sameGeneration := Stored(&run.Spec) || r.Event == v1alpha1.BeforeMove || run.Spec.Object.Generation == r.Object.Generation
+	// A release has it in its base.
+	sameGeneration := Stored(&run.Spec) || r.Event == v1alpha1.BeforeMove || r.Release != nil || run.Spec.Object.Generation == r.Object.Generation
 	switch {
 	case !covers(had.Replicas, want.Replicas, r.ByController), !r.fitsRelease(run):
 		return false

@@ -32,7 +32,7 @@ func (r *reconciler) releaseIsObsolete(ctx context.Context, run *v1alpha1.HookRu
 	case errors.Is(err, kube.ErrGone):
 		return v1alpha1.CancelledObjectGone, "the object is gone"
 	case err == nil && owner.Release != run.Spec.Change.Base:
-		return v1alpha1.CancelledSuperseded, text.Clip(fmt.Sprintf("the %s has moved on to revision %s, in generation %d", owner.Ref.Kind, owner.Revision, owner.Ref.Generation), hookrun.MaxNote)
+		return v1alpha1.CancelledSuperseded, text.Clip(fmt.Sprintf("the %s has changed, or moved on; its revision is now %s", owner.Ref.Kind, owner.Revision), hookrun.MaxNote)
 	}
 	return "", ""
 }

@@ -1,0 +1,10 @@
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: prod-releases}
+spec:
+  target:
+    kinds: [{group: "*", kind: "*"}]
+    namespaceSelector: {matchLabels: {env: prod}}
+  events: [BeforeCreate, BeforeUpdate, BeforeDelete]
+  per: Release
+  approval: {}
