@@ -155,7 +155,7 @@ func failsClosed(hook *match.Hook) bool {
 func (m *Mover) latestRuns(ctx context.Context) (map[types.UID]v1alpha1.HookRun, error) {
 	var list v1alpha1.HookRunList
 	if err := m.Source.Client.List(ctx, &list, client.MatchingFields{"spec.event": string(v1alpha1.BeforeMove)}); err != nil {
-		return nil, fmt.Errorf("listing runs: %w", err)
+		return nil, fmt.Errorf("listing runs, which ClusterRole interlock-mover allows: %w", err)
 	}
 	latest := map[types.UID]v1alpha1.HookRun{}
 	for _, run := range list.Items {

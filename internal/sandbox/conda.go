@@ -36,7 +36,7 @@ func (p program) install(ctx context.Context, log io.Writer, path string) error 
 	}
 
 	for _, sibling := range programs {
-		target, link := filepath.Join("conda-forge", "bin", sibling.name), filepath.Join(dir, sibling.name)
+		target, link := filepath.Join("conda-forge", "bin", sibling.file()), filepath.Join(dir, sibling.name)
 		if sibling.release != p.release || exists(link) || !exists(filepath.Join(dir, target)) {
 			continue
 		}

@@ -47,9 +47,11 @@ func etcdDownload(program, goos, goarch string) (download, bool) {
 	return download{file: dir + name + ".tar.gz", checksums: dir + "SHA256SUMS", member: name + "/" + program}, goos == "linux"
 }
 
-func helmDownload(program, goos, goarch string) (download, bool) {
-	file := fmt.Sprintf("get.helm.sh/helm-%s-%s-%s.tar.gz", helmVersion, goos, goarch)
-	return download{file: file, checksums: file + ".sha256sum", member: goos + "-" + goarch + "/" + program}, true
+func helmDownload(version string) func(program, goos, goarch string) (download, bool) {
+	return func(program, goos, goarch string) (download, bool) {
+		file := fmt.Sprintf("get.helm.sh/helm-%s-%s-%s.tar.gz", version, goos, goarch)
+		return download{file: file, checksums: file + ".sha256sum", member: goos + "-" + goarch + "/" + program}, true
+	}
 }
 
 // download fetches the program's official build, and keeps it only if it has the published checksum.
@@ -61,7 +63,7 @@ func (p program) download(ctx context.Context, log io.Writer, to string) error {
 	case mirror != "":
 		base = strings.TrimSuffix(mirror, "/") + "/"
 	}
-	d, published := p.release.download(p.name, runtime.GOOS, runtime.GOARCH)
+	d, published := p.release.download(p.file(), runtime.GOOS, runtime.GOARCH)
 	if !published {
 		return unavailable("there is none for " + runtime.GOOS)
 	}

@@ -103,7 +103,16 @@ func (id *Identity) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
 
 // Helm prepares a helm command, which has a home of its own.
 func (id *Identity) Helm(ctx context.Context, args ...string) *exec.Cmd {
-	path, err := Program(ctx, id.cluster.opts.Log, "helm")
+	return id.helm(ctx, "helm", args)
+}
+
+// Helm3 is Helm for the previous major version.
+func (id *Identity) Helm3(ctx context.Context, args ...string) *exec.Cmd {
+	return id.helm(ctx, "helm3", args)
+}
+
+func (id *Identity) helm(ctx context.Context, program string, args []string) *exec.Cmd {
+	path, err := Program(ctx, id.cluster.opts.Log, program)
 	cmd, home := id.command(ctx, path, err, args), id.cluster.path("helm")
 	cmd.Env = append(cmd.Env, "HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home)
 	return cmd

@@ -29,6 +29,7 @@ const (
 	kubernetesVersion = "v" + kubernetesMinor + ".3"
 	etcdVersion       = "v3.6.4"
 	helmVersion       = "v4.3.0"
+	helm3Version      = "v3.19.0"
 )
 
 var (
@@ -37,15 +38,16 @@ var (
 		[]string{"kubernetes-server=" + kubernetesMinor, "kubernetes-client=" + kubernetesMinor},
 		kubernetesDownload,
 	}
-	etcdRelease = &release{"etcd-3", []string{"etcd>=3.4.16,<3.7"}, etcdDownload}
-	helmRelease = &release{"helm-4", []string{"kubernetes-helm=4"}, helmDownload}
+	etcdRelease  = &release{"etcd-3", []string{"etcd>=3.4.16,<3.7"}, etcdDownload}
+	helmRelease  = &release{"helm-4", []string{"kubernetes-helm=4"}, helmDownload(helmVersion)}
+	helm3Release = &release{"helm-3", []string{"kubernetes-helm=3"}, helmDownload(helm3Version)}
 )
 
 type program struct {
 	name string
 	// release is nil if only a build gives the program.
 	release *release
-	// module is the directory of the module that pins pkg.
+	// module is the directory of the module that pins pkg. It is empty if the program is never built.
 	module, pkg string
 	// minutes is the build time on two cores, once the programs listed before it are built.
 	minutes int
@@ -61,7 +63,12 @@ var programs = []program{
 	{"cluster-api", nil, clusterAPIModule, clusterAPI + "/core", 3},
 	{"clusterctl", nil, clusterAPIModule, clusterAPI + "/cmd/clusterctl", 1},
 	{"helm", helmRelease, "tools/helm", "helm.sh/helm/v4/cmd/helm", 2},
+	{"helm3", helm3Release, "", "", 0},
+	{"kustomize-controller", nil, fluxModule, kustomizeController, 3},
 }
+
+// file is the program's name in its release.
+func (p program) file() string { return strings.TrimSuffix(p.name, "3") }
 
 // Build gets the named programs ahead of time, or all that a sandbox may need, and tells log of each.
 func Build(ctx context.Context, log io.Writer, names ...string) error {
@@ -155,7 +162,11 @@ func (p program) sources() []source {
 	if p.release == nil {
 		return []source{build}
 	}
-	return []source{{"conda-forge", p.install}, {"the official download", p.download}, build}
+	ready := []source{{"conda-forge", p.install}, {"the official download", p.download}}
+	if p.module == "" {
+		return ready
+	}
+	return append(ready, build)
 }
 
 // cacheDir is named after the release, or else the pinned versions, so that clones share it and a new version gets a new one.

@@ -1,11 +1,17 @@
 package harness
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -60,4 +66,21 @@ func (s *Scenario) AwaitLocalRun(run *v1alpha1.HookRun, matchers ...OmegaMatcher
 		return local, err
 	}).Should(And(matchers...), "LocalRun %s", run.Name)
 	return local
+}
+
+// awaitLocalRuns lets the namespace's LocalRuns catch up with the HookRuns, on which tests wait. They never do while the
+// operator is down, so after a while the test goes on with what a user would find.
+func (s *Scenario) awaitLocalRuns() {
+	_ = wait.PollUntilContextTimeout(s.T.Context(), 20*time.Millisecond, 10*time.Second, true, func(ctx context.Context) (bool, error) {
+		var local v1alpha1.LocalRunList
+		runs, err := s.RequestRuns()
+		if err := cmp.Or(err, s.Client.List(ctx, &local, client.InNamespace(s.NS))); err != nil || s.Namespace().GetDeletionTimestamp() != nil {
+			return true, err
+		}
+		return !slices.ContainsFunc(runs, func(run v1alpha1.HookRun) bool {
+			return !slices.ContainsFunc(local.Items, func(l v1alpha1.LocalRun) bool {
+				return l.Name == run.Name && reflect.DeepEqual(l.Status.Conditions, run.Status.Conditions)
+			})
+		}), nil
+	})
 }

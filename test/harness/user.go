@@ -61,6 +61,9 @@ func (u User) KubectlWithInput(input, line string, more ...string) Result {
 }
 
 func (u User) Interlock(line string, more ...string) Result {
+	if command, _, _ := strings.Cut(line, " "); u.Name != "admin" && slices.Contains([]string{"runs", "approve", "deny", "skip", "retry"}, command) {
+		u.scenario.awaitLocalRuns()
+	}
 	return u.Run(u.scenario.Identities[u.Name].Interlock, "", slices.Concat([]string{"-n", "$NS"}, strings.Fields(line), more))
 }
 

@@ -64,7 +64,7 @@ func TestAKindGetsOnlyTheRoutesThatItHas(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []Route
-			for _, term := range termsOf(targetOf("backup", tc.resource, tc.spec), match.Users{}) {
+			for _, term := range termsOf(targetOf("backup", tc.resource, tc.spec), Options{}) {
 				got = append(got, term.route)
 			}
 			NewWithT(t).Expect(got).To(Equal(tc.want))
