@@ -96,11 +96,9 @@ func (r *request) joinOpenRun(ctx context.Context, wanted *hookrun.Request) {
 	if !hookrun.TakesObjects(run) || run.Spec.Requester != wanted.Requester || run.Spec.Change.Base != wanted.Change.Base {
 		return
 	}
-	shown := run.Spec.Change.Objects
-	if !slices.ContainsFunc(shown, hookrun.SameWrite(written)) {
+	if !slices.ContainsFunc(run.Spec.Change.Objects, hookrun.SameWrite(written)) {
 		r.handler.shown.add(ctx, run.Name, written, r.handler.Runs.AddObjects)
 	}
 	// If the dry runs have shown that the release reaches further, one wider run replaces this one now, and not halfway.
-	wanted.Release.ClusterWide = wanted.Release.ClusterWide || run.Spec.Release.ClusterWide ||
-		slices.ContainsFunc(shown, func(object v1alpha1.ReleaseObject) bool { return object.Namespace != wanted.Object.Namespace })
+	wanted.Release.ClusterWide = wanted.Release.ClusterWide || run.Spec.Release.ClusterWide || hookrun.ShowsOtherNamespaces(run)
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -39,7 +41,45 @@ func (r *request) judgeHelmMember(ctx context.Context, w releaseWrite) (verdict,
 	if err := r.handler.Runs.CatchUp(ctx, object); err != nil {
 		return verdict{}, err
 	}
-	return r.judgeByHelmRuns(ctx, w, object)
+	v, err = r.judgeByHelmRuns(ctx, w, object)
+	if err == nil && v.covered == nil && v.wanted == nil && w.next == nil && object.Namespace != "" && strings.Contains(marks[release.HookAnnotation], "pre-delete") {
+		return r.judgeOldHook(ctx, w)
+	}
+	return v, err
+}
+
+// judgeOldHook is for the delete of a pre-delete hook that an earlier operation has left. An uninstall begins with that,
+// even before it changes the record, and nothing tells it from another client's delete.
+func (r *request) judgeOldHook(ctx context.Context, w releaseWrite) (verdict, error) {
+	history, err := r.handler.Records.History(ctx, hookrun.HelmRelease(w.old.GetNamespace(), ""))
+	if err != nil {
+		return verdict{}, err
+	}
+	last := map[string]release.Revision{}
+	for _, revision := range history {
+		if revision.Number >= last[revision.Release].Number {
+			last[revision.Release] = revision
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(last)) {
+		revision := last[name]
+		if revision.Status.Pending() || revision.Status == release.Uninstalled {
+			continue
+		}
+		record, err := r.handler.Records.Get(ctx, hookrun.HelmRelease(revision.Namespace, name), strconv.Itoa(revision.Number))
+		if err != nil {
+			return verdict{}, err
+		}
+		if (release.Plan{Operation: v1alpha1.OperationUninstall, Previous: record.Manifest}).Covers(release.Write{Old: w.old}) != nil {
+			continue
+		}
+		v, err := r.runForUninstall(ctx, w, revision, record)
+		if v.wanted != nil {
+			v.covered = match.WithParts(w.hooks, v.wanted.Hooks)
+		}
+		return v, err
+	}
+	return verdict{}, nil
 }
 
 func (r *request) judgeByHelmRuns(ctx context.Context, w releaseWrite, object v1alpha1.ObjectReference) (v verdict, _ error) {

@@ -86,7 +86,7 @@ func (r *request) judgeChangedRecord(ctx context.Context, w releaseWrite, object
 	case was.Status.Pending() && is.Status == release.Deployed, is.Status == release.Uninstalled && r.uninstalls(underWay):
 		return verdict{}, r.end(ctx, underWay)
 	case (is.Status == release.Uninstalling || is.Status == release.Uninstalled) && was.Status != release.Uninstalled && !r.uninstalls(underWay):
-		return r.runForUninstall(ctx, w, object, previous)
+		return r.runForUninstall(ctx, w, was, previous)
 	}
 	return verdict{}, nil
 }
@@ -109,7 +109,7 @@ func (r *request) judgeDeletedRecord(ctx context.Context, w releaseWrite, object
 	if err != nil {
 		return verdict{}, err
 	}
-	return r.runForUninstall(ctx, w, object, previous)
+	return r.runForUninstall(ctx, w, revision, previous)
 }
 
 // uninstalls reports whether the requester may be uninstalling, as Helm also does by itself after an install has failed.
@@ -130,9 +130,9 @@ func (r *request) end(ctx context.Context, underWay []v1alpha1.HookRun) (err err
 	return err
 }
 
-func (r *request) runForUninstall(ctx context.Context, w releaseWrite, object v1alpha1.ObjectReference, last lookup.Record) (verdict, error) {
-	of := v1alpha1.RunRelease{Operation: v1alpha1.OperationUninstall, PreviousRevision: strconv.Itoa(release.RevisionOf(w.old).Number)}
-	return r.runForHelm(ctx, w, helmChange{object: object, of: of, previous: last})
+func (r *request) runForUninstall(ctx context.Context, w releaseWrite, revision release.Revision, last lookup.Record) (verdict, error) {
+	of := v1alpha1.RunRelease{Operation: v1alpha1.OperationUninstall, PreviousRevision: strconv.Itoa(revision.Number)}
+	return r.runForHelm(ctx, w, helmChange{object: hookrun.HelmRelease(revision.Namespace, revision.Release), of: of, previous: last})
 }
 
 // runForHelm returns the run that c needs, if any Hook selects one of its steps.

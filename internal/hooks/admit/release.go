@@ -193,7 +193,7 @@ func (r *request) fieldManager() string {
 // suggestPerRelease is for the message of a run that holds one object of a release.
 func (r *request) suggestPerRelease(ctx context.Context, wanted hookrun.Request) string {
 	object := wanted.Seen
-	if object == nil || r.namesCascade() || hookrun.ChangeOf(&wanted.HookRunSpec).Selection || slices.ContainsFunc(r.hooks, match.PerRelease) {
+	if object == nil || r.namesCascade() || hookrun.ChangeOf(&wanted.HookRunSpec).Selection || slices.ContainsFunc(r.hooksOf(wanted.Hooks), match.PerRelease) {
 		return ""
 	}
 	if object.GetAnnotations()[release.NameAnnotation] == "" && !slices.ContainsFunc(r.handler.Owners.Rules(ctx), func(rule profile.ReleaseRule) bool { return rule.Marks(object) }) {

@@ -31,9 +31,11 @@ func UnderWay(run *v1alpha1.HookRun, now time.Time) bool {
 	return begunAt != nil && !run.Status.Release.Ended && now.Before(begunAt.Add(ReleaseLasts))
 }
 
-// isSameRelease reports whether r and run have the same applier, and start from the same revision.
+// isSameRelease reports whether r and run have the same applier and operation, and start from the same revision.
 func (r Request) isSameRelease(run *v1alpha1.HookRun) bool {
-	return r.Release == nil || run.Spec.Release != nil && run.Spec.Requester == r.Requester && run.Spec.Release.Operation == r.Release.Operation &&
+	had, want := run.Spec.Release, r.Release
+	editsRecord := func(of *v1alpha1.RunRelease) bool { return of.Revision == of.PreviousRevision }
+	return want == nil || had != nil && run.Spec.Requester == r.Requester && had.Operation == want.Operation && editsRecord(had) == editsRecord(want) &&
 		run.Spec.Change.Base == r.Change.Base
 }
 
@@ -66,6 +68,11 @@ func SameWrite(a v1alpha1.ReleaseObject) func(v1alpha1.ReleaseObject) bool {
 // the run shows what they saw.
 func TakesObjects(run *v1alpha1.HookRun) bool {
 	return run.Spec.Release != nil && !IsHelmRelease(run.Spec.Object) && Running(run) && !Decided(run)
+}
+
+// ShowsOtherNamespaces reports whether run has an object that is outside its own namespace.
+func ShowsOtherNamespaces(run *v1alpha1.HookRun) bool {
+	return slices.ContainsFunc(run.Spec.Change.Objects, func(o v1alpha1.ReleaseObject) bool { return o.Namespace != run.Spec.Object.Namespace })
 }
 
 // isOvertaken reports whether another revision has begun since runs[i], so that its pass would now undo that one.

@@ -124,17 +124,20 @@ func (r *Records) Get(ctx context.Context, object v1alpha1.ObjectReference, revi
 	return r.Read(ctx, secret)
 }
 
-// History returns the stored revisions of a release.
+// History returns the stored revisions of a release, or of all in its namespace if object has no name.
 func (r *Records) History(ctx context.Context, object v1alpha1.ObjectReference) (history []release.Revision, _ error) {
 	if len(validation.IsValidLabelValue(object.Name)) > 0 { // Helm finds no such record either
 		return nil, nil
 	}
-	options := metav1.ListOptions{LabelSelector: "owner=helm,name=" + object.Name, FieldSelector: "type=" + match.HelmRecordType}
+	options := metav1.ListOptions{LabelSelector: "owner=helm", FieldSelector: "type=" + match.HelmRecordType}
+	if object.Name != "" {
+		options.LabelSelector += ",name=" + object.Name
+	}
 	for record, err := range r.objects.ListMetadata(ctx, secrets, object.Namespace, options) {
 		if err != nil {
 			return nil, cannotReadRecords(object, err)
 		}
-		if revision := release.RevisionOf(record); revision.Release == object.Name {
+		if revision := release.RevisionOf(record); revision.Release == record.GetLabels()["name"] {
 			history = append(history, revision)
 		}
 	}

@@ -76,6 +76,8 @@ func (c comparison) compare(f field, siblings map[string]any) string {
 	nextItems, isList := f.next.([]any)
 	unchanged := reflect.DeepEqual(f.old, f.next)
 	switch {
+	case f.manifest == anyValue:
+		return ""
 	case f.next == nil:
 		// A client-side update of a custom kind does not bring back a field that someone has removed.
 		if isEmpty(f.manifest) || f.old == nil && f.earlier != nil {

@@ -59,6 +59,12 @@ func asStored(manifest *unstructured.Unstructured, schema *apiextensionsv1.JSONS
 	return stored
 }
 
+// chosenByServer are fields that charts often give as null, for the API server to fill. A server-side apply then owns what it chose.
+var chosenByServer = []string{"nodePort", "healthCheckNodePort", "clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "storageClassName", "ingressClassName"}
+
+// anyValue stands for their value.
+const anyValue = "\x00any"
+
 // keepOnly removes from value the zero values that its Go type has added to given.
 func keepOnly(value, given any) {
 	switch value := value.(type) {
@@ -69,6 +75,11 @@ func keepOnly(value, given any) {
 				delete(value, name)
 			}
 			keepOnly(inner, asMap(given)[name])
+		}
+		for _, name := range chosenByServer {
+			if _, had := asMap(given)[name]; had && value[name] == nil {
+				value[name] = anyValue
+			}
 		}
 	case []any:
 		items, _ := given.([]any)

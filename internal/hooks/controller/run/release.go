@@ -14,8 +14,9 @@ import (
 )
 
 // askForDryRuns has a GitOps controller try once more. Its dry runs came before the run began, and now add to it.
+// If they show objects in other namespaces, it tries again, and that write starts the wider run which those need.
 func (r *reconciler) askForDryRuns(ctx context.Context, run *v1alpha1.HookRun) error {
-	if !hookrun.TakesObjects(run) || run.Status.Release.Retried {
+	if !hookrun.TakesObjects(run) || run.Status.Release.Retried && (run.Spec.Release.ClusterWide || !hookrun.ShowsOtherNamespaces(run)) {
 		return nil
 	}
 	// Without the right, its own next try will do. The Hook's status names the right.
