@@ -79,7 +79,7 @@ controlplane: ## Fetch or build the programs that the tests run, once
 sandbox: build ## Run a local control plane with the operator, until Ctrl-C
 	@bin/interlock sandbox
 
-demo: build ## Watch a wait for a release, and a delete held for a backup and an approval
+demo: build ## Watch a wait for a release, a delete held for a backup and an approval, and a held Helm upgrade
 	@bin/interlock demo
 
 demo-capi: build ## Watch Cluster API wait for Hooks as it makes and deletes Machines

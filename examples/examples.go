@@ -5,5 +5,5 @@ import "embed"
 
 // Manifests has the YAML files of this directory and of those below it.
 //
-//go:embed *.yaml */*.yaml
+//go:embed *.yaml */*.yaml demo/chart
 var Manifests embed.FS

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"interlock.dev/interlock/internal/sandbox"
 )
@@ -16,7 +17,7 @@ import (
 // The demo of Cluster API needs Go and a checkout, to build its controller.
 func Run(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
 	// They run in order, on one cluster.
-	scenarios := []func(*script){waitForARelease, holdADelete}
+	scenarios := []func(*script){waitForARelease, holdADelete, holdAnUpgrade}
 	if clusterAPI {
 		scenarios = []func(*script){holdAScaleUp, retireAMachine, pauseACluster}
 	}
@@ -25,6 +26,11 @@ func Run(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
 		return err
 	}
 	defer p.stop()
+	if !clusterAPI {
+		if err := addHelm(ctx, p.bin, log); err != nil {
+			return err
+		}
+	}
 	dir, err := os.MkdirTemp(p.cluster.Dir, "demo-")
 	if err != nil {
 		return fmt.Errorf("making the demo's directory: %w", err)
@@ -34,4 +40,12 @@ func Run(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
 		scenario(s)
 	}
 	return s.err
+}
+
+func addHelm(ctx context.Context, bin string, log io.Writer) error {
+	helm, err := sandbox.Program(ctx, log, "helm")
+	if err != nil {
+		return err
+	}
+	return os.Symlink(helm, filepath.Join(bin, "helm"))
 }

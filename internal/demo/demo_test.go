@@ -41,6 +41,15 @@ func TestStory(t *testing.T) {
 		`Held .*hook backup`,
 		`Held .*hook sign-off`,
 		`Passed .*approved by reviewer`,
+		`developer\$ helm upgrade web`,
+		`UPGRADE FAILED.*the upgrade of Release shop/web is held`,
+		`example.com/web:1.0`,
+		`reviewer\$ interlock runs release/web`,
+		`(?s)Update ConfigMap shop/web.*Update Deployment shop/web`,
+		`approved hook prod-releases`,
+		`developer\$ helm upgrade web`,
+		`REVISION: 2`,
+		`example.com/web:2.0`,
 	} {
 		at := regexp.MustCompile(next).FindStringIndex(rest)
 		if at == nil {
@@ -131,7 +140,7 @@ func TestSandboxIsReachedByWhatItPrints(t *testing.T) {
 func installed(t *testing.T, args ...string) *exec.Cmd {
 	g := NewWithT(t)
 	cmd, home := inCheckout(t, args...), t.TempDir()
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"} {
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm"} {
 		path, err := sandbox.Program(t.Context(), os.Stderr, name)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(os.Symlink(path, filepath.Join(home, name))).To(Succeed())
@@ -168,7 +177,7 @@ func inCheckout(t *testing.T, args ...string) *exec.Cmd {
 
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir = "../.."
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "TMPDIR="+tmp)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "HELM_KUBECONTEXT=the-users-own", "TMPDIR="+tmp)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ type script struct {
 	ctx     context.Context
 	cluster *sandbox.Cluster
 	out     io.Writer
-	// dir is the commands' working directory, and bin has kubectl and interlock.
+	// dir is the commands' working directory, and bin has kubectl, interlock and helm.
 	dir, bin string
 	err      error
 }
@@ -135,7 +136,7 @@ func (a shell) execute(out io.Writer, line string, status int, want []string) er
 	// With exec, it is the command that is killed when ctx ends, and not just its shell.
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", "exec "+line)
 	cmd.Dir = a.script.dir
-	cmd.Env = append(a.identity.Env(), "PATH="+a.script.bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Env = a.env()
 	var output strings.Builder
 	cmd.Stdout = io.MultiWriter(out, &output)
 	cmd.Stderr = cmd.Stdout
@@ -151,6 +152,14 @@ func (a shell) execute(out io.Writer, line string, status int, want []string) er
 		return fmt.Errorf("%s ran `%s`: %w. Its output:\n%s", a.name, line, err, &output)
 	}
 	return nil
+}
+
+// env keeps Helm from the user's plugins and settings, some of which would point it at another cluster.
+func (a shell) env() []string {
+	env := slices.DeleteFunc(a.identity.Env(), func(v string) bool { return strings.HasPrefix(v, "HELM_") })
+	home := filepath.Join(a.script.dir, "helm")
+	return append(env, "HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home,
+		"PATH="+a.script.bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func check(status int, output string, wantStatus int, want []string) error {

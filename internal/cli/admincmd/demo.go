@@ -19,7 +19,7 @@ func Demo(a *cmdutil.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "demo",
 		Short:             "Watch Interlock at work on a local cluster",
-		Long:              "Start a local cluster, wait for a release, and hold a delete for a backup and an approval.\n\n" + localClusterHelp,
+		Long:              "Start a local cluster, wait for a release, hold a delete for a backup and an approval, and hold a Helm upgrade.\n\n" + localClusterHelp,
 		Example:           a.Examples("demo"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

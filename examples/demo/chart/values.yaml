@@ -1,0 +1,2 @@
+version: "1.0"
+replicas: 1
