@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/test/doctest"
@@ -249,4 +250,47 @@ func TestAReleaseCanFinishAfterTheOperatorIsKilled(t *testing.T) {
 	h.Eventually(h.helm).WithArguments(upgrade).Should(ExitZero())
 	h.Expect(h.Admin.Kubectl("get cronjob report -o yaml")).To(Mention("report:2"))
 	h.Expect(h.releaseRuns()).To(HaveLen(2))
+}
+
+// helm-controller is not built here, so Helm itself runs under a controller's name, with the labels that helm-controller adds.
+func TestAHelmReleaseIsMadeToTryAgainAfterItsPass(t *testing.T) {
+	s := withReleases(t)
+	s.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: helmreleases.helm.toolkit.fluxcd.io}, spec: {group: helm.toolkit.fluxcd.io,
+		scope: Namespaced, names: {kind: HelmRelease, plural: helmreleases}, versions: [{name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+	owner := s.Parse(`{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: web, namespace: $NS}}`)
+	s.Eventually(s.Client.Create).WithArguments(t.Context(), owner).Should(Succeed())
+	s.guardReleases()
+	install := "install web " + s.Chart(map[string]string{
+		"templates/all.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web, labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: $NS}}",
+	})
+	s.Expect(s.Robot.RunHelm(4, install)).To(FailWith("is held"))
+	s.Agree("approve", s.awaitOpenRelease(v1alpha1.OperationInstall))
+	s.Eventually(func() (map[string]string, error) { err := s.Refresh(owner); return owner.GetAnnotations(), err }).Should(HaveKey("reconcile.fluxcd.io/requestedAt"))
+	s.Expect(s.Robot.RunHelm(4, install)).To(ExitZero())
+}
+
+func TestAMoveTakesARecordPastAHookOnlyWithBypass(t *testing.T) {
+	s := withReleases(t)
+	s.guardReleases()
+	record := "---\n{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {name: sh.helm.release.v1.web.v1, annotations: {" + claim.MoveAnnotation + ": moving}}}"
+	s.Expect(s.Bob.KubectlWithInput(record, "create -f -")).To(FailWith("is held"))
+	s.Grant(s.NS, "{apiGroups: [interlock.dev], resources: [hooks], verbs: [bypass]}", "bob")
+	s.Expect(s.Bob.KubectlWithInput(record, "create -f -")).To(And(ExitZero(), Mention("your verb bypass")))
+	s.Expect(s.Bob.Kubectl("delete secret sh.helm.release.v1.web.v1")).To(And(ExitZero(), Mention("your verb bypass")))
+}
+
+func TestRequestWaitsForAHelmUpgrade(t *testing.T) {
+	h := newHelmRelease(withReleases(t), 4)
+	h.Expect(h.approved(v1alpha1.OperationInstall, "install web CHART")).To(ExitZero())
+	bob, helm := h.Identities["bob"], h.Identities["bob"].Helm(t.Context())
+	line := strings.NewReplacer("interlock ", "", "helm ", helm.Path+" ", "./chart", h.chart+" --set version=2", "shop", h.NS, `"ticket 4711"`, "ticket-4711").
+		Replace(doctest.Read(t, "docs/helm.md").Script("interlock request")[0])
+	request := bob.Interlock(t.Context(), strings.Fields(line)...)
+	request.Env = helm.Env
+	h.Expect(request.Start()).To(Succeed())
+	run := h.awaitOpenRelease(v1alpha1.OperationUpgrade, HaveField("Spec.Decisions", HaveLen(1)))
+	h.Expect(h.Alice.Interlock("runs " + run.Name)).To(Mention("ticket-4711"))
+	h.Agree("approve", run)
+	h.Expect(request.Wait()).To(Succeed())
+	h.Expect(h.Revisions()).To(Equal([]string{"1 superseded", "2 deployed"}))
 }

@@ -61,7 +61,7 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, e chang
 // bypassedByMove returns those of hooks that e goes past, because it is a move's create or delete by someone who may
 // bypass them.
 func (r *request) bypassedByMove(ctx context.Context, e change.Event, hooks []v1alpha1.RunHook) (bypassed []v1alpha1.RunHook, _ error) {
-	direct := e.Type == v1alpha1.BeforeCreate || e.Type == v1alpha1.BeforeDelete && r.address.Route == routes.Delete && r.review.Name != ""
+	direct := e.Type == v1alpha1.BeforeCreate || e.Type == v1alpha1.BeforeDelete && (r.address.Route == routes.Delete || r.address.Route == routes.Release) && r.review.Name != ""
 	annotations := e.Object.GetAnnotations()
 	_, moving := annotations[claim.MoveAnnotation]
 	_, leaving := annotations[claim.LeavingAnnotation]

@@ -27,6 +27,10 @@ type helmChange struct {
 func (r *request) judgeRecord(ctx context.Context, w releaseWrite) (verdict, error) {
 	revision := release.RevisionOf(w.object())
 	object := hookrun.HelmRelease(revision.Namespace, revision.Release)
+	var err error
+	if w.hooks, err = r.withoutBypassed(ctx, w); err != nil || len(w.hooks) == 0 {
+		return verdict{}, err
+	}
 	if err := r.handler.Runs.CatchUp(ctx, object); err != nil {
 		return verdict{}, err
 	}
@@ -38,6 +42,18 @@ func (r *request) judgeRecord(ctx context.Context, w releaseWrite) (verdict, err
 		return r.judgeDeletedRecord(ctx, w, object, underWay)
 	}
 	return r.judgeChangedRecord(ctx, w, object, underWay)
+}
+
+// withoutBypassed leaves out the Hooks that a move takes the record past, as it does the release's objects.
+func (r *request) withoutBypassed(ctx context.Context, w releaseWrite) ([]*match.Hook, error) {
+	e := change.Event{Type: v1alpha1.BeforeUpdate, Object: w.object(), Old: w.old}
+	if w.old == nil {
+		e.Type = v1alpha1.BeforeCreate
+	} else if w.next == nil {
+		e.Type = v1alpha1.BeforeDelete
+	}
+	bypassed, err := r.bypassedByMove(ctx, e, match.Parts(w.hooks))
+	return match.Filter(w.hooks, func(hook *match.Hook) bool { return !slices.ContainsFunc(bypassed, hookrun.SameAs(hook.RunHook)) }), err
 }
 
 // judgeNewRecord is for an install, an upgrade or a rollback. Helm has written nothing yet.
