@@ -1,6 +1,13 @@
 package bench
 
 import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,7 +30,25 @@ func BenchmarkDeleteLatency(b *testing.B) {
 	b.ReportMetric(plain.ms(0.5), "plain-ms")
 	b.ReportMetric(hooked.ms(0.5), "hooked-ms")
 	b.Logf("90th percentile of %d: plain %.1f ms, hooked %.1f ms", pairs, plain.ms(0.9), hooked.ms(0.9))
+	b.Logf("the API server's mean time for each request: %s", r.meanTimes())
 	atMost(b, 4, hooked.ms(0.5)/plain.ms(0.5), "x-plain", "median hooked delete over median plain delete")
+}
+
+var requestTime = regexp.MustCompile(`(?m)^apiserver_request_duration_seconds_(sum|count)\{.*dry_run="",.*resource="(hookruns|localruns|configmaps)",.*subresource="(\w*)",verb="(POST|PUT|GET)".*\} (\S+)$`)
+
+// meanTimes says where the time of a hooked delete goes.
+func (r *rig) meanTimes() string {
+	totals := map[string]map[string]float64{"sum": {}, "count": {}}
+	for _, series := range requestTime.FindAllStringSubmatch(r.apiServerMetrics(), -1) {
+		value, err := strconv.ParseFloat(series[5], 64)
+		r.must(err)
+		totals[series[1]][series[4]+" "+path.Join(series[2], series[3])] += value
+	}
+	var means []string
+	for _, request := range slices.Sorted(maps.Keys(totals["sum"])) {
+		means = append(means, fmt.Sprintf("%s %.1f ms", request, 1000*totals["sum"][request]/totals["count"][request]))
+	}
+	return strings.Join(means, ", ")
 }
 
 func (r *rig) timeDelete(object *corev1.ConfigMap) time.Duration {

@@ -42,8 +42,21 @@ func BenchmarkManyHooks(b *testing.B) {
 		})
 	}
 	many.must(group.Wait())
-	awaitHook := many.watchIn("", &v1alpha1.HookList{})
+	// The API server would end a watch that falls behind so many changes.
 	ready := sets.New[string]()
+	many.await("all Hooks to be Ready", func() bool {
+		time.Sleep(time.Second)
+		var list v1alpha1.HookList
+		many.must(many.client.List(many.ctx, &list))
+		for _, hook := range list.Items {
+			if meta.IsStatusConditionTrue(hook.Status.Conditions, "Ready") {
+				ready.Insert(hook.Name)
+			}
+		}
+		return len(ready) == teams*hooksEach+1
+	})
+	b.Logf("all %d Hooks were Ready %s after the first was created", len(ready), time.Since(began).Round(time.Second))
+	awaitHook := many.watchIn("", &v1alpha1.HookList{})
 	awaitReady := func(n int) {
 		awaitHook(fmt.Sprint(n, " Hooks to be Ready"), func(e watch.Event) bool {
 			if hook := e.Object.(*v1alpha1.Hook); meta.IsStatusConditionTrue(hook.Status.Conditions, "Ready") {
@@ -54,8 +67,9 @@ func BenchmarkManyHooks(b *testing.B) {
 			return len(ready) == n
 		})
 	}
-	awaitReady(teams*hooksEach + 1)
-	b.Logf("all %d Hooks were Ready %s after the first was created", len(ready), time.Since(began).Round(time.Second))
+	// This one comes after the watch's events for all that exist.
+	many.must(many.client.Create(many.ctx, teamHook("team-500", "late")))
+	awaitReady(len(ready) + 1)
 
 	var oneMore samples
 	for i := range 5 {

@@ -31,10 +31,15 @@ func (r *request) judgeRecord(ctx context.Context, w releaseWrite) (verdict, err
 	if w.hooks, err = r.withoutBypassed(ctx, w); err != nil || len(w.hooks) == 0 {
 		return verdict{}, err
 	}
-	if err := r.handler.Runs.CatchUp(ctx, object); err != nil {
-		return verdict{}, err
+	// The first record of a release, and a note on one that goes on, do not depend on the runs.
+	goesOn := w.next != nil && revision.Status.Pending() && revision.Status != release.PendingRollback
+	underWay := r.underWay(ctx, w, object)
+	if len(underWay) == 0 && !goesOn {
+		if err := r.handler.Runs.CatchUp(ctx, object); err != nil {
+			return verdict{}, err
+		}
+		underWay = r.underWay(ctx, w, object)
 	}
-	underWay := slices.DeleteFunc(r.helmRuns(ctx, w, object), func(run v1alpha1.HookRun) bool { return !hookrun.UnderWay(&run, r.handler.Clock.Now()) })
 	switch {
 	case w.old == nil:
 		return r.judgeNewRecord(ctx, w, object, underWay)
@@ -42,6 +47,10 @@ func (r *request) judgeRecord(ctx context.Context, w releaseWrite) (verdict, err
 		return r.judgeDeletedRecord(ctx, w, object, underWay)
 	}
 	return r.judgeChangedRecord(ctx, w, object, underWay)
+}
+
+func (r *request) underWay(ctx context.Context, w releaseWrite, object v1alpha1.ObjectReference) []v1alpha1.HookRun {
+	return slices.DeleteFunc(r.helmRuns(ctx, w, object), func(run v1alpha1.HookRun) bool { return !hookrun.UnderWay(&run, r.handler.Clock.Now()) })
 }
 
 // withoutBypassed leaves out the Hooks that a move takes the record past, as it does the release's objects.

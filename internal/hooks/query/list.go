@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -77,7 +78,12 @@ func (s Source) list(ctx context.Context, c client.Reader, subjects []Subject) (
 	for _, namespace := range s.namespaces() {
 		for _, selector := range selectors {
 			list := s.NewList()
-			if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingFields(selector)); err != nil {
+			options := &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{}}
+			if selector["spec.object.namespace"]+selector["spec.object.name"] != "" {
+				// From the API server's cache. With an older etcd, it would otherwise read every run to find these.
+				options.Raw.ResourceVersion = "0"
+			}
+			if err := c.List(ctx, list, options, client.MatchingFields(selector)); err != nil {
 				return nil, err
 			}
 			_ = meta.EachListItem(list, func(item runtime.Object) error {
