@@ -49,7 +49,7 @@ func TestAddressesOfDownloads(t *testing.T) {
 		kubernetes+"linux/arm64/kube-apiserver", kubernetes+"linux/arm64/kube-apiserver.sha256", "", true))
 	g.Expect(at(etcdDownload("etcd", "linux", "amd64"))).To(HaveExactElements(
 		etcd+"etcd-v3.6.4-linux-amd64.tar.gz", etcd+"SHA256SUMS", "etcd-v3.6.4-linux-amd64/etcd", true))
-	g.Expect(at(helmDownload("helm", "darwin", "arm64"))).To(HaveExactElements(
+	g.Expect(at(helmDownload(helmVersion)("helm", "darwin", "arm64"))).To(HaveExactElements(
 		"get.helm.sh/helm-v4.3.0-darwin-arm64.tar.gz", "get.helm.sh/helm-v4.3.0-darwin-arm64.tar.gz.sha256sum", "darwin-arm64/helm", true))
 	g.Expect(at(kubernetesDownload("kubectl", "darwin", "arm64"))).To(ContainElement(true))
 	g.Expect(at(kubernetesDownload("kube-apiserver", "darwin", "arm64"))).To(ContainElement(false))

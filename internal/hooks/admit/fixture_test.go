@@ -34,6 +34,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
@@ -92,6 +93,7 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 	f.handler = &Handler{
 		Client: cluster, Live: cluster, Objects: kinds, Hooks: index, Clock: f.clock,
 		Kinds:   &lookup.Kinds{Objects: kinds, Profiles: &profile.Cached{Cache: cluster}, Fingerprint: fingerprint},
+		Owners:  gitops.Owners{Objects: kinds, Profiles: &profile.Cached{Cache: cluster}, Fingerprint: fingerprint},
 		Runs:    store.New(cluster, cluster, f.clock, match.Users{}, noneUnmet),
 		Matcher: match.Matcher{ExemptNamespaces: []string{"kube-system"}, Jobs: fingerprint, WhenFailed: func(*match.Hook, string) {}},
 	}

@@ -191,6 +191,11 @@ func (r *request) runForHelm(ctx context.Context, w releaseWrite, c helmChange) 
 		}
 		ignores = append(ignores, hook.Ignore)
 	}
+	done, err := r.handler.Records.Turn(ctx, c.object.Namespace)
+	if err != nil {
+		return verdict{}, err
+	}
+	defer done()
 	wanted := r.releaseRequest(w, c.object, c.of, parts)
 	wanted.Change, wanted.IgnoredFields = plan.Identify(change.Shape{Fingerprint: r.handler.Kinds.Fingerprint}, c.object, ignores)
 	wanted.Change.Base, wanted.RecordDigest, wanted.Change.Objects = c.previous.Digest, c.next.Digest, plan.Objects()

@@ -20,16 +20,17 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/hooks/change"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/release"
 	"interlock.dev/interlock/internal/kube"
 )
 
 const (
-	// maxCachedManifests counts bytes of YAML, which take several times that in memory. It has room for two of the largest.
-	maxCachedManifests = 32 << 20
-	// maxUnpacking is how many records are unpacked at once. One namespace gets one of these places.
-	maxUnpacking = 4
+	// maxCachedManifests is in bytes. It has room for both records of the largest upgrade.
+	maxCachedManifests = 2 * release.MaxMemory
+	// maxUnpacking is how many records are unpacked or compared at once. One namespace gets one of these places.
+	maxUnpacking = 2
 )
 
 var secrets = kube.Resource{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("secrets"), Kind: "Secret", Namespaced: true}
@@ -42,7 +43,6 @@ type Record struct {
 	Manifest *release.Manifest
 	// Unreadable is set in place of all those.
 	Unreadable error
-	size       int
 }
 
 // Records reads Helm's records, and keeps the latest in memory, since each write of a release is compared with them.
@@ -60,25 +60,35 @@ type Records struct {
 // NewRecords takes the operator's keyed hash.
 func NewRecords(objects *kube.Client, fingerprint func([]byte) []byte) *Records {
 	r := &Records{objects: objects, shape: change.Shape{Fingerprint: fingerprint}, unpacking: semaphore.NewWeighted(maxUnpacking), inNamespace: keymutex.NewHashed(1024)}
-	r.byDigest = lru.NewWithEvictionFunc(1024, func(_ lru.Key, record any) { r.size -= record.(Record).size })
+	r.byDigest = lru.NewWithEvictionFunc(1024, func(_ lru.Key, record any) { r.size -= record.(Record).Manifest.Memory })
 	return r
+}
+
+// Turn waits until namespace may do work that grows with a record. done must follow.
+func (r *Records) Turn(ctx context.Context, namespace string) (done func(), _ error) {
+	r.inNamespace.LockKey(namespace)
+	unlock := func() { _ = r.inNamespace.UnlockKey(namespace) } // it never fails
+	if err := r.unpacking.Acquire(ctx, 1); err != nil {
+		unlock()
+		return nil, hookrun.Limitf("the request is held, since many Helm releases are being read")
+	}
+	return func() { r.unpacking.Release(1); unlock() }, nil
 }
 
 // Read unpacks secret. It fails only if it cannot tell what that holds.
 func (r *Records) Read(ctx context.Context, secret *unstructured.Unstructured) (Record, error) {
 	namespace := secret.GetNamespace()
-	r.inNamespace.LockKey(namespace)
-	defer r.inNamespace.UnlockKey(namespace) //nolint:errcheck // it never fails
-	if err := r.unpacking.Acquire(ctx, 1); err != nil {
+	done, err := r.Turn(ctx, namespace)
+	if err != nil {
 		return Record{}, err
 	}
-	defer r.unpacking.Release(1)
+	defer done()
 
 	decoded, err := release.Decode(secret)
 	if err != nil {
 		return Record{Unreadable: err}, nil
 	}
-	record := Record{Chart: decoded.Chart, Digest: r.shape.Digest([]any{namespace, decoded.Content}), size: decoded.Size()}
+	record := Record{Chart: decoded.Chart, Digest: r.shape.Digest([]any{namespace, decoded.Content})}
 	if cached, found := r.cached(record.Digest); found {
 		record.Manifest = cached.Manifest
 		return record, nil
@@ -99,7 +109,7 @@ func (r *Records) Read(ctx context.Context, secret *unstructured.Unstructured) (
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.byDigest.Add(record.Digest, record)
-	for r.size += record.size; r.size > maxCachedManifests; {
+	for r.size += record.Manifest.Memory; r.size > maxCachedManifests; {
 		r.byDigest.RemoveOldest()
 	}
 	return record, nil

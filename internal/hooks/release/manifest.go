@@ -12,14 +12,35 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/kube/manifest"
 )
 
-// maxID bounds the group, kind, namespace and name of a member together, which go into the run.
-const maxID = 1024
+const (
+	// maxID bounds the group, kind, namespace and name of a member together, which go into the run.
+	maxID = 1024
+	// MaxMemory bounds a manifest once it is parsed, and maxDocumentMemory one of its documents. A few bytes of YAML can be many values.
+	MaxMemory, maxDocumentMemory = 48 << 20, 16 << 20
+	bytesPerValue                = 64
+)
+
+var errTooLarge = fmt.Errorf("its manifest would take more than %d MiB of memory, or one object more than %d", MaxMemory>>20, maxDocumentMemory>>20)
+
+// memoryFor estimates what YAML or JSON takes once it is parsed, by the characters that come with each value.
+func memoryFor(text []byte) int {
+	size := len(text)
+	for _, c := range text {
+		if c == '\n' || c == ',' || c == '{' || c == '[' {
+			size += bytesPerValue
+		}
+	}
+	return size
+}
 
 // Member is an object of a release, as its manifest gives it.
 type Member struct {
@@ -48,13 +69,15 @@ func (m Member) isKept() bool {
 type Manifest struct {
 	members []Member
 	byID    map[kube.ID][]Member
+	// Memory is about how many bytes it takes.
+	Memory int
 }
 
 // Parse reads the objects of a release in namespace. Its errors never quote them, since some are Secrets.
 func (c Content) Parse(namespace string, clusterScoped func(schema.GroupKind) bool) (*Manifest, error) {
 	m := &Manifest{byID: map[kube.ID][]Member{}}
 	add := func(part, documents string, member Member) error {
-		return eachObject(documents, func(object *unstructured.Unstructured) error {
+		return m.eachObject(documents, func(object *unstructured.Unstructured) error {
 			object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 			if clusterScoped(object.GroupVersionKind().GroupKind()) {
 				object.SetNamespace("")
@@ -72,6 +95,7 @@ func (c Content) Parse(namespace string, clusterScoped func(schema.GroupKind) bo
 	}
 	err := add("manifest", c.Manifest, Member{})
 	for _, hook := range c.Hooks {
+		m.Memory += len(hook.Events) * bytesPerValue
 		if err == nil {
 			err = add("hooks", hook.Manifest, Member{IsHook: true, Events: hook.Events})
 		}
@@ -82,16 +106,29 @@ func (c Content) Parse(namespace string, clusterScoped func(schema.GroupKind) bo
 // generatedName stands for all the names that the API server could give object.
 func generatedName(object *unstructured.Unstructured) string { return object.GetGenerateName() + "*" }
 
-func eachObject(documents string, visit func(*unstructured.Unstructured) error) error {
+func (m *Manifest) eachObject(documents string, visit func(*unstructured.Unstructured) error) error {
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(documents)))
 	for number := 1; ; number++ {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		if memoryFor(document) > maxDocumentMemory {
+			return errTooLarge
+		}
+		if err == nil {
+			err = manifest.CheckAliases(document)
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSON(document)
+		}
+		m.Memory += memoryFor(document)
+		if m.Memory > MaxMemory {
+			return errTooLarge
+		}
 		object := &unstructured.Unstructured{}
-		if err != nil || utilyaml.Unmarshal(document, &object.Object) != nil {
-			return fmt.Errorf("document %d of its manifest, or of a hook, is not the YAML of an object", number)
+		if err != nil || utiljson.Unmarshal(document, &object.Object) != nil {
+			return fmt.Errorf("document %d of its manifest, or of a hook, is not the YAML of an object, or has too many aliases", number)
 		}
 		if object.IsList() {
 			err = object.EachListItem(func(item runtime.Object) error { return visit(item.(*unstructured.Unstructured)) })

@@ -21,7 +21,7 @@ import (
 	"interlock.dev/interlock/internal/text"
 )
 
-// Whoever makes a record chooses its bytes. The largest public charts unpack to about a quarter of these.
+// Whoever makes a record chooses its bytes.
 const (
 	maxUnpacked = 32 << 20
 	maxManifest = 16 << 20
@@ -110,11 +110,10 @@ type Content struct {
 	} `json:"hooks"`
 }
 
-// Size is about how many bytes c has.
-func (c Content) Size() int {
+func (c Content) size() int {
 	size := len(c.Manifest)
 	for _, hook := range c.Hooks {
-		size += len(hook.Manifest) + len(hook.Events)
+		size += len(hook.Manifest)
 	}
 	return size
 }
@@ -140,11 +139,13 @@ func Decode(secret *unstructured.Unstructured) (Record, error) {
 		return Record{}, errors.New("its key release is not gzip in base64")
 	case content.Len() > maxUnpacked:
 		return Record{}, fmt.Errorf("it unpacks to more than %d MiB", maxUnpacked>>20)
+	case bytes.Count(content.Bytes(), []byte(",")) > maxUnpacked/16:
+		return Record{}, errTooLarge
 	case json.Unmarshal(content.Bytes(), &counted) == nil && len(counted.Hooks) > MaxObjects:
 		return Record{}, errTooManyObjects
 	case json.Unmarshal(content.Bytes(), &stored) != nil:
 		return Record{}, errors.New("it does not unpack to the JSON of a release")
-	case stored.Size() > maxManifest:
+	case stored.size() > maxManifest:
 		return Record{}, fmt.Errorf("its manifest and hooks have more than %d MiB", maxManifest>>20)
 	}
 	chart := stored.Chart.Metadata
