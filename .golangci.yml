@@ -174,7 +174,7 @@ linters:
           deny:
             - {pkg: interlock.dev/interlock/internal/cli, desc: any front end may use this package}
         pure:
-          files: ["${base-path}/internal/hooks/{change,hookrun,match,pending,routes}/**", "!$test"]
+          files: ["${base-path}/internal/hooks/{change,history,hookrun,match,pending,routes,window}/**", "!$test"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: &pure "this package has no client and no clock; pass in what it must know"}
             - {pkg: k8s.io/client-go, desc: *pure}

@@ -117,9 +117,13 @@ func (r *rig) createHook(name string, spec v1alpha1.HookSpec) {
 	spec.Target = v1alpha1.Target{Kind: "ConfigMap", Namespace: namespace, Selector: &metav1.LabelSelector{MatchLabels: guarded}}
 	spec.Events = append(spec.Events, v1alpha1.BeforeDelete)
 	spec.FailurePolicy = cmp.Or(spec.FailurePolicy, v1alpha1.FailurePolicyFail) // so that a broken hook cannot pass for a fast one
-	hook := &v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+	r.awaitHook(&v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
+}
+
+// awaitHook creates hook, and waits until it is in effect.
+func (r *rig) awaitHook(hook *v1alpha1.Hook) {
 	r.must(r.client.Create(r.ctx, hook))
-	r.await("Hook "+name+" to be Ready", func() bool {
+	r.await("Hook "+hook.Name+" to be Ready", func() bool {
 		r.must(r.client.Get(r.ctx, client.ObjectKeyFromObject(hook), hook))
 		return meta.IsStatusConditionTrue(hook.Status.Conditions, "Ready")
 	})

@@ -29,6 +29,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Pause{}, &PauseList{},
 		&Profile{}, &ProfileList{},
 		&Reconciler{}, &ReconcilerList{},
+		&Waiver{}, &WaiverList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -18,6 +18,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Window,type=string,JSONPath=`.status.window`
 // +kubebuilder:printcolumn:name=Hold,type=string,priority=1,JSONPath=`.spec.hold`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Hook struct {
@@ -32,8 +33,8 @@ type Hook struct {
 
 // HookSpec says which objects wait, at which events, and for whom.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x, x)",message="set exactly one subscriber: http, job, approval or until"
-// +kubebuilder:validation:XValidation:rule="self.?per.orValue('') != 'Release' || self.?hold.orValue('') != 'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete'])",message="per: Release needs hold: Request, and takes only the events BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown and BeforeDelete"
+// +kubebuilder:validation:XValidation:rule="[has(self.http), has(self.job), has(self.approval), has(self.until), has(self.window)].exists_one(x, x)",message="set exactly one subscriber: http, job, approval, until or window"
+// +kubebuilder:validation:XValidation:rule="self.?per.orValue('Object') != 'Release' || self.?hold.orValue('Request') != 'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate', 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete'])",message="per: Release needs hold: Request, and takes only the events BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown and BeforeDelete"
 type HookSpec struct {
 	// target selects the objects.
 	// +required
@@ -71,7 +72,7 @@ type HookSpec struct {
 	Order int32 `json:"order,omitempty"`
 
 	// timeout is how long the subscriber has, over all calls, from the moment that its turn comes.
-	// Defaults to 10m, and to 24h for an approval.
+	// Defaults to 10m, to 24h for an approval, and to 720h for a window.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -79,7 +80,7 @@ type HookSpec struct {
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
 	// failurePolicy applies at a timeout, or while the operator is down. Ignore lets the object go on, and Fail refuses.
-	// A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval or until, and else to Ignore.
+	// A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval, until or a window, and else to Ignore.
 	// +optional
 	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
 
@@ -109,6 +110,16 @@ type HookSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`
 
+	// requireReason refuses a decision on this Hook that gives no reason.
+	// +optional
+	RequireReason bool `json:"requireReason,omitempty"`
+
+	// notify lists who hears when a run waits for a person, gets a decision, ends or is bypassed.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Notify []NotifyTarget `json:"notify,omitempty"`
+
 	// allowSelfSkip lets whoever made a request skip this Hook for it. They still need the verb skip.
 	// +optional
 	AllowSelfSkip bool `json:"allowSelfSkip,omitempty"`
@@ -131,6 +142,10 @@ type HookSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Until string `json:"until,omitempty"`
+
+	// window lets writes through only at certain times. It is judged at the write, or at a release's first.
+	// +optional
+	Window *WindowSubscriber `json:"window,omitempty"`
 }
 
 // Exempt is a set of requesters.
@@ -157,7 +172,7 @@ func (s *HookSpec) FailurePolicyFor(event Event) FailurePolicy {
 	switch {
 	case s.FailurePolicy != "":
 		return s.FailurePolicy
-	case event == BeforeDelete, s.Approval != nil, s.Until != "":
+	case event == BeforeDelete, s.Approval != nil, s.Until != "", s.Window != nil:
 		return FailurePolicyFail
 	}
 	return FailurePolicyIgnore
@@ -239,7 +254,8 @@ type HookStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions has one entry, Ready: True once the API server has been seen to enforce the Hook.
+	// conditions has Ready, which is True once the API server has been seen to enforce the Hook. With notify, it also has
+	// Notifying, which is False while a target fails.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -273,6 +289,14 @@ type HookStatus struct {
 	// failurePolicy is spec.failurePolicy or its default. Where the default differs between the Hook's events, it is Fail.
 	// +optional
 	FailurePolicy FailurePolicy `json:"failurePolicy,omitempty"`
+
+	// window says whether the window is open, and until when, for display.
+	// +optional
+	Window string `json:"window,omitempty"`
+
+	// notifyTest is the result of the latest `interlock notify --test`.
+	// +optional
+	NotifyTest *NotifyTest `json:"notifyTest,omitempty"`
 }
 
 // TargetResource is the API resource that serves a kind.

@@ -105,7 +105,7 @@ type HookRunSpec struct {
 }
 
 // Bypass is what the verb bypass was used for.
-// +kubebuilder:validation:Enum=Move;Selection
+// +kubebuilder:validation:Enum=Move;Selection;Waiver
 type Bypass string
 
 const (
@@ -113,6 +113,8 @@ const (
 	BypassMove Bypass = "Move"
 	// BypassSelection is a write that changed whether a Hook selects an object.
 	BypassSelection Bypass = "Selection"
+	// BypassWaiver is the granting of a Waiver, which is the run's object.
+	BypassWaiver Bypass = "Waiver"
 )
 
 // RunChange tells one change to an object from another.
@@ -170,7 +172,15 @@ type RunChange struct {
 	// +listType=atomic
 	Objects []ReleaseObject `json:"objects,omitempty"`
 
-	// size is that of fields, patch, revert and objects, in bytes.
+	// diff is a unified diff of the object's YAML, for an update. It has no values of a Secret.
+	// +optional
+	Diff string `json:"diff,omitempty"`
+
+	// trimmed is set once the run is only kept as a record. It then has no fields and no patch, and only the start of each diff.
+	// +optional
+	Trimmed bool `json:"trimmed,omitempty"`
+
+	// size is that of fields, patch, revert, objects and diff, in bytes. It is absent once the run is trimmed.
 	// +optional
 	Size int64 `json:"size,omitempty"`
 }
@@ -253,6 +263,18 @@ type RunHook struct {
 	// approvers is how many different users must approve or skip an approval. Absent means one.
 	// +optional
 	Approvers int32 `json:"approvers,omitempty"`
+	// hiddenRequester is set if approvers counts one more, since Kubernetes does not say who asked.
+	// +optional
+	HiddenRequester bool `json:"hiddenRequester,omitempty"`
+	// +optional
+	RequireReason bool `json:"requireReason,omitempty"`
+	// notify names the targets that are told of this run.
+	// +optional
+	// +listType=atomic
+	Notify []string `json:"notify,omitempty"`
+	// waiver is set if one passed the Hook when the run began.
+	// +optional
+	Waiver *RunWaiver `json:"waiver,omitempty"`
 	// carriedOver is set if the Hook has passed for the same request in an earlier run, and is not asked again.
 	// +optional
 	CarriedOver *CarriedPass `json:"carriedOver,omitempty"`
@@ -402,6 +424,27 @@ type HookRunStatus struct {
 	// release is how far the run's release has got.
 	// +optional
 	Release ReleaseStatus `json:"release,omitzero"`
+
+	// waivers has, by Hook, the Waiver that has passed it.
+	// +optional
+	Waivers map[string]RunWaiver `json:"waivers,omitempty"`
+
+	// admission is the request that the pass has let through. It is recorded for the history.
+	// +optional
+	Admission *Admission `json:"admission,omitempty"`
+
+	// transitions are all that has happened to the run, in order. They have the time of each decision.
+	// +optional
+	// +listType=atomic
+	Transitions []Transition `json:"transitions,omitempty"`
+
+	// delivered counts the transitions that each consumer has had: "history", and HOOK/TARGET for each target.
+	// +optional
+	Delivered map[string]int32 `json:"delivered,omitempty"`
+
+	// historyCut is on the oldest run in a namespace's history, once others have been collected. It is the end of the latest of those.
+	// +optional
+	HistoryCut *metav1.Time `json:"historyCut,omitempty"`
 
 	// woken is true once spec.waiter has been dealt with.
 	// +optional

@@ -11,6 +11,7 @@ const (
 	SubscriberJob      SubscriberType = "job"
 	SubscriberApproval SubscriberType = "approval"
 	SubscriberUntil    SubscriberType = "until"
+	SubscriberWindow   SubscriberType = "window"
 )
 
 // HTTPSubscriber is a server that gets each event as a POST. It answers 202 while it works, any other 2xx when
@@ -108,8 +109,14 @@ type JobSubscriber struct {
 
 // ApprovalSubscriber is a person, or an outside controller, who appends a decision to the run.
 type ApprovalSubscriber struct {
-	// allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also lets one
-	// approver do where Kubernetes hides who asked, which otherwise takes two.
+	// approvers is how many different users must approve, none of them the requester. One denial refuses. Defaults to 1.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10
+	Approvers int32 `json:"approvers,omitempty"`
+
+	// allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also spares the
+	// one approver more that it otherwise takes where Kubernetes hides who asked.
 	// +optional
 	AllowSelf bool `json:"allowSelf,omitempty"`
 }

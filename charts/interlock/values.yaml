@@ -37,6 +37,14 @@ pipelineUsers: []
 localHooks:
   # Hosts that LocalHooks may call, besides the Services of their own namespace: HOST, HOST:PORT or *.DOMAIN.
   allowedHosts: []
+history:
+  # Gets every transition of every run as a CloudEvent. It is stored in a Secret.
+  url: ""
+  # How long runs with a decision, a bypass or a Waiver are kept, and how many of them in each namespace.
+  days: 90
+  perNamespace: 200
+# The link in notifications, such as https://console.example.com/runs/{namespace}/{name}. Empty for none.
+runURL: ""
 logLevel: 0
 
 replicas: 2
@@ -66,4 +74,6 @@ serviceMonitor:
   labels: {}
 alerts:
   enabled: false
+  # How long a run may wait for one Hook before InterlockRunWaitsLong fires.
+  longWaitMinutes: 240
   labels: {}

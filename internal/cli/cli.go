@@ -77,6 +77,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 	group("Readiness:", readycmd.Status(a), readycmd.Wait(a))
 	group("Pausing:", pausecmd.Pause(a), pausecmd.Resume(a), pausecmd.Paused(a))
 	group("Hooks:", append([]*cobra.Command{hookcmd.Hooks(a), hookcmd.Runs(a), hookcmd.Request(a)}, hookcmd.Decisions(a)...)...)
+	group("Waivers, history and notifications:", hookcmd.Waive(a), hookcmd.History(a), hookcmd.Notify(a))
 	group("Moving:", movecmd.Move(a))
 	group("Machines:", admincmd.Machines(a))
 	group("Reconcilers:", admincmd.Render(a))

@@ -101,7 +101,7 @@ func TestSeveralHooks(t *testing.T) {
 	s.guard("ConfigMap", "dba", "finance", "legal", "security")
 	run := s.hold("data")
 
-	s.Expect(s.alice.exits(exitUsage, "approve "+run).stderr).To(ContainSubstring("(dba, finance, legal, security); name one with --hook"))
+	s.Expect(s.alice.exits(exitUsage, "skip "+run).stderr).To(ContainSubstring("(dba, finance, legal, security); name one with --hook"))
 	s.Expect(s.alice.exits(exitDone, "__complete approve "+run+" --hook f").stdout).To(Equal("finance\n:4\n"))
 	s.Expect(s.alice.exits(exitDone, "approve --hook dba "+run).stderr).To(ContainSubstring("still held by hook finance"))
 

@@ -38,7 +38,7 @@ func TestRunsShowsWhatIsHeldHere(t *testing.T) {
 
 	s.Expect(s.bob.exits(exitDone, "runs cm refused -n listing").stdout).To(And(
 		MatchRegexp(`\nlisting +approval +Denied +- +denied by alice: \[2Jneeded\n`),
-		MatchRegexp(`\nDeny +listing +alice +\[2Jneeded\n`),
+		MatchRegexp(`\nDeny +listing +alice +\S+Z +\[2Jneeded\n`),
 	))
 	s.Expect(s.bob.exits(exitDone, "runs cm/other -n listing")).To(Equal(result{stderr: "ConfigMap listing/other has no runs.\n"}))
 	s.bob.exits(exitFailed, "runs no-such-run")

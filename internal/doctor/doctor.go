@@ -75,6 +75,7 @@ func (d Doctor) Check(ctx context.Context) (all []Finding, _ error) {
 		{"webhooks", d.checkWebhooks},
 		{"rules", d.checkRules},
 		{"runs", d.checkRuns},
+		{"notifications", d.checkNotifications},
 		{"holds", d.checkClaims},
 	} {
 		summary, found, err := check.run(ctx)

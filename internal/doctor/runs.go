@@ -40,7 +40,7 @@ func (d Doctor) runFindings(run *v1alpha1.HookRun, now time.Time) []Finding {
 		f.Message = fmt.Sprintf("run %s has not been taken up in %s", run.Name, duration.HumanDuration(age))
 	case !deadline.IsZero() && now.Sub(deadline) > gracePeriod:
 		f.Message = fmt.Sprintf("run %s is %s past its deadline", run.Name, duration.HumanDuration(now.Sub(deadline)))
-	case age > d.OlderThan:
+	case age > d.OlderThan && !hookrun.OnlyWindowsHold(run):
 		f.State, f.Message = Warning, fmt.Sprintf("run %s has waited for %s: %s", run.Name, duration.HumanDuration(age), run.Status.Message)
 		f.Cure = fmt.Sprintf("see `interlock runs %s`; then approve, deny or skip it", run.Name)
 	default:

@@ -20,14 +20,17 @@ import (
 	"interlock.dev/interlock/internal/hooks/clusterapi"
 	"interlock.dev/interlock/internal/hooks/controller/hook"
 	"interlock.dev/interlock/internal/hooks/controller/localrun"
+	"interlock.dev/interlock/internal/hooks/controller/notifier"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/controller/run"
 	"interlock.dev/interlock/internal/hooks/gitops"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/hooks/subscriber"
+	"interlock.dev/interlock/internal/hooks/waiver"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/webhook"
@@ -51,6 +54,9 @@ type Config struct {
 	PipelineUsers    []string
 	// LocalHookHosts are those that LocalHooks may call.
 	LocalHookHosts []string
+	// HistoryURL gets every transition, and RunURL is the link in notifications. Both may be empty.
+	HistoryURL, RunURL string
+	Retention          hookrun.Retention
 }
 
 // Setup adds the admission handlers to every replica, and the controllers to the leader.
@@ -76,8 +82,11 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 		Authors: authors, AllowedHosts: c.LocalHookHosts,
 	})
 	runs := store.New(cached, live, c.Clock, users, subscribers.Recheck)
+	waivers := waiver.Waivers{Client: cached, Clock: c.Clock, Fingerprint: fingerprint}
+	runs.WaiverFor, runs.Retention = waivers.For, c.Retention
 	_, err = mgr.GetCache().GetInformer(ctx, &v1alpha1.LocalRun{})
-	if err := errors.Join(err, runs.Watch(ctx, mgr.GetCache()), hooks.Watch(ctx, mgr)); err != nil {
+	_, errWaivers := mgr.GetCache().GetInformer(ctx, &v1alpha1.Waiver{})
+	if err := errors.Join(err, errWaivers, runs.Watch(ctx, mgr.GetCache()), hooks.Watch(ctx, mgr)); err != nil {
 		return err
 	}
 
@@ -88,6 +97,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	c.Server.Handle(author.Path, &admission.Webhook{Handler: &author.Handler{
 		Authors: authors, Objects: c.Objects, LocalHooks: hooks.Local, ExemptNamespaces: c.ExemptNamespaces, CheckSubscriber: subscribers.CheckAllowed,
 	}})
+	c.Server.Handle(waiver.Path, &admission.Webhook{Handler: &waiver.Handler{Waivers: waivers, Hooks: hooks, Runs: runs, Users: users}})
 	// Cluster API's calls have a token of their own in place of a signed path.
 	mgr.GetWebhookServer().Register(clusterapi.Pattern, &clusterapi.Handler{
 		Cache: cached, Live: live, Objects: c.Objects, Hooks: hooks, Runs: runs, Clock: c.Clock, Matcher: matcher, Tokens: fingerprint,
@@ -100,15 +110,21 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 	watchers := object.NewManager(object.Config{
 		Client: cached, Live: live, Objects: c.Objects, Engine: c.Engine, Hooks: hooks, Kinds: kinds, Runs: runs, Clock: c.Clock, Matcher: matcher, Recheck: recheck,
 	})
+	notifications := notifier.New(notifier.Config{
+		Client: cached, Live: live, Hooks: hooks, Runs: runs, Subscribers: subscribers, Authors: authors, Clock: c.Clock,
+		Namespace: c.Namespace, HistoryURL: c.HistoryURL, RunURL: c.RunURL,
+	})
 	protected := make(chan struct{})
 	return errors.Join(err,
 		localrun.Setup(mgr, localrun.Config{Client: cached, Live: live, Runs: runs, Protected: protected}),
 		hook.Setup(mgr, hook.Config{
 			Client: cached, Live: live, Objects: c.Objects, Hooks: hooks, Kinds: kinds, Subscribers: subscribers, Watchers: watchers,
-			Owners: owners, Authors: authors, PolicyProved: sync.OnceFunc(func() { close(protected) }),
+			Owners: owners, Authors: authors, Notifier: notifications, PolicyProved: sync.OnceFunc(func() { close(protected) }),
 			Registrar: clusterapi.Registrar{Client: cached, Objects: c.Objects, Server: c.Server, ExemptNamespaces: c.ExemptNamespaces},
 			Server:    c.Server, Publisher: c.Publisher, Clock: c.Clock, Users: users, ExemptNamespaces: c.ExemptNamespaces,
 		}),
 		mgr.Add(manager.RunnableFunc(runs.Collect)),
+		mgr.Add(manager.RunnableFunc(waivers.Collect)),
+		mgr.Add(notifications),
 		mgr.AddReadyzCheck("hooks", hooks.Ready))
 }

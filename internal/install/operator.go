@@ -15,6 +15,8 @@ type Operator struct {
 	Namespace   string   `json:"namespace"`
 	Features    []string `json:"jobs"`
 	LeaderElect bool     `json:"leaderElect,omitempty"`
+	// History is set if it has a --history-url.
+	History bool `json:"history,omitempty"`
 }
 
 // Record stores o with the installation.

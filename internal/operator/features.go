@@ -15,6 +15,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks"
+	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 	machines "interlock.dev/interlock/internal/machines/controller"
@@ -51,13 +52,14 @@ type feature struct {
 }
 
 var features = []feature{{
-	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.LocalHookList{}, &v1alpha1.LocalRunList{}},
+	name: "hooks", reads: []client.ObjectList{&v1alpha1.HookList{}, &v1alpha1.HookRunList{}, &v1alpha1.LocalHookList{}, &v1alpha1.LocalRunList{}, &v1alpha1.WaiverList{}},
 	webhooks: []webhook.Share{webhook.HooksValidating, webhook.HooksMutating},
 	setup: func(ctx context.Context, d dependencies) error {
 		return hooks.Setup(ctx, d.mgr, hooks.Config{
 			Server: d.server, Publisher: d.publisher, Engine: d.engine, Objects: d.objects, Profiles: d.profiles, Clock: d.options.Clock,
 			Username: d.username, Namespace: d.options.Namespace, ExemptNamespaces: d.exempt(), PipelineUsers: d.options.PipelineUsers,
-			LocalHookHosts: d.options.LocalHookHosts,
+			LocalHookHosts: d.options.LocalHookHosts, HistoryURL: d.options.HistoryURL, RunURL: d.options.RunURL,
+			Retention: hookrun.Retention{KeepFor: time.Duration(d.options.HistoryDays) * 24 * time.Hour, PerNamespace: d.options.HistoryPerNamespace, History: d.options.HistoryURL != ""},
 		})
 	},
 }, {

@@ -74,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err := install.RearmIfReinstalled(ctx, live); err != nil {
 		return err
 	}
-	record := install.Operator{User: self.Status.UserInfo.Username, Namespace: o.Namespace, Features: o.Features, LeaderElect: o.LeaderElect}
+	record := install.Operator{User: self.Status.UserInfo.Username, Namespace: o.Namespace, Features: o.Features, LeaderElect: o.LeaderElect, History: o.HistoryURL != ""}
 	if err := record.Record(ctx, live); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +16,13 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
+
+	"interlock.dev/interlock/internal/hooks/notify"
 )
 
 const minCertificateLifetime = 10 * time.Second
+
+var runURL = regexp.MustCompile(`^https?://[^\s<>|"]{1,242}$`)
 
 // Options are the operator's settings.
 type Options struct {
@@ -36,6 +41,9 @@ type Options struct {
 	PipelineUsers       []string
 	LocalHookHosts      []string
 	CertificateLifetime time.Duration
+
+	HistoryURL, RunURL               string
+	HistoryDays, HistoryPerNamespace int
 }
 
 // AddFlags binds the options to flags, and gives them their defaults.
@@ -51,6 +59,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"kube-system", "kube-node-lease"}, "Namespaces in which nothing is held or reported on, besides the operator's own")
 	flags.StringSliceVar(&o.PipelineUsers, "pipeline-users", nil, "Service accounts and system users, by full name, that wait for hooks as a person does")
 	flags.StringSliceVar(&o.LocalHookHosts, "local-hook-hosts", nil, "Hosts that LocalHooks may call besides their namespace's Services: HOST, HOST:PORT or *.DOMAIN")
+	flags.StringVar(&o.HistoryURL, "history-url", "", "URL that gets every transition of every run as a CloudEvent")
+	flags.IntVar(&o.HistoryDays, "history-days", 90, "How many days to keep the runs that had a decision, a bypass or a Waiver")
+	flags.IntVar(&o.HistoryPerNamespace, "history-per-namespace", 200, "How many of those runs to keep in each namespace")
+	flags.StringVar(&o.RunURL, "run-url", "", "The link in notifications, in which {namespace} and {name} stand for those of the run")
 	flags.DurationVar(&o.CertificateLifetime, "certificate-lifetime", 365*24*time.Hour, "How long each webhook certificate is valid; the next is issued halfway")
 }
 
@@ -74,6 +86,15 @@ func (o *Options) Validate() error {
 		if u, err := url.Parse("//" + domain); err != nil || u.Host != domain || u.Hostname() == "" || strings.Contains(domain, "*") || wild && u.Port() != "" {
 			return fmt.Errorf("%q in --local-hook-hosts must have the form HOST, HOST:PORT or *.DOMAIN", host)
 		}
+	}
+	if _, err := notify.HistoryServer(o.HistoryURL); err != nil && o.HistoryURL != "" {
+		return fmt.Errorf("--history-url cannot be used: %w", err)
+	}
+	if o.HistoryDays < 1 || o.HistoryDays > 3650 || o.HistoryPerNamespace < 1 || o.HistoryPerNamespace > 10_000 {
+		return errors.New("--history-days must be from 1 to 3650, and --history-per-namespace from 1 to 10000")
+	}
+	if o.RunURL != "" && !runURL.MatchString(o.RunURL) {
+		return errors.New("--run-url must be an http:// or https:// URL of at most 250 characters, such as https://console.example.com/runs/{namespace}/{name}")
 	}
 	if o.CertificateLifetime < minCertificateLifetime {
 		return fmt.Errorf("--certificate-lifetime must be at least %s", minCertificateLifetime)

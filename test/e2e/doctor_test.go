@@ -32,7 +32,7 @@ func TestDoctorFindsEachFaultAndNamesItsCure(t *testing.T) {
 	s := onOwnCluster(t, sandbox.Options{Controllers: true}, "--leader-elect")
 	s.Hook("sign-off", ConfigMaps, Approval)
 	// A probe can time out on a slow machine, and the API server learns of each fault a moment after the test.
-	s.Eventually(s.findings).Should(And(HaveLen(7), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))
+	s.Eventually(s.findings).Should(And(HaveLen(8), HaveEach(HaveField("State", doctor.OK)), found("webhooks", doctor.OK, "reaches the operator", "")))
 	s.Expect(s.Bob.Interlock("doctor").Code).To(Equal(4))
 
 	s.AwaitNotReady(s.ApplyHook("early", Widgets, Approval), "NoSuchKind")

@@ -77,8 +77,9 @@ func TestEachRevisionOfFluxTakesOneDecision(t *testing.T) {
 
 	// The prune comes after the other writes, and is not shown.
 	pruning := s.Commit(tenObjects("5")[:8]...)
-	s.awaitOpenRelease(v1alpha1.OperationApply, HaveField("Spec.Change.Objects", HaveLen(2)))
-	s.Expect(asCarol(commands[1])).To(ExitZero())
+	latest := s.awaitOpenRelease(v1alpha1.OperationApply, HaveField("Spec.Change.Objects", HaveLen(2)))
+	s.Expect(asCarol(commands[1])).To(FailWith("it has replaced run " + reverted.Name))
+	s.Expect(s.Carol.Interlock("approve " + latest.Name)).To(ExitZero())
 	s.AwaitApplied(k, pruning)
 	stored = s.StoredBy(FluxName)
 	s.Expect(stored).To(ContainElements("delete configmaps/c6", "delete configmaps/c7"))
@@ -86,7 +87,7 @@ func TestEachRevisionOfFluxTakesOneDecision(t *testing.T) {
 	s.Remove(k)
 	run := s.awaitOpenRelease(v1alpha1.OperationDelete, HaveField("Spec.Change.Objects", HaveLen(8)))
 	s.Expect(s.StoredBy(FluxName)).To(Equal(stored))
-	s.Agree("approve", run)
+	s.Expect(asCarol(commands[1])).To(And(ExitZero(), Mention(run.Name)))
 	s.AwaitGone(k)
 	s.Expect(s.Admin.Kubectl("get deployment web")).To(FailWith("NotFound"))
 	s.expectRuns(6, 0)

@@ -193,7 +193,7 @@ func TestEndlessAnswerIsCutAndMadePrintable(t *testing.T) {
 	data := s.Guarded("data")
 
 	got := s.Bob.Delete(data)
-	s.Expect(got).To(And(BeRefused("never"), Mention("Warning"), Mention("interlock retry"), Not(Mention("\x1b"))))
+	s.Expect(got).To(And(BeRefused("never"), Mention("interlock retry"), Not(Mention("\x1b"))))
 	s.Expect(len(s.AwaitRun(data, Refused()).Status.Conditions[0].Message)).To(BeNumerically("<=", 1024))
 }
 

@@ -11,15 +11,20 @@ import (
 	. "interlock.dev/interlock/test/harness"
 )
 
-// metrics returns the operator's series of hooks, one a line.
-func (s *scenario) metrics() (series []string, err error) {
+func (s *scenario) metricsText() (string, error) {
 	response, err := http.Get("http://" + s.operator.MetricsAddress + "/metrics")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	for line := range strings.SplitSeq(string(body), "\n") {
+	return string(body), err
+}
+
+// metrics returns the operator's series of hooks, one a line.
+func (s *scenario) metrics() (series []string, err error) {
+	text, err := s.metricsText()
+	for line := range strings.SplitSeq(text, "\n") {
 		if strings.HasPrefix(line, "interlock_hook_") && !strings.Contains(line, "_bucket{") {
 			series = append(series, strings.ReplaceAll(line, s.NS, "$NS"))
 		}

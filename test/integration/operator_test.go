@@ -25,8 +25,11 @@ type inProcess struct {
 	WebhookURL, MetricsAddress string
 
 	cluster *ControlPlane
+	account *sandbox.Identity
 	clock   offsetClock
 	log     *gbytes.Buffer
+	// history gets every transition.
+	history *Inbox
 }
 
 // Log returns all that the operator has written so far.
@@ -43,11 +46,13 @@ func startOperator(c *ControlPlane) (*inProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &inProcess{WebhookURL: "https://" + addresses.WebhookAddress, MetricsAddress: addresses.MetricsAddress, cluster: c, log: gbytes.NewBuffer()}
+	o := &inProcess{WebhookURL: "https://" + addresses.WebhookAddress, MetricsAddress: addresses.MetricsAddress, cluster: c, account: account, log: gbytes.NewBuffer()}
 
 	var options operator.Options
 	options.AddFlags(new(pflag.FlagSet)) // for the defaults
 	options.Clock, options.InstallCRDs, options.PipelineUsers = &o.clock, true, []string{PipelineName}
+	o.history, _ = NewInbox() // it lasts as long as the operator
+	options.HistoryURL, options.RunURL = o.history.URL, "https://console.example.com/runs/{namespace}/{name}"
 	options.LocalHookHosts = []string{"127.0.0.1"}
 	options.WebhookURL, options.MetricsBindAddress, options.HealthBindAddress = o.WebhookURL, o.MetricsAddress, addresses.HealthAddress
 	logger := logr.FromSlogHandler(slog.NewTextHandler(o.log, nil))

@@ -16,7 +16,7 @@ import (
 	. "interlock.dev/interlock/test/harness"
 )
 
-// message returns the answer's message, having checked that a warning repeats it: Helm shows only that.
+// message returns the answer's message, having checked that no warning repeats it.
 func (s *scenario) message(a Answer) string {
 	s.T.Helper()
 	var status metav1.Status
@@ -24,7 +24,7 @@ func (s *scenario) message(a Answer) string {
 	_, message, _ := strings.Cut(status.Message, "denied the request: ")
 	warnings, errs := utilnet.ParseWarningHeaders(a.Warnings)
 	s.Expect(errs).To(BeEmpty())
-	s.Expect(warnings).To(ContainElement(HaveField("Text", message)))
+	s.Expect(warnings).NotTo(ContainElement(HaveField("Text", message)))
 	return message
 }
 
@@ -89,14 +89,12 @@ func TestPendingApprovalEndsTheCommandAndSaysWhatToRun(t *testing.T) {
 	data := s.Guarded("data")
 	s.Hold(data)
 
-	for _, next := range []OmegaMatcher{HaveField("Status.HeldBy", s.NS+"-security"), Passed()} {
-		got := s.Bob.DeleteOnce(data, "")
-		s.Expect(got).To(And(HaveField("Code", http.StatusTooManyRequests), HaveField("RetryAfter", "")))
-		command := regexp.MustCompile("`interlock (approve [^`]+)`").FindStringSubmatch(s.message(got))
-		s.Expect(command).NotTo(BeEmpty(), got.Body)
-		s.Expect(s.Alice.Interlock(command[1])).To(ExitZero())
-		s.AwaitRun(data, next)
-	}
+	got := s.Bob.DeleteOnce(data, "")
+	s.Expect(got).To(And(HaveField("Code", http.StatusTooManyRequests), HaveField("RetryAfter", "")))
+	command := regexp.MustCompile("`interlock (approve [^`]+)`").FindStringSubmatch(s.message(got))
+	s.Expect(command).NotTo(BeEmpty(), got.Body)
+	s.Expect(s.Alice.Interlock(command[1])).To(ExitZero())
+	s.AwaitRun(data, Passed())
 	s.Expect(s.Bob.Delete(data)).To(ExitZero())
 }
 
@@ -111,4 +109,14 @@ func TestRefusalIsFinalForTheClient(t *testing.T) {
 		s.Expect(got).To(And(HaveField("Code", http.StatusForbidden), HaveField("RetryAfter", "")))
 		s.Expect(s.message(got)).To(ContainSubstring(`the "disk" is full`))
 	}
+}
+
+func TestTheHeldDeleteOfHelmsObjectAlsoHasAShortWarning(t *testing.T) {
+	s := shared(t)
+	s.Hook("sign-off", ConfigMaps, Approval)
+	data := s.Guarded("data")
+	s.Patch(data, `{metadata: {annotations: {meta.helm.sh/release-name: web}}}`)
+	got := s.Bob.DeleteOnce(data, "")
+	s.Expect(s.message(got)).To(ContainSubstring("needs approval"))
+	s.Expect(got.Warnings).To(ConsistOf(ContainSubstring("ConfigMap %s/data is not deleted, since hook %[1]s-sign-off has not passed", s.NS)))
 }

@@ -47,6 +47,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.window
+      name: Window
+      type: string
     - jsonPath: .spec.hold
       name: Hold
       priority: 1
@@ -93,9 +96,17 @@ spec:
                 properties:
                   allowSelf:
                     description: |-
-                      allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also lets one
-                      approver do where Kubernetes hides who asked, which otherwise takes two.
+                      allowSelf lets whoever made a request approve or skip it. They still need the verb approve. It also spares the
+                      one approver more that it otherwise takes where Kubernetes hides who asked.
                     type: boolean
+                  approvers:
+                    description: approvers is how many different users must approve,
+                      none of them the requester. One denial refuses. Defaults to
+                      1.
+                    format: int32
+                    maximum: 10
+                    minimum: 1
+                    type: integer
                 type: object
               events:
                 description: |-
@@ -147,7 +158,7 @@ spec:
               failurePolicy:
                 description: |-
                   failurePolicy applies at a timeout, or while the operator is down. Ignore lets the object go on, and Fail refuses.
-                  A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval or until, and else to Ignore.
+                  A subscriber's own "no" refuses under both. Defaults to Fail for BeforeDelete, an approval, until or a window, and else to Ignore.
                 enum:
                 - Ignore
                 - Fail
@@ -279,6 +290,186 @@ spec:
                 - Enforce
                 - Audit
                 type: string
+              notify:
+                description: notify lists who hears when a run waits for a person,
+                  gets a decision, ends or is bypassed.
+                items:
+                  description: NotifyTarget is one place that hears of a Hook's runs.
+                  properties:
+                    cloudEvents:
+                      description: cloudEvents posts each transition as one CloudEvent.
+                      properties:
+                        caBundle:
+                          description: caBundle holds the PEM certificates to trust,
+                            in base64. Omit it to trust the system's.
+                          format: byte
+                          maxLength: 65536
+                          type: string
+                        secretRef:
+                          description: secretRef names the key that holds the URL.
+                          properties:
+                            key:
+                              default: url
+                              description: key is the entry that holds the URL.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                    discord:
+                      description: discord posts to a webhook of Discord.
+                      properties:
+                        caBundle:
+                          description: caBundle holds the PEM certificates to trust,
+                            in base64. Omit it to trust the system's.
+                          format: byte
+                          maxLength: 65536
+                          type: string
+                        secretRef:
+                          description: secretRef names the key that holds the URL.
+                          properties:
+                            key:
+                              default: url
+                              description: key is the entry that holds the URL.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                    email:
+                      description: email sends through an SMTP server, whose URL is
+                        smtp://USER:PASSWORD@HOST:PORT for STARTTLS, or smtps:// for
+                        TLS.
+                      properties:
+                        caBundle:
+                          description: caBundle holds the PEM certificates to trust,
+                            in base64. Omit it to trust the system's.
+                          format: byte
+                          maxLength: 65536
+                          type: string
+                        from:
+                          description: from is the sender's address.
+                          format: email
+                          maxLength: 254
+                          type: string
+                        secretRef:
+                          description: secretRef names the key that holds the URL.
+                          properties:
+                            key:
+                              default: url
+                              description: key is the entry that holds the URL.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        to:
+                          description: to are the recipients.
+                          items:
+                            description: EmailAddress is an address, with or without
+                              a name.
+                            format: email
+                            maxLength: 254
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - from
+                      - secretRef
+                      - to
+                      type: object
+                    slack:
+                      description: slack posts to an incoming webhook of Slack.
+                      properties:
+                        caBundle:
+                          description: caBundle holds the PEM certificates to trust,
+                            in base64. Omit it to trust the system's.
+                          format: byte
+                          maxLength: 65536
+                          type: string
+                        secretRef:
+                          description: secretRef names the key that holds the URL.
+                          properties:
+                            key:
+                              default: url
+                              description: key is the entry that holds the URL.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                    teams:
+                      description: teams posts to a webhook of Microsoft Teams Workflows.
+                      properties:
+                        caBundle:
+                          description: caBundle holds the PEM certificates to trust,
+                            in base64. Omit it to trust the system's.
+                          format: byte
+                          maxLength: 65536
+                          type: string
+                        secretRef:
+                          description: secretRef names the key that holds the URL.
+                          properties:
+                            key:
+                              default: url
+                              description: key is the entry that holds the URL.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of slack, teams, discord, email and cloudEvents
+                    rule: '[has(self.slack), has(self.teams), has(self.discord), has(self.email),
+                      has(self.cloudEvents)].exists_one(x, x)'
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               order:
                 default: 0
                 description: 'order places this Hook among the others of a run: lower
@@ -294,6 +485,10 @@ spec:
                 - Object
                 - Release
                 type: string
+              requireReason:
+                description: requireReason refuses a decision on this Hook that gives
+                  no reason.
+                type: boolean
               target:
                 description: target selects the objects.
                 properties:
@@ -469,7 +664,7 @@ spec:
               timeout:
                 description: |-
                   timeout is how long the subscriber has, over all calls, from the moment that its turn comes.
-                  Defaults to 10m, and to 24h for an approval.
+                  Defaults to 10m, to 24h for an approval, and to 720h for a window.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -495,26 +690,139 @@ spec:
                     2h
                   rule: self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s') && duration(self) <= duration('24h')
+              window:
+                description: window lets writes through only at certain times. It
+                  is judged at the write, or at a release's first.
+                properties:
+                  closed:
+                    description: closed lists the periods in which nothing passes,
+                      whatever open says.
+                    items:
+                      description: ClosedPeriod is one freeze.
+                      properties:
+                        from:
+                          description: from is the first day, such as 2026-12-20,
+                            or a time, such as "2026-12-20 18:00" or 2026-12-20T17:00:00Z.
+                          maxLength: 25
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a date or a time, such as 2026-12-20,
+                              '2026-12-20 18:00' or 2026-12-20T17:00:00Z
+                            rule: self.matches('^2[0-9]{3}-[0-9]{2}-[0-9]{2}([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?(Z|[-+](0[0-9]|1[0-4]):[0-5][0-9])?)?$')
+                              && !format.date().validate(self.substring(0, 10)).hasValue()
+                        reason:
+                          description: reason is shown to whoever is refused or held.
+                          maxLength: 256
+                          type: string
+                        to:
+                          description: to is the last day, which is included, or the
+                            time at which the period is over.
+                          maxLength: 25
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a date or a time, such as 2026-12-20,
+                              '2026-12-20 18:00' or 2026-12-20T17:00:00Z
+                            rule: self.matches('^2[0-9]{3}-[0-9]{2}-[0-9]{2}([T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?(Z|[-+](0[0-9]|1[0-4]):[0-5][0-9])?)?$')
+                              && !format.date().validate(self.substring(0, 10)).hasValue()
+                      required:
+                      - from
+                      - to
+                      type: object
+                      x-kubernetes-validations:
+                      - message: to must be later than from
+                        rule: 'self.from.substring(0, 10) < self.to.substring(0, 10)
+                          || self.from.substring(0, 10) == self.to.substring(0, 10)
+                          && (size(self.from) > 16 || size(self.to) > 16 || (size(self.from)
+                          == 10 ? 0 : int(self.from.substring(11).replace('':'', ''0'')))
+                          < (size(self.to) == 10 ? 24000 : int(self.to.substring(11).replace('':'',
+                          ''0''))))'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  open:
+                    description: open lists the hours of the week at which writes
+                      may pass. Omit it for all.
+                    items:
+                      description: OpenHours repeat each week. If to is earlier than
+                        from, they end on the next day.
+                      properties:
+                        days:
+                          description: days are those on which the hours begin, such
+                            as Mon, monday or Mon-Fri. Omit them for every day.
+                          items:
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a day or a range of days, such as Mon,
+                                monday or Mon-Fri
+                              rule: self.matches('^(?i)(mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri(day)?|sat(urday)?|sun(day)?)(
+                                ?- ?(mon(day)?|tue(s|sday)?|wed(nesday)?|thu(r|rs|rsday)?|fri(day)?|sat(urday)?|sun(day)?))?$')
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        from:
+                          description: from is a time of day, such as 8:00. Defaults
+                            to 0:00.
+                          maxLength: 5
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time from 0:00 to 23:59
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
+                        to:
+                          description: to is the first minute that is closed again.
+                            Defaults to 24:00.
+                          maxLength: 5
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time from 0:00 to 24:00
+                            rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: from and to are the same time, so this is never open;
+                          omit both for the whole day
+                        rule: '!has(self.to) || (has(self.from) ? self.from != self.to
+                          && ''0'' + self.from != self.to && self.from != ''0'' +
+                          self.to : !(self.to in [''0:00'', ''00:00'']))'
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  timeZone:
+                    description: timeZone is an IANA name, such as Europe/Berlin.
+                      Defaults to UTC.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IANA time zone, such as Europe/Berlin
+                      rule: self.matches('^[A-Z][-+A-Za-z0-9_/]*$') && self != 'Local'
+                        && timestamp('2030-01-01T00:00:00Z').getHours(self) >= 0
+                type: object
+                x-kubernetes-validations:
+                - message: set open, closed or both
+                  rule: has(self.open) || has(self.closed)
             required:
             - events
             - target
             type: object
             x-kubernetes-validations:
-            - message: 'set exactly one subscriber: http, job, approval or until'
-              rule: '[has(self.http), has(self.job), has(self.approval), has(self.until)].exists_one(x,
-                x)'
+            - message: 'set exactly one subscriber: http, job, approval, until or
+                window'
+              rule: '[has(self.http), has(self.job), has(self.approval), has(self.until),
+                has(self.window)].exists_one(x, x)'
             - message: 'per: Release needs hold: Request, and takes only the events
                 BeforeCreate, BeforeUpdate, BeforeScaleUp, BeforeScaleDown and BeforeDelete'
-              rule: self.?per.orValue('') != 'Release' || self.?hold.orValue('') !=
-                'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate',
+              rule: self.?per.orValue('Object') != 'Release' || self.?hold.orValue('Request')
+                != 'Reconcile' && self.events.all(e, e in ['BeforeCreate', 'BeforeUpdate',
                 'BeforeScaleUp', 'BeforeScaleDown', 'BeforeDelete'])
           status:
             description: HookStatus says whether the Hook is in effect, and with which
               settings once defaults are filled in.
             properties:
               conditions:
-                description: 'conditions has one entry, Ready: True once the API server
-                  has been seen to enforce the Hook.'
+                description: |-
+                  conditions has Ready, which is True once the API server has been seen to enforce the Hook. With notify, it also has
+                  Notifying, which is False while a target fails.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -583,6 +891,23 @@ spec:
                 - Ignore
                 - Fail
                 type: string
+              notifyTest:
+                description: notifyTest is the result of the latest `interlock notify
+                  --test`.
+                properties:
+                  failures:
+                    additionalProperties:
+                      type: string
+                    description: failures says, by target, why the sample did not
+                      arrive.
+                    type: object
+                  id:
+                    description: id is the value of the annotation interlock.dev/notify-test
+                      that asked for it.
+                    type: string
+                required:
+                - id
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.
@@ -676,6 +1001,10 @@ spec:
                 type: string
               timeout:
                 description: timeout is spec.timeout or its default, for display.
+                type: string
+              window:
+                description: window says whether the window is open, and until when,
+                  for display.
                 type: string
             type: object
         required:

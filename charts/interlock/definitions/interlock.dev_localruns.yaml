@@ -77,6 +77,7 @@ spec:
                 enum:
                 - Move
                 - Selection
+                - Waiver
                 type: string
               change:
                 description: change is the content that a pass covers. Runs for a
@@ -85,6 +86,10 @@ spec:
                   base:
                     description: base is a fingerprint of what the change starts from.
                       A create has none.
+                    type: string
+                  diff:
+                    description: diff is a unified diff of the object's YAML, for
+                      an update. It has no values of a Secret.
                     type: string
                   digest:
                     description: digest is a fingerprint of the new content, apart
@@ -236,10 +241,15 @@ spec:
                       changes whether the run's Hooks select the object.
                     type: boolean
                   size:
-                    description: size is that of fields, patch, revert and objects,
-                      in bytes.
+                    description: size is that of fields, patch, revert, objects and
+                      diff, in bytes. It is absent once the run is trimmed.
                     format: int64
                     type: integer
+                  trimmed:
+                    description: trimmed is set once the run is only kept as a record.
+                      It then has no fields and no patch, and only the start of each
+                      diff.
+                    type: boolean
                   versions:
                     description: versions is set at the steps of a Cluster's upgrade.
                     properties:
@@ -402,14 +412,27 @@ spec:
                       - Ignore
                       - Fail
                       type: string
+                    hiddenRequester:
+                      description: hiddenRequester is set if approvers counts one
+                        more, since Kubernetes does not say who asked.
+                      type: boolean
                     message:
                       type: string
                     name:
                       maxLength: 63
                       type: string
+                    notify:
+                      description: notify names the targets that are told of this
+                        run.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     order:
                       format: int32
                       type: integer
+                    requireReason:
+                      type: boolean
                     subscriber:
                       description: SubscriberType names the field of a Hook that holds
                         its subscriber.
@@ -424,6 +447,27 @@ spec:
                       type: string
                     validFor:
                       type: string
+                    waiver:
+                      description: waiver is set if one passed the Hook when the run
+                        began.
+                      properties:
+                        expiresAt:
+                          format: date-time
+                          type: string
+                        grantedBy:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                        to:
+                          type: string
+                      required:
+                      - expiresAt
+                      - grantedBy
+                      - name
+                      - reason
+                      type: object
                   required:
                   - failurePolicy
                   - name
@@ -572,6 +616,24 @@ spec:
             description: HookRunStatus is the run's progress. Only the operator writes
               it.
             properties:
+              admission:
+                description: admission is the request that the pass has let through.
+                  It is recorded for the history.
+                properties:
+                  time:
+                    format: date-time
+                    type: string
+                  user:
+                    description: user made the request.
+                    type: string
+                  written:
+                    description: written is true once the operator has seen the object
+                      as the request asked, and false if it has given up looking.
+                    type: boolean
+                required:
+                - time
+                - user
+                type: object
               admittedGeneration:
                 description: |-
                   admittedGeneration is the object's generation when the pass first let a change through.
@@ -648,9 +710,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              delivered:
+                additionalProperties:
+                  format: int32
+                  type: integer
+                description: 'delivered counts the transitions that each consumer
+                  has had: "history", and HOOK/TARGET for each target.'
+                type: object
               heldBy:
                 description: heldBy names the Hooks that the run waits for or was
                   refused by, for display.
+                type: string
+              historyCut:
+                description: historyCut is on the oldest run in a namespace's history,
+                  once others have been collected. It is the end of the latest of
+                  those.
+                format: date-time
                 type: string
               message:
                 description: message says in one line what the run waits for, or how
@@ -745,12 +820,70 @@ spec:
                 x-kubernetes-list-map-keys:
                 - hook
                 x-kubernetes-list-type: map
+              transitions:
+                description: transitions are all that has happened to the run, in
+                  order. They have the time of each decision.
+                items:
+                  description: Transition is one entry in a run's record.
+                  properties:
+                    decision:
+                      description: decision is the index in spec.decisions, for Decided.
+                      format: int32
+                      type: integer
+                    hook:
+                      description: hook is the one that was waived.
+                      type: string
+                    message:
+                      description: message says what the run waits for, or why it
+                        was waived, refused or cancelled.
+                      type: string
+                    time:
+                      description: time is by the operator's clock.
+                      format: date-time
+                      type: string
+                    type:
+                      description: type is Started, Waiting, Decided, Waived, Bypassed,
+                        Passed, Refused, Cancelled, Admitted or Written.
+                      type: string
+                    user:
+                      description: user is who granted the Waiver, bypassed the Hooks,
+                        or made the request that was admitted.
+                      type: string
+                  required:
+                  - time
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               validUntil:
                 description: |-
                   validUntil is when the refusal lapses, or the first of the Hooks' passes. After that a request starts a new run,
                   which asks only the Hooks whose pass has lapsed. A refusal of what is stored already does not lapse.
                 format: date-time
                 type: string
+              waivers:
+                additionalProperties:
+                  description: RunWaiver is a Waiver, as a run records it.
+                  properties:
+                    expiresAt:
+                      format: date-time
+                      type: string
+                    grantedBy:
+                      type: string
+                    name:
+                      type: string
+                    reason:
+                      type: string
+                    to:
+                      type: string
+                  required:
+                  - expiresAt
+                  - grantedBy
+                  - name
+                  - reason
+                  type: object
+                description: waivers has, by Hook, the Waiver that has passed it.
+                type: object
               woken:
                 description: woken is true once spec.waiter has been dealt with.
                 type: boolean

@@ -47,6 +47,23 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A Hook's subscriber has timed out. See `interlock runs -A --all`.
+        - alert: InterlockHookIsNotReady
+          expr: min by (hook) (interlock_hook_ready{ {{- $ours -}} }) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A Hook is not Ready, and may hold nothing. `kubectl get hooks -o wide` says why.
+        - alert: InterlockRunWaitsLong
+          expr: max by (hook) (interlock_hook_longest_wait_seconds{ {{- $ours -}} }) > {{ int .Values.alerts.longWaitMinutes }} * 60
+          labels: {severity: warning}
+          annotations:
+            summary: A run has waited long for a Hook. See `interlock runs -A`.
+        - alert: InterlockNotificationFails
+          expr: max by (of) (interlock_notifications_failing{ {{- $ours -}} }) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A Hook's target, or the history's URL, gets no notifications. Run `interlock doctor`.
         - alert: InterlockKeepsFailing
           expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{ {{- $ours -}} }[10m])) > 0
           for: 30m

@@ -61,6 +61,9 @@ rules:
     resources: [hookruns]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [interlock.dev]
     resources: [hooks/status, hookruns/status, localhooks/status]
     verbs: [update, patch]
   # To tell where a Service that a LocalHook calls would lead.
@@ -231,7 +234,7 @@ rules:
     resources: [pods/log]
     verbs: [get]
 ---
-# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs and sign their calls.
+# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs, sign their calls and notify.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,6 +1,11 @@
 {{- $jobs := list }}
 {{- range $job := list "hooks" "pause" "report" "reconcilers" "machines" }}
 {{- if get $.Values.jobs $job }}{{ $jobs = append $jobs $job }}{{ end }}
+{{- end }}
+{{- $annotations := .Values.podAnnotations }}
+{{- with .Values.history.url }}
+{{- /* So that a new URL restarts the replicas. */}}
+{{- $annotations = merge (dict "interlock.dev/history-url-hash" (sha256sum . | trunc 8)) $annotations }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -17,7 +22,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "interlock.selector" . | fromYaml) .Values.podLabels | toJson }}
-      annotations: {{ toJson .Values.podAnnotations }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: interlock
       {{- include "interlock.pod" . | nindent 6 }}
@@ -45,9 +50,17 @@ spec:
             - --exempt-namespaces={{ join "," .Values.exemptNamespaces }}
             - {{ join "," .Values.pipelineUsers | print "--pipeline-users=" | quote }}
             - {{ join "," .Values.localHooks.allowedHosts | print "--local-hook-hosts=" | quote }}
+            - --history-days={{ int .Values.history.days }}
+            - --history-per-namespace={{ int .Values.history.perNamespace }}
+            - {{ print "--run-url=" .Values.runURL | quote }}
             - --v={{ .Values.logLevel }}
             {{- if eq .Values.crdsInstalledBy "Operator" }}
             - --install-crds
+            {{- end }}
+            {{- if .Values.history.url }}
+            - --history-url=$(INTERLOCK_HISTORY_URL)
+          envFrom:
+            - secretRef: {name: interlock-history}
             {{- end }}
           ports:
             - {name: webhook, containerPort: {{ .Values.webhookPort }}}
@@ -91,6 +104,16 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "interlock.selector" . | nindent 6 }}
+{{- with .Values.history.url }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: interlock-history
+  namespace: {{ quote $.Release.Namespace }}
+data:
+  INTERLOCK_HISTORY_URL: {{ b64enc . | quote }}
+{{- end }}
 {{- with .Values.networkPolicy.webhookFrom }}
 ---
 apiVersion: networking.k8s.io/v1

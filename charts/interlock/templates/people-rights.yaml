@@ -5,7 +5,7 @@ metadata:
   name: interlock-viewer
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers]
+    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers, waivers]
     verbs: [get, list, watch]
 ---
 # Bind cluster-wide, for anyone. It shows the rules, and no run.
@@ -45,6 +45,19 @@ rules:
     resources: [localruns, hookruns]
     verbs: [get, list, watch, patch]
 ---
+# Bind in a namespace, to let someone grant Waivers there. The verb bypass also lets them take objects out of a Hook's selection.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-waiver
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks, localhooks]
+    verbs: [bypass]
+  - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, create, delete]
+---
 # Kubernetes adds this to its role edit, so that whoever is held can see why, follow their run, and give a reason for it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -54,7 +67,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [interlock.dev]
-    resources: [localhooks]
+    resources: [localhooks, waivers]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
@@ -71,6 +84,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [localhooks]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection, approve, skip, bypass]
+  # The operator refuses a Waiver from anyone who lacks the verb bypass on its Hook.
+  - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [interlock.dev]
     resources: [localruns]
     verbs: [get, list, watch, patch]

@@ -49,6 +49,7 @@ type decideOptions struct {
 	verb         verb
 	hook, reason string
 	dryRun       cmdutil.DryRun
+	yes          cmdutil.Consent
 	output       cmdutil.Format
 }
 
@@ -71,6 +72,13 @@ On the Hook, in the object's namespace, you need the verb ` + v.needs + ".",
 	}
 	o.AddFlags(cmd)
 	o.dryRun.AddFlag(cmd)
+	if v.action == v1alpha1.ActionApprove {
+		o.yes.AddFlag(cmd)
+		cmd.Long += `
+
+On a terminal it shows each run with its diff, and asks. It gives all the approvals of a run that you may give.
+If an object's run has replaced another, you must name the run.`
+	}
 	o.output.AddFlag(cmd)
 	cmd.Flags().StringVar(&o.hook, "hook", "", "The hook to "+name+", if more than one could be meant")
 	cmd.Flags().StringVar(&o.reason, "reason", "", "Why; it is recorded, and shown to the requester")
@@ -122,13 +130,32 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 	if errors.Is(errors.Join(errs...), query.ErrAmbiguous) {
 		return failed // write nothing, so that the corrected command finds the same runs
 	}
-	var written []query.Choice
-	for _, choice := range choices {
-		decision := v1alpha1.Decision{Hook: choice.Hook, Action: o.verb.action, User: user, Reason: o.reason}
-		if err := query.Decide(ctx, o.dryRun.Client(c), &choice.Run, decision); err != nil {
-			failed = append(failed, request.Cannot(&choice.Run, explainRefusal(err)))
-		} else {
-			written = append(written, choice)
+	byRun, decide := groupByRun(choices), query.Decide
+	if o.verb.action == v1alpha1.ActionApprove && !bool(o.yes) && !bool(o.dryRun) && len(choices) > 0 && a.CanConfirm() == nil {
+		if err := showAndAsk(ctx, a, byRun); err != nil {
+			return append(failed, err)
+		}
+		decide = query.DecideAsShown
+	}
+	var written []runChoice
+	for _, choice := range byRun {
+		var errs []error
+		done := runChoice{Run: choice.Run}
+		for _, hook := range choice.hooks {
+			decision := v1alpha1.Decision{Hook: hook, Action: o.verb.action, User: user, Reason: o.reason}
+			if err := decide(ctx, o.dryRun.Client(c), &done.Run, decision); err != nil {
+				errs = append(errs, request.Cannot(&choice.Run, explainRefusal(err)))
+			} else {
+				done.hooks = append(done.hooks, hook)
+			}
+		}
+		if len(done.hooks) == 0 {
+			failed = append(failed, errs...)
+			continue
+		}
+		written = append(written, done)
+		for _, err := range errs { // the other approvals are for other people
+			a.Notef("%v", err)
 		}
 	}
 	confirming, cancel := context.WithTimeout(ctx, confirmTimeout)
@@ -144,7 +171,9 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 		}
 		decided = append(decided, *run)
 		if o.output == cmdutil.FormatText {
-			a.Resultf("%s hook %s for %s (run %s)%s", o.verb.past, choice.Hook, hookrun.Describe(run.Spec.Object), run.Name, o.dryRun.Suffix())
+			for _, hook := range choice.hooks {
+				a.Resultf("%s hook %s for %s (run %s)%s", o.verb.past, hook, hookrun.Describe(run.Spec.Object), run.Name, o.dryRun.Suffix())
+			}
 		}
 		if !o.dryRun {
 			a.Notef("%s", whatFollows(run, time.Now()))
@@ -156,6 +185,39 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 		}
 	}
 	return failed.OrNil()
+}
+
+// runChoice is a run, and those of its Hooks that a decision is for.
+type runChoice struct {
+	Run   v1alpha1.HookRun
+	hooks []string
+}
+
+// groupByRun relies on the choices of one run being next to each other.
+func groupByRun(choices []query.Choice) (grouped []runChoice) {
+	for i, choice := range choices {
+		if i == 0 || choices[i-1].Run.Name != choice.Run.Name {
+			grouped = append(grouped, runChoice{Run: choice.Run})
+		}
+		last := &grouped[len(grouped)-1]
+		last.hooks = append(last.hooks, choice.Hook)
+	}
+	return grouped
+}
+
+func showAndAsk(ctx context.Context, a *cmdutil.App, choices []runChoice) error {
+	runs := make([]v1alpha1.HookRun, len(choices))
+	for i, choice := range choices {
+		runs[i] = choice.Run
+	}
+	if err := describeRuns(a.ErrOut, runs, time.Now()); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.ErrOut)
+	if len(runs) > 1 {
+		return a.Confirm(ctx, fmt.Sprintf("Approve these %d runs?", len(runs)))
+	}
+	return a.Confirm(ctx, "Approve "+hookrun.Summary(&runs[0].Spec)+"?")
 }
 
 // explainRefusal keeps only the admission policy's own message, which the API server wraps in a long prefix.

@@ -13,8 +13,8 @@ import (
 
 type runsOptions struct {
 	cmdutil.Selection
-	all, watch bool
-	output     cmdutil.Format
+	all, watch, mine bool
+	output           cmdutil.Format
 }
 
 func Runs(a *cmdutil.App) *cobra.Command {
@@ -25,8 +25,9 @@ func Runs(a *cmdutil.App) *cobra.Command {
 		Long: `Show what is held, by which hooks, who asked, since when and until when.
 
 With no argument, list the runs that hold something in the namespace, or a cluster-scoped object.
-Given a run or an object, describe its runs, finished ones too, with each hook and decision.`,
-		Example:           a.Examples("runs", "runs -A --all", "runs pvc/data", "runs --watch"),
+Given a run or an object, describe its runs, finished ones too, with each hook and decision.
+While your kubectl or helm waits in silence, --mine says why.`,
+		Example:           a.Examples("runs", "runs -A --all", "runs pvc/data", "runs --mine", "runs --watch"),
 		ValidArgsFunction: completeRuns(a, func(*v1alpha1.HookRun) bool { return true }),
 		RunE:              cmdutil.Action(func(ctx context.Context, args []string) error { return runRuns(ctx, a, o, args) }),
 	}
@@ -34,6 +35,7 @@ Given a run or an object, describe its runs, finished ones too, with each hook a
 	o.AddAllNamespacesFlag(cmd)
 	o.output.AddFlag(cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "Also list the runs that hold nothing any more")
+	cmd.Flags().BoolVar(&o.mine, "mine", false, "Describe the runs of your own requests")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "After the list, print each change until interrupted")
 	return cmd
 }
@@ -53,6 +55,11 @@ func runRuns(ctx context.Context, a *cmdutil.App, o runsOptions, args []string) 
 		}
 	} else if !o.AllNamespaces {
 		filter.Namespace = c.Namespace
+	}
+	if o.mine {
+		if filter.Requester, err = c.User(ctx); err != nil {
+			return err
+		}
 	}
 	namespace := c.Namespace
 	if o.AllNamespaces {
@@ -74,7 +81,7 @@ func runRuns(ctx context.Context, a *cmdutil.App, o runsOptions, args []string) 
 	if len(shown) == 0 {
 		a.Notef("%s", explainEmpty(filter, runs, now))
 	}
-	if filter.BySubject && o.output == cmdutil.FormatText && !o.watch {
+	if (filter.BySubject || o.mine) && o.output == cmdutil.FormatText && !o.watch {
 		return describeRuns(a.Out, shown, now)
 	}
 	printer := newRunPrinter(a.Out, o.output, filter.Namespace == "")
@@ -96,13 +103,16 @@ func explainEmpty(f query.Filter, runs []v1alpha1.HookRun, now time.Time) string
 	if f.Finished {
 		message = "There are no runs"
 	}
+	if f.Requester != "" {
+		message += " for " + f.Requester
+	}
 	if f.Namespace != "" {
 		message += " in namespace " + f.Namespace
 	}
-	if n := len(query.Filter{Finished: f.Finished}.Apply(runs, now)); n > 0 {
+	if n := len(query.Filter{Finished: f.Finished, Requester: f.Requester}.Apply(runs, now)); n > 0 {
 		return message + "; -A shows " + cmdutil.Count(n, "run") + " in other namespaces."
 	}
-	if n := len(query.Filter{Namespace: f.Namespace, Finished: true}.Apply(runs, now)); n > 0 {
+	if n := len(query.Filter{Namespace: f.Namespace, Finished: true, Requester: f.Requester}.Apply(runs, now)); n > 0 {
 		return message + "; --all shows " + cmdutil.Count(n, "finished run") + "."
 	}
 	return message + "."

@@ -212,16 +212,19 @@ func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 }
 
 func decisionRows(run *v1alpha1.HookRun) [][]string {
-	rows := [][]string{{"DECISION", "HOOK", "USER", "REASON"}}
+	rows := [][]string{{"DECISION", "HOOK", "USER", "TIME", "REASON"}}
 	for i, d := range run.Spec.Decisions {
 		if d.Action == v1alpha1.ActionExplain {
 			continue
 		}
-		decision := string(d.Action)
+		decision, at := string(d.Action), ""
+		if t := hookrun.DecidedAt(run, i); !t.IsZero() {
+			at = cmdutil.Timestamp(t)
+		}
 		if i >= run.Status.ObservedDecisions {
 			decision += " (not yet seen by the operator)"
 		}
-		rows = append(rows, []string{decision, d.Hook, d.User, d.Reason})
+		rows = append(rows, []string{decision, d.Hook, d.User, at, d.Reason})
 	}
 	return rows
 }

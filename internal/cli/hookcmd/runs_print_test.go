@@ -21,7 +21,7 @@ func TestRunsShowWhatIsAskedAndWhatWentWrong(t *testing.T) {
 		},
 		"a generated name": {
 			"event: BeforeCreate, change: {generated: true, patch: {kind: Pod}}", running,
-			`pod/web\* `, `(?s)Pod web\*\n.*Requested object:\n  kind: Pod\n$`,
+			`pod/web\* `, `(?s)Pod web\*\n.*Requested object:\n  @@ .* @@\n  \+kind: Pod\n`,
 		},
 		"a refused change that is stored": {
 			"event: BeforeUpdate, hold: Reconcile, change: {revert: {spec: {image: old}}}", "phase: Refused, heldBy: check",

@@ -1,7 +1,9 @@
 package admit
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,6 +22,8 @@ import (
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/hooks/lookup"
+	"interlock.dev/interlock/internal/hooks/match"
+	"interlock.dev/interlock/internal/hooks/release"
 	"interlock.dev/interlock/internal/hooks/routes"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/text"
@@ -32,6 +36,10 @@ const (
 
 func (r *request) answerPassed(runs []*v1alpha1.HookRun) admission.Response {
 	for _, run := range runs {
+		r.admittedBy = append(r.admittedBy, run.Name)
+		for _, hook := range hookrun.HooksIn(run, hookrun.Is(hookrun.Waived)) {
+			r.warn(fmt.Sprintf("hook %s is %s", hook.Name, hookrun.MessageOf(run, hook.Name)))
+		}
 		for _, hook := range hookrun.HooksIn(run, hookrun.State.Ignored) {
 			r.warn(fmt.Sprintf("%s goes on without hook %s: it %s", hookrun.Describe(run.Spec.Object), hook.Name, hookrun.MessageOf(run, hook.Name)))
 		}
@@ -62,7 +70,7 @@ func (r *request) answerHeld(runs []*v1alpha1.HookRun, note string) admission.Re
 	if !hookrun.Running(run) {
 		return holdFor(retryAfter, message+" Repeat the request.")
 	}
-	return holdFor(retryAfter, strings.TrimSpace(message+" Repeat the request once the run has passed. "+text.Clip(note, hookrun.MaxNote*3/2)))
+	return holdFor(retryAfter, strings.TrimSpace(message+" Then repeat the request. "+text.Clip(note, hookrun.MaxNote*3/2)))
 }
 
 // describe is the subject of a sentence about run. held is how many runs hold the request.
@@ -192,8 +200,24 @@ func holdFor(retryAfter time.Duration, message string) admission.Response {
 	return deny(status)
 }
 
-// deny repeats the message as a warning, since Helm shows only that.
 func deny(status metav1.Status) admission.Response {
 	status.Message = text.Line(status.Message)
-	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status, Warnings: []string{status.Message}}}
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+}
+
+// warningForHelm returns what to say of a denial besides its message. Helm drops the errors of its deletes and of the
+// updates to its records, and shows only warnings. Others would print the same twice.
+func (r *request) warningForHelm(denial string) []string {
+	var old metav1.PartialObjectMetadata
+	_ = json.Unmarshal(r.review.OldObject.Raw, &old) // a create has none
+	switch {
+	case r.review.Operation == admissionv1.Create:
+	case strings.HasPrefix(old.Name, match.HelmRecordPrefix):
+		return []string{denial}
+	case r.review.Operation == admissionv1.Delete && (old.Annotations[release.NameAnnotation] != "" || old.Annotations["helm.sh/hook"] != ""):
+		// A delete does not say which client makes it, so this one is short.
+		return []string{fmt.Sprintf("%s is not deleted, since hook %s has not passed; see `interlock runs -n %s`",
+			kube.ID{Kind: r.review.Kind.Kind, Namespace: old.Namespace, Name: old.Name}, strings.Join(r.blamed, ", "), cmp.Or(old.Namespace, "default"))}
+	}
+	return nil
 }

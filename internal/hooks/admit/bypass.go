@@ -52,9 +52,11 @@ func (r *request) recordBypass(ctx context.Context, why v1alpha1.Bypass, e chang
 	if e.Old == nil {
 		record.Object.UID, record.Object.Generation = "", 0
 	}
-	if _, err := r.handler.Runs.Join(ctx, record); err != nil {
+	run, err := r.handler.Runs.Join(ctx, record)
+	if err != nil {
 		return fmt.Errorf("recording the bypass: %w", err)
 	}
+	r.admittedBy = append(r.admittedBy, run.Name)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -26,6 +27,8 @@ import (
 const (
 	// answerWithin is for everything: past the webhook's timeout, a request under Ignore would go through.
 	answerWithin = routes.Timeout - 3*time.Second
+	// maxAudited is how many runs one audit annotation names. The delete of a namespace may have thousands.
+	maxAudited = 100
 )
 
 // Handler serves routes.Pattern.
@@ -74,6 +77,11 @@ func (h *Handler) Admit(ctx context.Context, address routes.Address, review admi
 	response, err := r.admit(ctx)
 	if err != nil {
 		response = r.answerError(ctx, err)
+	}
+	if !response.Allowed {
+		response.Warnings = r.warningForHelm(response.Result.Message)
+	} else if len(r.admittedBy) > 0 {
+		response.AuditAnnotations = map[string]string{"run": strings.Join(r.admittedBy[:min(len(r.admittedBy), maxAudited)], ",")}
 	}
 	return response.WithWarnings(r.warnings...)
 }

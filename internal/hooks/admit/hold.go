@@ -51,21 +51,27 @@ func (r *request) audit(ctx context.Context, wanted []hookrun.Request) {
 }
 
 // hold starts or joins the wanted runs, gives them a few seconds if the client can wait, and answers by their status.
-func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission.Response, error) {
-	if len(wanted) == 0 {
-		return allow(), nil
-	} else if r.dryRun() {
-		return r.answerDryRun(wanted), nil
-	}
+func (r *request) hold(ctx context.Context, all []hookrun.Request) (admission.Response, error) {
 	for {
+		wanted := r.withoutOpenWindows(all)
+		if len(wanted) == 0 {
+			return allow(), nil
+		} else if r.dryRun() {
+			return r.answerDryRun(wanted), nil
+		}
+		if refusal, err := r.closedWindow(ctx, wanted); err != nil {
+			return allow(), err
+		} else if refusal != "" {
+			return refuse(refusal), nil
+		}
 		runs, err := r.joinAll(ctx, wanted)
 		if err != nil {
 			return allow(), err
 		}
 		if !allPassed(runs) {
 			r.startSiblings(ctx)
-			if r.await(ctx, runs) && r.anyLapsed(ctx, wanted, runs) {
-				continue // one step's pass lapsed while we waited for another
+			if r.await(ctx, runs) && (r.anyLapsed(ctx, wanted, runs) || countHooks(r.withoutOpenWindows(all)) > countHooks(wanted)) {
+				continue // one step's pass lapsed, or a window closed, while we waited for another
 			}
 		}
 		if allPassed(runs) {
@@ -83,6 +89,13 @@ func (r *request) hold(ctx context.Context, wanted []hookrun.Request) (admission
 		r.awaitLocalRun(ctx, runs)
 		return r.answerHeld(runs, cmp.Or(r.note, r.nearMiss(ctx, wanted, runs), r.suggestPerRelease(ctx, wanted[0]))), nil
 	}
+}
+
+func countHooks(wanted []hookrun.Request) (n int) {
+	for _, w := range wanted {
+		n += len(w.Hooks)
+	}
+	return n
 }
 
 func allPassed(runs []*v1alpha1.HookRun) bool {
@@ -125,14 +138,25 @@ func (r *request) ageTogether(ctx context.Context, wanted []hookrun.Request) {
 // await keeps runs up to date until there is no point in waiting longer, and reports whether all have passed.
 func (r *request) await(ctx context.Context, runs []*v1alpha1.HookRun) bool {
 	h, share := r.handler, hookrun.ShareOf(&runs[0].Spec)
-	if !r.byPerson || !h.openCalls.enter(share) {
+	// A run that Waivers pass asks nobody, so even a controller can wait for its status.
+	waived := !slices.ContainsFunc(runs, func(run *v1alpha1.HookRun) bool {
+		return !hookrun.Passed(run) && slices.ContainsFunc(run.Spec.Hooks, func(hook v1alpha1.RunHook) bool { return hook.Waiver == nil })
+	})
+	if !r.byPerson && !waived || !h.openCalls.enter(share) {
 		return false
 	}
 	defer h.openCalls.leave(share)
 	ctx, cancel := context.WithTimeout(ctx, keepOpen-h.Clock.Since(r.arrived))
 	defer cancel()
 	answerable := func(run *v1alpha1.HookRun) bool {
-		return hookrun.Final(run) || hookrun.Refusing(run) || hookrun.NeedsPerson(hookrun.Preview(run, h.Clock.Now()))
+		if hookrun.Final(run) || hookrun.Refusing(run) {
+			return true
+		}
+		// The leader is about to take in a Waiver that was granted after the run began.
+		own := h.Runs.Complete(ctx, hookrun.Request{HookRunSpec: run.Spec})
+		return slices.ContainsFunc(hookrun.HooksIn(hookrun.Preview(run, h.Clock.Now()), hookrun.Is(hookrun.Waiting)), func(hook v1alpha1.RunHook) bool {
+			return hookrun.IsApproval(hook) && !own.IsWaived(hook)
+		})
 	}
 	for i := range runs {
 		runs[i] = h.Runs.Follow(ctx, runs[i], answerable)

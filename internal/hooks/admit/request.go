@@ -47,6 +47,8 @@ type request struct {
 	// cascade is the delete of a namespace or CRD that the request is part of, if any.
 	cascade  *cascade
 	warnings []string
+	// admittedBy names the runs that let the request through, for the API server's audit log.
+	admittedBy []string
 	// note is what a held requester should know, besides the run.
 	note string
 }

@@ -161,6 +161,7 @@ func (r *request) admitCrossings(ctx context.Context, w *write, crossings []cros
 		if approval.Change.Patch, err = e.Patch(); err != nil {
 			return allow(), err
 		}
+		approval.Diff = func() string { return change.StoredDiff(e.Old, e.Object) }
 		wanted = append(wanted, approval)
 	}
 	response, err := r.hold(ctx, wanted)

@@ -77,6 +77,9 @@ func (r *request) runsForWrite(ctx context.Context, w *write, inMode func(*match
 			if wanted.Change.Patch, err = e.Patch(); err != nil {
 				return nil, err
 			}
+			if e.Old != nil {
+				wanted.Diff = func() string { return change.StoredDiff(e.Old, e.Object) }
+			}
 			var ignores [][]*expr.Query
 			for _, hook := range r.hooksOf(wanted.Hooks) {
 				// The run shows the change to whoever wrote a LocalHook.

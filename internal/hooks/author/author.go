@@ -49,7 +49,11 @@ func (a Authors) sign(id types.NamespacedName, spec *v1alpha1.HookSpec, user aut
 	if spec.Job != nil {
 		_ = json.Unmarshal(spec.Job.Spec.Raw, &job) // so that the order of its keys does not count
 	}
-	content, _ := json.Marshal([]any{"author/1", id.String(), user, spec.Target, spec.Events, spec.HTTP, job, spec.Until}) // it came from JSON
+	signed := []any{"author/1", id.String(), user, spec.Target, spec.Events, spec.HTTP, job, spec.Until}
+	if len(spec.Notify) > 0 {
+		signed = append(signed, spec.Notify)
+	}
+	content, _ := json.Marshal(signed) // it came from JSON
 	return hex.EncodeToString(a.Fingerprint(content))
 }
 
@@ -76,11 +80,23 @@ func (a Authors) Check(ctx context.Context, hook *match.Hook, name string, resou
 	if !hook.IsLocal() {
 		return nil
 	}
+	return a.check(ctx, hook, needs(hook, name, resources))
+}
+
+// CheckTarget is Check for one target of notifications. It is apart, so that a target never stands in a run's way.
+func (a Authors) CheckTarget(ctx context.Context, hook *match.Hook, target v1alpha1.NotifyTarget) error {
+	return a.check(ctx, hook, needsToNotify(target))
+}
+
+func (a Authors) check(ctx context.Context, hook *match.Hook, rights []authorizationv1.ResourceAttributes) error {
+	if !hook.IsLocal() {
+		return nil
+	}
 	user, err := a.of(hook)
 	if err != nil {
 		return err
 	}
-	missing, err := a.firstMissing(ctx, user, hook, name, resources)
+	missing, err := a.firstMissing(ctx, user, hook, rights)
 	if missing != "" {
 		return fmt.Errorf("%w %s, since its author %s may not; %s", ErrNotAllowed, missing, text.Line(user.Username), takeOver(hook))
 	}
@@ -97,8 +113,8 @@ func (a Authors) CheckObject(ctx context.Context, hook *match.Hook, object v1alp
 }
 
 // firstMissing words a right that hook needs and user lacks, if there is one.
-func (a Authors) firstMissing(ctx context.Context, user authenticationv1.UserInfo, hook *match.Hook, name string, resources []schema.GroupResource) (string, error) {
-	for _, right := range needs(hook, name, resources) {
+func (a Authors) firstMissing(ctx context.Context, user authenticationv1.UserInfo, hook *match.Hook, rights []authorizationv1.ResourceAttributes) (string, error) {
+	for _, right := range rights {
 		right.Namespace = hook.Namespace
 		what := strings.TrimSuffix(fmt.Sprintf("%s %s/%s", right.Verb, schema.GroupResource{Group: right.Group, Resource: right.Resource}, right.Name), "/")
 		if allowed, err := kube.UserMay(ctx, a.Client, user, right); err != nil {
@@ -125,6 +141,18 @@ func needs(hook *match.Hook, name string, resources []schema.GroupResource) (rig
 		rights = append(rights,
 			authorizationv1.ResourceAttributes{Verb: "create", Group: batchv1.GroupName, Resource: "jobs"},
 			authorizationv1.ResourceAttributes{Verb: "impersonate", Resource: "serviceaccounts", Name: serviceAccountOf(hook.Spec.Job)})
+	}
+	return rights
+}
+
+// needsToNotify is needs for targets, which are told nothing that a LocalRun does not show.
+func needsToNotify(targets ...v1alpha1.NotifyTarget) (rights []authorizationv1.ResourceAttributes) {
+	for _, target := range targets {
+		_, server := target.Service()
+		rights = append(rights, authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Name: server.SecretRef.Name})
+	}
+	if len(targets) > 0 {
+		rights = append(rights, authorizationv1.ResourceAttributes{Verb: "get", Group: v1alpha1.GroupVersion.Group, Resource: "localruns"})
 	}
 	return rights
 }

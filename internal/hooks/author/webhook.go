@@ -101,6 +101,8 @@ func (h *Handler) check(ctx context.Context, hook *match.Hook, user authenticati
 	switch {
 	case hook.Unusable != nil:
 		return errors.New(hook.Unusable.Message)
+	case slices.ContainsFunc(hook.Spec.Notify, func(target v1alpha1.NotifyTarget) bool { _, server := target.Service(); return server == nil }):
+		return errors.New("each entry of notify must set one of slack, teams, discord, email and cloudEvents") // the CRD is checked only after us
 	case slices.Contains(h.ExemptNamespaces, hook.Namespace):
 		return fmt.Errorf("nothing is held in namespace %s", hook.Namespace)
 	case !h.LocalHooks.Index.HasRoom(hook.ID()):
@@ -118,7 +120,7 @@ func (h *Handler) check(ctx context.Context, hook *match.Hook, user authenticati
 			resources = append(resources, resource.GroupResource())
 		}
 	}
-	if missing, err := h.Authors.firstMissing(ctx, user, hook, hook.Target.Name, resources); err != nil {
+	if missing, err := h.Authors.firstMissing(ctx, user, hook, append(needs(hook, hook.Target.Name, resources), needsToNotify(hook.Spec.Notify...)...)); err != nil {
 		return err
 	} else if missing != "" {
 		return fmt.Errorf("it would %s, and you may not; ask for that right in namespace %s", missing, hook.Namespace)

@@ -48,6 +48,8 @@ func Advance(run *v1alpha1.HookRun, reports map[string]Report, now time.Time) {
 		case meta.FindStatusCondition(run.Status.Conditions, hook.Name) != nil:
 		case run.Spec.Mode == v1alpha1.ModeAudit:
 			p.set(hook.Name, Audited, "would have run, but is in mode Audit")
+		case hook.Waiver != nil && carried == nil:
+			p.waive(hook.Name, *hook.Waiver)
 		case run.Spec.Bypass == v1alpha1.BypassMove:
 			p.set(hook.Name, Bypassed, "bypassed by "+text.Line(run.Spec.Requester)+", for a move")
 		case run.Spec.Bypass != "":
@@ -57,6 +59,9 @@ func Advance(run *v1alpha1.HookRun, reports map[string]Report, now time.Time) {
 		default:
 			p.set(hook.Name, Queued, "waits for its turn")
 		}
+	}
+	if run.Spec.Bypass != "" { // whose record is made as its request is admitted
+		run.Status.Admission = &v1alpha1.Admission{User: run.Spec.Requester, Time: metav1.NewTime(now).Rfc3339Copy()}
 	}
 	// Decisions come first: one that was made in time counts, however late the operator sees it.
 	p.applyDecisions()

@@ -134,7 +134,7 @@ func TestTwoApproversAreTwoPeople(t *testing.T) {
 		action v1alpha1.Action
 	}
 	hook := signOff
-	hook.Approvers = 2
+	hook.Approvers, hook.HiddenRequester = 2, true
 	for want, decisions := range map[string][]decision{
 		"needs approval from 2 people, since Kubernetes does not say who asked": nil,
 		"needs approval from 2 people, and has that of alice":                   {{"alice", approve}, {"alice", approve}, {"alice", skip}},

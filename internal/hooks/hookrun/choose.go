@@ -93,6 +93,8 @@ func serves(run *v1alpha1.HookRun, r Request, now time.Time) bool {
 		run = Preview(run, now)
 	}
 	switch {
+	case r.waivesWhatHolds(run):
+		return false
 	case run.Status.Phase == v1alpha1.PhaseRefused:
 		return (Stands(run, now) || Stored(&run.Spec)) && r.isRefusedBy(run) && slices.ContainsFunc(HooksIn(run, State.Refuses), in(r.Hooks))
 	case !r.Repeats(run), Passed(run) && r.HasLapsed(run, now):

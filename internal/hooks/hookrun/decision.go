@@ -30,6 +30,8 @@ func Decidable(run *v1alpha1.HookRun, hookName string, action v1alpha1.Action) e
 		return CancelledError(run)
 	case run.Status.Phase == v1alpha1.PhasePassed:
 		return errors.New("it has already passed")
+	case ChangeOf(&run.Spec).Trimmed:
+		return errors.New("it is only kept as a record; repeat the request to start a new run")
 	case i < 0:
 		return fmt.Errorf("it has no hook %q; its hooks are %s", hookName, strings.Join(Names(run.Spec.Hooks), ", "))
 	case action == v1alpha1.ActionExplain:
@@ -77,9 +79,9 @@ func (p progress) applyDecisions() {
 		}
 		hook := p.Spec.Hooks[slices.Index(Names(p.Spec.Hooks), d.Hook)]
 		users := []string{d.User}
-		if Supports(d.Action) && hook.Approvers > 1 && !(d.Action == v1alpha1.ActionSkip && hook.AllowSelfSkip) {
+		if needed := peopleNeeded(hook, d.Action == v1alpha1.ActionSkip); Supports(d.Action) && needed > 1 {
 			users = Supporters(p.Spec.Decisions[:i+1], d.Hook)
-			if s := StateOf(p.HookRun, d.Hook); len(users) < int(hook.Approvers) {
+			if s := StateOf(p.HookRun, d.Hook); len(users) < needed {
 				if s.Open() {
 					p.set(d.Hook, s, approvalsNeeded(hook, users))
 				}
@@ -104,6 +106,14 @@ func (p progress) applyDecisions() {
 		p.Status.Phase = v1alpha1.PhaseRunning
 	}
 	p.Status.ObservedDecisions = len(p.Spec.Decisions)
+}
+
+// peopleNeeded is how many users must agree to hook. For a skip, allowSelfSkip spares the one more for a hidden requester.
+func peopleNeeded(hook v1alpha1.RunHook, skip bool) int {
+	if skip && hook.AllowSelfSkip && hook.HiddenRequester {
+		return int(hook.Approvers) - 1
+	}
+	return max(int(hook.Approvers), 1)
 }
 
 // Supports reports whether action counts towards passing a Hook.
@@ -145,6 +155,8 @@ func approvalsNeeded(hook v1alpha1.RunHook, users []string) string {
 	switch {
 	case hook.Approvers <= 1:
 		return "needs approval"
+	case len(users) == 0 && !hook.HiddenRequester:
+		return fmt.Sprintf("needs approval from %d people", hook.Approvers)
 	case len(users) == 0:
 		return fmt.Sprintf("needs approval from %d people, since Kubernetes does not say who asked", hook.Approvers)
 	}

@@ -69,7 +69,7 @@ func Expired(runs []v1alpha1.HookRun, now time.Time, limit int) (doomed []*v1alp
 // worth ranks records: what people did, then what subscribers did, then audits.
 func worth(run *v1alpha1.HookRun) int {
 	switch {
-	case run.Spec.Bypass != "" || Decided(run):
+	case InHistory(run):
 		return 2
 	case run.Spec.Mode != v1alpha1.ModeAudit:
 		return 1

@@ -40,6 +40,7 @@ func Local(run *v1alpha1.HookRun) *v1alpha1.LocalRun {
 		c.Objects = slices.DeleteFunc(c.Objects, func(o v1alpha1.ReleaseObject) bool { return o.Namespace != "" && o.Namespace != local.Namespace })
 		c.Fields = nil // their paths name the objects
 	}
+	local.Status.Delivered = nil
 	for i, step := range local.Status.Steps {
 		if step.Job.Namespace != local.Namespace {
 			local.Status.Steps[i].Job, local.Status.Steps[i].Log = v1alpha1.JobReference{}, ""

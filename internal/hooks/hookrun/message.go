@@ -50,15 +50,39 @@ func HeldMessage(what string, run *v1alpha1.HookRun, follow, decideOn string) st
 	if !Running(run) {
 		return fmt.Sprintf("%s is held while run %s ends.", what, run.Name)
 	}
-	verb, hooks := "skip", HooksIn(run, Is(Waiting))
-	if NeedsPerson(run) {
-		verb, hooks = "approve", slices.DeleteFunc(hooks, func(h v1alpha1.RunHook) bool { return !IsApproval(h) })
+	advice := "To approve: `interlock approve " + decideOn + ReasonFlag(run) + "`"
+	if !NeedsPerson(run) {
+		if hooks := HooksIn(run, Is(Waiting)); len(hooks) > 1 {
+			decideOn += " --hook " + hooks[0].Name
+		}
+		advice = "To follow: `interlock runs " + follow + "`. To skip: `interlock skip " + decideOn + ReasonFlag(run) + "`"
 	}
-	if len(hooks) > 1 {
-		decideOn += " --hook " + hooks[0].Name
+	return fmt.Sprintf("%s is held until %s by %s.%s %s.", what, Deadline(run).UTC().Format(time.RFC3339), strings.TrimRight(run.Status.Message, "."), messagesOf(run, State.Open), advice)
+}
+
+// ReasonFlag ends the command that decides on run, if a Hook that has yet to pass asks for a reason.
+func ReasonFlag(run *v1alpha1.HookRun) string {
+	if slices.ContainsFunc(HooksIn(run, func(s State) bool { return !s.Passes() }), func(h v1alpha1.RunHook) bool { return h.RequireReason }) {
+		return " --reason TEXT"
 	}
-	return fmt.Sprintf("%s is held until %s by %s.%s To follow: `interlock runs %s --watch`. To %s: `interlock %[6]s %s`.",
-		what, Deadline(run).UTC().Format(time.RFC3339), strings.TrimRight(run.Status.Message, "."), messagesOf(run, State.Open), follow, verb, decideOn)
+	return ""
+}
+
+// Summary says what was asked for, where no command gives the context.
+func Summary(spec *v1alpha1.HookRunSpec) string {
+	switch object := Describe(spec.Object); {
+	case spec.Release != nil:
+		return describeRelease(spec)
+	case spec.Bypass == v1alpha1.BypassWaiver:
+		return "granting " + object
+	case spec.Bypass == v1alpha1.BypassSelection:
+		return "changing whether hooks select " + object
+	case spec.Event == v1alpha1.BeforeDelete:
+		return "deleting " + object
+	case !change.Precedes(spec.Event), change.Scales(spec.Event) && ChangeOf(spec).Replicas == nil:
+		return fmt.Sprintf("%s of %s", spec.Event, object)
+	}
+	return DescribeEvent(spec)
 }
 
 // RefusedMessage tells a requester that run has refused what it asked for.
@@ -67,6 +91,7 @@ func RefusedMessage(what string, run *v1alpha1.HookRun) string {
 	if refusers := HooksIn(run, State.Refuses); len(refusers) > 1 {
 		decideOn += " --hook " + refusers[0].Name
 	}
+	decideOn += ReasonFlag(run)
 	return fmt.Sprintf("%s is refused by %s.%s This stands until %s. To ask again sooner: `interlock retry %s`. To overrule: `interlock skip %[5]s`.",
 		what, strings.TrimRight(run.Status.Message, "."), messagesOf(run, State.Refuses), run.Status.ValidUntil.UTC().Format(time.RFC3339), decideOn)
 }

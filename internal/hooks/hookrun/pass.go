@@ -21,7 +21,7 @@ func (r Request) passHolds(run *v1alpha1.HookRun, hook v1alpha1.RunHook, now tim
 	case !r.AcceptedAt.IsZero() && !run.Status.CompletedAt.After(r.AcceptedAt):
 		// The namespace's delete was admitted on this pass, and its controller only carries that out.
 		return r.AcceptedAt.Before(lapsesAt(run, hook, r.Together))
-	case tooFewPassed(run, hook, r.approversOf(hook)):
+	case r.tooFewPassed(run, hook), state == Waived && !r.IsWaived(hook):
 		return false
 	case state == Done && slices.Contains(r.Unmet, hook.Name):
 		return false
@@ -45,17 +45,27 @@ func passedBy(run *v1alpha1.HookRun, hook v1alpha1.RunHook) []string {
 	return Supporters(decisions, hook.Name)
 }
 
-// tooFewPassed reports whether people passed hook, but fewer than a request with a hidden requester needs.
-func tooFewPassed(run *v1alpha1.HookRun, hook v1alpha1.RunHook, approvers int32) bool {
-	by := passedBy(run, hook)
-	return len(by) > 0 && len(by) < int(approvers) && (!hook.AllowSelfSkip || StateOf(run, hook.Name) != Skipped)
+// tooFewPassed reports whether people passed hook, but fewer than r needs. Whoever repeats a request does not count for it.
+func (r Request) tooFewPassed(run *v1alpha1.HookRun, hook v1alpha1.RunHook) bool {
+	by, i := passedBy(run, hook), slices.IndexFunc(r.Hooks, SameAs(hook))
+	if len(by) == 0 || i < 0 {
+		return false
+	}
+	others := len(by)
+	if !allowsSelf(run, hook) && slices.Contains(by, r.Requester) {
+		others--
+	}
+	return others < peopleNeeded(r.Hooks[i], StateOf(run, hook.Name) == Skipped)
+}
+
+func allowsSelf(run *v1alpha1.HookRun, hook v1alpha1.RunHook) bool {
+	return hook.AllowSelfApprove || hook.AllowSelfSkip && StateOf(run, hook.Name) == Skipped
 }
 
 // passedOnlyBy reports whether the pass would be user's approval of their own request. The admission policy refuses
 // that to whoever started the run, but anyone can repeat a request that someone else has started.
 func passedOnlyBy(run *v1alpha1.HookRun, hook v1alpha1.RunHook, user string) bool {
-	allowed := hook.AllowSelfApprove || hook.AllowSelfSkip && StateOf(run, hook.Name) == Skipped
-	return !allowed && slices.Equal(passedBy(run, hook), []string{user})
+	return !allowsSelf(run, hook) && slices.Equal(passedBy(run, hook), []string{user})
 }
 
 // HasLapsed reports whether any pass in a passed run, of the Hooks that r needs, is no longer good.
@@ -75,7 +85,7 @@ func WithCarriedPasses(runs []v1alpha1.HookRun, r Request, now time.Time) []v1al
 	run := &runs[last]
 	for _, had := range run.Spec.Hooks {
 		i := slices.IndexFunc(hooks, SameAs(had))
-		if i < 0 || !r.passHolds(run, had, now) || r.askedAgain(runs, last, had) {
+		if i < 0 || StateOf(run, had.Name) == Waived || !r.passHolds(run, had, now) || r.askedAgain(runs, last, had) {
 			continue
 		}
 		carried := v1alpha1.CarriedPass{Run: run.Name, Reason: string(StateOf(run, had.Name)), Message: MessageOf(run, had.Name), By: passedBy(run, had)}

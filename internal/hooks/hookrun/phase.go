@@ -28,6 +28,12 @@ func NeedsPerson(run *v1alpha1.HookRun) bool {
 	return slices.ContainsFunc(HooksIn(run, Is(Waiting)), IsApproval)
 }
 
+// OnlyWindowsHold reports whether run waits for nothing but the time.
+func OnlyWindowsHold(run *v1alpha1.HookRun) bool {
+	waiting := HooksIn(run, Is(Waiting))
+	return len(waiting) > 0 && !slices.ContainsFunc(waiting, func(hook v1alpha1.RunHook) bool { return hook.Subscriber != v1alpha1.SubscriberWindow })
+}
+
 // Stands reports whether run answers a request made now: it is running, or its verdict has not lapsed.
 func Stands(run *v1alpha1.HookRun, now time.Time) bool {
 	return IsOpen(run) || run.Status.ValidUntil != nil && now.Before(run.Status.ValidUntil.Time)

@@ -23,6 +23,8 @@ type Request struct {
 	Seen *unstructured.Unstructured
 	// IgnoredFields has the paths of those changed fields whose value may differ from a run's.
 	IgnoredFields sets.Set[string]
+	// Diff, if set, gives the diff for a new run. Most requests only repeat one.
+	Diff func() string
 	// Unmet names the Hooks whose pass would rest on something that is not true at this moment.
 	Unmet []string
 	// Together has the steps of all runs in the same delete of a namespace or CRD, if the request is part of one.

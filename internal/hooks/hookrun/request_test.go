@@ -101,8 +101,10 @@ func TestWhichWritesRepeatARequest(t *testing.T) {
 			run.Spec.Object, run.Spec.Change = first.Object, first.Change
 			g.Expect(repeat.Repeats(run)).To(Equal(tc.same))
 			hint := NearMiss([]v1alpha1.HookRun{*run}, repeat, epoch)
+			if tc.hint == "" {
+				g.Expect(hint).To(BeEmpty())
+			}
 			g.Expect(hint).To(HaveSuffix(tc.hint))
-			g.Expect(hint == "").To(Equal(tc.hint == ""), hint)
 		})
 	}
 }

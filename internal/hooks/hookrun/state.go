@@ -14,7 +14,7 @@ import (
 // State is where one Hook stands in a run. It is stored as the reason of the Hook's condition.
 type State string
 
-// The states. The first two are open, the next eight pass, and the last four refuse.
+// The states. The first two are open, the next nine pass, and the last four refuse.
 const (
 	Queued  State = "Queued"
 	Waiting State = "Waiting"
@@ -27,6 +27,7 @@ const (
 	HookDeleted    State = "HookDeleted"
 	Audited        State = "Audited"
 	Bypassed       State = "Bypassed"
+	Waived         State = "Waived"
 
 	Refused  State = "Refused"
 	Denied   State = "Denied"
@@ -37,7 +38,7 @@ const (
 
 // Passes reports whether the Hook lets the object go on.
 func (s State) Passes() bool {
-	return s == Done || s == Approved || s == Skipped || s.Ignored() || s == HookDeleted || s == Audited || s == Bypassed
+	return s == Done || s == Approved || s == Skipped || s.Ignored() || s == HookDeleted || s == Audited || s == Bypassed || s == Waived
 }
 
 // counts reports whether a Hook has passed in a way that can let a request through.

@@ -20,6 +20,7 @@ import (
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/hooks/hookrun"
+	"interlock.dev/interlock/internal/hooks/window"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/target"
@@ -29,7 +30,9 @@ import (
 const (
 	defaultTimeout         = 10 * time.Minute
 	defaultApprovalTimeout = 24 * time.Hour
-	defaultValidFor        = 30 * time.Minute
+	// defaultWindowTimeout lets a controller wait out a long freeze.
+	defaultWindowTimeout = 720 * time.Hour
+	defaultValidFor      = 30 * time.Minute
 )
 
 // Hook is one version of a Hook or LocalHook, compiled. It is shared, and never changed.
@@ -63,7 +66,10 @@ type Hook struct {
 	Until   *expr.Condition
 	// UntilErr is why `until` does not compile. It is not met until that is fixed.
 	UntilErr error
-	Ignore   []*expr.Query
+	window   *window.Window
+	// WindowErr is why `window` cannot be read. It is closed until that is fixed.
+	WindowErr error
+	Ignore    []*expr.Query
 	// IgnoreErr is why an entry of `ignore` is no JSONPath. That entry ignores nothing.
 	IgnoreErr error
 	// Unusable is set if the Hook cannot select anything.
@@ -85,6 +91,9 @@ func Compile(hook *v1alpha1.Hook) *Hook {
 		if h.Until, err = expr.CompileCondition(h.Spec.Until, "object", "now"); err != nil {
 			h.UntilErr = fmt.Errorf("until does not compile, and is not met before it is fixed: %w", err)
 		}
+	}
+	if h.Spec.Window != nil {
+		h.window, h.WindowErr = window.Parse(h.Spec.Window)
 	}
 	for _, path := range h.Spec.Ignore {
 		if query, err := expr.ParseQuery(path); err != nil {
@@ -151,7 +160,7 @@ func withDefaults(hook *v1alpha1.Hook) v1alpha1.RunHook {
 	part := v1alpha1.RunHook{
 		Name: hook.Name, UID: hook.UID, Subscriber: v1alpha1.SubscriberHTTP, Order: spec.Order,
 		ValidFor:      ptr.Deref(spec.ValidFor, metav1.Duration{Duration: defaultValidFor}),
-		AllowSelfSkip: spec.AllowSelfSkip, Message: spec.Message,
+		AllowSelfSkip: spec.AllowSelfSkip, Message: spec.Message, RequireReason: spec.RequireReason, Notify: v1alpha1.TargetNames(spec.Notify),
 	}
 	timeout := defaultTimeout
 	switch {
@@ -159,9 +168,11 @@ func withDefaults(hook *v1alpha1.Hook) v1alpha1.RunHook {
 		part.Subscriber = v1alpha1.SubscriberJob
 	case spec.Until != "":
 		part.Subscriber = v1alpha1.SubscriberUntil
+	case spec.Window != nil:
+		part.Subscriber, timeout = v1alpha1.SubscriberWindow, defaultWindowTimeout
 	case spec.Approval != nil:
 		part.Subscriber, timeout = v1alpha1.SubscriberApproval, defaultApprovalTimeout
-		part.AllowSelfApprove = spec.Approval.AllowSelf
+		part.AllowSelfApprove, part.Approvers = spec.Approval.AllowSelf, spec.Approval.Approvers
 		part.AllowSelfSkip = part.AllowSelfSkip || part.AllowSelfApprove
 	}
 	part.Timeout = ptr.Deref(spec.Timeout, metav1.Duration{Duration: timeout})
@@ -171,6 +182,14 @@ func withDefaults(hook *v1alpha1.Hook) v1alpha1.RunHook {
 		}
 	}
 	return part
+}
+
+// WindowAt says how the window of a Hook that has one stands at a time.
+func (h *Hook) WindowAt(t time.Time) window.State {
+	if h.WindowErr != nil {
+		return window.State{Reason: "it is invalid: " + h.WindowErr.Error()}
+	}
+	return h.window.At(t)
 }
 
 // On reports whether event is among the Hook's.

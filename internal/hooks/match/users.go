@@ -83,13 +83,13 @@ func (u Users) hidesRequester(spec *v1alpha1.HookRunSpec) bool {
 	}
 }
 
-// WithApprovers returns the Hooks of spec. Where the requester is hidden, an approval takes two people, since one of
+// WithApprovers returns the Hooks of spec. Where the requester is hidden, an approval takes one person more, since one of
 // them could be the requester.
 func (u Users) WithApprovers(spec *v1alpha1.HookRunSpec) []v1alpha1.RunHook {
 	hooks := slices.Clone(spec.Hooks)
 	for i, hook := range hooks {
-		if hookrun.IsApproval(hook) && !hook.AllowSelfApprove && u.hidesRequester(spec) {
-			hooks[i].Approvers = 2
+		if hookrun.IsApproval(hook) && !hook.AllowSelfApprove && !hook.HiddenRequester && u.hidesRequester(spec) {
+			hooks[i].Approvers, hooks[i].HiddenRequester = max(hook.Approvers, 1)+1, true
 		}
 	}
 	return hooks

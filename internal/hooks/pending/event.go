@@ -61,6 +61,10 @@ func (e Event) Change(s change.Shape, object *unstructured.Unstructured) *v1alph
 	}
 	if revert != nil {
 		made.Revert = &runtime.RawExtension{Raw: revert}
+		next := change.Redacted(object)
+		if old, err := change.Patched(next, made.Revert); err == nil { // whoever may edit the object can write anything there
+			made.Diff = change.StoredDiff(old, next)
+		}
 	}
 	return made
 }

@@ -21,38 +21,54 @@ import (
 // ErrAmbiguous means that a decision could be meant for more than one Hook of a run.
 var ErrAmbiguous = errors.New("more than one hook could be meant")
 
-// chooseHook returns the Hook of run that action is for, or says why there is none. named may be empty.
-func chooseHook(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now time.Time) (string, error) {
+// ErrChanged means that a run no longer shows what its approver has seen.
+var ErrChanged = errors.New("it has changed since it was shown; look at it again")
+
+// chooseHooks returns the Hooks of run that action is for, or says why there is none. named may be empty.
+// Only approve can be for several: all the approvals that are open.
+func chooseHooks(run *v1alpha1.HookRun, named string, action v1alpha1.Action, now time.Time) ([]string, error) {
 	run = hookrun.Preview(run, now)
 	if named != "" {
-		return named, hookrun.Decidable(run, named, action)
+		return []string{named}, hookrun.Decidable(run, named, action)
 	}
 	switch candidates := hookrun.Candidates(run, action); {
+	case len(candidates) > 0 && action == v1alpha1.ActionApprove:
+		return hookrun.Names(slices.DeleteFunc(hookrun.HooksIn(run, hookrun.State.Open), func(hook v1alpha1.RunHook) bool { return !hookrun.IsApproval(hook) })), nil
 	case len(candidates) == 1:
-		return candidates[0], nil
+		return candidates, nil
 	case len(candidates) > 1:
-		return "", fmt.Errorf("%w (%s)", ErrAmbiguous, strings.Join(candidates, ", "))
+		return nil, fmt.Errorf("%w (%s)", ErrAmbiguous, strings.Join(candidates, ", "))
 	}
 	// The Hook that is in the way explains best.
 	for _, match := range []func(hookrun.State) bool{hookrun.State.Refuses, hookrun.State.Open, hookrun.State.Passes} {
 		for _, hook := range hookrun.HooksIn(run, match) {
 			if err := hookrun.Decidable(run, hook.Name, action); err != nil {
-				return "", err
+				return nil, err
 			}
 		}
 	}
-	return "", errors.New("none of its hooks waits for that")
+	return nil, errors.New("none of its hooks waits for that")
 }
 
 // Decide appends decision to run, which it updates. If the run has moved on, so that the decision
 // would have no effect, it writes nothing and says why.
 func Decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
-	err := appendDecision(ctx, c, run, decision)
+	return decide(ctx, c, run, decision, func(*v1alpha1.HookRun) bool { return true })
+}
+
+// DecideAsShown is Decide for a user who has been shown run. It fails with ErrChanged if a release has got more objects since.
+func DecideAsShown(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
+	size := hookrun.ChangeOf(&run.Spec).Size
+	return decide(ctx, c, run, decision, func(live *v1alpha1.HookRun) bool { return hookrun.ChangeOf(&live.Spec).Size == size })
+}
+
+func decide(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision, asShown func(*v1alpha1.HookRun) bool) error {
+	err := appendDecision(ctx, c, run, decision, asShown)
 	if namespace := hookrun.NamespaceOf(&run.Spec); apierrors.IsForbidden(err) && run.Namespace == "" && namespace != "" {
 		// Someone who reads all HookRuns may be an approver in just this namespace.
 		local := run.DeepCopy()
 		local.Namespace = namespace
-		if errLocal := appendDecision(ctx, c, local, decision); !apierrors.IsNotFound(errLocal) {
+		if errLocal := appendDecision(ctx, c, local, decision, asShown); !apierrors.IsNotFound(errLocal) {
 			*run, err = *local, errLocal
 		}
 	}
@@ -67,7 +83,7 @@ func Explain(ctx context.Context, c client.Client, run *v1alpha1.HookRun, user, 
 	return Decide(ctx, c, run, v1alpha1.Decision{Hook: run.Spec.Hooks[0].Name, Action: v1alpha1.ActionExplain, User: user, Reason: reason})
 }
 
-func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision) error {
+func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun, decision v1alpha1.Decision, asShown func(*v1alpha1.HookRun) bool) error {
 	// The operator and other deciders write to the same run, so conflicts come in bursts.
 	backoff := wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 	return retry.RetryOnConflict(backoff, func() error {
@@ -77,6 +93,8 @@ func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun,
 		}
 		if err := hookrun.Decidable(hookrun.Preview(&live, time.Now()), decision.Hook, decision.Action); err != nil {
 			return err
+		} else if !asShown(&live) {
+			return ErrChanged
 		}
 		if hookrun.Supports(decision.Action) && hookrun.StateOf(&live, decision.Hook).Open() && slices.Contains(hookrun.Supporters(live.Spec.Decisions, decision.Hook), decision.User) {
 			return fmt.Errorf("you have agreed to hook %s already; it needs another person", decision.Hook)

@@ -176,9 +176,14 @@ type Filter struct {
 	Namespace string
 	// Finished also selects the runs that hold nothing any more.
 	Finished bool
+	// Requester, if set, is the user whose runs are selected.
+	Requester string
 }
 
 func (f Filter) Matches(run *v1alpha1.HookRun, now time.Time) bool {
+	if f.Requester != "" && run.Spec.Requester != f.Requester {
+		return false
+	}
 	if f.BySubject {
 		return slices.ContainsFunc(f.Subjects, func(s Subject) bool { return s.Covers(run) })
 	}

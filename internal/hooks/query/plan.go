@@ -19,7 +19,7 @@ import (
 // Request is a decision that a user asks for, before its runs and Hooks are known.
 type Request struct {
 	Action v1alpha1.Action
-	// Hook may be empty if only one Hook of each run could be meant.
+	// Hook may be empty if only one Hook of each run could be meant, or to approve all.
 	Hook     string
 	Subjects []Subject
 	// Named makes it an error if any subject has nothing to decide. A file or a selector also takes in such objects.
@@ -42,7 +42,7 @@ type NotHeldError struct{ verb, object string }
 
 func (e NotHeldError) Error() string { return "nothing to " + e.verb + ": no run holds " + e.object }
 
-// Plan chooses one Hook in each run of the subjects, and writes nothing.
+// Plan chooses the Hooks in each run of the subjects, and writes nothing.
 func (r Request) Plan(ctx context.Context, c client.Reader, runs []v1alpha1.HookRun, now time.Time) (choices []Choice, failed []error) {
 	var undecidable []error
 	for _, subject := range r.Subjects {
@@ -53,6 +53,10 @@ func (r Request) Plan(ctx context.Context, c client.Reader, runs []v1alpha1.Hook
 			})
 		}
 		chosen, ambiguous, reasons := r.choose(found, now)
+		if replaced := r.replaced(chosen, runs); len(replaced) > 0 && !subject.IsRun() {
+			failed = append(failed, replaced...)
+			continue
+		}
 		switch {
 		case len(ambiguous) > 0:
 			failed = append(failed, ambiguous...)
@@ -64,7 +68,7 @@ func (r Request) Plan(ctx context.Context, c client.Reader, runs []v1alpha1.Hook
 			undecidable = append(undecidable, reasons...)
 		}
 		for _, next := range chosen {
-			if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Run.Name == next.Run.Name }) {
+			if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Run.Name == next.Run.Name && c.Hook == next.Hook }) {
 				choices = append(choices, next)
 			}
 		}
@@ -81,16 +85,37 @@ func (r Request) Plan(ctx context.Context, c client.Reader, runs []v1alpha1.Hook
 // choose gives each run a choice, an ErrAmbiguous, or another reason why it has no choice.
 func (r Request) choose(runs []v1alpha1.HookRun, now time.Time) (choices []Choice, ambiguous, reasons []error) {
 	for _, run := range runs {
-		switch hook, err := chooseHook(&run, r.Hook, r.Action, now); {
+		switch hooks, err := chooseHooks(&run, r.Hook, r.Action, now); {
 		case errors.Is(err, ErrAmbiguous):
 			ambiguous = append(ambiguous, r.Cannot(&run, err))
 		case err != nil:
 			reasons = append(reasons, r.Cannot(&run, err))
 		default:
-			choices = append(choices, Choice{run, hook})
+			for _, hook := range hooks {
+				choices = append(choices, Choice{run, hook})
+			}
 		}
 	}
 	return choices, ambiguous, reasons
+}
+
+// replaced has an error for each run to approve that has taken the place of another. Whoever names only the object may
+// have looked at the other.
+func (r Request) replaced(choices []Choice, runs []v1alpha1.HookRun) (errs []error) {
+	if r.Action != v1alpha1.ActionApprove {
+		return nil
+	}
+	for _, choice := range slices.CompactFunc(slices.Clone(choices), func(a, b Choice) bool { return a.Run.Name == b.Run.Name }) {
+		run, key := &choice.Run, hookrun.Key(&choice.Run.Spec)
+		i := slices.IndexFunc(runs, func(earlier v1alpha1.HookRun) bool {
+			return (hookrun.Running(&earlier) || earlier.Status.Cancelled == v1alpha1.CancelledSuperseded) && earlier.Name != run.Name &&
+				earlier.Spec.Sequence >= run.Spec.Sequence-1 && hookrun.Key(&earlier.Spec) == key
+		})
+		if i >= 0 && !hookrun.ChangeOf(&run.Spec).Generated {
+			errs = append(errs, r.Cannot(run, fmt.Errorf("it has replaced run %s; look at it with `interlock runs %s`, and approve it by that name", runs[i].Name, hookrun.Arguments(run))))
+		}
+	}
+	return errs
 }
 
 func (r Request) verb() string { return strings.ToLower(string(r.Action)) }

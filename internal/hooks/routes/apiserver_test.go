@@ -82,7 +82,7 @@ func (s apiServer) calls(route Route, username string, old, next *unstructured.U
 			continue
 		}
 		inNamespace, failure := s.namespaces.MatchNamespaceSelector(w, request)
-		g.Expect(failure).To(BeNil())
+		g.Expect(failure).NotTo(HaveOccurred())
 		if !inNamespace {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 const PolicyDenial = "only the operator creates HookRuns, but for those of BeforeMove, and writes their status, and a new run has no decisions"
 
 // RelayManager is the field manager under which the operator writes LocalRuns, copies their decisions to HookRuns,
-// and adds objects to the runs of releases.
+// adds objects to the runs of releases, and trims old runs.
 const RelayManager = "interlock-localruns"
 
 // Policy makes a pass unforgeable, on HookRuns and LocalRuns alike. The API server enforces it, so it holds while the
@@ -82,6 +82,9 @@ func Policy(operator string) *registrationv1.ValidatingAdmissionPolicy {
 	}, {
 		Expression: `variables.unchanged || variables.decision.action != 'Skip' || !variables.own || variables.hooks[0].?allowSelfSkip.orValue(false)`,
 		Message:    "you cannot skip a hook of your own request; ask someone else, since the Hook does not set allowSelfSkip",
+	}, {
+		Expression: `variables.unchanged || !variables.hooks[0].?requireReason.orValue(false) || variables.decision.?reason.orValue('').matches(r'[\pL\pN]')`,
+		Message:    "this Hook sets requireReason; say why, with --reason",
 	}, {
 		Expression: `variables.unchanged || oldObject.?status.phase.orValue('') != 'Passed' && !oldObject.?status.cancelled.hasValue()`,
 		Message:    "the run has passed or was cancelled, so a decision would change nothing",

@@ -267,7 +267,8 @@ func TestThousandsOfHooksFitAndNoneIsDropped(t *testing.T) {
 				size += w.Size() + overhead
 			}
 			g.Expect(size).To(BeNumerically("<=", budget))
-			g.Expect(len(webhooks.Widened) > 0).To(Equal(tc.widened))
+			widened := len(webhooks.Widened) > 0
+			g.Expect(widened).To(Equal(tc.widened))
 
 			server := newAPIServer(t, webhooks.Validating, teams)
 			for _, i := range []int{0, 2503, 4999} {

@@ -18,9 +18,20 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 )
 
+// Complete returns request with the number of approvers that each Hook needs for it, and the Waivers that it has now.
+func (s *Store) Complete(ctx context.Context, request hookrun.Request) hookrun.Request {
+	request.Hooks = s.users.WithApprovers(&request.HookRunSpec)
+	for i, hook := range request.Hooks {
+		if s.WaiverFor != nil && !hookrun.OnlyRecords(&request.HookRunSpec) {
+			request.Hooks[i].Waiver = s.WaiverFor(ctx, &request.HookRunSpec, hook)
+		}
+	}
+	return request
+}
+
 // prepare returns the runs that could answer request, and adds to request what choosing among them needs.
 func (s *Store) prepare(ctx context.Context, request *hookrun.Request) ([]v1alpha1.HookRun, error) {
-	request.Hooks = s.users.WithApprovers(&request.HookRunSpec)
+	*request = s.Complete(ctx, *request)
 	runs, err := s.withFields(ctx, *request)
 	s.addUnmet(ctx, request, runs)
 	return runs, err
@@ -63,6 +74,9 @@ func (s *Store) Join(ctx context.Context, request hookrun.Request) (*v1alpha1.Ho
 		}
 		spec := request.DeepCopy()
 		spec.Sequence, spec.Hooks = 1, hookrun.WithCarriedPasses(runs, request, s.clock.Now())
+		if request.Diff != nil {
+			spec.Change.Diff = request.Diff()
+		}
 		if len(runs) > 0 {
 			spec.Sequence += runs[len(runs)-1].Spec.Sequence
 		}
@@ -81,6 +95,7 @@ func (s *Store) HooksFor(ctx context.Context, request hookrun.Request) ([]v1alph
 
 // HasLapsed reports whether a run that has passed since request joined it is already no good for request.
 func (s *Store) HasLapsed(ctx context.Context, request hookrun.Request, run *v1alpha1.HookRun) bool {
+	request = s.Complete(ctx, request)
 	request.Unmet = s.recheck(ctx, request, run)
 	return request.HasLapsed(run, s.clock.Now())
 }
@@ -88,7 +103,7 @@ func (s *Store) HasLapsed(ctx context.Context, request hookrun.Request, run *v1a
 // create stores a run, or returns the one that someone else has put in that place. It must not be changed.
 func (s *Store) create(ctx context.Context, spec *v1alpha1.HookRunSpec) (*v1alpha1.HookRun, error) {
 	if c := spec.Change; c != nil {
-		c.Size = int64(change.SizeOfFields(c.Fields) + change.SizeOfObjects(c.Objects) + len(ptr.Deref(c.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(c.Revert, runtime.RawExtension{}).Raw))
+		c.Size = int64(change.SizeOfFields(c.Fields) + change.SizeOfObjects(c.Objects) + change.SizeOfText(c.Diff) + len(ptr.Deref(c.Patch, runtime.RawExtension{}).Raw) + len(ptr.Deref(c.Revert, runtime.RawExtension{}).Raw))
 	}
 	s.mu.Lock()
 	err := s.usage.room(spec)
@@ -137,20 +152,4 @@ func (s *Store) setWaiter(ctx context.Context, run *v1alpha1.HookRun, waiter *v1
 	patch := client.MergeFrom(run.DeepCopy())
 	run.Spec.Waiter = waiter
 	return s.client.Patch(ctx, run, patch)
-}
-
-// RecordAdmission notes on the run of an update or a release that its pass has been used for request.
-func (s *Store) RecordAdmission(ctx context.Context, run *v1alpha1.HookRun, request hookrun.Request) error {
-	if run.Spec.Release != nil {
-		return s.begin(ctx, run, request)
-	}
-	if !change.IsUpdate(run.Spec.Event) || run.Status.AdmittedGeneration != nil {
-		return nil
-	}
-	used := run.DeepCopy()
-	used.Status.AdmittedGeneration = &request.Object.Generation
-	if err := s.client.Status().Patch(ctx, used, client.MergeFrom(run)); err != nil {
-		return fmt.Errorf("recording the use of run %s: %w", run.Name, err)
-	}
-	return nil
 }

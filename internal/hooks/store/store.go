@@ -63,6 +63,10 @@ func onlyIf(condition bool, values ...string) []string {
 
 // Store is this replica's access to the runs. The runs that it lists share memory with the cache, and must not be changed.
 type Store struct {
+	// WaiverFor and Retention may be set before the first use.
+	WaiverFor func(context.Context, *v1alpha1.HookRunSpec, v1alpha1.RunHook) *v1alpha1.RunWaiver
+	Retention hookrun.Retention
+
 	// client reads from the cache.
 	client   client.Client
 	live     client.Reader
@@ -160,7 +164,7 @@ const maxCachedFields = 1 << 10
 func Trim(object any) (any, error) {
 	if run, ok := object.(*v1alpha1.HookRun); ok {
 		if run.ManagedFields = nil; run.Spec.Change != nil {
-			run.Spec.Change.Patch, run.Spec.Change.Revert = nil, nil
+			run.Spec.Change.Patch, run.Spec.Change.Revert, run.Spec.Change.Diff = nil, nil, ""
 			for i := range run.Spec.Change.Objects {
 				run.Spec.Change.Objects[i].Diff = ""
 			}

@@ -1,4 +1,4 @@
-// Package subscriber asks the subscribers of Hooks: an HTTP server, a Job or a condition. Each type is a file, or a few,
+// Package subscriber asks the subscribers of Hooks: an HTTP server, a Job, a condition or a window. Each type is a file, or a few,
 // behind one interface.
 package subscriber
 
@@ -85,9 +85,10 @@ func New(c Config) *Set {
 		},
 	}
 	s.byType = map[v1alpha1.SubscriberType]subscriber{
-		v1alpha1.SubscriberHTTP:  &httpSubscriber{secrets: callout.Secrets{Live: c.Live, Namespace: c.Namespace}, local: s.localServers, documents: documents},
-		v1alpha1.SubscriberJob:   s.Jobs,
-		v1alpha1.SubscriberUntil: s.until,
+		v1alpha1.SubscriberHTTP:   &httpSubscriber{secrets: callout.Secrets{Live: c.Live, Namespace: c.Namespace}, local: s.localServers, documents: documents},
+		v1alpha1.SubscriberJob:    s.Jobs,
+		v1alpha1.SubscriberUntil:  s.until,
+		v1alpha1.SubscriberWindow: windows{c.Clock},
 	}
 	return s
 }
@@ -131,7 +132,7 @@ func (s *Set) Poll(ctx context.Context, step Step, heard func(hookrun.Report)) {
 }
 
 // Recheck names the Hooks whose pass would rest on something that is not true at this moment: a condition that has
-// turned false, or the backup of a claim that is in use again. It is a [store.Recheck].
+// turned false, a window that has closed, or the backup of a claim that is in use again. It is a [store.Recheck].
 func (s *Set) Recheck(ctx context.Context, request hookrun.Request, pass *v1alpha1.HookRun) (unmet []string) {
 	inUse := hookrun.MustBeUnused(&request.HookRunSpec) && slices.ContainsFunc(request.Hooks, hookrun.Works) && s.volumes.checkUnused(ctx, &request.HookRunSpec) != nil
 	for _, part := range request.Hooks {
@@ -139,6 +140,10 @@ func (s *Set) Recheck(ctx context.Context, request hookrun.Request, pass *v1alph
 		if part.Subscriber == v1alpha1.SubscriberUntil {
 			hook, err := s.hooks.Of(ctx, &request.HookRunSpec, part)
 			holds = errors.Is(err, lookup.ErrDeleted) || err == nil && s.until.holds(ctx, hook, request.Seen, pass)
+		}
+		if part.Subscriber == v1alpha1.SubscriberWindow {
+			hook, err := s.hooks.Of(ctx, &request.HookRunSpec, part)
+			holds = errors.Is(err, lookup.ErrDeleted) || err == nil && hook.WindowAt(s.clock.Now()).Open
 		}
 		if !holds {
 			unmet = append(unmet, part.Name)

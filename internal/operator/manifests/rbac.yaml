@@ -44,6 +44,7 @@ rules:
       - pauses.interlock.dev
       - profiles.interlock.dev
       - reconcilers.interlock.dev
+      - waivers.interlock.dev
     verbs: [create, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
@@ -70,6 +71,9 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [hookruns]
     verbs: [get, list, watch, patch, delete]
+  - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, delete]
   - apiGroups: [interlock.dev]
     resources: [hooks/status, hookruns/status, localhooks/status]
     verbs: [update, patch]
@@ -200,7 +204,7 @@ rules:
 
 ---
 # Source: interlock/templates/operator-rights.yaml
-# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs and sign their calls.
+# A namespace's admin binds this to the operator there, so that LocalHooks can run Jobs, sign their calls and notify.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -327,7 +331,7 @@ metadata:
   name: interlock-viewer
 rules:
   - apiGroups: [interlock.dev]
-    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers]
+    resources: [hookruns, hooks, interlockmachines, interlockmachinetemplates, localhooks, localruns, machinedrivers, pauses, profiles, reconcilers, waivers]
     verbs: [get, list, watch]
 
 
@@ -379,6 +383,22 @@ rules:
 
 ---
 # Source: interlock/templates/people-rights.yaml
+# Bind in a namespace, to let someone grant Waivers there. The verb bypass also lets them take objects out of a Hook's selection.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: interlock-waiver
+rules:
+  - apiGroups: [interlock.dev]
+    resources: [hooks, localhooks]
+    verbs: [bypass]
+  - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, create, delete]
+
+
+---
+# Source: interlock/templates/people-rights.yaml
 # Kubernetes adds this to its role edit, so that whoever is held can see why, follow their run, and give a reason for it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -388,7 +408,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [interlock.dev]
-    resources: [localhooks]
+    resources: [localhooks, waivers]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [localruns]
@@ -408,6 +428,10 @@ rules:
   - apiGroups: [interlock.dev]
     resources: [localhooks]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection, approve, skip, bypass]
+  # The operator refuses a Waiver from anyone who lacks the verb bypass on its Hook.
+  - apiGroups: [interlock.dev]
+    resources: [waivers]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [interlock.dev]
     resources: [localruns]
     verbs: [get, list, watch, patch]

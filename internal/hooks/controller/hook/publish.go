@@ -22,6 +22,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/routes"
+	"interlock.dev/interlock/internal/hooks/waiver"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/webhook"
@@ -151,7 +152,7 @@ func (p *publisher) publish(ctx context.Context, entries []entry) error {
 	errs := []error{
 		c.Publisher.PublishPolicy(ctx, routes.Policy(c.Users.Operator), routes.PolicyDenial),
 		c.Publisher.Publish(ctx, webhook.HooksValidating, webhooks.Validating),
-		c.Publisher.Publish(ctx, webhook.HooksMutating, append(webhooks.Mutating, author.Webhook(c.Server.Endpoint()))),
+		c.Publisher.Publish(ctx, webhook.HooksMutating, append(webhooks.Mutating, author.Webhook(c.Server.Endpoint()), waiver.Webhook(c.Server.Endpoint()))),
 	}
 	if errs[0] == nil {
 		c.PolicyProved()

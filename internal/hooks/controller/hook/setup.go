@@ -23,6 +23,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/author"
 	"interlock.dev/interlock/internal/hooks/clusterapi"
+	"interlock.dev/interlock/internal/hooks/controller/notifier"
 	"interlock.dev/interlock/internal/hooks/controller/object"
 	"interlock.dev/interlock/internal/hooks/gitops"
 	"interlock.dev/interlock/internal/hooks/lookup"
@@ -49,6 +50,7 @@ type Config struct {
 	Owners      gitops.Owners
 	Subscribers *subscriber.Set
 	Authors     author.Authors
+	Notifier    *notifier.Notifier
 	Watchers    *object.Manager
 	Registrar   clusterapi.Registrar
 	Server      *webhook.Server
@@ -80,6 +82,7 @@ func Setup(mgr manager.Manager, config Config) error {
 		For(&v1alpha1.Hook{}).
 		Watches(&v1alpha1.LocalHook{}, &handler.EnqueueRequestForObject{}).
 		WatchesRawSource(source.Channel(changed, byID)).
+		WatchesRawSource(source.Channel(config.Notifier.Changed, byID)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: webhook.QuickRetries(), ReconciliationTimeout: time.Minute}).
 		Complete(&statusWriter{config, &p.latest}))
 }

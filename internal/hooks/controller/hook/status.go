@@ -79,7 +79,17 @@ func (s *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		shared = condition.Disarmed(installation.Disarmed)
 	}
 	problem := cmp.Or(shared, invalid, pending)
-	if status := statusOf(hook, e, problem); !equality.Semantic.DeepEqual(status, hook.Status) {
+	status := statusOf(hook, e, problem)
+	s.config.Notifier.SetStatus(ctx, e.hook, hook, &status)
+	recheck := wait.Jitter(max(recheckReady, time.Duration(len(pass.entries))*recheckSpacing), 0.2)
+	if now := s.config.Clock.Now(); e.hook.Spec.Window != nil {
+		state := e.hook.WindowAt(now)
+		status.Window = state.String()
+		if !state.Until.IsZero() {
+			recheck = min(recheck, state.Until.Sub(now))
+		}
+	}
+	if !equality.Semantic.DeepEqual(status, hook.Status) {
 		hook.Status = status
 		if err := s.config.Client.Status().Update(ctx, stored); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{}, nil // that change brings us back
@@ -88,9 +98,9 @@ func (s *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		}
 	}
 	if problem != nil || pass.problem != nil {
-		return reconcile.Result{RequeueAfter: s.recheckWhileNotReady(hook, len(pass.entries))}, nil
+		recheck = min(recheck, s.recheckWhileNotReady(hook, len(pass.entries)))
 	}
-	return reconcile.Result{RequeueAfter: wait.Jitter(max(recheckReady, time.Duration(len(pass.entries))*recheckSpacing), 0.2)}, nil
+	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
 // recheckWhileNotReady slows down for a LocalHook that stays broken, of which tenants can leave thousands.

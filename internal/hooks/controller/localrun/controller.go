@@ -136,8 +136,8 @@ func (r reconciler) update(ctx context.Context, local *v1alpha1.LocalRun, run *v
 	if newer, _ := resourceversion.CompareResourceVersion(local.Annotations[versionAnnotation], run.ResourceVersion); newer > 0 {
 		return nil // it was made from a live read, and the cache will catch up
 	}
-	grown := run.Spec.Release != nil && run.Spec.Change.Size != local.Spec.Change.Size
-	if grown { // by the objects of a release, whose diffs the cache lacks
+	resized := run.Spec.Change != nil && run.Spec.Change.Size != local.Spec.Change.Size
+	if resized { // a release has got more objects, or the run was trimmed; the cache lacks the diffs
 		whole, err := store.ReadChange(ctx, r.Live, run)
 		if err != nil {
 			return err
@@ -154,7 +154,7 @@ func (r reconciler) update(ctx context.Context, local *v1alpha1.LocalRun, run *v
 		{"add", "/metadata/resourceVersion", local.ResourceVersion}, {"add", "/metadata/annotations", map[string]string{versionAnnotation: run.ResourceVersion}},
 		{"add", "/spec/hooks", want.Spec.Hooks}, {"add", "/spec/waiter", want.Spec.Waiter}, {"add", "/spec/decisions", want.Spec.Decisions}, {"add", "/status", want.Status},
 	}
-	if grown {
+	if resized {
 		operations = append(operations, operation{"add", "/spec/change", want.Spec.Change})
 	}
 	patch, err := json.Marshal(operations)

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -25,10 +27,16 @@ const (
 	allLocalHooks = "LocalHooks"
 )
 
+var (
+	hookReadyDesc   = prometheus.NewDesc("interlock_hook_ready", "1 if a Hook is Ready, and else 0. LocalHooks are left out.", []string{"hook"}, nil)
+	longestWaitDesc = prometheus.NewDesc("interlock_hook_longest_wait_seconds", "How long the oldest step of a Hook has waited. LocalHooks and windows are left out.", []string{"hook"}, nil)
+)
+
 var heldObjectsDesc = prometheus.NewDesc("interlock_hook_held_objects", "Objects that a run holds now, or refuses.", []string{"group", "kind"}, nil)
 
 // runMetrics has no label whose value a tenant can choose, so the series are bounded by the Hooks.
 type runMetrics struct {
+	cache client.Reader
 	hooks *lookup.Hooks
 	runs  *store.Store
 	clock clock.PassiveClock
@@ -43,7 +51,7 @@ func newMetrics(config Config) *runMetrics {
 	// Times in a run have whole seconds, and an approval may take days.
 	buckets := []float64{1, 2, 5, 15, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600}
 	return &runMetrics{
-		hooks: config.Hooks, runs: config.Runs, clock: config.Clock,
+		cache: config.Client, hooks: config.Hooks, runs: config.Runs, clock: config.Clock,
 		runsTotal: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "interlock_hook_runs_total", Help: "How each Hook's part in a run ended.",
 		}, []string{"hook", "event", "outcome"}),
@@ -58,7 +66,7 @@ func newMetrics(config Config) *runMetrics {
 
 // Start exports the metrics. Only the leader does, so that a sum over replicas counts nothing twice.
 func (m *runMetrics) Start(ctx context.Context) error {
-	for _, collector := range []prometheus.Collector{m.runsTotal, m.subscriberSeconds, m.holdSeconds, heldObjects{ctx, m.runs, m.clock}} {
+	for _, collector := range []prometheus.Collector{m.runsTotal, m.subscriberSeconds, m.holdSeconds, heldObjects{ctx, m.runs, m.clock}, hookStates{ctx, m}} {
 		if err := metrics.Registry.Register(collector); err != nil {
 			return err
 		}
@@ -159,4 +167,41 @@ func countHeld(runs []v1alpha1.HookRun, now time.Time) map[schema.GroupKind]int 
 		counts[object.GroupKind()] = n
 	}
 	return counts
+}
+
+// hookStates has the gauges that alerts are made of.
+type hookStates struct {
+	ctx     context.Context
+	metrics *runMetrics
+}
+
+func (hookStates) Describe(descs chan<- *prometheus.Desc) {
+	descs <- hookReadyDesc
+	descs <- longestWaitDesc
+}
+
+func (h hookStates) Collect(samples chan<- prometheus.Metric) {
+	var hooks v1alpha1.HookList
+	_ = h.metrics.cache.List(h.ctx, &hooks, client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	for _, hook := range hooks.Items {
+		var ready float64
+		if meta.IsStatusConditionTrue(hook.Status.Conditions, v1alpha1.ConditionReady) {
+			ready = 1
+		}
+		samples <- prometheus.MustNewConstMetric(hookReadyDesc, prometheus.GaugeValue, ready, hook.Name)
+	}
+	longest := map[string]float64{}
+	for _, run := range h.metrics.runs.All(h.ctx) {
+		if run.Spec.HookNamespace != "" || !hookrun.Running(&run) {
+			continue
+		}
+		for _, hook := range hookrun.HooksIn(&run, hookrun.Is(hookrun.Waiting)) {
+			if hook.Subscriber != v1alpha1.SubscriberWindow {
+				longest[hook.Name] = max(longest[hook.Name], h.metrics.wholeSecondsSince(hookrun.StepOf(&run, hook.Name).StartedAt.Time))
+			}
+		}
+	}
+	for hook, seconds := range longest {
+		samples <- prometheus.MustNewConstMetric(longestWaitDesc, prometheus.GaugeValue, seconds, hook)
+	}
 }

@@ -61,6 +61,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if grace := r.polls.grace(run); stored.Status.Phase == "" && hookrun.Running(run) && grace > 0 {
 		return reconcile.Result{RequeueAfter: grace}, nil
 	}
+	if hookrun.Unconfirmed(run) {
+		r.confirmWrite(ctx, run, now)
+	}
+	hookrun.RecordTransitions(stored, run, now)
 	if !equality.Semantic.DeepEqual(stored.Status, run.Status) {
 		// An update, so that a verdict is never written over a decision that it has not seen.
 		if err := r.config.Client.Status().Update(ctx, run); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -76,7 +80,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	r.polls.sync(run, now)
 
-	if !hookrun.IsOpen(run) {
+	if hookrun.Unconfirmed(run) {
+		return reconcile.Result{RequeueAfter: max(now.Sub(run.Status.Admission.Time.Time)/2, time.Second)}, nil
+	} else if !hookrun.IsOpen(run) {
 		return reconcile.Result{}, nil
 	}
 	check := min(max(now.Sub(run.CreationTimestamp.Time)/4, minObjectCheck), maxObjectCheck)
@@ -106,6 +112,9 @@ func (r *reconciler) advance(ctx context.Context, run *v1alpha1.HookRun, now tim
 	reports, err := r.withdrawnHooks(ctx, run)
 	if err != nil {
 		return err
+	}
+	if hookrun.IsOpen(run) {
+		hookrun.Waive(run, r.config.Runs.Complete(ctx, hookrun.Request{HookRunSpec: run.Spec}), now)
 	}
 	if run.Status.Phase == "" {
 		// The first subscribers are called before anything is written: a quick one then costs one write, not two.

@@ -5,6 +5,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,6 +31,7 @@ import (
 	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/store"
 	"interlock.dev/interlock/internal/hooks/subscriber"
+	"interlock.dev/interlock/internal/hooks/waiver"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/webhook"
@@ -68,6 +70,7 @@ func Setup(mgr manager.Manager, config Config) (recheck func(ctx context.Context
 	return recheck, errors.Join(mgr.Add(r.metrics), builder.ControllerManagedBy(mgr).Named("hookruns").
 		WatchesRawSource(config.Runs.Changes(r.runChanged)).
 		Watches(&v1alpha1.LocalRun{}, handler.EnqueueRequestsFromMapFunc(ifDecided)).
+		Watches(&v1alpha1.Waiver{}, handler.EnqueueRequestsFromMapFunc(r.waived)).
 		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(r.allIfDisarmed), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		WatchesRawSource(config.Hooks.Changes(r.hookChanged)).
 		WatchesRawSource(source.Func(r.polls.start)).
@@ -93,6 +96,12 @@ func ifDecided(_ context.Context, local client.Object) []reconcile.Request {
 func (r *reconciler) hookChanged(ctx context.Context, id types.NamespacedName) []reconcile.Request {
 	r.metrics.forgetIfDeleted(id)
 	return openAmong(r.config.Runs.OpenWithHook(ctx, id))
+}
+
+// waived maps a Waiver to the open runs that it could pass.
+func (r *reconciler) waived(ctx context.Context, w client.Object) []reconcile.Request {
+	runs := r.config.Runs.OpenWithHook(ctx, waiver.HookID(w.(*v1alpha1.Waiver)))
+	return openAmong(slices.DeleteFunc(runs, func(run v1alpha1.HookRun) bool { return run.Spec.Object.Namespace != w.GetNamespace() }))
 }
 
 func (r *reconciler) allIfDisarmed(ctx context.Context, _ client.Object) []reconcile.Request {
