@@ -161,6 +161,12 @@ linters:
             - interlock.dev/interlock/internal/install
             - interlock.dev/interlock/internal/webhook
             - interlock.dev/interlock/internal/machines
+        console:
+          list-mode: lax
+          files: ["${base-path}/internal/console/**", "!$test"]
+          deny:
+            - {pkg: interlock.dev/interlock/internal/cli, desc: share what both front ends need through hooks/query and hooks/describe}
+            - {pkg: html/template, desc: it makes the linker keep every method in interlock; use templ}
         commands:
           list-mode: lax
           files: ["${base-path}/internal/cli/*/*.go", "!$test"]

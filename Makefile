@@ -32,7 +32,7 @@ test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 3
 # Linking takes most of the time, so the packages that have no unit test are left out.
 unit: ## Run the tests that start no process
 	@go build -o bin/noexec ./test/level/noexec
-	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e)$$')
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console)$$')
 
 test: unit ## Run the unit and integration tests
 	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl
@@ -40,7 +40,7 @@ test: unit ## Run the unit and integration tests
 	$(call test-level,integration) -p 2 ./test/integration $(call packages,Integration)
 
 # One package at a time, since each runs several control planes. They inherit GOGC, which trades memory for processor time.
-e2e: build controlplane ## Test the real binaries, the chart, Cluster API, the demo and the manual
+e2e: build controlplane ## Test the real binaries, the chart, Cluster API, the demo, the manual and the console
 	GOGC=$${GOGC:-200} $(call test-level,e2e) -p 1 $(call packages,E2E)
 
 test-newest: ## Run all three levels against the newest Kubernetes, which is built once: about 10 minutes on two cores
@@ -63,13 +63,15 @@ lint: ## Run the linters and check formatting
 	@$(call tool,helm,helm) lint --quiet --strict charts/interlock
 
 # Removing the CRDs first exposes any whose type is gone.
-generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from the chart, and the reference pages
+generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from the chart, the console's pages, and the reference pages
 	@rm -f charts/interlock/definitions/*.yaml
 	@$(call tool,generate,controller-gen) object crd paths=./api/... output:crd:dir=charts/interlock/definitions
 	@{ echo '# Generated from the chart by `make generate`: its roles, for an operator that runs without it.'; \
 		printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: interlock-system\n'; \
 		$(call tool,helm,helm) template interlock charts/interlock --namespace interlock-system --set crdsInstalledBy=Operator \
 		-s templates/operator-rights.yaml -s templates/people-rights.yaml -s templates/webhooks.yaml; } > internal/operator/manifests/rbac.yaml
+	@$(call tool,generate,templ) fmt -log-level warn internal/console
+	@$(call tool,generate,templ) generate -log-level warn -path internal/console
 	@go run ./docs/reference
 
 controlplane: ## Fetch or build the programs that the tests run, once

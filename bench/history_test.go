@@ -60,8 +60,8 @@ func BenchmarkDeadTarget(b *testing.B) {
 
 // BenchmarkHistory has 10,000 kept runs in 50 namespaces, each an update that two people have approved.
 func BenchmarkHistory(b *testing.B) {
-	const teams, each, pairs = 50, 200, 21
-	r := start(b, sandbox.Options{})
+	const teams, each, pairs = 50, 200, 5
+	r := startFromImage(b)
 	operator, err := client.New(r.operator.Identity.Config, client.Options{Scheme: r.client.Scheme(), FieldOwner: "interlock-localruns"})
 	r.must(err)
 	r.operator.Kill() // or it would end them, since their objects do not exist

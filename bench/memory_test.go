@@ -20,11 +20,7 @@ import (
 // objects and has 1,000 runs open.
 func BenchmarkMemory(b *testing.B) {
 	const watched, open = 10_000, 1_000
-	// Most of an idle operator's memory is its own code, so this measures the very program that the image has.
-	if output, err := exec.CommandContext(b.Context(), "make", "-C", "..", "image").CombinedOutput(); err != nil {
-		b.Fatalf("make image: %v\n%s", err, output)
-	}
-	r := start(b, sandbox.Options{Operator: "../bin/image/interlock"})
+	r := startFromImage(b)
 	r.guard(v1alpha1.HookSpec{Approval: &v1alpha1.ApprovalSubscriber{}})
 	atMost(b, 60, r.resident("idle"), "MB-idle", "megabytes that the idle operator has resident")
 
@@ -59,6 +55,14 @@ func BenchmarkMemory(b *testing.B) {
 		return len(runs.Items) == open
 	})
 	atMost(b, 250, r.resident("loaded"), "MB-loaded", "megabytes with 10,000 watched objects and 1,000 open runs")
+}
+
+// startFromImage runs the very program that the image has, since much of the operator's memory is its own code.
+func startFromImage(b *testing.B) *rig {
+	if output, err := exec.CommandContext(b.Context(), "make", "-C", "..", "image").CombinedOutput(); err != nil {
+		b.Fatalf("make image: %v\n%s", err, output)
+	}
+	return start(b, sandbox.Options{Operator: "../bin/image/interlock"})
 }
 
 // resident orders no garbage collection first: it is what a monitor would see.

@@ -43,9 +43,26 @@ history:
   # How long runs with a decision, a bypass or a Waiver are kept, and how many of them in each namespace.
   days: 90
   perNamespace: 200
-# The link in notifications, such as https://console.example.com/runs/{namespace}/{name}. Empty for none.
+# The link in notifications, in which {namespace} and {name} stand for those of the run. Empty for the console's, if that is enabled.
 runURL: ""
 logLevel: 0
+
+# The console, at which people sign in by OIDC. It has no rights: the API server must trust the issuer and the client ID.
+console:
+  enabled: false
+  # Where people reach it, as https://HOST. Route that to Service interlock-console, and allow URL/callback as a redirect URI.
+  url: ""
+  issuer: ""
+  clientID: ""
+  # A Secret with the key clientSecret, unless it is a public client.
+  clientSecretName: ""
+  # Besides openid. Ask for the claims that the API server reads, such as groups.
+  scopes: [email, profile]
+  # The issuer's CA in PEM, unless it is a public one.
+  issuerCA: ""
+  # A Secret of type kubernetes.io/tls, to serve HTTPS. Without one, your proxy ends TLS.
+  tlsSecretName: ""
+  replicas: 1
 
 replicas: 2
 resources:

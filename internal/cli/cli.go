@@ -17,6 +17,7 @@ import (
 
 	"interlock.dev/interlock/internal/cli/admincmd"
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/cli/consolecmd"
 	"interlock.dev/interlock/internal/cli/hookcmd"
 	"interlock.dev/interlock/internal/cli/movecmd"
 	"interlock.dev/interlock/internal/cli/pausecmd"
@@ -74,6 +75,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 		}
 	}
 	group("Trying it out:", admincmd.Demo(a), admincmd.Sandbox(a))
+	group("In a browser:", consolecmd.UI(a), consolecmd.Console(a))
 	group("Readiness:", readycmd.Status(a), readycmd.Wait(a))
 	group("Pausing:", pausecmd.Pause(a), pausecmd.Resume(a), pausecmd.Paused(a))
 	group("Hooks:", append([]*cobra.Command{hookcmd.Hooks(a), hookcmd.Runs(a), hookcmd.Request(a)}, hookcmd.Decisions(a)...)...)

@@ -5,7 +5,6 @@ package demo
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -21,25 +20,32 @@ func Run(ctx context.Context, clusterAPI bool, out, log io.Writer) error {
 	if clusterAPI {
 		scenarios = []func(*script){holdAScaleUp, retireAMachine, pauseACluster}
 	}
-	p, err := start(ctx, sandbox.Options{ClusterAPI: clusterAPI, Log: log}, nil)
+	s, stop, err := startScript(ctx, sandbox.Options{ClusterAPI: clusterAPI, Log: log}, out)
 	if err != nil {
 		return err
 	}
-	defer p.stop()
-	if !clusterAPI {
-		if err := addHelm(ctx, p.bin, log); err != nil {
-			return err
-		}
-	}
-	dir, err := os.MkdirTemp(p.cluster.Dir, "demo-")
-	if err != nil {
-		return fmt.Errorf("making the demo's directory: %w", err)
-	}
-	s := &script{ctx: ctx, cluster: p.cluster, out: out, dir: dir, bin: p.bin}
+	defer stop()
 	for _, scenario := range scenarios {
 		scenario(s)
 	}
 	return s.err
+}
+
+// startScript starts a cluster, on which the script's commands run until stop is called.
+func startScript(ctx context.Context, opts sandbox.Options, out io.Writer) (_ *script, stop func(), _ error) {
+	p, err := start(ctx, opts, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := os.MkdirTemp(p.cluster.Dir, "demo-")
+	if err == nil && !opts.ClusterAPI {
+		err = addHelm(ctx, p.bin, opts.Log)
+	}
+	if err != nil {
+		p.stop()
+		return nil, nil, err
+	}
+	return &script{ctx: ctx, cluster: p.cluster, out: out, dir: dir, bin: p.bin}, p.stop, nil
 }
 
 func addHelm(ctx context.Context, bin string, log io.Writer) error {

@@ -17,6 +17,7 @@ import (
 	"interlock.dev/interlock/examples"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/internal/sandbox/loopback"
+	"interlock.dev/interlock/internal/text"
 )
 
 // stepTimeout ends a step that hangs. A held kubectl would otherwise keep trying for minutes.
@@ -118,6 +119,14 @@ func (a shell) prepare(line string) {
 	a.script.step(func() error { return a.execute(io.Discard, line, 0, nil) })
 }
 
+// ask has a command held with a reason, without showing it.
+func (a shell) ask(line, reason string) {
+	const timedOut = 3
+	a.script.step(func() error {
+		return a.execute(io.Discard, "interlock request --timeout 0 --reason "+text.ShellWord(reason)+" -- "+line, timedOut, nil)
+	})
+}
+
 // await repeats a command, without showing it, until it succeeds and prints all of want.
 func (a shell) await(line string, want ...string) {
 	a.script.step(func() error {
@@ -166,9 +175,9 @@ func check(status int, output string, wantStatus int, want []string) error {
 	if status != wantStatus {
 		return fmt.Errorf("it exited with status %d, not %d", status, wantStatus)
 	}
-	for _, text := range want {
-		if !strings.Contains(output, text) {
-			return fmt.Errorf("it did not print %q", text)
+	for _, wanted := range want {
+		if !strings.Contains(output, wanted) {
+			return fmt.Errorf("it did not print %q", wanted)
 		}
 	}
 	return nil

@@ -11,6 +11,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// User returns the name under which the API server knows c's user.
+func User(ctx context.Context, c client.Writer) (string, error) {
+	var review authenticationv1.SelfSubjectReview
+	if err := c.Create(ctx, &review); err != nil {
+		return "", fmt.Errorf("asking the cluster who you are: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
+}
+
 // May asks the API server whether c's user has a right.
 func May(ctx context.Context, c client.Writer, right authorizationv1.ResourceAttributes) (bool, error) {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}

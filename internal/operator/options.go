@@ -94,7 +94,7 @@ func (o *Options) Validate() error {
 		return errors.New("--history-days must be from 1 to 3650, and --history-per-namespace from 1 to 10000")
 	}
 	if o.RunURL != "" && !runURL.MatchString(o.RunURL) {
-		return errors.New("--run-url must be an http:// or https:// URL of at most 250 characters, such as https://console.example.com/runs/{namespace}/{name}")
+		return errors.New("--run-url must be an http:// or https:// URL of at most 250 characters, such as https://console.example.com/runs/{name}?namespace={namespace}")
 	}
 	if o.CertificateLifetime < minCertificateLifetime {
 		return fmt.Errorf("--certificate-lifetime must be at least %s", minCertificateLifetime)

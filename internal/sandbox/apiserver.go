@@ -72,7 +72,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		}
 		args = append(args, audit...)
 	}
-	c.apiServer = &server{name: "kube-apiserver", args: args, env: c.Env(), ready: func(ctx context.Context) error {
+	c.apiServer = &server{name: "kube-apiserver", args: append(args, c.opts.APIServerArgs...), env: c.Env(), ready: func(ctx context.Context) error {
 		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	}}
 	return c.startServer(ctx, c.apiServer)

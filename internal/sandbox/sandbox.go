@@ -40,6 +40,8 @@ type Options struct {
 	Audit bool
 	// AuditWrites also records what each write sent and got back, and implies Audit.
 	AuditWrites bool
+	// APIServerArgs are added to those of kube-apiserver.
+	APIServerArgs []string
 	// Race runs the operator with the race detector, which writes its reports to the operator's log.
 	Race bool
 	// Operator is a program to run as the operator, in place of one that is built from the checkout.

@@ -1,11 +1,15 @@
-// Package text makes outside text, and durations, fit for messages and terminals.
+// Package text makes outside text, counts and times fit for messages and terminals.
 package text
 
 import (
+	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 const ellipsis = "..."
@@ -24,6 +28,41 @@ func Clip(s string, limit int) string {
 	}
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
+
+// Visible escapes control characters. Unlike Line it drops nothing, and keeps indentation.
+func Visible(line string) string {
+	var b strings.Builder
+	for _, r := range line {
+		if r == '\t' || unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// Count gives "1 run" or "2 runs".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Relative says how far t is from now: "in 9m", "3s ago", or nothing if t is zero.
+func Relative(t, now time.Time) string {
+	switch {
+	case t.IsZero():
+		return ""
+	case t.After(now):
+		return "in " + duration.HumanDuration(t.Sub(now))
+	}
+	return duration.HumanDuration(now.Sub(t)) + " ago"
+}
+
+// Timestamp gives t in UTC, as Kubernetes does.
+func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Duration spells d as people write it in a manifest: 10m, not 10m0s.
 func Duration(d time.Duration) string {

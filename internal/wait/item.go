@@ -11,6 +11,7 @@ import (
 
 	"interlock.dev/interlock/internal/expr/script"
 	"interlock.dev/interlock/internal/graph"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/readiness"
 )
@@ -45,6 +46,11 @@ func (i Item) with(v readiness.Verdict, outcome Outcome) Item {
 
 func (i Item) key() key {
 	return key{schema.FromAPIVersionAndKind(i.APIVersion, i.Kind).GroupKind(), types.NamespacedName{Namespace: i.Namespace, Name: i.Name}}
+}
+
+// ID names the object.
+func (i Item) ID() kube.ID {
+	return kube.ID{Group: i.key().kind.Group, Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}
 }
 
 // Ref names the object as `kubectl get -o name` does.

@@ -75,7 +75,7 @@ func (s *scenario) forbidRunStatus() (restore func()) {
 func TestJobsEndDuringAnOutageAndCountAfterTheirDeadline(t *testing.T) {
 	s := exclusive(t)
 	s.AllowJobs()
-	s.nodeWithLog("copying\n\x1b[31mno space left\n")
+	s.NodeWithLog("copying\n\x1b[31mno space left\n")
 	// The timeout must last until the Job controller has seen two of the Pods end.
 	const timeout = 30 * time.Second
 	hook := s.Hook("job", ConfigMaps, "timeout: "+timeout.String(), JobBeside("ttlSecondsAfterFinished: 0", "nodeName: $NS, terminationGracePeriodSeconds: 0"))

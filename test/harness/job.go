@@ -2,6 +2,9 @@ package harness
 
 import (
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -60,6 +63,22 @@ func (s *Scenario) AwaitJob(o Object, attempt int32) (*batchv1.Job, *corev1.Pod)
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
 	s.Expect(s.Refresh(job)).To(Succeed())
 	return job, &pods.Items[0]
+}
+
+// NodeWithLog adds the Node $NS, whose kubelet serves nothing but one log. Its cluster must be without kwok.
+func (s *Scenario) NodeWithLog(log string) {
+	s.T.Helper()
+	mux := http.NewServeMux()
+	mux.Handle("GET /containerLogs/"+s.NS+"/{pod}/work", Reply(http.StatusOK, log))
+	kubelet := httptest.NewTLSServer(mux)
+	s.T.Cleanup(kubelet.Close)
+	address := kubelet.Listener.Addr().(*net.TCPAddr)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.NS}, Status: corev1.NodeStatus{
+		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.IP.String()}},
+		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port)}},
+	}}
+	s.Expect(s.Client.Create(s.T.Context(), node)).To(Succeed())
+	s.T.Cleanup(func() { s.Remove(node) })
 }
 
 // Exit does what a kubelet does when the Pod's container ends.

@@ -2,6 +2,10 @@
 {{- range $job := list "hooks" "pause" "report" "reconcilers" "machines" }}
 {{- if get $.Values.jobs $job }}{{ $jobs = append $jobs $job }}{{ end }}
 {{- end }}
+{{- $runURL := .Values.runURL }}
+{{- if and .Values.console.enabled (not $runURL) }}
+{{- $runURL = print (trimSuffix "/" .Values.console.url) "/runs/{name}?namespace={namespace}" }}
+{{- end }}
 {{- $annotations := .Values.podAnnotations }}
 {{- with .Values.history.url }}
 {{- /* So that a new URL restarts the replicas. */}}
@@ -52,7 +56,7 @@ spec:
             - {{ join "," .Values.localHooks.allowedHosts | print "--local-hook-hosts=" | quote }}
             - --history-days={{ int .Values.history.days }}
             - --history-per-namespace={{ int .Values.history.perNamespace }}
-            - {{ print "--run-url=" .Values.runURL | quote }}
+            - {{ print "--run-url=" $runURL | quote }}
             - --v={{ .Values.logLevel }}
             {{- if eq .Values.crdsInstalledBy "Operator" }}
             - --install-crds

@@ -15,19 +15,24 @@ Your kubeconfig is neither read nor changed. The programs come from $KUBEBUILDER
 directory, conda-forge if micromamba is on the PATH, or their official downloads, in that order.`
 
 func Demo(a *cmdutil.App) *cobra.Command {
-	var clusterAPI bool
+	var clusterAPI, ui bool
 	cmd := &cobra.Command{
 		Use:               "demo",
 		Short:             "Watch Interlock at work on a local cluster",
 		Long:              "Start a local cluster, wait for a release, hold a delete for a backup and an approval, and hold a Helm upgrade.\n\n" + localClusterHelp,
-		Example:           a.Examples("demo"),
+		Example:           a.Examples("demo", "demo --ui"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: onLocalCluster(func(ctx context.Context, _ []string) error {
+			if ui {
+				return demo.Console(ctx, a.Out, a.ErrOut)
+			}
 			return demo.Run(ctx, clusterAPI, a.Out, a.ErrOut)
 		}),
 	}
 	cmd.Flags().BoolVar(&clusterAPI, "cluster-api", false, "Show Cluster API waiting for Hooks instead. It is built from source, so this needs Go and a clone of Interlock")
+	cmd.Flags().BoolVar(&ui, "ui", false, "Leave the cluster running with something on every page of the console, and print a URL for each of its users")
+	cmd.MarkFlagsMutuallyExclusive("cluster-api", "ui")
 	return cmd
 }
 

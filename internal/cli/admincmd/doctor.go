@@ -10,6 +10,7 @@ import (
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/doctor"
+	"interlock.dev/interlock/internal/text"
 )
 
 // shownFindings limits the lines of text for each check and state. -o json has all.
@@ -71,7 +72,7 @@ func runDoctor(ctx context.Context, a *cmdutil.App, olderThan time.Duration, out
 		}
 	}
 	if problems > 0 {
-		failed = append(failed, fmt.Errorf("found %s", cmdutil.Count(problems, "problem")))
+		failed = append(failed, fmt.Errorf("found %s", text.Count(problems, "problem")))
 	}
 	return failed.OrNil()
 }

@@ -3,13 +3,11 @@ package cmdutil
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -107,13 +105,7 @@ func (a *App) namesServer(server string) bool {
 }
 
 // User is the name under which the API server knows us.
-func (c *Cluster) User(ctx context.Context) (string, error) {
-	var review authenticationv1.SelfSubjectReview
-	if err := c.Create(ctx, &review); err != nil {
-		return "", fmt.Errorf("asking the cluster who you are: %w", err)
-	}
-	return review.Status.UserInfo.Username, nil
-}
+func (c *Cluster) User(ctx context.Context) (string, error) { return kube.User(ctx, c) }
 
 // DryRun is the flag of every command that writes.
 type DryRun bool

@@ -9,13 +9,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/liggitt/tabwriter"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
@@ -62,19 +60,6 @@ func (t Table) Row(cells ...string) {
 	}
 	fmt.Fprintln(t, strings.Join(clean[t.hidden:], "\t"))
 }
-
-// Relative says how far t is from now: "in 9m", "3s ago", or nothing if t is zero.
-func Relative(t, now time.Time) string {
-	switch {
-	case t.IsZero():
-		return ""
-	case t.After(now):
-		return "in " + duration.HumanDuration(t.Sub(now))
-	}
-	return duration.HumanDuration(now.Sub(t)) + " ago"
-}
-
-func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Format is the value of -o.
 type Format string
@@ -135,14 +120,6 @@ func PrintDocument[T any](out io.Writer, f Format, document T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)
-}
-
-// Count gives "1 run" or "2 runs".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // CountStates gives "2 Confirmed, 1 Unsupported".

@@ -13,16 +13,10 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/describe"
 	"interlock.dev/interlock/internal/hooks/hookrun"
-	"interlock.dev/interlock/internal/hooks/match"
 	"interlock.dev/interlock/internal/hooks/query"
 )
-
-// maxReason is the API's limit on a Decision's reason.
-const maxReason = 1024
-
-// confirmTimeout is how long to wait for the operator to accept a decision or cancel the run. After it, the decision counts as made.
-const confirmTimeout = 3 * time.Second
 
 // verb is what differs between approve, deny, skip and retry.
 type verb struct {
@@ -93,8 +87,8 @@ func (o *decideOptions) Validate(args []string) error {
 	if o.Empty(args) {
 		return cmdutil.Usagef("say what to %s: a run, the held object as TYPE/NAME, or --filename", o.verb)
 	}
-	if n := utf8.RuneCountInString(o.reason); n > maxReason {
-		return cmdutil.Usagef("--reason has %d characters, and may have at most %d", n, maxReason)
+	if n := utf8.RuneCountInString(o.reason); n > query.MaxReason {
+		return cmdutil.Usagef("--reason has %d characters, and may have at most %d", n, query.MaxReason)
 	}
 	return nil
 }
@@ -158,7 +152,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 			a.Notef("%v", err)
 		}
 	}
-	confirming, cancel := context.WithTimeout(ctx, confirmTimeout)
+	confirming, cancel := context.WithTimeout(ctx, query.ConfirmTimeout)
 	defer cancel()
 	var decided []v1alpha1.HookRun
 	for _, choice := range written {
@@ -176,7 +170,7 @@ func runDecide(ctx context.Context, a *cmdutil.App, o decideOptions, args []stri
 			}
 		}
 		if !o.dryRun {
-			a.Notef("%s", whatFollows(run, time.Now()))
+			a.Notef("%s", describe.WhatFollows(run, time.Now()))
 		}
 	}
 	if o.output != cmdutil.FormatText {
@@ -220,12 +214,12 @@ func showAndAsk(ctx context.Context, a *cmdutil.App, choices []runChoice) error 
 	return a.Confirm(ctx, "Approve "+hookrun.Summary(&runs[0].Spec)+"?")
 }
 
-// explainRefusal keeps only the admission policy's own message, which the API server wraps in a long prefix.
+// explainRefusal gives a refused decision its exit code.
 func explainRefusal(err error) error {
 	if !apierrors.IsForbidden(err) {
 		return err
 	}
-	_, sentence, byPolicy := strings.Cut(err.Error(), " denied request: ")
+	sentence, byPolicy := query.PolicyMessage(err)
 	switch {
 	case !byPolicy:
 		return query.WithRoleHint(err)
@@ -233,29 +227,4 @@ func explainRefusal(err error) error {
 		return cmdutil.WithCode(cmdutil.ExitCluster, errors.New(sentence))
 	}
 	return cmdutil.WithCode(cmdutil.ExitFailed, errors.New(sentence))
-}
-
-// whatFollows says what is left to happen once the operator has seen run's decisions.
-func whatFollows(run *v1alpha1.HookRun, now time.Time) string {
-	run = hookrun.Preview(run, now)
-	object := hookrun.Describe(run.Spec.Object)
-	switch {
-	case hookrun.Running(run):
-		return object + " is still held by " + run.Status.Message
-	case run.Status.Phase == v1alpha1.PhaseRefused:
-		return object + " is refused by " + run.Status.Message
-	case run.Spec.DeletedWith == nil && len(hookrun.Lapsed(run, now)) > 0:
-		return fmt.Sprintf("%s may go on once these hooks, whose pass has lapsed, have run again: %s.%s",
-			object, strings.Join(hookrun.Lapsed(run, now), ", "), howToRepeat(run))
-	}
-	return object + " may go on." + howToRepeat(run)
-}
-
-func howToRepeat(run *v1alpha1.HookRun) string {
-	// A stored event has no request to repeat, and a controller repeats its own.
-	if hookrun.Stored(&run.Spec) || !(match.Users{}).IsPerson(run.Spec.Requester) || run.Spec.Waiter != nil {
-		return ""
-	}
-	return fmt.Sprintf(" Interlock never replays a request: if %s's command has given up, it must be repeated before %s.",
-		run.Spec.Requester, cmdutil.Timestamp(hookrun.RepeatBefore(run)))
 }

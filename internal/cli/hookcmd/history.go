@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +12,7 @@ import (
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/hooks/history"
 	"interlock.dev/interlock/internal/hooks/query"
-	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/text"
 )
 
 type historyOptions struct {
@@ -43,28 +41,10 @@ The cluster keeps them for a limited time, and a warning says when some that you
 	return cmd
 }
 
-var inDays = regexp.MustCompile(`^(\d{1,5})d$`)
-
-func parseSince(value string, now time.Time) (time.Time, error) {
-	if days := inDays.FindStringSubmatch(value); days != nil {
-		n, _ := strconv.Atoi(days[1]) // they are digits
-		return now.UTC().AddDate(0, 0, -n), nil
-	}
-	if age, err := time.ParseDuration(value); err == nil && age >= 0 {
-		return now.Add(-age), nil
-	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, value); err == nil || value == "" {
-			return t, nil
-		}
-	}
-	return time.Time{}, cmdutil.Usagef("--since %q must be an age such as 30d or 12h, a date such as 2027-01-31, or an RFC 3339 time", value)
-}
-
 func runHistory(ctx context.Context, a *cmdutil.App, o historyOptions) error {
-	since, err := parseSince(o.since, time.Now())
+	since, err := history.ParseSince(o.since, time.Now())
 	if err != nil {
-		return err
+		return cmdutil.Usagef("--since %w", err)
 	} else if !slices.Contains([]string{"", "json", "yaml", "csv"}, o.output) {
 		return cmdutil.Usagef("--output %q must be json, yaml or csv", o.output)
 	}
@@ -74,7 +54,7 @@ func runHistory(ctx context.Context, a *cmdutil.App, o historyOptions) error {
 	}
 	var subjects []query.Subject
 	if !o.allNamespaces {
-		subjects = []query.Subject{{ID: kube.ID{Kind: kube.NamespaceKind.Kind, Name: c.Namespace}}}
+		subjects = []query.Subject{query.Namespace(c.Namespace)}
 	}
 	runs, source, err := query.List(ctx, c, "", subjects...)
 	if err != nil {
@@ -83,7 +63,7 @@ func runHistory(ctx context.Context, a *cmdutil.App, o historyOptions) error {
 	answer := history.Query{Since: since, By: o.by}.Ask(runs)
 	for _, namespace := range slices.Sorted(maps.Keys(answer.Cut)) {
 		a.Warnf("the history of %s is cut: runs that ended up to %s were collected, by the chart's history.days or history.perNamespace.",
-			cmp.Or(namespace, "cluster-scoped objects"), cmdutil.Timestamp(answer.Cut[namespace]))
+			cmp.Or(namespace, "cluster-scoped objects"), text.Timestamp(answer.Cut[namespace]))
 	}
 	if source.Local && o.allNamespaces {
 		a.Warnf("you may not read HookRuns, so this leaves out cluster-scoped objects and deleted namespaces.")
@@ -114,7 +94,7 @@ func printHistory(a *cmdutil.App, entries []history.Entry) error {
 			if d.InRun != "" {
 				d.Reason = "see run " + d.InRun
 			}
-			t.Row(cmdutil.Timestamp(cmp.Or(d.Time, e.Time)), e.Request, e.Requester, d.Action, d.Hook, d.User, e.Outcome, written, e.Run, d.Reason)
+			t.Row(text.Timestamp(cmp.Or(d.Time, e.Time)), e.Request, e.Requester, d.Action, d.Hook, d.User, e.Outcome, written, e.Run, d.Reason)
 		}
 	}
 	return t.Flush()

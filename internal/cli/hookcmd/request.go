@@ -71,8 +71,8 @@ func (o requestOptions) Validate() error {
 	if o.timeout < 0 {
 		return cmdutil.Usagef("--timeout must not be negative")
 	}
-	if n := utf8.RuneCountInString(o.reason); n > maxReason {
-		return cmdutil.Usagef("--reason has %d characters, and may have at most %d", n, maxReason)
+	if n := utf8.RuneCountInString(o.reason); n > query.MaxReason {
+		return cmdutil.Usagef("--reason has %d characters, and may have at most %d", n, query.MaxReason)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/hooks/query"
+	"interlock.dev/interlock/internal/text"
 )
 
 type runsOptions struct {
@@ -110,10 +111,10 @@ func explainEmpty(f query.Filter, runs []v1alpha1.HookRun, now time.Time) string
 		message += " in namespace " + f.Namespace
 	}
 	if n := len(query.Filter{Finished: f.Finished, Requester: f.Requester}.Apply(runs, now)); n > 0 {
-		return message + "; -A shows " + cmdutil.Count(n, "run") + " in other namespaces."
+		return message + "; -A shows " + text.Count(n, "run") + " in other namespaces."
 	}
 	if n := len(query.Filter{Namespace: f.Namespace, Finished: true, Requester: f.Requester}.Apply(runs, now)); n > 0 {
-		return message + "; --all shows " + cmdutil.Count(n, "finished run") + "."
+		return message + "; --all shows " + text.Count(n, "finished run") + "."
 	}
 	return message + "."
 }

@@ -1,7 +1,6 @@
 package hookcmd
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -11,8 +10,10 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/hooks/describe"
 	"interlock.dev/interlock/internal/hooks/hookrun"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/text"
 )
 
 // runPrinter prints batches of runs: as the rows of one table, or each batch as a document.
@@ -36,9 +37,13 @@ func (p *runPrinter) print(runs []v1alpha1.HookRun, now time.Time) error {
 			p.table.Row("NAMESPACE", "RUN", "EVENT", "OBJECT", "PHASE", "HELD BY", "REQUESTER", "SINCE", "UNTIL")
 			p.headed = true
 		}
-		object, s := run.Spec.Object, summarize(&run, now)
-		p.table.Row(object.Namespace, run.Name, eventOf(&run), kube.ID{Kind: object.Kind, Name: object.Name}.Ref()+nameSuffix(&run),
-			s.phase, s.heldBy, run.Spec.Requester, cmdutil.Relative(run.CreationTimestamp.Time, now), cmp.Or(cmdutil.Relative(s.until, now), s.untilWhat))
+		object, s := run.Spec.Object, describe.StandingOf(&run, now)
+		until := text.Relative(s.Until, now)
+		if s.Lasting {
+			until = "decided"
+		}
+		p.table.Row(object.Namespace, run.Name, describe.Event(&run), kube.ID{Kind: object.Kind, Name: object.Name}.Ref()+describe.NameSuffix(&run),
+			s.Phase, s.HeldBy, run.Spec.Requester, text.Relative(run.CreationTimestamp.Time, now), until)
 	}
 	return p.table.Flush()
 }
@@ -48,8 +53,8 @@ func (p *runPrinter) differs(before, after *v1alpha1.HookRun, now time.Time) boo
 	if p.output != cmdutil.FormatText {
 		return before.ResourceVersion != after.ResourceVersion
 	}
-	b, a := summarize(before, now), summarize(after, now)
-	return b.phase != a.phase || b.heldBy != a.heldBy || before.Status.Phase != "" && !b.until.Equal(a.until)
+	b, a := describe.StandingOf(before, now), describe.StandingOf(after, now)
+	return b.Phase != a.Phase || b.HeldBy != a.HeldBy || before.Status.Phase != "" && !b.Until.Equal(a.Until)
 }
 
 // printRunItems prints runs as `kubectl get` would.
@@ -62,78 +67,12 @@ func printRunItems(out io.Writer, f cmdutil.Format, runs []v1alpha1.HookRun) err
 	return cmdutil.PrintItems(out, f, runs)
 }
 
-// summary is where a run stands.
-type summary struct {
-	phase, heldBy string
-	// until is a running run's next deadline, or else when its result expires.
-	until time.Time
-	// untilWhat replaces until for a refusal that does not expire.
-	untilWhat string
-}
-
-func summarize(run *v1alpha1.HookRun, now time.Time) summary {
-	run = withStatus(run, now)
-	s := summary{phase: string(run.Status.Phase), heldBy: run.Status.HeldBy, until: hookrun.Deadline(run)}
-	if run.Status.Cancelled != "" {
-		s.phase = "Cancelled" // it is stored as Refused, but refuses nothing
-	}
-	if run.Status.ValidUntil != nil {
-		s.until = run.Status.ValidUntil.Time
-	} else if hookrun.Lasting(run) {
-		s.untilWhat = "decided"
-	}
-	if run.Spec.Mode == v1alpha1.ModeAudit {
-		return summary{phase: "Audited"} // it is stored as Passed, but nobody was asked
-	}
-	if run.Spec.Bypass != "" {
-		return summary{phase: "Bypassed"}
-	}
-	if run.Spec.Hold == v1alpha1.HoldReconcile && s.heldBy != "" {
-		s.heldBy += " (paused)"
-	}
-	return s
-}
-
-// eventOf gives "BeforeDelete", "Upgrade", "BeforeUpdate (selection)" or "BeforeScaleDown (3 → 2)".
-func eventOf(run *v1alpha1.HookRun) string {
-	if run.Spec.Release != nil {
-		return string(run.Spec.Release.Operation)
-	}
-	if change := run.Spec.Change; change != nil && change.Selection || run.Spec.Bypass == v1alpha1.BypassSelection {
-		return string(run.Spec.Event) + " (selection)"
-	}
-	if change := run.Spec.Change; change != nil && change.Replicas != nil {
-		return fmt.Sprintf("%s (%d → %d)", run.Spec.Event, change.Replicas.From, change.Replicas.To)
-	}
-	return string(run.Spec.Event)
-}
-
-// nameSuffix marks a name that is only the prefix of those that the API server will generate.
-func nameSuffix(run *v1alpha1.HookRun) string {
-	if run.Spec.Change != nil && run.Spec.Change.Generated {
-		return "*"
-	}
-	return ""
-}
-
-// withStatus fills in the status of a new run. It ignores decisions, since the request stays held until the operator has seen them.
-func withStatus(run *v1alpha1.HookRun, now time.Time) *v1alpha1.HookRun {
-	if run.Status.Phase != "" {
-		return run
-	}
-	started := *run
-	started.Spec.Decisions = nil
-	started.Status = hookrun.Preview(&started, now).Status
-	started.Spec.Decisions = run.Spec.Decisions
-	return &started
-}
-
 func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
 	for i := range runs {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		run := withStatus(&runs[i], now)
+		run := describe.WithStatus(&runs[i], now)
 		for j, section := range sections(run, now) {
 			if j > 0 {
 				fmt.Fprintln(out)
@@ -146,9 +85,7 @@ func describeRuns(out io.Writer, runs []v1alpha1.HookRun, now time.Time) error {
 				return err
 			}
 		}
-		for _, e := range excerpts(run) {
-			e.print(out)
-		}
+		printDetails(out, run)
 	}
 	return nil
 }
@@ -163,29 +100,26 @@ func sections(run *v1alpha1.HookRun, now time.Time) [][][]string {
 }
 
 func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
-	when := func(t time.Time) string { return cmdutil.Timestamp(t) + " (" + cmdutil.Relative(t, now) + ")" }
-	s := summarize(run, now)
+	when := func(t time.Time) string { return text.Timestamp(t) + " (" + text.Relative(t, now) + ")" }
+	s := describe.StandingOf(run, now)
 	rows := [][]string{
 		{"Run:", run.Name},
-		{"Event:", eventOf(run)},
-		{"Object:", hookrun.Describe(run.Spec.Object) + nameSuffix(run)},
+		{"Event:", describe.Event(run)},
+		{"Object:", hookrun.Describe(run.Spec.Object) + describe.NameSuffix(run)},
 		{"Requester:", run.Spec.Requester},
-		{"Phase:", s.phase},
+		{"Phase:", s.Phase},
 		{"Since:", when(run.CreationTimestamp.Time)},
 	}
-	rows = append(rows, releaseRows(run)...)
 	if reason := hookrun.Explanation(run); reason != "" {
 		rows = append(rows, []string{"Reason:", reason})
 	}
-	if !s.until.IsZero() {
-		rows = append(rows, []string{"Until:", when(s.until)})
-	} else if s.untilWhat != "" {
+	if !s.Until.IsZero() {
+		rows = append(rows, []string{"Until:", when(s.Until)})
+	} else if s.Lasting {
 		rows = append(rows, []string{"Until:", "a skip, a retry or a newer change"})
 	}
-	if run.Spec.Mode == v1alpha1.ModeAudit {
-		rows = append(rows, []string{"Mode:", "Audit: nothing was held, and no subscriber was called"})
-	} else if run.Spec.Hold == v1alpha1.HoldReconcile {
-		rows = append(rows, []string{"Hold:", "Reconcile: the request was accepted, with the object paused"})
+	for _, fact := range describe.Facts(run) {
+		rows = append(rows, []string{fact.Name + ":", fact.Value})
 	}
 	for _, step := range run.Status.Steps {
 		if job := step.Job; job.Name != "" {
@@ -200,13 +134,12 @@ func factRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 
 func hookRows(run *v1alpha1.HookRun, now time.Time) [][]string {
 	rows := [][]string{{"HOOK", "SUBSCRIBER", "STATE", "DEADLINE", "MESSAGE"}}
-	byOrder := func(a, b v1alpha1.RunHook) int { return cmp.Compare(a.Order, b.Order) }
-	for _, hook := range slices.SortedStableFunc(slices.Values(run.Spec.Hooks), byOrder) {
+	for _, hook := range slices.SortedFunc(slices.Values(run.Spec.Hooks), hookrun.ByOrder) {
 		var state, message string
 		if condition := meta.FindStatusCondition(run.Status.Conditions, hook.Name); condition != nil {
 			state, message = condition.Reason, condition.Message
 		}
-		rows = append(rows, []string{hook.Name, string(hook.Subscriber), state, cmdutil.Relative(hookrun.HookDeadline(run, hook.Name), now), message})
+		rows = append(rows, []string{hook.Name, string(hook.Subscriber), state, text.Relative(hookrun.HookDeadline(run, hook.Name), now), message})
 	}
 	return rows
 }
@@ -219,7 +152,7 @@ func decisionRows(run *v1alpha1.HookRun) [][]string {
 		}
 		decision, at := string(d.Action), ""
 		if t := hookrun.DecidedAt(run, i); !t.IsZero() {
-			at = cmdutil.Timestamp(t)
+			at = text.Timestamp(t)
 		}
 		if i >= run.Status.ObservedDecisions {
 			decision += " (not yet seen by the operator)"

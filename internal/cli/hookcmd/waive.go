@@ -14,6 +14,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/text"
 )
 
 type waiveOptions struct {
@@ -79,7 +80,7 @@ func runWaive(ctx context.Context, a *cmdutil.App, o waiveOptions, arg string) e
 		w.ManagedFields = nil
 		return cmdutil.PrintDocument(a.Out, o.output, w)
 	}
-	a.Resultf("waived hook %s in namespace %s for %s until %s%s", hook.Name, w.Namespace, cmp.Or(w.Spec.To, "everyone"), cmdutil.Timestamp(w.Status.ExpiresAt.Time), o.dryRun.Suffix())
+	a.Resultf("waived hook %s in namespace %s for %s until %s%s", hook.Name, w.Namespace, cmp.Or(w.Spec.To, "everyone"), text.Timestamp(w.Status.ExpiresAt.Time), o.dryRun.Suffix())
 	if !o.dryRun {
 		a.Notef("To end it sooner: `kubectl delete waiver %s -n %s`.", w.Name, w.Namespace)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/move"
+	"interlock.dev/interlock/internal/text"
 )
 
 type moveOptions struct {
@@ -130,7 +131,7 @@ func rollBack(ctx context.Context, a *cmdutil.App, m *move.Mover, o moveOptions,
 	if plan.Finished {
 		a.Notef("No move of these objects is under way, so there is nothing to roll back.")
 	} else if ask {
-		err = a.Confirm(ctx, fmt.Sprintf("Remove the copies of %s from %s, and let %s go on?", cmdutil.Count(len(plan.Entries), "object"), m.Target.Host, m.Source.Host))
+		err = a.Confirm(ctx, fmt.Sprintf("Remove the copies of %s from %s, and let %s go on?", text.Count(len(plan.Entries), "object"), m.Target.Host, m.Source.Host))
 	}
 	if err == nil && !o.dryRun {
 		err = m.Rollback(ctx, plan)
@@ -139,7 +140,7 @@ func rollBack(ctx context.Context, a *cmdutil.App, m *move.Mover, o moveOptions,
 		return moveFailed(a, err, "")
 	}
 	if !plan.Finished {
-		a.Notef("Rolled back the move of %s%s.", cmdutil.Count(len(plan.Entries), "object"), o.dryRun.Suffix())
+		a.Notef("Rolled back the move of %s%s.", text.Count(len(plan.Entries), "object"), o.dryRun.Suffix())
 	}
 	if o.output == cmdutil.FormatText {
 		return nil

@@ -11,6 +11,7 @@ import (
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/move"
 	"interlock.dev/interlock/internal/readiness"
+	"interlock.dev/interlock/internal/text"
 )
 
 // moveItem is an item of -o json. State, message and rule are the verdict at the target, once the move is done.
@@ -60,5 +61,5 @@ func countActions(plan *move.Plan) string {
 	for _, e := range plan.Entries {
 		counts[e.Action]++
 	}
-	return fmt.Sprintf("Move %s, copy %d and leave %d", cmdutil.Count(counts[move.Move], "object"), counts[move.Copy], counts[move.Leave])
+	return fmt.Sprintf("Move %s, copy %d and leave %d", text.Count(counts[move.Move], "object"), counts[move.Copy], counts[move.Leave])
 }

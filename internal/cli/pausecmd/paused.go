@@ -14,6 +14,7 @@ import (
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/pause"
+	"interlock.dev/interlock/internal/text"
 )
 
 type pausedOptions struct {
@@ -115,7 +116,7 @@ func printPaused(a *cmdutil.App, items []pausedItem, allNamespaces bool) error {
 	t, now := cmdutil.NewTable(a.Out).HideFirst(1, !allNamespaces), time.Now()
 	t.Row("NAMESPACE", "OBJECT", "STATE", "HOLDER", "ROOT", "USER", "SINCE", "REASON")
 	for _, i := range items {
-		t.Row(i.Namespace, i.ID().Ref(), i.State, i.Holder, i.Root.String(), i.User, cmdutil.Relative(i.Since, now), i.Reason)
+		t.Row(i.Namespace, i.ID().Ref(), i.State, i.Holder, i.Root.String(), i.User, text.Relative(i.Since, now), i.Reason)
 	}
 	err := t.Flush()
 	for _, i := range items {

@@ -122,7 +122,7 @@ func (p *progress) eraser() string {
 func tally(report wait.Report) string {
 	parts := report.Lacks
 	if total := len(report.Items); total > 0 {
-		parts = append([]string{fmt.Sprintf("%d of %s done", total-len(report.Unfinished()), cmdutil.Count(total, "object"))}, parts...)
+		parts = append([]string{fmt.Sprintf("%d of %s done", total-len(report.Unfinished()), text.Count(total, "object"))}, parts...)
 	}
 	return text.Line(strings.Join(parts, "; "))
 }

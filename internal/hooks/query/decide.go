@@ -18,6 +18,13 @@ import (
 	"interlock.dev/interlock/internal/hooks/hookrun"
 )
 
+const (
+	// MaxReason is the API's limit on a Decision's reason, in characters.
+	MaxReason = 1024
+	// ConfirmTimeout is how long to wait for the operator to accept a decision or cancel the run. After it, the decision counts as made.
+	ConfirmTimeout = 3 * time.Second
+)
+
 // ErrAmbiguous means that a decision could be meant for more than one Hook of a run.
 var ErrAmbiguous = errors.New("more than one hook could be meant")
 
@@ -107,6 +114,12 @@ func appendDecision(ctx context.Context, c client.Client, run *v1alpha1.HookRun,
 		*run = live
 		return nil
 	})
+}
+
+// PolicyMessage returns the admission policy's own words, if it has refused a decision. The API server wraps them in a long prefix.
+func PolicyMessage(err error) (string, bool) {
+	_, message, found := strings.Cut(err.Error(), " denied request: ")
+	return message, found
 }
 
 // AwaitDecision updates run until the operator has taken in its decisions, or ctx ends. It fails if the operator

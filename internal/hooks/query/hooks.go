@@ -3,6 +3,8 @@ package query
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,6 +34,17 @@ func LocalHooks(ctx context.Context, c client.Reader, namespace string) (hooks [
 		hooks = append(hooks, v1alpha1.Hook(local))
 	}
 	return hooks, nil
+}
+
+// Waivers returns those of a namespace, or of all if it is empty, that have not expired.
+func Waivers(ctx context.Context, c client.Reader, namespace string, now time.Time) ([]v1alpha1.Waiver, error) {
+	var list v1alpha1.WaiverList
+	if err := c.List(ctx, &list, client.InNamespace(namespace)); err != nil && !isNotInstalled(err) {
+		return nil, fmt.Errorf("listing Waivers: %w", err)
+	}
+	return slices.DeleteFunc(list.Items, func(w v1alpha1.Waiver) bool {
+		return w.DeletionTimestamp != nil || !now.Before(w.Status.ExpiresAt.Time)
+	}), nil
 }
 
 func isNotInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }

@@ -30,6 +30,9 @@ type Source struct {
 	Local bool
 	// Namespaces are those of the LocalRuns. An empty one stands for all.
 	Namespaces []string
+
+	// lists are those that were made, each with the version at which a watch can go on.
+	lists []*client.ListOptions
 }
 
 // List returns the runs that any of subjects covers, or all runs if there are no subjects, oldest first. For a user who may
@@ -39,7 +42,7 @@ func List(ctx context.Context, c client.Reader, namespace string, subjects ...Su
 	var source Source
 	found, err := source.list(ctx, c, subjects)
 	if namespaces := namespacesOf(subjects, namespace); apierrors.IsForbidden(err) && len(namespaces) > 0 {
-		source = Source{true, namespaces}
+		source = Source{Local: true, Namespaces: namespaces}
 		found, err = source.list(ctx, c, subjects)
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b v1alpha1.HookRun) int {
@@ -66,7 +69,7 @@ func namespacesOf(subjects []Subject, current string) []string {
 	return sets.List(namespaces)
 }
 
-func (s Source) list(ctx context.Context, c client.Reader, subjects []Subject) (map[string]v1alpha1.HookRun, error) {
+func (s *Source) list(ctx context.Context, c client.Reader, subjects []Subject) (map[string]v1alpha1.HookRun, error) {
 	var selectors []fields.Set
 	for _, subject := range subjects {
 		selectors = append(selectors, subject.selectors()...)
@@ -86,6 +89,9 @@ func (s Source) list(ctx context.Context, c client.Reader, subjects []Subject) (
 			if err := c.List(ctx, list, options, client.MatchingFields(selector)); err != nil {
 				return nil, err
 			}
+			s.lists = append(s.lists, &client.ListOptions{
+				Namespace: namespace, FieldSelector: selector.AsSelector(), Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()},
+			})
 			_ = meta.EachListItem(list, func(item runtime.Object) error {
 				if run := AsHookRun(item); len(subjects) == 0 || slices.ContainsFunc(subjects, func(s Subject) bool { return s.Covers(run) }) {
 					found[run.Name] = *run

@@ -23,6 +23,16 @@ func SubjectOf(run *v1alpha1.HookRun) Subject {
 	return Subject{kube.ID{Group: group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}}
 }
 
+// Namespace stands for the runs of a namespace and of all that is in it.
+func Namespace(name string) Subject {
+	return Subject{kube.ID{Kind: kube.NamespaceKind.Kind, Name: name}}
+}
+
+// Run stands for one run. Only a user who may not read HookRuns needs to give its namespace.
+func Run(namespace, name string) Subject {
+	return Subject{kube.ID{Group: v1alpha1.GroupVersion.Group, Kind: "HookRun", Namespace: namespace, Name: name}}
+}
+
 // IsRun reports whether s names a run rather than an object.
 func (s Subject) IsRun() bool {
 	return s.Group == v1alpha1.GroupVersion.Group && (s.Kind == "HookRun" || s.Kind == "LocalRun")
