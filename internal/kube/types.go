@@ -38,7 +38,7 @@ func (s *snapshot) lookup(word string) []Resource {
 	word = strings.ToLower(word)
 	name, qualifier, _ := strings.Cut(word, ".")
 	version, group, _ := strings.Cut(qualifier, ".")
-	var exact, short, category []Resource
+	var exact, short, abridged, category []Resource
 	for _, r := range slices.SortedFunc(maps.Values(s.resources), func(a, b Resource) int { return cmp.Compare(a.rank, b.rank) }) {
 		switch {
 		case slices.Contains(r.Categories, word):
@@ -46,6 +46,9 @@ func (s *snapshot) lookup(word string) []Resource {
 		case qualifier == "" || qualifier == r.Group:
 		case group == r.Group && slices.Contains(r.Versions, version):
 			r = r.In(version)
+		case strings.HasPrefix(r.Group, qualifier) && (name == r.Resource || name == r.singular || slices.Contains(r.shortNames, name)):
+			abridged = append(abridged, r) // as in storageclass.storage
+			continue
 		default:
 			continue
 		}
@@ -55,7 +58,7 @@ func (s *snapshot) lookup(word string) []Resource {
 			short = append(short, r)
 		}
 	}
-	if named := slices.Concat(exact, short); len(named) > 0 {
+	if named := slices.Concat(exact, short, abridged); len(named) > 0 {
 		return named[:1]
 	}
 	return category

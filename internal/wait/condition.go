@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/expr"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/readiness"
@@ -105,51 +104,6 @@ func textAt(fields map[string]any, name string) string {
 	return s
 }
 
-func (c *Condition) parseJSONPath(argument string) error {
-	path, value, hasValue := cutValue(argument)
-	spec := v1alpha1.FieldMatch{FieldQuery: unquote(path)}
-	if hasValue {
-		spec.FieldValue = new(unquote(value))
-	}
-	if spec.FieldQuery == "" || hasValue && (value == "" || value[0] == '=' || strings.HasSuffix(path, "!")) {
-		return errors.New("it must have the form jsonpath={.status.phase} or jsonpath={.status.phase}=Running; for other comparisons use cel=")
-	}
-	match, err := readiness.CompileFieldMatch(spec)
-	if err != nil {
-		return err
-	}
-	c.read([]string{match.Field()}, match.Field(), func(_ context.Context, object *unstructured.Unstructured) (conditionResult, error) {
-		matching, found, err := match.Count(object.Object)
-		return conditionResult{all: found > 0 && matching == found, some: matching > 0}, err
-	})
-	return nil
-}
-
-// cutValue cuts at the first "=" that is no part of a filter.
-func cutValue(s string) (path, value string, found bool) {
-	depth, quote := 0, rune(0)
-	for i, r := range s {
-		switch {
-		case quote != 0:
-			if r == quote && s[i-1] != '\\' {
-				quote = 0
-			}
-		case depth > 0 && (r == '\'' || r == '"'):
-			quote = r
-		case r == '{' || r == '[':
-			depth++
-		case r == '}' || r == ']':
-			depth--
-		case r == '=' && depth == 0:
-			return s[:i], s[i+1:], true
-		}
-	}
-	return s, "", false
-}
-
-// unquote drops quotes that the shell has left in, as kubectl does.
-func unquote(s string) string { return strings.TrimSpace(strings.Trim(s, `'"`)) }
-
 func (c *Condition) parseCEL(source string) error {
 	condition, err := expr.CompileCondition(source, "object")
 	if err != nil {
@@ -167,7 +121,7 @@ func (c *Condition) parseCEL(source string) error {
 	return nil
 }
 
-// read sets the Condition's test. The test is false on stale status, and its result shows the values of fields.
+// read sets the Condition's test. The test is false on stale status, and its result shows the values of fields, unless test has said what it saw.
 func (c *Condition) read(fields []string, source string, test func(context.Context, *unstructured.Unstructured) (conditionResult, error)) {
 	readsStatus := len(fields) == 0 || slices.ContainsFunc(fields, func(field string) bool {
 		return !strings.HasPrefix(field, "$.spec") && !strings.HasPrefix(field, "$.metadata")
@@ -177,6 +131,9 @@ func (c *Condition) read(fields []string, source string, test func(context.Conte
 			return conditionResult{stale: true, seen: stale.Message}, nil
 		}
 		f, err := test(ctx, object)
+		if f.seen != "" {
+			return f, err
+		}
 		var seen []string
 		for _, e := range readiness.Explain(object, readiness.Verdict{Fields: fields}) {
 			if e.Field == "condition" {

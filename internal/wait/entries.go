@@ -160,7 +160,7 @@ func include[T comparable](set sets.Set[T], member T, in bool) {
 
 // judge gives e the verdict on object, unless ctx ends meanwhile.
 func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unstructured) bool {
-	dependent := false
+	dependent, whole := false, object
 	t.kinds.failed = false
 	if !t.goal.wantsGone() {
 		object = withoutExpiry(object)
@@ -173,6 +173,9 @@ func (t *tracker) judge(ctx context.Context, e *entry, object *unstructured.Unst
 	})
 	item := t.detail.item(object, d.Verdict)
 	item.Outcome = d.outcome
+	if t.keepObjects {
+		item.Object = whole
+	}
 	if t.detail.Children {
 		item.Children = t.children(ctx, object)
 	}

@@ -24,7 +24,7 @@ const (
 	Failed
 )
 
-// Goal is what a wait waits for. The zero value waits for Ready.
+// Goal is what a wait waits for. The zero value waits for Ready. A Waiter takes one of its Steps at a time.
 type Goal struct {
 	// For, if any, must all hold, in the place of Ready.
 	For []Condition
@@ -37,9 +37,6 @@ type Goal struct {
 
 // Validate refuses a goal that nothing could reach.
 func (g Goal) Validate() error {
-	if g.wantsGone() && slices.ContainsFunc(g.For, func(c Condition) bool { return c.text != deleted }) {
-		return errors.New("--for=delete cannot hold together with another --for; run wait twice")
-	}
 	for _, c := range g.For {
 		if has(g.FailOn, c.text) {
 			return errors.New(c.text + " is given to both --for and --fail-on; remove one")
@@ -47,6 +44,20 @@ func (g Goal) Validate() error {
 	}
 	return nil
 }
+
+// Steps returns the goals to reach one after another. An object cannot be gone and meet a condition, so delete comes last.
+func (g Goal) Steps() []Goal {
+	first, last := g, g
+	first.For = slices.DeleteFunc(slices.Clone(g.For), func(c Condition) bool { return c.text == deleted })
+	last.For = slices.DeleteFunc(slices.Clone(g.For), func(c Condition) bool { return c.text != deleted })
+	if len(first.For) == 0 || len(last.For) == 0 {
+		return []Goal{g}
+	}
+	return []Goal{first, last}
+}
+
+// OnlyDeletion reports whether the goal is reached if nothing is selected.
+func (g Goal) OnlyDeletion() bool { return g.wantsGone() && len(g.Steps()) == 1 }
 
 func (g Goal) wantsGone() bool { return has(g.For, deleted) }
 

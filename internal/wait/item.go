@@ -3,9 +3,11 @@ package wait
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,7 +38,9 @@ type Item struct {
 
 	// Outcome is what the state means to a wait.
 	Outcome Outcome `json:"-"`
-	uid     types.UID
+	// Object is as it was last seen, if the Waiter keeps objects and it has existed.
+	Object *unstructured.Unstructured `json:"-"`
+	uid    types.UID
 }
 
 func (i Item) with(v readiness.Verdict, outcome Outcome) Item {
@@ -67,10 +71,11 @@ type Detail struct {
 	Fields, Children bool
 }
 
-// Offline judges objects with no cluster, in order. Their descendants are looked for among them.
-func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured.Unstructured, detail Detail) ([]Item, error) {
+// Offline judges the objects that match selector with no cluster, in order. Their descendants are looked for among all.
+func Offline(ctx context.Context, profiles *profile.Set, objects []*unstructured.Unstructured, selector labels.Selector, detail Detail) ([]Item, error) {
 	judge, index := newJudge(profiles, readiness.DefinitionsIn(objects)), indexOf(objects)
 	walker := graph.Walker{Source: graph.Static(objects), Profiles: profiles, Kinds: judge.Kinds}
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return !selector.Matches(labels.Set(o.GetLabels())) })
 	items := make([]Item, len(objects))
 	for i, object := range objects {
 		items[i] = detail.describe(ctx, judge, &graph.Node{Object: object}, index)

@@ -39,7 +39,9 @@ func (t *tracker) resolve(ctx context.Context) error {
 			if r.Namespaced {
 				name.Namespace = target.Namespace
 			}
-			if name.Name == "" {
+			if r.Namespaced && name.Name != "" && name.Namespace == "" {
+				return InputError{fmt.Errorf("%s/%s cannot be looked for in all namespaces; name its own with -n, or use --field-selector metadata.name=%[2]s", target.Type, name.Name)}
+			} else if name.Name == "" {
 				t.selectAll(ctx, r, name.Namespace)
 			} else if t.expect(r, name, order) {
 				if groups[r.GroupVersionResource].names == nil {

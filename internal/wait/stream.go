@@ -86,6 +86,9 @@ func (s *stream) split() []*stream {
 func (t *tracker) start(ctx context.Context, s *stream) {
 	t.unanswered.Insert(s)
 	include(t.outdated, s, s.related == nil)
+	if s.related == nil {
+		ctx = kube.WithWarnings(ctx)
+	}
 	ctx, s.stop = context.WithCancel(ctx)
 	t.running.Go(func() {
 		synced := false

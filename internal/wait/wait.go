@@ -30,6 +30,8 @@ type Waiter struct {
 	Client    *kube.Client
 	Profiles  *profile.Set
 	Selection Selection
+	// KeepObjects gives each Item its object, which takes memory.
+	KeepObjects bool
 	// Notify is given lines for the user, by the goroutine that called the Waiter.
 	Notify func(line string)
 }
@@ -61,6 +63,7 @@ type tracker struct {
 	detail                           Detail
 	progress                         func(Report)
 	once, statusOnly, typesMustExist bool
+	keepObjects                      bool
 
 	verdicts *readiness.Judge
 	kinds    errorTrackingKinds
@@ -117,6 +120,7 @@ func (w Waiter) run(ctx context.Context, t *tracker) (Report, error) {
 
 func (t *tracker) init(ctx context.Context, w Waiter) {
 	t.client, t.selection, t.notify, t.kinds.Kinds = w.Client, w.Selection, w.Notify, w.Client.Kinds
+	t.keepObjects = w.KeepObjects
 	t.verdicts = newJudge(w.Profiles, &t.kinds)
 	t.graph = graph.Watch(ctx, t.client)
 	if t.once {

@@ -23,7 +23,7 @@ func Demo(a *cmdutil.App) *cobra.Command {
 		Example:           a.Examples("demo", "demo --ui"),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: onLocalCluster(func(ctx context.Context, _ []string) error {
+		RunE: onLocalCluster(a, func(ctx context.Context, _ []string) error {
 			if ui {
 				return demo.Console(ctx, a.Out, a.ErrOut)
 			}
@@ -49,16 +49,16 @@ func Sandbox(a *cmdutil.App) *cobra.Command {
 			return nil
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: onLocalCluster(func(ctx context.Context, args []string) error {
+		RunE: onLocalCluster(a, func(ctx context.Context, args []string) error {
 			return demo.Sandbox(ctx, args, a.Out, a.ErrOut)
 		}),
 	}
 }
 
 // onLocalCluster is cmdutil.Action for a command that starts its own cluster, where advice about the kubeconfig would mislead.
-func onLocalCluster(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+func onLocalCluster(a *cmdutil.App, run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return cmdutil.Action(func(ctx context.Context, args []string) error {
-		cmdutil.SilenceLibraries()
+		a.SetUpLogs()
 		if err := run(ctx, args); err != nil {
 			return cmdutil.WithCode(cmdutil.ExitFailed, err)
 		}

@@ -14,10 +14,15 @@ type App struct {
 	// Name is "interlock" or "kubectl interlock", for the commands that messages suggest.
 	Name       string
 	Connection *genericclioptions.ConfigFlags
+
+	verbosity uint8
+	warnings  serverWarnings
 }
 
 func NewApp(streams genericiooptions.IOStreams) *App {
-	return &App{IOStreams: streams, Name: "interlock", Connection: genericclioptions.NewConfigFlags(true)}
+	a := &App{IOStreams: streams, Name: "interlock", Connection: genericclioptions.NewConfigFlags(true).WithDeprecatedPasswordFlag()}
+	a.warnings.app = a
+	return a
 }
 
 // Examples formats command lines for a command's help.

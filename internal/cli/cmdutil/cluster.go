@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
@@ -36,17 +32,21 @@ type Cluster struct {
 }
 
 func (a *App) AddConnectionFlags(root *cobra.Command) {
-	a.Connection.AddFlags(root.PersistentFlags())
+	flags := root.PersistentFlags()
+	a.Connection.AddFlags(flags)
+	flags.Lookup("username").Hidden, flags.Lookup("password").Hidden = true, true // only a proxy still takes those
+	flags.Uint8VarP(&a.verbosity, "v", "v", 0, "How much of the requests to log, as in kubectl: 6 shows each, and 8 its content")
+	flags.BoolVar(&a.warnings.asErrors, "warnings-as-errors", false, "Exit 1 in the end if the API server has sent a warning")
 	CompleteFlag(root, "namespace", a.CompleteNames(corev1.SchemeGroupVersion.WithKind("NamespaceList")))
 	CompleteFlag(root, "context", a.CompleteContexts)
 }
 
 // Connect sends no request. Every later one ends when ctx does.
 func (a *App) Connect(ctx context.Context) (*Cluster, error) {
-	SilenceLibraries()
+	a.SetUpLogs()
 	a.Connection.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		config.QPS = -1 // the API server has its own fairness
-		config.WarningHandlerWithContext = &serverWarnings{app: a}
+		config.WarningHandlerWithContext = &a.warnings
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interruptible{ctx, next} })
 		return config
 	}
@@ -67,19 +67,13 @@ func (a *App) Connect(ctx context.Context) (*Cluster, error) {
 		return nil, Usagef("reading the kubeconfig: %w", err)
 	}
 	quiet := rest.CopyConfig(config)
-	quiet.WarningHandlerWithContext = rest.NoWarnings{} // a search of every kind would list the deprecated ones
+	quiet.WarningHandlerWithContext = wantedWarnings{&a.warnings}
 	httpClient, err := rest.HTTPClientFor(quiet)
 	if err != nil {
 		return nil, Usagef("using the kubeconfig: %w", err)
 	}
 	objects, err := kube.NewClient(quiet, httpClient)
 	return &Cluster{live, objects, config, namespace, fromFlag}, err
-}
-
-// SilenceLibraries stops Kubernetes' libraries from logging errors that they also return, or retry.
-func SilenceLibraries() {
-	klog.SetLogger(logr.Discard())
-	log.SetLogger(logr.Discard())
 }
 
 func (a *App) RESTConfig() (*rest.Config, error) {
@@ -140,16 +134,4 @@ func (t interruptible) RoundTrip(request *http.Request) (*http.Response, error) 
 	ctx, cancel := context.WithCancel(request.Context())
 	context.AfterFunc(t.ctx, cancel)
 	return t.next.RoundTrip(request.WithContext(ctx))
-}
-
-// serverWarnings prints each warning once, however many objects cause it.
-type serverWarnings struct {
-	app     *App
-	printed sync.Map
-}
-
-func (w *serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, message string) {
-	if _, again := w.printed.LoadOrStore(message, nil); !again {
-		w.app.Warnf("%s", message)
-	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"interlock.dev/interlock/internal/text"
 )
 
 // The exit codes. Scripts depend on them.
@@ -63,6 +65,9 @@ func Action(run func(ctx context.Context, args []string) error) func(*cobra.Comm
 
 // Exit reports how cmd ended, and returns its exit code.
 func (a *App) Exit(cmd *cobra.Command, err error) int {
+	if warnings := int(a.warnings.count.Load()); err == nil && warnings > 0 && a.warnings.asErrors {
+		err = Failures{fmt.Errorf("the API server has sent %s, and --warnings-as-errors is set", text.Count(warnings, "warning"))}
+	}
 	if err == nil {
 		return ExitDone
 	}

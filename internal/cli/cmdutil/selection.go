@@ -12,13 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"interlock.dev/interlock/internal/kube"
-	"interlock.dev/interlock/internal/kube/manifest"
 )
 
 // ErrNoMatch means that a selection is empty.
@@ -38,7 +36,7 @@ func (s *Selection) AddFlags(cmd *cobra.Command) {
 }
 
 func (s *Selection) AddFileFlags(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVarP(&s.Files, "filename", "f", nil, "Take the objects from a file, a directory, or - for standard input")
+	cmd.Flags().StringSliceVarP(&s.Files, "filename", "f", nil, "Take the objects from a file, a directory, a pattern, a URL, or - for standard input")
 	cmd.Flags().BoolVarP(&s.Recursive, "recursive", "R", s.Recursive, "Also read the directories below those of --filename")
 }
 
@@ -62,26 +60,6 @@ func (s *Selection) Validate(args []string) error {
 		return Usagef("--selector needs one TYPE and no name, as in: pvc -l app=shop")
 	}
 	return nil
-}
-
-// readManifests returns the objects in the files, in order.
-func (a *App) readManifests(s Selection) ([]*unstructured.Unstructured, error) {
-	var all []*unstructured.Unstructured
-	for _, path := range s.Files {
-		files, err := manifest.ReadPath(path, s.Recursive, a.In)
-		if err != nil {
-			return nil, ExitError{ExitUsage, err}
-		}
-		before := len(all)
-		for _, file := range files {
-			all = append(all, file.Objects...)
-		}
-		// An empty file often means that the command which wrote it failed. Among other files, that would go unnoticed.
-		if len(all) == before && len(s.Files) > 1 {
-			return nil, Usagef("--filename %s has no objects; check what wrote it, or leave it out", path)
-		}
-	}
-	return all, nil
 }
 
 // Resolve finds the selected objects. It reads them only for a selector, so a named object need not exist or be readable.
@@ -166,29 +144,4 @@ func (a *App) ResourcesOf(ctx context.Context, c *Cluster, types []string) (reso
 		}
 	}
 	return resources, nil
-}
-
-// readInput stops waiting for read when ctx ends, since a read from a pipe can block forever. An error of read is a usage error.
-func readInput[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var value, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return none, ExitError{ExitTimeout, errors.New("timed out while reading the input")}
-	case err := <-done:
-		if err != nil {
-			return none, ExitError{ExitUsage, err}
-		}
-		return value, nil
-	}
-}
-
-// ReadFiles returns the objects in the files of --filename, in order.
-func (a *App) ReadFiles(ctx context.Context, s Selection) ([]*unstructured.Unstructured, error) {
-	return readInput(ctx, func() ([]*unstructured.Unstructured, error) { return a.readManifests(s) })
 }

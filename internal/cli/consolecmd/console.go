@@ -54,7 +54,7 @@ It reads no kubeconfig and has no credentials: it passes each person's ID token 
 }
 
 func runConsole(ctx context.Context, a *cmdutil.App, o consoleOptions) (err error) {
-	cmdutil.SilenceLibraries()
+	a.SetUpLogs()
 	switch {
 	case o.URL == "" || o.ClientID == "":
 		return cmdutil.Usagef("--url, --issuer and --client-id are needed")

@@ -39,7 +39,7 @@ It acts with your kubeconfig. The URL has a token for this launch: whoever on th
 }
 
 func runUI(ctx context.Context, a *cmdutil.App, port uint16, open bool) error {
-	cmdutil.SilenceLibraries()
+	a.SetUpLogs()
 	config, err := a.RESTConfig()
 	if err != nil {
 		return err

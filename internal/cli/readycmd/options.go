@@ -3,10 +3,12 @@ package readycmd
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/profile"
@@ -20,7 +22,9 @@ type options struct {
 	all           bool
 	namesOnly     bool
 	rules         cmdutil.RuleFiles
-	output        cmdutil.Format
+	kustomize     string
+	// named is set by Validate if the arguments name single objects.
+	named bool
 }
 
 func (o *options) AddFlags(cmd *cobra.Command) {
@@ -28,29 +32,35 @@ func (o *options) AddFlags(cmd *cobra.Command) {
 	o.Selection.AddFlags(cmd)
 	o.AddAllNamespacesFlag(cmd)
 	o.rules.AddFlag(cmd)
-	o.output.AddFlag(cmd)
+	cmd.Flags().StringVarP(&o.kustomize, "kustomize", "k", "", "Take the objects that this kustomization directory builds")
 	cmd.Flags().StringVar(&o.fieldSelector, "field-selector", "", "Take the objects of TYPE that have these fields, as in status.phase=Running")
 	cmd.Flags().BoolVar(&o.all, "all", false, "Take all objects of TYPE")
 	cmd.Flags().BoolVar(&o.namesOnly, "names-only", false, "Take only names from --filename, and do not check that its content is applied")
 }
 
+// hasManifests reports whether the objects come from files, rather than from arguments.
+func (o *options) hasManifests() bool { return len(o.Files) > 0 || o.kustomize != "" }
+
 func (o *options) Validate(args []string) error {
-	if err := o.Selection.Validate(args); err != nil {
-		return err
-	}
-	if _, err := fields.ParseSelector(o.fieldSelector); err != nil {
+	if _, err := labels.Parse(o.Selector); err != nil {
+		return cmdutil.Usagef("--selector: %w", err)
+	} else if _, err := fields.ParseSelector(o.fieldSelector); err != nil {
 		return cmdutil.Usagef("--field-selector: %w", err)
 	}
-	named := len(o.Files) > 0
-	if !named {
-		targets, err := wait.ParseTargets(args, "")
-		if err != nil {
-			return cmdutil.WithCode(cmdutil.ExitUsage, err)
-		}
-		named = wait.Selection{Targets: targets}.Named()
+	switch {
+	case slices.Contains(args, ""):
+		return cmdutil.Usagef("an argument is empty")
+	case len(o.Files) > 0 && o.kustomize != "", o.hasManifests() && len(args) > 0:
+		return cmdutil.Usagef("give only one of arguments, --filename and --kustomize")
+	case o.hasManifests():
+		return nil
 	}
-	if named && (o.all || o.AllNamespaces || o.fieldSelector != "") {
-		return cmdutil.Usagef("--all, --all-namespaces and --field-selector need a TYPE, and no name or --filename")
+	targets, err := wait.ParseTargets(args, "")
+	if err != nil {
+		return cmdutil.WithCode(cmdutil.ExitUsage, err)
+	}
+	if o.named = (wait.Selection{Targets: targets}).Named(); o.named && o.Selector+o.fieldSelector != "" {
+		return cmdutil.Usagef("--selector and --field-selector need a TYPE and no name, as in: pvc -l app=shop")
 	}
 	return nil
 }
@@ -66,6 +76,13 @@ func readInput(ctx context.Context, a *cmdutil.App, o options) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
+	if o.hasManifests() && o.fieldSelector != "" {
+		a.Warnf("--field-selector has no effect on manifests, as in kubectl.")
+	}
+	if o.kustomize != "" {
+		manifests, err := cmdutil.Kustomize(ctx, o.kustomize)
+		return input{rules, manifests}, err
+	}
 	manifests, err := a.ReadFiles(ctx, o.Selection)
 	return input{rules, manifests}, err
 }
@@ -78,7 +95,8 @@ func newWaiter(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o option
 	}
 	var err error
 	switch {
-	case len(o.Files) > 0:
+	case o.hasManifests():
+		waiter.Selection.Labels, waiter.Selection.Fields = "", ""
 		waiter.Selection.Targets, err = wait.TargetsIn(in.manifests, c.Namespace)
 	case o.AllNamespaces:
 		waiter.Selection.Targets, err = wait.ParseTargets(args, "")
@@ -95,7 +113,21 @@ func newWaiter(ctx context.Context, a *cmdutil.App, c *cmdutil.Cluster, o option
 	if err := wait.CheckSpelling(ctx, c.Objects, in.rules, in.manifests); err != nil {
 		return waiter, withExitCode(err)
 	}
+	if o.hasManifests() && o.Selector != "" {
+		if waiter.Selection.Targets, err = wait.WithLabels(ctx, c.Objects, waiter.Selection.Targets, o.selector()); err != nil {
+			return waiter, withExitCode(err)
+		} else if len(waiter.Selection.Targets) == 0 {
+			return waiter, cmdutil.WithCode(cmdutil.ExitUsage, errNoneLabelled)
+		}
+	}
 	return waiter, nil
+}
+
+var errNoneLabelled = errors.New("no object of the manifests matches --selector")
+
+func (o *options) selector() labels.Selector {
+	selector, _ := labels.Parse(o.Selector) // Validate has checked it
+	return selector
 }
 
 // withExitCode gives exit code 2 or 4, so that 1 and 3 only ever mean that objects have failed or have not finished.

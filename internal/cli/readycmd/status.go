@@ -16,12 +16,13 @@ type statusOptions struct {
 	options
 	detail  wait.Detail
 	offline bool
+	output  cmdutil.Format
 }
 
 func Status(a *cmdutil.App) *cobra.Command {
 	var o statusOptions
 	cmd := &cobra.Command{
-		Use:   "status (TYPE[,TYPE]... [NAME]... | TYPE/NAME... | -f FILE)",
+		Use:   "status (TYPE[,TYPE]... [NAME]... | TYPE/NAME... | -f FILE | -k DIR)",
 		Short: "Show whether objects are ready, and why not",
 		Long: `Show whether objects of any kind are ready, and why not. Nothing need be installed in the cluster.
 
@@ -31,6 +32,7 @@ The exit code is 0 whatever the states. To gate on them, use wait.`,
 		RunE:              cmdutil.Action(func(ctx context.Context, args []string) error { return runStatus(ctx, a, o, args) }),
 	}
 	o.AddFlags(cmd)
+	o.output.AddFlag(cmd)
 	cmd.Flags().BoolVar(&o.detail.Children, "tree", false, "Also show what hangs from each object")
 	cmd.Flags().BoolVar(&o.detail.Fields, "explain", false, "Also show which rule gave each verdict, and the fields that it read")
 	cmd.Flags().BoolVar(&o.offline, "offline", false, "Judge the content of the files, with no cluster")
@@ -41,8 +43,8 @@ func runStatus(ctx context.Context, a *cmdutil.App, o statusOptions, args []stri
 	if err := o.Validate(args); err != nil {
 		return err
 	}
-	if o.offline && len(o.Files) == 0 {
-		return cmdutil.Usagef("--offline needs --filename")
+	if o.offline && !o.hasManifests() {
+		return cmdutil.Usagef("--offline needs --filename or --kustomize")
 	}
 	in, err := readInput(ctx, a, o.options)
 	if err != nil {
@@ -53,7 +55,7 @@ func runStatus(ctx context.Context, a *cmdutil.App, o statusOptions, args []stri
 		if err := wait.CheckSpelling(ctx, nil, in.rules, in.manifests); err != nil {
 			return withExitCode(err)
 		}
-		items, err = wait.Offline(ctx, profile.NewSet(in.rules, nil), in.manifests, o.detail)
+		items, err = wait.Offline(ctx, profile.NewSet(in.rules, nil), in.manifests, o.selector(), o.detail)
 	} else {
 		items, err = liveStatus(ctx, a, o, args, in)
 	}
@@ -64,7 +66,7 @@ func runStatus(ctx context.Context, a *cmdutil.App, o statusOptions, args []stri
 		return cmdutil.PrintItems(a.Out, o.output, items)
 	}
 	if o.offline && len(items) == 0 {
-		a.Notef("The input has no objects.")
+		a.Notef("The input has no objects, or none that matches.")
 	}
 	return cmdutil.PrintStates(a.Out, items, o.AllNamespaces, o.detail.Fields)
 }

@@ -1,6 +1,7 @@
 package readycmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
 	"interlock.dev/interlock/internal/readiness"
@@ -19,6 +21,8 @@ const acceptMoved = "Moved"
 
 type waitOptions struct {
 	options
+	output                waitOutput
+	local                 bool
 	timeout               time.Duration
 	until, failOn, accept []string
 }
@@ -26,7 +30,7 @@ type waitOptions struct {
 func Wait(a *cmdutil.App) *cobra.Command {
 	var o waitOptions
 	cmd := &cobra.Command{
-		Use:   "wait (TYPE/NAME... | TYPE[,TYPE]... (NAME... | -l SELECTOR | --all) | -f FILE)",
+		Use:   "wait (TYPE/NAME... | TYPE[,TYPE]... (NAME... | -l SELECTOR | --all) | -f FILE | -k DIR)",
 		Short: "Wait until objects are ready, or one fails",
 		Long: `Wait until objects of any kind are all ready, or one fails. Nothing need be installed in the cluster.
 
@@ -40,7 +44,9 @@ The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 
 		RunE:              cmdutil.Action(func(ctx context.Context, args []string) error { return runWait(ctx, a, o, args) }),
 	}
 	o.AddFlags(cmd)
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "Give up after this long; 0 checks once")
+	o.output.AddFlags(cmd)
+	o.addKubectlFlags(cmd)
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "Give up after this long; 0 checks once, and a negative value waits for a week")
 	cmd.Flags().StringArrayVar(&o.until, "for", nil, "Wait for this in the place of Ready; if repeated, for all")
 	cmd.Flags().StringArrayVar(&o.failOn, "fail-on", nil, "Also fail on this; if repeated, on any")
 	cmd.Flags().StringSliceVar(&o.accept, "accept", nil, "Also count this as done: Suspended, or Moved for a Ready status that a move has copied")
@@ -48,14 +54,29 @@ The exit code is 0 when all are done, 1 as soon as one has failed for sure, and 
 	return cmd
 }
 
+// addKubectlFlags lets a line that was written for kubectl wait run as it is. These flags are about kubectl itself.
+func (o *waitOptions) addKubectlFlags(cmd *cobra.Command) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range []string{"kuberc", "log-flush-frequency", "profile", "profile-output", "vmodule"} {
+		flags.String(name, "", "Has no effect")
+	}
+	flags.Bool("match-server-version", false, "Has no effect")
+	flags.BoolVar(&o.local, "local", false, "Must be false")
+	flags.VisitAll(func(f *pflag.Flag) { f.Hidden = true })
+	cmd.Flags().AddFlagSet(flags)
+}
+
 func (o *waitOptions) Validate(args []string) error {
 	if err := o.options.Validate(args); err != nil {
 		return err
 	}
 	if o.timeout < 0 {
-		return cmdutil.Usagef("--timeout cannot be negative")
+		o.timeout = 7 * 24 * time.Hour // as in kubectl
 	}
-	if len(args) == 1 && !strings.Contains(args[0], "/") && !o.all && o.Selector == "" && o.fieldSelector == "" {
+	if o.local {
+		return cmdutil.Usagef("--local cannot wait for anything; to judge files, use status --offline")
+	}
+	if !o.named && !o.hasManifests() && !o.all && o.Selector == "" && o.fieldSelector == "" {
 		return cmdutil.Usagef("%s is a type: name an object, as in %[1]s/NAME, or select some with -l or --all", args[0])
 	}
 	return nil
@@ -103,6 +124,10 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 	if err != nil {
 		return cmdutil.WithCode(cmdutil.ExitUsage, err)
 	}
+	printer, err := o.output.printer()
+	if err != nil {
+		return cmdutil.Usagef("--output: %w", err)
+	}
 	limited := ctx
 	if o.timeout > 0 {
 		var cancel context.CancelFunc
@@ -118,43 +143,53 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 		return err
 	}
 	waiter, err := newWaiter(limited, a, c, o.options, args, in)
-	if err != nil {
+	if errors.Is(err, errNoneLabelled) && goal.OnlyDeletion() {
+		a.Notef("Done: %v.", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
+	waiter.KeepObjects = printer != nil
 
 	var report wait.Report
-	if o.timeout == 0 {
-		report, err = waiter.Check(ctx, goal)
-	} else {
-		progress := newProgress(a)
-		waiter.Notify = progress.note
-		report, err = waiter.Wait(limited, goal, progress.show)
-		progress.erase()
-	}
-	if err != nil {
-		return withExitCode(err)
+	for _, step := range goal.Steps() {
+		if o.timeout == 0 {
+			report, err = waiter.Check(ctx, step)
+		} else {
+			progress := newProgress(a)
+			waiter.Notify = progress.note
+			report, err = waiter.Wait(limited, step, progress.show)
+			progress.erase()
+		}
+		if err != nil {
+			return withExitCode(err)
+		} else if report.Outcome != wait.Done {
+			break
+		}
 	}
 	if report.Outage == nil {
 		waiter.AddEvents(ctx, report.Items)
 	}
-	if err := printEnd(a, o, report); err != nil {
-		return err
+	if printer != nil {
+		err = printObjects(a.Out, printer, report.Items)
+	} else {
+		err = printEnd(a, cmdutil.Format(o.output.format), o.AllNamespaces, report)
 	}
-	return outcomeError(report, o.timeout)
+	return cmp.Or(outcomeError(report, o.timeout), err)
 }
 
 // printEnd shows all objects after a success, and otherwise those that are not done.
-func printEnd(a *cmdutil.App, o waitOptions, report wait.Report) error {
+func printEnd(a *cmdutil.App, format cmdutil.Format, allNamespaces bool, report wait.Report) error {
 	switch {
-	case o.output != cmdutil.FormatText:
-		return cmdutil.PrintItems(a.Out, o.output, report.Items)
+	case format != cmdutil.FormatText:
+		return cmdutil.PrintItems(a.Out, format, report.Items)
 	case report.Outcome == wait.Done:
 		for _, lack := range report.Lacks {
 			a.Notef("Done: %s.", lack)
 		}
-		return cmdutil.PrintStates(a.Out, report.Items, o.AllNamespaces, false)
+		return cmdutil.PrintStates(a.Out, report.Items, allNamespaces, false)
 	}
-	return cmdutil.PrintStates(a.Out, report.Unfinished(), o.AllNamespaces || cmdutil.SpansNamespaces(report.Items), false)
+	return cmdutil.PrintStates(a.Out, report.Unfinished(), allNamespaces || cmdutil.SpansNamespaces(report.Items), false)
 }
 
 // outcomeError says the outcome in one complete line, since people often read only the last line of a pipeline's log.
