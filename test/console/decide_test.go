@@ -185,6 +185,12 @@ func TestAHelmReleaseIsShownObjectByObject(t *testing.T) {
 	tab.Click(`[data-open="true"]`)
 	s.Expect(folded()).To(Equal("0"))
 	s.Expect(tab.Eval(`() => document.body.textContent`)).To(And(ContainSubstring("(hidden, changed)"), Not(ContainSubstring("hunter"))))
+
+	// As if the page had been loaded while the run had fewer objects.
+	tab.Eval(`() => { document.body.dataset.stream += "0"; document.dispatchEvent(new Event("visibilitychange")) }`)
+	s.await(tab, "#summary", "more changes than this page shows")
+	s.Expect(tab.Text("#choices button")).To(BeEmpty())
+	tab.Follow("#reload")
 	tab.Follow("button.approve")
 	s.Eventually(func() Result { return s.Bob.RunHelm(4, "upgrade web "+chart+" --set version=2") }).Should(ExitZero())
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,6 +48,33 @@ func TestOnlyItsOwnPagesReachTheConsole(t *testing.T) {
 	tab.Follow("button")
 	s.await(tab, "body", "cross-origin")
 	s.Expect(s.Runs(data)).To(HaveEach(HaveField("Spec.Decisions", BeEmpty())))
+}
+
+func TestTheBrowserIsOpenedWithNoTokenInItsArguments(t *testing.T) {
+	s, dir := shared(t), t.TempDir()
+	for _, opener := range []string{"xdg-open", "open"} {
+		s.Expect(os.WriteFile(filepath.Join(dir, opener), []byte("#!/bin/sh\nprintf %s \"$*\" >"+dir+"/opened"), 0o700)).To(Succeed())
+	}
+	ui := s.Identities["carol"].Interlock(t.Context(), "ui", "-n", s.NS)
+	ui.Env = append(ui.Env, "PATH="+dir)
+	s.Expect(ui.Start()).To(Succeed())
+	var opened []byte
+	s.Eventually(func() []byte { opened, _ = os.ReadFile(filepath.Join(dir, "opened")); return opened }).Should(HavePrefix("file://"))
+	file := strings.TrimPrefix(string(opened), "file://")
+	s.Expect(os.Stat(file)).To(HaveField("Mode()", os.FileMode(0o600)))
+
+	tab := chromium.Open(t, string(opened))
+	s.await(tab, "main", "Nothing is waiting")
+	// A page that is slow to come says that it is loading.
+	s.Expect(tab.Eval(`() => {
+		addEventListener("click", event => event.preventDefault());
+		document.querySelector("nav a").click();
+		return getComputedStyle(document.body, "::after").content;
+	}`)).To(ContainSubstring("Loading"))
+
+	s.Expect(ui.Process.Signal(os.Interrupt)).To(Succeed())
+	s.Expect(ui.Wait()).To(Succeed())
+	s.Expect(file).NotTo(BeAnExistingFile())
 }
 
 func TestAPageSaysWhenItIsCutOffAndRecovers(t *testing.T) {
