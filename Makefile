@@ -7,7 +7,7 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image unit test e2e test-newest test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image unit test e2e test-newest test-upgrade test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,7 +32,7 @@ test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 3
 # Linking takes most of the time, so the packages that have no unit test are left out.
 unit: ## Run the tests that start no process
 	@go build -o bin/noexec ./test/level/noexec
-	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console)$$')
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console|test/upgrade)$$')
 
 test: unit ## Run the unit and integration tests
 	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl
@@ -45,6 +45,11 @@ e2e: build controlplane ## Test the real binaries, the chart, Cluster API, the d
 
 test-newest: ## Run all three levels against the newest Kubernetes, which is built once: about 10 minutes on two cores
 	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test e2e
+
+RELEASE ?= aa9b586
+
+test-upgrade: ## Store every format with the last release, and finish each with this build
+	go test -tags $(TAGS) -count=1 -timeout 20m ./test/upgrade -release $(RELEASE)
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/machines/libvirt
