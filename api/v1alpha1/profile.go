@@ -142,7 +142,7 @@ type KindPattern struct {
 
 // ReadyRule gives an object's verdict. Under every form, stale status and a field that is not there yet are Progressing.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.cel), has(self.waitFor), has(self.starlark)].exists_one(x, x)",message="set exactly one of cel, waitFor and starlark"
+// +kubebuilder:validation:XValidation:rule="[has(self.cel), has(self.waitFor), has(self.starlark), has(self.lua)].exists_one(x, x)",message="set exactly one of cel, waitFor, starlark and lua"
 // +kubebuilder:validation:XValidation:rule="!has(self.failOn) || has(self.waitFor)",message="failOn goes with waitFor"
 type ReadyRule struct {
 	// cel judges by CEL expressions on `object`.
@@ -168,6 +168,13 @@ type ReadyRule struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=65536
 	Starlark string `json:"starlark,omitempty"`
+
+	// lua is a health script as for Argo CD. It reads `obj`, and returns a table with status and message.
+	// Healthy is Ready. Degraded is Failed, but a wait goes on.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=65536
+	Lua string `json:"lua,omitempty"`
 }
 
 // CELRule has a condition for each state. They are tried in the order of the fields, and the first that is true

@@ -27,9 +27,10 @@ type Profile struct {
 	Name   string
 	Origin string
 	Spec   v1alpha1.ProfileSpec
-	// Kapp or Flux, if set, stands for Spec.Ready. A kapp rule chooses its objects itself.
+	// Kapp, Flux or Argo, if set, stands for Spec.Ready. A kapp rule, and one of Argo CD with a wildcard, choose their objects themselves.
 	Kapp *KappRule
 	Flux *FluxRule
+	Argo *ArgoRule
 
 	pause, stop          lazy[*Switch]
 	children, references lazy[[]Relation]
@@ -57,6 +58,8 @@ func (p *Profile) String() string {
 		return "kapp " + p.Name + " in " + p.Origin
 	case p.Flux != nil:
 		return "Flux " + p.Name + " in " + p.Origin
+	case p.Argo != nil:
+		return "Argo CD " + p.Name + " in " + p.Origin
 	case p.Origin == OriginCluster:
 		return "profile/" + p.Name
 	case p.Origin == OriginCatalogue:
@@ -65,11 +68,14 @@ func (p *Profile) String() string {
 	return "profile/" + p.Name + " in " + p.Origin
 }
 
+// foreign reports whether p is another tool's rule.
+func (p *Profile) foreign() bool { return p.Kapp != nil || p.Flux != nil || p.Argo != nil }
+
 // Section reports whether a Profile has the section that is being looked up.
 type Section func(*Profile) bool
 
 // Ready is the section that says how an object shows that it is done.
-func Ready(p *Profile) bool { return p.Spec.Ready != nil || p.Kapp != nil || p.Flux != nil }
+func Ready(p *Profile) bool { return p.Spec.Ready != nil || p.foreign() }
 
 // Report is the section that says whose verdicts are published.
 func Report(p *Profile) bool { return p.Spec.Report != "" }
@@ -119,14 +125,14 @@ func NewSet(rules, cluster []*Profile) *Set {
 func ordered(source []*Profile) []entry {
 	var entries []entry
 	for _, p := range source {
-		if p.Kapp != nil {
+		if p.Kapp != nil || p.Argo.wild() {
 			entries = append(entries, entry{Profile: p})
 		}
 		for _, pattern := range p.Spec.Kinds {
 			entries = append(entries, entry{p, pattern})
 		}
 	}
-	// Stable, because in kapp the first rule that matches wins.
+	// Stable, because in kapp the first rule that matches wins, and Argo CD's wildcards come sorted.
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.breadth(), b.breadth()), strings.Compare(a.sortName(), b.sortName()))
 	})
@@ -135,7 +141,7 @@ func ordered(source []*Profile) []entry {
 
 func (e entry) breadth() int {
 	switch {
-	case e.pattern.Kind == "*" || e.pattern.Category != "":
+	case e.pattern.Kind == "*" || e.pattern.Category != "" || e.Argo.wild():
 		return 2
 	case strings.HasPrefix(e.pattern.Group, "*"):
 		return 1
@@ -145,7 +151,7 @@ func (e entry) breadth() int {
 
 // sortName puts other tools' rules, whose names mean nothing, after the Profiles.
 func (e entry) sortName() string {
-	if e.Kapp != nil || e.Flux != nil {
+	if e.foreign() {
 		return "~"
 	}
 	return e.Name
@@ -162,6 +168,10 @@ func (s *Set) Find(section Section, object *unstructured.Unstructured, categorie
 		case !section(e.Profile):
 		case e.Kapp != nil:
 			if e.Kapp.covers(object) {
+				return e.Profile, nil
+			}
+		case e.Argo.wild():
+			if e.Argo.covers(kind) {
 				return e.Profile, nil
 			}
 		default:

@@ -124,7 +124,7 @@ var mistakes = map[string]string{
 	strings.Replace(ready("a", "kind: Pod"), "Profile", "Profle", 1):                        "and kind Profile",
 	profileOf("a", "kinds: {kind: Pod}"):                                                    "spec.kinds has the wrong form",
 	profileOf("a", "kinds: [{kind: Pod}], report: all"):                                     "must be Annotated or All",
-	profileOf("a", "kinds: [{kind: Pod}], ready: {}"):                                       "exactly one of cel, waitFor and starlark",
+	profileOf("a", "kinds: [{kind: Pod}], ready: {}"):                                       "exactly one of cel, waitFor, starlark and lua",
 	profileOf("a", "kinds: [{kind: Pod}], ready: {cel: {failed: x}}"):                       "cel needs ready",
 	profileOf("a", "kinds: [{kind: Pod}], ready: {cel: {ready: x, fialed: x}}"):             `unknown field "spec.ready.cel.fialed"`,
 	profileOf("a", "kinds: [{kind: Pod}], ready: {waitFor: [{fieldValue: True}]}"):          "fieldValue must be text, but YAML reads it as a bool; put it in quotes",

@@ -31,12 +31,12 @@ func ReadPath(path string, stdin io.Reader) ([]*Profile, error) {
 		all = append(all, profiles...)
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s has no rules: no Profile, no kapp Config with waitRules, and no Flux object with healthCheckExprs", path)
+		return nil, fmt.Errorf("%s has no rules: no Profile, no kapp Config with waitRules, no Flux object with healthCheckExprs, and no argocd-cm with health scripts", path)
 	}
 	return all, nil
 }
 
-// FromFile takes the rules among a file's objects. Others are passed over, since kapp's and Flux's live among them.
+// FromFile takes the rules among a file's objects. Others are passed over, since other tools' rules live among them.
 func FromFile(file manifest.File) ([]*Profile, error) {
 	var all []*Profile
 	for _, object := range file.Objects {
@@ -68,6 +68,8 @@ func fromObject(object *unstructured.Unstructured) ([]*Profile, error) {
 		return fromKappConfig(object)
 	case kind.Kind == "ConfigMap" && holdsConfig:
 		return fromKappConfigMap(object)
+	case kind.Kind == "ConfigMap":
+		return fromArgoConfigMap(object)
 	}
 	return fromFlux(object)
 }
@@ -81,7 +83,7 @@ func fromProfile(object *unstructured.Unstructured) (*Profile, error) {
 		return nil, errors.New("it needs metadata.name")
 	}
 	if ready, written, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ready"); written && ready == nil {
-		return nil, errors.New("spec.ready is empty; give it one of cel, waitFor and starlark, or remove it")
+		return nil, errors.New("spec.ready is empty; give it one of cel, waitFor, starlark and lua, or remove it")
 	}
 	return &Profile{Name: p.Name, Spec: p.Spec}, Validate(&p.Spec)
 }

@@ -38,7 +38,7 @@ func (p *Profile) ReleaseRule() (ReleaseRule, error) {
 			return r, nil
 		}
 		r = ReleaseRule{Spec: *p.Spec.Release, profile: p}
-		if slices.ContainsFunc(p.Spec.Kinds, func(k v1alpha1.KindPattern) bool { return entry{pattern: k}.breadth() > 0 }) {
+		if slices.ContainsFunc(p.Spec.Kinds, func(k v1alpha1.KindPattern) bool { return entry{p, k}.breadth() > 0 }) {
 			return r, errors.New("spec.release needs each of spec.kinds named in full, with no wildcard or category")
 		}
 		if r.owner, err = expr.Compile(r.Spec.Owner, "member"); err != nil {

@@ -94,8 +94,8 @@ func validateRelations(section string, relations []v1alpha1.Relation) error {
 
 func validateReady(r *v1alpha1.ReadyRule) error {
 	switch {
-	case count(r.CEL != nil, r.WaitFor != nil, r.Starlark != "") != 1:
-		return errors.New("spec.ready needs exactly one of cel, waitFor and starlark")
+	case count(r.CEL != nil, r.WaitFor != nil, r.Starlark != "", r.Lua != "") != 1:
+		return errors.New("spec.ready needs exactly one of cel, waitFor, starlark and lua")
 	case r.FailOn != nil && r.WaitFor == nil:
 		return errors.New("spec.ready.failOn goes with waitFor")
 	case r.WaitFor != nil && len(r.WaitFor) == 0:
@@ -106,8 +106,8 @@ func validateReady(r *v1alpha1.ReadyRule) error {
 		return errors.New("spec.ready.cel needs ready")
 	case r.CEL != nil && longer(4096, r.CEL.Suspended, r.CEL.Progressing, r.CEL.Failed, r.CEL.Failing, r.CEL.Ready, r.CEL.Message):
 		return errors.New("each expression of spec.ready.cel may have 4096 characters")
-	case longer(65536, r.Starlark):
-		return errors.New("spec.ready.starlark may have 65536 characters")
+	case longer(65536, r.Starlark, r.Lua):
+		return errors.New("spec.ready.starlark and lua may have 65536 characters")
 	}
 	for _, m := range slices.Concat(r.WaitFor, r.FailOn) {
 		if m.FieldQuery == "" || longer(1024, m.FieldQuery) || m.FieldValue != nil && longer(1024, *m.FieldValue) {

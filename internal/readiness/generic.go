@@ -24,12 +24,10 @@ type section struct {
 
 // generic judges a kind that has no rule. It collects findings from status, and the worst one decides.
 func generic(ctx context.Context, s *subject) Verdict {
-	for _, name := range []string{"paused", "pause", "suspend", "suspended"} {
-		if s.isTrue("spec", name) {
-			v := suspendedBy("spec." + name)
-			v.Fields = []string{"$.spec." + name}
-			return v
-		}
+	if field := s.pauseField(); field != "" {
+		v := suspendedBy(field)
+		v.Fields = []string{"$." + field}
+		return v
 	}
 	status := section{s.child("status"), "$.status", s.node}
 	if len(status.node) == 0 {
@@ -44,6 +42,16 @@ func generic(ctx context.Context, s *subject) Verdict {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}
 	return v
+}
+
+// pauseField is the field of the spec that pauses the object, by its name. It is empty if none is set.
+func (s *subject) pauseField() string {
+	for _, name := range []string{"paused", "pause", "suspend", "suspended"} {
+		if s.isTrue("spec", name) {
+			return "spec." + name
+		}
+	}
+	return ""
 }
 
 // withoutStatus distinguishes a kind that has no status from an object that no controller has seen yet.

@@ -21,7 +21,7 @@ const maxMessage = 1024
 type Judge struct {
 	Profiles *profile.Set
 	Kinds    Kinds
-	// Scripts runs the Starlark of Profiles.
+	// Scripts runs the Starlark and Lua of Profiles.
 	Scripts script.Runner
 	// AnnotationScripts runs the Starlark and CEL of annotations, which any tenant can write.
 	// If it is nil, Starlark gives Unknown, and CEL runs in this process.
@@ -189,11 +189,16 @@ func compile(p *profile.Profile, scripts script.Runner) (rule, error) {
 		return compileKapp(p.Kapp, scripts)
 	case p.Flux != nil:
 		return compileFlux(p.Flux)
+	case p.Argo != nil:
+		return compileLua(p.Argo.Source, scripts)
 	case ready.CEL != nil:
 		return compileCEL(ready.CEL)
 	case ready.Starlark != "":
 		r, err := compileStarlark(script.Script{Source: ready.Starlark}, scripts)
 		return r, at("spec.ready.starlark", err)
+	case ready.Lua != "":
+		r, err := compileLua(ready.Lua, scripts)
+		return r, at("spec.ready.lua", err)
 	default:
 		return compileFieldMatches(ready.WaitFor, ready.FailOn)
 	}

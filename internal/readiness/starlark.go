@@ -50,14 +50,22 @@ func compileStarlark(code script.Script, runner script.Runner) (rule, error) {
 	}}, nil
 }
 
-func interpretScript(s *subject, result script.Result, err error) Verdict {
+// scriptFailure gives the verdict if a script, in any language, has returned nothing.
+func scriptFailure(s *subject, result script.Result, err error) (Verdict, bool) {
 	switch {
 	case err != nil:
-		return newVerdict(Unknown, "%v", err)
+		return newVerdict(Unknown, "%v", err), true
 	case result.Missing:
-		return newVerdict(Progressing, "a field is %s: %s", absent, s.withheld(result.Error))
+		return newVerdict(Progressing, "a field is %s: %s", absent, s.withheld(result.Error)), true
 	case result.Error != "":
-		return newVerdict(Unknown, "the script failed: %s", s.withheld(result.Error))
+		return newVerdict(Unknown, "the script failed: %s", s.withheld(result.Error)), true
+	}
+	return Verdict{}, false
+}
+
+func interpretScript(s *subject, result script.Result, err error) Verdict {
+	if v, failed := scriptFailure(s, result, err); failed {
+		return v
 	}
 	var o *outcome
 	unknown, err := kjson.UnmarshalStrict(result.Value, &o)

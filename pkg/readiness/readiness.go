@@ -54,7 +54,8 @@ type Verdict struct {
 
 // Options add to what a Judge knows. The zero value gives the built-in rules.
 type Options struct {
-	// RuleFiles are files or directories as for --rules: Profiles, kapp Configs and Flux objects. They come first.
+	// RuleFiles are files or directories as for --rules: Profiles, kapp Configs, Flux objects and Argo CD's
+	// argocd-cm. They come first.
 	RuleFiles []string
 
 	// Profiles, such as those listed from a cluster, come after RuleFiles and before the built-in rules.
@@ -69,7 +70,8 @@ type Options struct {
 
 	// AnnotationScripts runs the Starlark in the annotation interlock.dev/ready-starlark; otherwise such an object is
 	// Unknown. All Starlark then runs in a child process with a memory limit. The child is this same program, which
-	// an init function takes over before main. Without it, the scripts of Profiles run here, limited in steps only.
+	// an init function takes over before main. Without it, the Starlark of Profiles runs here, limited in steps only.
+	// Lua always runs in that child.
 	AnnotationScripts bool
 }
 
@@ -95,7 +97,7 @@ func New(opts Options) (*Judge, error) {
 			return nil, fmt.Errorf("%s: %w", profiles[i], err)
 		}
 	}
-	j := &readiness.Judge{Profiles: profile.NewSet(rules, profiles), Kinds: readiness.Definitions{}, Scripts: script.InProcess{}}
+	j := &readiness.Judge{Profiles: profile.NewSet(rules, profiles), Kinds: readiness.Definitions{}, Scripts: luaIsolated{}}
 	if opts.Discovery != nil {
 		j.Kinds = kube.NewKinds(discovery.ToDiscoveryInterfaceWithContext(opts.Discovery))
 	}
@@ -103,6 +105,16 @@ func New(opts Options) (*Judge, error) {
 		j.Scripts, j.AnnotationScripts = script.Isolated, script.Isolated
 	}
 	return &Judge{j, cmp.Or(opts.Scheme, scheme.Scheme)}, nil
+}
+
+// luaIsolated starts a child process only for Lua, in which a single step, such as a pattern match, cannot be interrupted.
+type luaIsolated struct{}
+
+func (luaIsolated) Run(ctx context.Context, s script.Script, args ...any) (script.Result, error) {
+	if s.Lua {
+		return script.Isolated.Run(ctx, s, args...)
+	}
+	return script.InProcess{}.Run(ctx, s, args...)
 }
 
 // Verdict judges object, typed or unstructured, and does not change it.

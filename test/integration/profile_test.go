@@ -62,6 +62,7 @@ func TestProfileCRDAndValidateAgree(t *testing.T) {
 	}
 	expect(true,
 		pods, pods+"report: All", pods+"report: Annotated", pods+ByPhase, pods+"ready: {starlark: a}",
+		pods+"ready: {lua: "+long(65536)+"}",
 		"kinds: [{group: '*', kind: '*'}, {group: '*.a.b', kind: A}, {group: '', kind: A}, {category: a}, {group: a.b, category: a}]",
 		"kinds: "+times(64, "{kind: A}"),
 		"kinds: [{group: "+long(253)+", kind: "+long(63)+"}, {category: "+long(63)+"}]",
@@ -78,6 +79,7 @@ func TestProfileCRDAndValidateAgree(t *testing.T) {
 		pods+"ready: {waitFor: "+times(65, match)+"}", pods+"ready: {waitFor: [{fieldValue: a}]}",
 		pods+"ready: {waitFor: [{fieldQuery: "+long(1025)+"}]}", pods+"ready: {waitFor: ["+match+"], failOn: [{fieldQuery: a, fieldValue: "+long(1025)+"}]}",
 		pods+"ready: {cel: {ready: a, message: "+long(4097)+"}}", pods+"ready: {starlark: "+long(65537)+"}",
+		pods+"ready: {lua: "+long(65537)+"}", pods+"ready: {lua: a, starlark: a}",
 	)
 }
 

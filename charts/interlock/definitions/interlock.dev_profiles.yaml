@@ -416,6 +416,13 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                  lua:
+                    description: |-
+                      lua is a health script as for Argo CD. It reads `obj`, and returns a table with status and message.
+                      Healthy is Ready. Degraded is Failed, but a wait goes on.
+                    maxLength: 65536
+                    minLength: 1
+                    type: string
                   starlark:
                     description: |-
                       starlark defines is_done(resource) or is_done(resource, associated), which returns a dict with done,
@@ -450,8 +457,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of cel, waitFor and starlark
-                  rule: '[has(self.cel), has(self.waitFor), has(self.starlark)].exists_one(x,
+                - message: set exactly one of cel, waitFor, starlark and lua
+                  rule: '[has(self.cel), has(self.waitFor), has(self.starlark), has(self.lua)].exists_one(x,
                     x)'
                 - message: failOn goes with waitFor
                   rule: '!has(self.failOn) || has(self.waitFor)'

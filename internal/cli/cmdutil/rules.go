@@ -15,7 +15,7 @@ import (
 type RuleFiles []string
 
 func (r *RuleFiles) AddFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar((*[]string)(r), "rules", nil, "Add the Profiles, kapp Configs or Flux health checks in a file or directory; can be repeated")
+	cmd.Flags().StringArrayVar((*[]string)(r), "rules", nil, "Add the Profiles, kapp Configs, or Flux or Argo CD health checks in a file or directory; can be repeated")
 }
 
 func (a *App) ReadRules(ctx context.Context, files RuleFiles, s Selection) ([]*profile.Profile, error) {

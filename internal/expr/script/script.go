@@ -1,4 +1,5 @@
-// Package script runs users' Starlark on Kubernetes objects. A script sees only its arguments: no files, no network, no clock.
+// Package script runs users' Starlark and Lua on Kubernetes objects. A script sees its arguments, and no files or
+// network. Only Lua has a clock.
 package script
 
 import (
@@ -30,6 +31,8 @@ type Script struct {
 	YTT bool
 	// CEL is set if Source is a CEL condition instead. It sees the first argument as object, and only Run checks it.
 	CEL bool
+	// Lua is set if Source is a health script of Argo CD instead. It sees the first argument as obj, and gives a Health.
+	Lua bool
 	// Grouped makes the second argument a dict of dicts, since its keys are users' names, which must hide no method.
 	Grouped bool
 }
@@ -78,8 +81,8 @@ func (s Script) compile() (compiled, error) {
 	if c, ok := programs.Get(s); ok {
 		return c.(compiled), nil
 	}
-	if len(s.Source) > maxSource {
-		return compiled{}, fmt.Errorf("the script has %d bytes, and the limit is %d", len(s.Source), maxSource)
+	if err := checkSize(s.Source); err != nil {
+		return compiled{}, err
 	}
 	source, options := s.Source, &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: s.YTT}
 	if s.YTT {
@@ -107,6 +110,13 @@ func (s Script) compile() (compiled, error) {
 	return compiled{}, fmt.Errorf("the script must define the function %s", s.Function)
 }
 
+func checkSize(source string) error {
+	if len(source) > maxSource {
+		return fmt.Errorf("the script has %d bytes, and the limit is %d", len(source), maxSource)
+	}
+	return nil
+}
+
 func usedParameters(def *syntax.DefStmt) []bool {
 	mentions := map[string]int{}
 	syntax.Walk(def, func(n syntax.Node) bool {
@@ -132,6 +142,9 @@ type InProcess struct{}
 func (InProcess) Run(ctx context.Context, s Script, args ...any) (Result, error) {
 	if s.CEL {
 		return runCEL(ctx, s.Source, args[0]), ctx.Err()
+	}
+	if s.Lua {
+		return runLua(ctx, s.Source, args[0]), ctx.Err()
 	}
 	c, err := s.compile()
 	if err != nil {
