@@ -201,6 +201,7 @@ func catalogueCases() map[string][]catalogueCase {
 			{"kafka.strimzi.io/v1 Kafka", status(c("Warning=True", "Ready=True")), "Ready: ..."},
 			{"kafka.strimzi.io/v1 Kafka", status(c("NotReady=True/Creating")), "Progressing: ..."},
 			{"kafka.strimzi.io/v1 Kafka", status(c("NotReady=True/KafkaException")), "Failed?: ..."},
+			{"kafka.strimzi.io/v1 KafkaTopic", status(c("Ready=False/TopicIdChanged")), "Failed?: ..."},
 		},
 		"cloudnative-pg-clusters": {
 			{postgres, healthy, "Ready: ..."},
@@ -247,6 +248,7 @@ func catalogueCases() map[string][]catalogueCase {
 			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Running", c("Ready=True", "Paused=True")), "Suspended: ..."},
 			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Scheduled", c("Ready=False")), "Progressing: ..."},
 			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Failed"), "Failed?: ..."},
+			{"kubevirt.io/v1 VirtualMachineInstance", status("phase: Succeeded"), "Suspended: ..."},
 		},
 		"karmada-bindings": {
 			{"work.karmada.io/v1alpha2 ResourceBinding", status("schedulerObservedGeneration: 1", c("FullyApplied=True"), "aggregatedStatus: [{applied: true}]"), "Progressing: ..."},

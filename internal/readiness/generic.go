@@ -3,6 +3,7 @@ package readiness
 import (
 	"context"
 	"slices"
+	"strings"
 )
 
 // maxFields keeps the explanation of an object with many parts short.
@@ -13,6 +14,8 @@ type finding struct {
 	meaning meaning
 	field   string
 	message string
+	// vague marks a state that holds the object back only because its word is not known.
+	vague bool
 }
 
 // section is status, or a part of it that reports in the same way.
@@ -35,7 +38,7 @@ func generic(ctx context.Context, s *subject) Verdict {
 	}
 	findings := append(status.findings(), replicaFindings(s.node)...)
 	if len(findings) == 0 {
-		return conclude(status.partFindings(maxDepth))
+		return conclude(append(status.partFindings(maxDepth), status.addressFindings()...))
 	}
 	v := conclude(append(findings, status.partProblems()...))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
@@ -44,11 +47,14 @@ func generic(ctx context.Context, s *subject) Verdict {
 	return v
 }
 
+var pauseFields = strings.Fields(`spec.paused spec.pause spec.suspend spec.suspended spec.runPolicy.suspend
+	spec.strategy.paused spec.updateStrategy.paused spec.updateStrategy.rollingUpdate.paused`)
+
 // pauseField is the field of the spec that pauses the object, by its name. It is empty if none is set.
 func (s *subject) pauseField() string {
-	for _, name := range []string{"paused", "pause", "suspend", "suspended"} {
-		if s.isTrue("spec", name) {
-			return "spec." + name
+	for _, field := range pauseFields {
+		if s.isTrue(strings.Split(field, ".")...) {
+			return field
 		}
 	}
 	return ""
@@ -67,7 +73,15 @@ func withoutStatus(ctx context.Context, s *subject) Verdict {
 }
 
 func (s section) findings() []finding {
-	return append(s.conditionFindings(), s.fieldFindings()...)
+	return slices.Concat(s.conditionFindings(), s.fieldFindings(), s.countFindings())
+}
+
+// addressFindings reads a status that is copied from the Ingress's.
+func (s section) addressFindings() []finding {
+	if len(s.list("loadBalancer", "ingress")) == 0 {
+		return nil
+	}
+	return []finding{{meaning: done, field: "$.status.loadBalancer.ingress", message: "has an address"}}
 }
 
 func conclude(findings []finding) Verdict {

@@ -7,11 +7,11 @@ import (
 
 var (
 	// batchNouns end the names of kinds that run to an end, unless a schedule makes them run again.
-	batchNouns    = strings.Fields("job run task workflow build backup restore migration import export test experiment")
+	batchNouns    = strings.Fields("job run task workflow build backup restore migration import export test experiment execution scan analysis operation")
 	scheduleWords = strings.Fields("cron scheduled schedule recurring periodic scaled")
 	// batchFields are what such kinds copy from the spec of a Job.
 	batchFields = strings.Fields("backoffLimit completions ttlSecondsAfterFinished activeDeadlineSeconds")
-	endWords    = strings.Fields("complete completed succeeded success successful finished")
+	endWords    = strings.Fields("complete completed succeeded success successful finished done passed")
 )
 
 // runsToAnEnd guesses whether an object is like a Job, which is not done merely because it is up.
@@ -23,22 +23,29 @@ func (s *subject) runsToAnEnd() bool {
 	return slices.Contains(batchNouns, name[len(name)-1]) || slices.ContainsFunc(batchFields, func(field string) bool { return s.has("spec", field) })
 }
 
-// stillRunning reports whether a status shows work under way, and no end.
-func (s section) stillRunning() bool {
+// said lists a section's states and true conditions, in lower case.
+func (s section) said() []string {
 	var said []string
 	for _, key := range s.presentKeys() {
 		if namesState(key) {
 			said = append(said, strings.ToLower(s.text(key)))
 		}
 	}
-	for _, fields := range s.list("conditions") {
-		if c := (condition{fields}); c.holds() {
+	for _, c := range s.currentConditions() {
+		if c.holds() {
 			said = append(said, strings.ToLower(c.kind()))
 		}
 	}
-	if s.has("completionTime") || slices.ContainsFunc(said, func(word string) bool { return slices.Contains(endWords, word) }) {
-		return false
-	}
-	return slices.Contains(said, "running") || slices.Contains(said, "active") ||
-		s.count("active") > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0
+	return said
+}
+
+func (s section) hasEnded() bool {
+	return s.has("completionTime") || slices.ContainsFunc(s.said(), func(word string) bool { return slices.Contains(endWords, word) })
+}
+
+// stillRunning reports whether a status shows work under way, and no end.
+func (s section) stillRunning() bool {
+	said := s.said()
+	return !s.hasEnded() && (slices.Contains(said, "running") || slices.Contains(said, "active") ||
+		s.count("active") > 0 || s.count("ready") > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
 }

@@ -1,6 +1,33 @@
 package readiness
 
-import "interlock.dev/interlock/internal/expr"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"interlock.dev/interlock/internal/expr"
+)
+
+// currentConditions leaves out the past. Some controllers append a true condition for each state that they enter, and
+// never take one back. That shows in a type that is true twice, and in a state that names the newest entry.
+func (s section) currentConditions() []condition {
+	var all []condition
+	seen, repeats := map[string]bool{}, false
+	for _, fields := range s.list("conditions") {
+		c := condition{fields}
+		all = append(all, c)
+		repeats = repeats || c.holds() && seen[c.kind()]
+		seen[c.kind()] = c.holds()
+	}
+	if !repeats {
+		return all
+	}
+	last := all[len(all)-1]
+	if !last.holds() || last.kind() != cmp.Or(s.text("state"), s.text("phase")) {
+		return all
+	}
+	return slices.DeleteFunc(all, func(c condition) bool { return c.holds() && c.kind() != last.kind() })
+}
 
 // summary is the condition in which a controller sums up the others.
 func (s section) summary() condition {
@@ -18,11 +45,17 @@ func (s section) conditionFindings() []finding {
 	current := func(n node) bool { return generation != 0 && n.count("observedGeneration") == generation }
 	summary := s.summary()
 
+	all := s.currentConditions()
+	// A condition of a type that is not known may be the one that matters, so a guess counts only while all such are true.
+	guessable := !slices.ContainsFunc(all, func(c condition) bool { return !c.holds() && meaningOf(c.kind()) <= alive })
+
 	var findings []finding
-	for _, fields := range s.list("conditions") {
-		c := condition{fields}
+	for _, c := range all {
 		topic := meaningOf(c.kind())
-		f := finding{c.meaning(topic), s.path + ".conditions[?@.type==" + expr.QuoteInQuery(c.kind()) + "]", c.String()}
+		f := finding{meaning: c.meaning(topic), field: s.path + ".conditions[?@.type==" + expr.QuoteInQuery(c.kind()) + "]", message: c.String()}
+		if guessable && c.affirms(topic) {
+			f.meaning = done
+		}
 		observed, stamped := c.number("observedGeneration")
 		switch stale := stamped && generation != 0 && observed != generation; {
 		case stale && current(summary.node):
@@ -44,14 +77,23 @@ func (s section) conditionFindings() []finding {
 	return findings
 }
 
+// affirms reports whether a condition whose type proves nothing has a reason that does, as in Running=True (Successful).
+func (c condition) affirms(topic meaning) bool {
+	reason := words(c.reason())
+	return c.holds() && (topic == silent || topic == alive) && meaningOf(c.reason()) == done && slices.Contains(endWords, reason[len(reason)-1]) &&
+		(len(reason) == 1 || strings.HasPrefix(reason[0], "reconcil"))
+}
+
 // meaning interprets a condition. topic is what its type would mean if the condition were true.
 func (c condition) meaning(topic meaning) meaning {
 	cause := meaningOf(c.reason())
 	switch {
 	case c.kind() == "Progressing":
 		return c.progress(cause)
-	case c.holds() && topic.good() && cause == wrong:
-		return wrong // complete, but not well
+	case c.holds() && topic.good() && (cause == wrong || cause == paused):
+		return cause // complete, but not well; or as it should be, which is stopped
+	case c.holds() && c.kind() == "Synced" && c.reason() == "ReconcileSuccess":
+		return milestone // all of Crossplane's providers write it before they know whether the resource is Ready
 	case c.holds() && topic == unfinished:
 		return c.delay(cause)
 	case c.holds(), topic == wrong && !c.has("status"):
@@ -63,7 +105,8 @@ func (c condition) meaning(topic meaning) meaning {
 			return cause
 		}
 		return silent
-	case topic == sound && c.fails() && cause != unfinished && cause != paused:
+	// Succeeded is Unknown while a run goes on, by the convention of Knative and Tekton.
+	case (topic == sound || c.kind() == "Succeeded" && c.reason() != "") && c.fails() && cause != alive && cause != unfinished && cause != paused:
 		return wrong
 	case c.fails():
 		return c.delay(cause)
@@ -76,7 +119,7 @@ func (c condition) progress(cause meaning) meaning {
 	switch {
 	case cause == wrong || cause == paused:
 		return cause
-	case c.holds() && !cause.good():
+	case c.holds() && cause != done && cause != sound:
 		return unfinished
 	}
 	return silent

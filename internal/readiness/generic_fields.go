@@ -3,7 +3,9 @@ package readiness
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"interlock.dev/interlock/internal/expr"
@@ -12,9 +14,12 @@ import (
 var (
 	// stateNames end the name of a field that holds a state, such as phase or syncStatus.
 	stateNames = []string{"phase", "state", "status", "health"}
-	readyFlags = []string{"ready", "readyToUse", "available", "healthy"}
-	pauseFlags = []string{"paused", "suspended"}
-	errorNames = []string{"error", "errors", "errorMessage", "errorReason", "failureMessage", "failureReason"}
+	// readyFlags say that the whole object is done. A flag such as bootstrapReady is about a part.
+	readyFlags = strings.Fields("ready isReady readyToUse available healthy valid synced reconciled compliant succeeded success successful")
+	// resultFlags say how a run went, and are false before it has ended too.
+	resultFlags = strings.Fields("succeeded success successful pass passed")
+	pauseFlags  = []string{"paused", "suspended"}
+	errorName   = regexp.MustCompile(`^(err|error|failure)(s|Message|Msg|Reason)?$|^[a-z]+Errors?$`)
 )
 
 // fieldFindings reads the states, flags and errors of a section.
@@ -34,24 +39,36 @@ func (s section) fieldFinding(key string) finding {
 	flag, isFlag := s.node[key].(bool)
 	value, _ := s.node[key].(string)
 	switch {
-	case slices.Contains(errorNames, key):
+	case errorName.MatchString(key):
 		list, _ := s.node[key].([]any)
 		value = cmp.Or(value, s.text(key, "message"))
-		if value != "" || flag || len(list) > 0 {
+		if flag || len(list) > 0 || value != "" && !slices.Contains([]string{"none", "false", "0"}, strings.ToLower(value)) {
 			return finding{meaning: wrong, message: joined(": ", "set", value)}
 		}
-	case flag && slices.Contains(pauseFlags, key):
-		return finding{meaning: paused, message: "true"}
-	case flag && slices.Contains(readyFlags, key):
-		return finding{meaning: done, message: "true"}
-	case isFlag && slices.Contains(readyFlags, key):
-		return finding{meaning: unfinished, message: "false"}
+	case isFlag:
+		return finding{meaning: s.flagMeaning(key, flag), message: strconv.FormatBool(flag)}
 	case slices.Contains(readyFlags, key) && spellsUnready(value):
 		return finding{meaning: unfinished, message: fmt.Sprintf("%q", value)}
-	case value != "" && namesState(key):
+	case slices.Contains(readyFlags, key) && strings.EqualFold(value, "true"):
+		return finding{meaning: done, message: fmt.Sprintf("%q", value)}
+	case value != "" && (namesState(key) || key == "result" || slices.Contains(readyFlags, key)):
 		return s.stateFinding(key, value)
 	}
 	return finding{}
+}
+
+func (s section) flagMeaning(key string, on bool) meaning {
+	switch {
+	case on && slices.Contains(pauseFlags, key):
+		return paused
+	case on && key == "failed", !on && (key == "healthy" || key == "valid"), !on && slices.Contains(resultFlags, key) && s.hasEnded():
+		return wrong
+	case on && slices.Contains(readyFlags, key):
+		return done
+	case !on && slices.Contains(readyFlags, key), !on && strings.HasSuffix(key, "Ready") && !s.summary().holds():
+		return unfinished
+	}
+	return silent
 }
 
 // spellsUnready reads a flag that is text, for a printer column's sake: "False", or a count such as "1/3".
@@ -68,6 +85,9 @@ func namesState(key string) bool {
 
 func (s section) stateFinding(key, value string) finding {
 	f := finding{meaning: meaningOf(value), message: fmt.Sprintf("%q", value)}
+	if strings.EqualFold(value, "warning") {
+		f.meaning = wrong // as a condition it is a remark, but here it stands in the place of a good state
+	}
 	switch {
 	case f.meaning > sound:
 		f.message = joined(": ", f.message, cmp.Or(s.text("message"), s.text("reason")))
@@ -79,34 +99,7 @@ func (s section) stateFinding(key, value string) finding {
 		f.meaning = done
 	case slices.Contains(stateNames, key):
 		// The object's own state takes precedence over positive states of its parts.
-		f.meaning, f.message = unfinished, f.message+", which is not known to mean ready"
+		f.meaning, f.vague, f.message = unfinished, true, f.message+", which is not known to mean ready"
 	}
 	return f
-}
-
-// replicaFindings compares the counts that workloads share with the number that was asked for.
-func replicaFindings(object node) []finding {
-	want, ok := object.number("spec", "replicas")
-	if !ok {
-		return nil
-	}
-	want *= max(1, object.count("spec", "shards")) // the counts in status are those of all shards
-	var findings []finding
-	if have := object.count("status", "replicas"); have > want {
-		findings = append(findings, finding{unfinished, "$.status.replicas", fmt.Sprintf("status.replicas is %d of %d", have, want)})
-	}
-	for _, key := range []string{"readyReplicas", "availableReplicas", "updatedReplicas"} {
-		got, ok := object.number("status", key)
-		if !ok {
-			continue
-		}
-		f := finding{done, "$.status." + key, fmt.Sprintf("status.%s is %d of %d", key, got, want)}
-		if got != want {
-			f.meaning = unfinished
-		} else if key == "updatedReplicas" {
-			f.meaning = milestone
-		}
-		findings = append(findings, f)
-	}
-	return findings
 }

@@ -33,7 +33,7 @@ func (s section) partFindings(depth int) []finding {
 			findings := read(entry)
 			reported = append(reported, findings...)
 			if len(findings) == 0 {
-				awaited = append(awaited, finding{unfinished, entry.path, shown(entry.path) + " has not reported yet"})
+				awaited = append(awaited, finding{meaning: unfinished, field: entry.path, message: shown(entry.path) + " has not reported yet"})
 			}
 		}
 		if len(reported) > 0 {
@@ -43,15 +43,19 @@ func (s section) partFindings(depth int) []finding {
 	return all
 }
 
-// partProblems are the problems in a status's lists of parts, which its own conditions often leave out.
+// partProblems are the problems in a status's lists of parts and maps of states, which its own conditions often leave out.
+// A word that is not known is none: a member's state may well be Leader.
 func (s section) partProblems() []finding {
 	var all []finding
 	for _, key := range s.presentKeys() {
 		for _, entry := range s.entries(key) {
-			all = append(all, slices.DeleteFunc(entry.findings(), func(f finding) bool { return f.meaning != unfinished && f.meaning != wrong })...)
+			all = append(all, entry.findings()...)
+		}
+		if states := (section{s.child(key), expr.Child(s.path, key), s.object}); namesState(key) || namesState(strings.TrimSuffix(key, "es")) {
+			all = slices.Concat(all, states.findings(), states.partFindings(1))
 		}
 	}
-	return all
+	return slices.DeleteFunc(all, func(f finding) bool { return f.vague || f.meaning != unfinished && f.meaning != wrong })
 }
 
 func (s section) entries(key string) []section {
@@ -70,6 +74,8 @@ func (s section) presentKeys() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.node)), func(key string) bool {
 		return slices.ContainsFunc([]string{"last", "previous", "recent", "desired", "target"}, func(word string) bool {
 			return strings.HasPrefix(key, word)
-		}) || strings.HasSuffix(strings.ToLower(key), "history")
+		}) || slices.ContainsFunc([]string{"history", "transitions", "timestamps", "events"}, func(word string) bool {
+			return strings.HasSuffix(strings.ToLower(key), word)
+		})
 	})
 }

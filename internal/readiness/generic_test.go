@@ -98,11 +98,59 @@ func TestGenericRule(t *testing.T) {
 		"every part must":                   {"lanes: [{state: Ready}, {name: b}]", "Progressing: status.lanes[1] has not reported yet"},
 		"a part may object":                 {"phase: Ready, lanes: [{" + c("Ready=False/Broken") + "}]", "Failed?: status.lanes[0]: Ready=False (Broken)"},
 		"history may not":                   {"phase: Ready, history: [{phase: Failed}]", "Ready: ..."},
+		"a part's strange state may not":    {"phase: Ready, lanes: [{state: Leader}]", "Ready: ..."},
+		"a map of states may":               {"phase: Ready, laneStatuses: {a: {state: Pending}}", `Progressing: status.laneStatuses.a.state is "Pending"`},
+		"a log of phases is history":        {"phase: Ready, phaseTransitions: [{phase: Pending}]", "Ready: ..."},
 		"a malformed status is never ready": {"conditions: [1, {type: []}], phase: 3, ready: {}", unrecognised},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expectLine(t, judgeWith(t, "", till("spec: {replicas: 3}, status: {"+tc.status+"}")), tc.want)
 		})
+	}
+}
+
+func TestGenericRuleKnowsOperatorsConventions(t *testing.T) {
+	c := conditionList
+	status := func(fields string) string { return "status: {" + fields + "}" }
+	for name, tc := range map[string]struct{ fields, want string }{
+		"a DaemonSet's counts":            {status("desiredNumberScheduled: 2, numberReady: 2, updatedNumberScheduled: 2"), "Ready: status.numberReady is 2 of 2"},
+		"during its rollout":              {status("desiredNumberScheduled: 2, numberReady: 2, updatedNumberScheduled: 1"), "Progressing: status.updatedNumberScheduled is 1 of 2"},
+		"before they are available":       {status("desiredNumberScheduled: 2, numberReady: 2, numberUnavailable: 2"), "Progressing: ..."},
+		"a pair of counts":                {status("members: 3, readyMembers: 3"), "Ready: status.readyMembers is 3 of 3"},
+		"the spec's count comes first":    {"spec: {members: 5}, " + status("phase: Running, members: 3, readyMembers: 3"), "Progressing: status.readyMembers is 3 of 5"},
+		"none of none proves nothing":     {status("replicas: 0, readyReplicas: 0"), "Progressing: nothing in its status..."},
+		"a bare count":                    {status("state: ready, size: 3, ready: 2"), "Progressing: status.ready is 2 of 3"},
+		"a pool need not be full":         {status("phase: Ready, totalAddresses: 9, availableAddresses: 2"), "Ready: ..."},
+		"a paused rollout":                {"spec: {updateStrategy: {paused: true}}", "Suspended: spec.updateStrategy.paused is set"},
+		"a rollout that has only begun":   {status(c("Available=True", "Progressing=True/NewReplicaSetCreated")), "Progressing: ..."},
+		"Crossplane's Synced is no proof": {status(c("Synced=True/ReconcileSuccess")), "Progressing: ..."},
+		"though another's is":             {status(c("Synced=True")), "Ready: ..."},
+		"a run that did not succeed":      {status(c("Succeeded=False/ExitCode")), "Failed?: ..."},
+		"or not yet":                      {status(c("Succeeded=False/Running")), "Progressing: ..."},
+		"a retry follows an error":        {status(c("Reconciling=True/ProgressingWithRetry")), "Failed?: ..."},
+		"a reason may tell of success":    {status(c("Running=True/Successful")), "Ready: Running=True (Successful)"},
+		"but not that of one step":        {status(c("Volume=True/MountSucceeded")), "Progressing: ..."},
+		"nor beside a strange false one":  {status(c("Running=True/Successful", "Open=False")), "Progressing: ..."},
+		"ready to do nothing":             {status(c("Ready=True/Hibernated")), "Suspended: ..."},
+		"a step that is over":             {status(c("Ready=True", "ProvisioningSucceeded=True")), "Ready: ..."},
+		"is not the whole":                {status(c("ProvisioningSucceeded=True")), "Progressing: ..."},
+		"an update on offer is no proof":  {status(c("UpdateAvailable=True")), "Progressing: ..."},
+		"conditions as a log":             {status("state: ready, " + c("ready=True", "error=True", "ready=True")), "Ready: ..."},
+		"unless the state disagrees":      {status("state: open, " + c("ready=True", "error=True", "ready=True")), "Failed?: ..."},
+		"a state of warning":              {status("state: Warning"), "Failed?: ..."},
+		"but not a condition":             {status(c("Ready=True", "Warning=True")), "Ready: ..."},
+		"an end without a pass":           {status("state: Completed, pass: false"), "Failed?: status.pass is false"},
+		"no success yet":                  {status("success: false"), "Progressing: status.success is false"},
+		"a bad result":                    {status("phase: Finished, result: FAILURE"), "Failed?: ..."},
+		"a flag with a word":              {status("compliant: NonCompliant"), "Failed?: ..."},
+		"a flag as text":                  {status("ready: 'True'"), "Ready: ..."},
+		"a part's flag":                   {status("phase: Provisioned, networkReady: false"), "Progressing: status.networkReady is false"},
+		"is no proof":                     {status("networkReady: true"), "Progressing: ..."},
+		"errors of a step":                {status("phase: Ready, validationErrors: [a]"), "Failed?: ..."},
+		"an error that is none":           {status("phase: Ready, syncError: None, lastError: a"), "Ready: ..."},
+		"an Ingress's address":            {status("loadBalancer: {ingress: [{hostname: a}]}"), "Ready: has an address"},
+	} {
+		t.Run(name, func(t *testing.T) { expectLine(t, judgeWith(t, "", till(tc.fields)), tc.want) })
 	}
 }
 

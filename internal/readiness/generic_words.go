@@ -26,18 +26,23 @@ const (
 // vocabulary is plain English and Kubernetes' own usage. What only one project says belongs in the catalogue.
 var vocabulary = bySense(map[meaning]string{
 	milestone: "initialized scheduled configured created approved admitted bootstrapped",
-	alive:     "running active online green ok exists operational",
+	alive:     "running active online green ok exists operational connected serving stable steady normal passed issued",
 	done: `ready available succeeded success successful successfully complete completed synced synchronized reconciled
-		applied deployed installed provisioned established programmed bound uptodate`,
+		applied deployed installed provisioned established programmed bound uptodate insync
+		finished done compliant`,
 	sound:   "healthy valid accepted",
 	unknown: "unknown inconclusive",
 	unfinished: `pending waiting queued progressing progress inprogress reconciling initializing starting creating provisioning
 		installing deploying applying configuring syncing updating upgrading scaling resizing rolling restarting migrating
-		restoring recovering issuing stopping pausing deleting terminating unavailable unready outofsync partially yellow`,
+		restoring recovering issuing stopping pausing deleting terminating unavailable unready outofsync partially yellow
+		preparing processing building validating scheduling launching bootstrapping importing cloning downloading uploading
+		rebalancing draining finalizing resuming suspending hibernating incomplete outdated`,
 	wrong: `failed failure failures failing fail error errors errored err fatal terminal invalid degraded unhealthy broken red
 		rejected denied refused forbidden unauthorized unsupported unreachable unable cannot missing conflict lost expired
-		aborted canceled cancelled crash crashed backoff timeout exceeded stalled`,
-	paused: "paused suspended stopped hibernated",
+		aborted canceled cancelled crash crashed backoff timeout exceeded stalled unsuccessful unrecoverable abnormal faulted critical
+		exception dead killed evicted offline disconnected unschedulable insufficient exhausted stuck revoked corrupt corrupted
+		misconfigured malformed incorrect incompatible illegal mismatch unresolved orphan orphaned noncompliant retry retrying`,
+	paused: "paused suspended stopped hibernated halted",
 })
 
 func bySense(lists map[meaning]string) map[string]meaning {
@@ -51,7 +56,9 @@ func bySense(lists map[meaning]string) map[string]meaning {
 }
 
 var idioms = strings.NewReplacer("up to date", "uptodate", "out of sync", "outofsync", "not found", "missing",
-	"timed out", "timeout", "back off", "backoff", "could not", "cannot")
+	"timed out", "timeout", "back off", "backoff", "could not", "cannot", "can not", "cannot", "in sync", "insync",
+	"does not exist", "missing", "not allowed", "forbidden", "not supported", "unsupported", "non compliant", "noncompliant",
+	"rolled back", "failed", "ready to use", "ready", "healthy state", "healthy", "update available", "", "upgrade available", "")
 
 // words splits prose, camelCase and SNAKE_CASE alike. Only whole words count: "Installed" has "stalled" in it.
 func words(phrase string) []string {
@@ -80,6 +87,8 @@ func meaningOf(phrase string) meaning {
 		switch {
 		case s == sound && denied:
 			s = wrong
+		case s == unfinished && i == len(all)-2 && strings.HasSuffix(word, "ing") && slices.Contains(endWords, all[i+1]):
+			return max(gravest, milestone) // ProvisioningSucceeded: that step is over
 		case s.good() && negated:
 			s = unfinished
 		case s.good() && i < len(all)-1, denied:

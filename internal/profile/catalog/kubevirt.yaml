@@ -25,7 +25,7 @@ spec:
     field: {path: spec.paused, value: true}
     confirmed: object.status.conditions.exists(c, c.type == 'ReplicaPaused' && c.status == 'True')
 ---
-# Its status lists every phase that it has been through, and Ready stays true while the guest is paused.
+# Succeeded means that the guest has shut down, and Ready stays true while it is paused.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: kubevirt-instances}

@@ -1,4 +1,4 @@
-# An error shows as NotReady, with a Java exception's name for its reason.
+# An error shows as NotReady, or as a false Ready, with a reason that need not sound like one.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: strimzi}
