@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -137,6 +138,7 @@ func catalogueCases() map[string][]catalogueCase {
 		"argo-promoter": {
 			{"promoter." + argo + "ChangeTransferPolicy", status(c("Ready=True"), "active: {dry: {sha: a}}, proposed: {dry: {sha: b}}"), "Progressing: ..."},
 			{"promoter." + argo + "PromotionStrategy", status(c("Ready=True"), "environments: [{active: {dry: {sha: a}}, proposed: {dry: {sha: a}}}]"), "Ready: ..."},
+			{"promoter." + argo + "PromotionStrategy", status(c("Ready=True"), "environments: [{active: {dry: {sha: a}}, proposed: {dry: {sha: a}}}, {active: {dry: {sha: b}}, proposed: {dry: {sha: b}}}]"), "Progressing: ..."},
 		},
 		"crossplane-managed-resources": {
 			{bucket, status(c("Synced=True")), "Progressing: ..."},
@@ -262,6 +264,7 @@ func catalogueCases() map[string][]catalogueCase {
 
 func TestCatalogue(t *testing.T) {
 	cases := catalogueCases()
+	maps.Copy(cases, operatorCases())
 	for _, p := range profile.Catalogue() {
 		if !profile.Ready(p) {
 			continue

@@ -38,9 +38,11 @@ func generic(ctx context.Context, s *subject) Verdict {
 	}
 	findings := append(status.findings(), replicaFindings(s.node)...)
 	if len(findings) == 0 {
-		return conclude(append(status.partFindings(maxDepth), status.addressFindings()...))
+		findings = append(status.partFindings(maxDepth), status.addressFindings()...)
+	} else {
+		findings = append(findings, status.partProblems()...)
 	}
-	v := conclude(append(findings, status.partProblems()...))
+	v := conclude(findings)
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}

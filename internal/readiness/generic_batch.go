@@ -46,6 +46,11 @@ func (s section) hasEnded() bool {
 // stillRunning reports whether a status shows work under way, and no end.
 func (s section) stillRunning() bool {
 	said := s.said()
+	if len(said) == 0 {
+		for _, key := range s.presentKeys() {
+			said = append(said, section{node: s.child(key)}.said()...)
+		}
+	}
 	return !s.hasEnded() && (slices.Contains(said, "running") || slices.Contains(said, "active") ||
 		s.count("active") > 0 || s.count("ready") > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
 }

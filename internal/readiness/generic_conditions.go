@@ -106,7 +106,7 @@ func (c condition) meaning(topic meaning) meaning {
 		}
 		return silent
 	// Succeeded is Unknown while a run goes on, by the convention of Knative and Tekton.
-	case (topic == sound || c.kind() == "Succeeded" && c.reason() != "") && c.fails() && cause != alive && cause != unfinished && cause != paused:
+	case (topic == sound || c.kind() == "Succeeded" && c.reason() != "" && cause != alive) && c.fails() && cause != unfinished && cause != paused:
 		return wrong
 	case c.fails():
 		return c.delay(cause)

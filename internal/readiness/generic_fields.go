@@ -47,7 +47,7 @@ func (s section) fieldFinding(key string) finding {
 		}
 	case isFlag:
 		return finding{meaning: s.flagMeaning(key, flag), message: strconv.FormatBool(flag)}
-	case slices.Contains(readyFlags, key) && spellsUnready(value):
+	case (slices.Contains(readyFlags, key) || strings.HasSuffix(key, "Ready") && !s.summary().holds()) && spellsUnready(value):
 		return finding{meaning: unfinished, message: fmt.Sprintf("%q", value)}
 	case slices.Contains(readyFlags, key) && strings.EqualFold(value, "true"):
 		return finding{meaning: done, message: fmt.Sprintf("%q", value)}

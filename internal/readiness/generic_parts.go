@@ -32,7 +32,7 @@ func (s section) partFindings(depth int) []finding {
 		for _, entry := range s.entries(key) {
 			findings := read(entry)
 			reported = append(reported, findings...)
-			if len(findings) == 0 {
+			if !slices.ContainsFunc(findings, func(f finding) bool { return f.meaning != silent }) {
 				awaited = append(awaited, finding{meaning: unfinished, field: entry.path, message: shown(entry.path) + " has not reported yet"})
 			}
 		}

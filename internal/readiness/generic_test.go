@@ -148,6 +148,8 @@ func TestGenericRuleKnowsOperatorsConventions(t *testing.T) {
 		"is no proof":                     {status("networkReady: true"), "Progressing: ..."},
 		"errors of a step":                {status("phase: Ready, validationErrors: [a]"), "Failed?: ..."},
 		"an error that is none":           {status("phase: Ready, syncError: None, lastError: a"), "Ready: ..."},
+		"a part's count as text":          {status("phase: Running, tasksReady: 1/2"), "Progressing: ..."},
+		"a part that says nothing known":  {status("lanes: [{" + c("Accepted=True") + "}, {" + c("Open=True") + "}]"), "Progressing: status.lanes[1] has not reported yet"},
 		"an Ingress's address":            {status("loadBalancer: {ingress: [{hostname: a}]}"), "Ready: has an address"},
 	} {
 		t.Run(name, func(t *testing.T) { expectLine(t, judgeWith(t, "", till(tc.fields)), tc.want) })
@@ -162,6 +164,7 @@ func TestABatchKindIsNotDoneWhileItRuns(t *testing.T) {
 		"kind: Crawl, spec: {backoffLimit: 1}, status: {phase: Running}":             "Progressing: is running...",
 		"kind: TrainingJob, status: {" + c("Running=True", "Succeeded=True") + "}":   "Ready: ...",
 		"kind: Backup, status: {" + c("Ready=True") + "}":                            "Ready: ...",
+		"kind: ImportJob, status: {outcome: {status: running}}":                      "Progressing: is running...",
 		"kind: ScheduledBackup, status: {phase: Active}":                             "Ready: ...",
 		"kind: Database, spec: {replicas: 2, shards: 2}, status: {readyReplicas: 4}": "Ready: ...",
 	} {

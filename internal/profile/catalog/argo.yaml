@@ -132,7 +132,8 @@ spec:
     field: {path: spec.suspend, value: true}
     effect: starts no new Workflows
 ---
-# Ready says only that the controller ran. A change has arrived once each branch's active commit is the proposed one.
+# Ready says only that the controller ran. A change has arrived once each branch's active commit is the proposed one,
+# and the same in every environment.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: argo-promoter}
@@ -146,10 +147,36 @@ spec:
       ready: |-
         object.status.conditions.exists(c, c.type == 'Ready' && string(c.status).lowerAscii() == 'true') &&
         [object.kind == 'PromotionStrategy' ? object.status.environments : [object.status]].all(l, size(l) > 0 &&
-          l.all(e, e.active.dry.sha != '' && e.active.dry.sha == e.proposed.dry.sha))
+          l.all(e, e.active.dry.sha != '' && e.active.dry.sha == e.proposed.dry.sha && e.active.dry.sha == l[0].active.dry.sha))
       message: |-
         object.status.conditions.filter(c, c.type == 'Ready').map(c, c.status == 'False' ? c.message :
           'is done once every active commit is the proposed one')[0]
+---
+# Its phase is the news that it delivers, and Ready says that it has delivered it.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-promoter-commit-statuses}
+spec:
+  kinds: [{group: promoter.argoproj.io, kind: CommitStatus}]
+  ready:
+    cel:
+      failing: object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
+      ready: object.status.conditions.exists(c, c.type == 'Ready' && string(c.status).lowerAscii() == 'true')
+---
+# It is Ready even if its selector finds no Application, and then checks nothing.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: argo-promoter-checks}
+spec:
+  kinds: [{group: promoter.argoproj.io, kind: ArgoCDCommitStatus}]
+  ready:
+    cel:
+      failing: |-
+        object.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False') ||
+        size(object.status.applicationsSelected) == 0 || object.status.applicationsSelected.exists(a, a.phase == 'failure')
+      ready: |-
+        object.status.conditions.exists(c, c.type == 'Ready' && string(c.status).lowerAscii() == 'true') &&
+        object.status.applicationsSelected.all(a, a.phase == 'success')
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Profile

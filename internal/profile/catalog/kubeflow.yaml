@@ -24,3 +24,19 @@ spec:
   stop:
     field: {path: spec.runPolicy.suspend, value: true}
     effect: deletes its running Pods; Kueue undoes it while its Workload is admitted
+---
+# Its status mirrors its one Pod, and keeps the container's last state after an annotation has stopped it.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: kubeflow-notebooks}
+spec:
+  kinds: [{group: kubeflow.org, kind: Notebook}]
+  ready:
+    cel:
+      suspended: object.metadata.annotations['kubeflow-resource-stopped'] != null
+      failing: |-
+        object.status.containerState.waiting.reason.matches('BackOff$|^Err|Error$|^Invalid') ||
+        object.status.containerState.terminated.exitCode != 0
+      ready: |-
+        object.status.readyReplicas > 0 &&
+        !object.status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status != 'True')
