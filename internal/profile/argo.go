@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
@@ -42,13 +41,22 @@ func (r *ArgoRule) covers(kind schema.GroupKind) bool {
 	return matches
 }
 
+// resemblesArgoKey is loose, so that a misspelt key is refused, and not passed over.
+func resemblesArgoKey(key string) bool {
+	key = strings.ToLower(key)
+	return strings.HasPrefix(key, "resource.customi") || strings.HasPrefix(key, "resources.customi")
+}
+
+func hasArgoKeys(fields map[string]any) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(fields)), resemblesArgoKey)
+}
+
 // fromArgoConfigMap goes by the keys, and not by the ConfigMap's name, which a patch or a chart may have changed.
-func fromArgoConfigMap(object *unstructured.Unstructured) ([]*Profile, error) {
-	data, _ := object.Object["data"].(map[string]any)
+func fromArgoConfigMap(data map[string]any) ([]*Profile, error) {
 	scripts := map[string]string{}
 	// Sorted, argoKey comes first, so that a kind's own key overrides it, as in Argo CD.
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if !strings.HasPrefix(strings.ToLower(key), "resource.customi") && !strings.HasPrefix(key, "resources.customi") {
+		if !resemblesArgoKey(key) {
 			continue
 		}
 		var err error

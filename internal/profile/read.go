@@ -58,6 +58,7 @@ func fromObject(object *unstructured.Unstructured) ([]*Profile, error) {
 	_, hasReady, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ready")
 	_, hasWaitRules := object.Object["waitRules"]
 	_, holdsConfig := object.GetLabels()[kappConfigLabel]
+	data, _ := object.Object["data"].(map[string]any)
 	switch {
 	case kind == v1alpha1.GroupVersion.WithKind("Profile"):
 		p, err := fromProfile(object)
@@ -68,8 +69,10 @@ func fromObject(object *unstructured.Unstructured) ([]*Profile, error) {
 		return fromKappConfig(object)
 	case kind.Kind == "ConfigMap" && holdsConfig:
 		return fromKappConfigMap(object)
+	case hasArgoKeys(object.Object) || hasArgoKeys(data) && kind.Kind != "ConfigMap":
+		return nil, errors.New("the health scripts of Argo CD go under data, in an object of kind ConfigMap; check the kind and the indentation")
 	case kind.Kind == "ConfigMap":
-		return fromArgoConfigMap(object)
+		return fromArgoConfigMap(data)
 	}
 	return fromFlux(object)
 }

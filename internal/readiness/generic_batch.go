@@ -52,5 +52,5 @@ func (s section) stillRunning() bool {
 		}
 	}
 	return !s.hasEnded() && (slices.Contains(said, "running") || slices.Contains(said, "active") ||
-		s.count("active") > 0 || s.count("ready") > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
+		s.count("active") > 0 || len(s.countFindings()) > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
 }

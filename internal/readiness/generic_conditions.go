@@ -79,8 +79,11 @@ func (s section) conditionFindings() []finding {
 
 // affirms reports whether a condition whose type proves nothing has a reason that does, as in Running=True (Successful).
 func (c condition) affirms(topic meaning) bool {
+	if !c.holds() || topic != silent && topic != alive {
+		return false
+	}
 	reason := words(c.reason())
-	return c.holds() && (topic == silent || topic == alive) && meaningOf(c.reason()) == done && slices.Contains(endWords, reason[len(reason)-1]) &&
+	return meaningOf(c.reason()) == done && slices.Contains(endWords, reason[len(reason)-1]) &&
 		(len(reason) == 1 || strings.HasPrefix(reason[0], "reconcil"))
 }
 

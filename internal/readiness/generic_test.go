@@ -165,6 +165,7 @@ func TestABatchKindIsNotDoneWhileItRuns(t *testing.T) {
 		"kind: TrainingJob, status: {" + c("Running=True", "Succeeded=True") + "}":   "Ready: ...",
 		"kind: Backup, status: {" + c("Ready=True") + "}":                            "Ready: ...",
 		"kind: ImportJob, status: {outcome: {status: running}}":                      "Progressing: is running...",
+		"kind: TrainingJob, status: {workers: 2, readyWorkers: 2}":                   "Progressing: is running...",
 		"kind: ScheduledBackup, status: {phase: Active}":                             "Ready: ...",
 		"kind: Database, spec: {replicas: 2, shards: 2}, status: {readyReplicas: 4}": "Ready: ...",
 	} {

@@ -100,7 +100,9 @@ func TestAMistakeInArgosConfigMapIsRefused(t *testing.T) {
 	for rules, want := range map[string]string{
 		one("url", "a"):            "no argocd-cm with health scripts",
 		one(argoTills, "return }"): `Argo CD health of shop.example.com/Till in standard input: line 1, column 8: syntax error near "}"`,
-		luaRule("return }"):        "spec.ready.lua: line 1",
+		strings.Replace(one(argoTills, "return"), "ConfigMap", "Configmap", 1):     "check the kind and the indentation",
+		"{apiVersion: v1, kind: ConfigMap, data: null, " + argoTills + ": return}": "check the kind and the indentation",
+		luaRule("return }"): "spec.ready.lua: line 1",
 		one("resource.customizations.helth.a.io_B", "return"):       "no such key",
 		one("resource.customization.health.a.io_B", "return"):       "no such key",
 		one(argoHealth+"*.io_B", "return"):                          "wildcards go in the key resource.customizations",
