@@ -51,7 +51,7 @@ func notes(kind int) *unstructured.UnstructuredList {
 // noteReconciler gives each Note of a kind that many ConfigMaps.
 func noteReconciler(kind, children int) *v1alpha1.Reconciler {
 	return &v1alpha1.Reconciler{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("notes-", kind)}, Spec: v1alpha1.ReconcilerSpec{
-		Parent:   v1alpha1.KindReference{Group: noteGroup(kind), Kind: "Note"},
+		Parent:   v1alpha1.ParentKind{KindReference: v1alpha1.KindReference{Group: noteGroup(kind), Kind: "Note"}},
 		Children: []v1alpha1.ChildKind{{KindReference: v1alpha1.KindReference{Kind: "ConfigMap"}}},
 		Sync:     v1alpha1.Function{Starlark: fmt.Sprintf(noteSync, children)},
 	}}

@@ -44,6 +44,8 @@ type Endpoint struct {
 	client *http.Client
 	signer *standardwebhooks.Webhook
 	secret string
+	// authorization is that header's value, if any.
+	authorization string
 }
 
 // Pin sends the calls to ip, whatever the URL's host resolves to, and through no proxy.
@@ -202,6 +204,9 @@ func (e *Endpoint) send(ctx context.Context, id string, body []byte) (*http.Resp
 	request.Header.Set("User-Agent", "interlock")
 	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	if e.authorization != "" {
+		request.Header.Set("Authorization", e.authorization)
+	}
 	if e.signer != nil {
 		signature, err := e.signer.Sign(id, now, body)
 		if err != nil {

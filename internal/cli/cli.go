@@ -82,7 +82,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad usage or input, 3 timed out,
 	group("Waivers, history and notifications:", hookcmd.Waive(a), hookcmd.History(a), hookcmd.Notify(a))
 	group("Moving:", movecmd.Move(a))
 	group("Machines:", admincmd.Machines(a))
-	group("Reconcilers:", admincmd.Render(a))
+	group("Reconcilers:", admincmd.Render(a), admincmd.Convert(a))
 	group("Administration:", admincmd.Doctor(a), admincmd.Profiles(a), admincmd.Operator(a), admincmd.Disarm(a), admincmd.Rearm(a))
 	root.AddCommand(versionCommand(a))
 	return root

@@ -29,7 +29,7 @@ func TestExamplesInReadme(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/reconciler.md", "docs/machine-drivers.md"} {
 		doctest.Read(t, page).Run(doctest.Shell{Env: append(cluster.Env(), "PATH="+bin), MayFail: true})
 	}
-	for _, page := range []string{"docs/reconciler.md", "docs/machine-drivers.md", "docs/migrating.md"} {
+	for _, page := range []string{"docs/reconciler.md", "docs/machine-drivers.md", "docs/decorators.md", "docs/related-objects.md", "docs/reconciler-servers.md"} {
 		for _, block := range doctest.Read(t, page).BlocksWith("yaml", "kind: (Reconciler|MachineDriver)") {
 			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block)
 		}

@@ -68,6 +68,15 @@ func TestRenderTheExampleInDocs(t *testing.T) {
 			"spec": {"text": "hello"}, "status": {"published": false, "observedGeneration": 1}}]}`))
 }
 
+func TestRenderTheDecoratorAndTheRelatedObjectsInDocs(t *testing.T) {
+	level.Require(t, level.Integration)
+	for _, name := range []string{"docs/decorators.md", "docs/related-objects.md"} {
+		page := doctest.Read(t, name)
+		got := render(t, "", page.Blocks("yaml")...)
+		NewWithT(t).Expect(got.stdout + got.stderr).To(doctest.MatchOutput(page.Examples()[0].Output))
+	}
+}
+
 func TestRenderOutcomes(t *testing.T) {
 	level.Require(t, level.Integration)
 	a, b, idle := note("name: a"), note("name: b"), notes("", "return {}")

@@ -20,9 +20,13 @@ var serviceKind = schema.GroupKind{Kind: "Service"}
 var replaceableKinds = strings.Fields(`ConfigMap Secret RoleBinding.rbac.authorization.k8s.io ClusterRoleBinding.rbac.authorization.k8s.io
 	PriorityClass.scheduling.k8s.io RuntimeClass.node.k8s.io IngressClass.networking.k8s.io StorageClass.storage.k8s.io`)
 
-// strategy is the kind's update, or its default.
+// strategy is how one child of the kind is updated.
 func (k childKind) strategy() v1alpha1.ChildUpdate {
 	switch {
+	case k.update == v1alpha1.UpdateRollingRecreate:
+		return v1alpha1.UpdateRecreate
+	case k.update == v1alpha1.UpdateRollingInPlace:
+		return v1alpha1.UpdateInPlace
 	case k.update != "":
 		return k.update
 	case slices.Contains(replaceableKinds, k.GroupKind().String()):

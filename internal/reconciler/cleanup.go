@@ -26,10 +26,10 @@ type cleanup struct {
 }
 
 // run releases r's parents, deletes its Profile and removes its finalizer. Parents and children are not deleted.
-// editStatus changes r's status before the finalizer is removed.
-func (c cleanup) run(ctx context.Context, r *v1alpha1.Reconciler, editStatus func(*v1alpha1.Reconciler)) error {
+// editStatus changes r's status before the finalizer is removed. Unless all, the parents are only those that name r as their holder.
+func (c cleanup) run(ctx context.Context, r *v1alpha1.Reconciler, all bool, editStatus func(*v1alpha1.Reconciler)) error {
 	if r.Status.Parent != nil {
-		if err := c.releaseParents(ctx, r, kindOf(r.Status.Parent)); err != nil {
+		if err := c.releaseParents(ctx, r, kindOf(r.Status.Parent), all); err != nil {
 			return err
 		}
 	}
@@ -48,8 +48,22 @@ func (c cleanup) run(ctx context.Context, r *v1alpha1.Reconciler, editStatus fun
 }
 
 // releaseChildren removes the claims of paused parents from their children of those kinds. Otherwise they would stay paused for ever.
-func (c cleanup) releaseChildren(ctx context.Context, parents schema.GroupKind, children []metav1.GroupKind) error {
-	ours := func(c claim.Claim) bool { return c.Holder == "lifecycle/"+holderName && c.Root.GroupKind() == parents }
+func (c cleanup) releaseChildren(ctx context.Context, r *v1alpha1.Reconciler, parents schema.GroupKind, children []metav1.GroupKind, all bool) error {
+	if decorates(r) || len(children) == 0 {
+		return nil
+	}
+	others := map[kube.ID]bool{}
+	if !all {
+		if err := c.each(ctx, parents, "", func(parent object) error {
+			others[kube.IDOf(parent)] = parent.GetAnnotations()[holderAnnotation] != r.Name
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	ours := func(c claim.Claim) bool {
+		return c.Holder == "lifecycle/"+holderName && c.Root.GroupKind() == parents && !others[c.Root]
+	}
 	for _, kind := range children {
 		if err := c.each(ctx, schema.GroupKind(kind), claim.Label, func(held object) error {
 			if record, _ := claim.Read(held); len(record.Switches) == 0 {
@@ -65,13 +79,16 @@ func (c cleanup) releaseChildren(ctx context.Context, parents schema.GroupKind, 
 }
 
 // releaseParents releases the parents' children, and then removes our finalizer from the parents.
-func (c cleanup) releaseParents(ctx context.Context, r *v1alpha1.Reconciler, parents schema.GroupKind) error {
-	if err := c.releaseChildren(ctx, parents, r.Status.ChildKinds); err != nil {
+func (c cleanup) releaseParents(ctx context.Context, r *v1alpha1.Reconciler, parents schema.GroupKind, all bool) error {
+	if err := c.releaseChildren(ctx, r, parents, r.Status.ChildKinds, all); err != nil {
 		return err
 	}
+	o := role{name: r.Name, decorator: decorates(r)} // Metacontroller's finalizers stay, since it may be put back
 	return c.each(ctx, parents, "", func(parent object) error {
 		_, err := c.writer.Update(ctx, parent, func(parent object) error {
-			controllerutil.RemoveFinalizer(parent, finalizer)
+			if all || o.decorator || parent.GetAnnotations()[holderAnnotation] == r.Name {
+				o.letGo(parent)
+			}
 			return nil
 		})
 		return err
@@ -110,7 +127,7 @@ func Disarm(ctx context.Context, c client.Client, live client.Reader, cluster *k
 	}
 	var errs []error
 	for _, r := range list.Items {
-		err := cleanup{claim.Writer{Client: c, Live: live}, c, cluster}.run(ctx, &r, func(r *v1alpha1.Reconciler) { setReady(r, condition.Disarmed(note)) })
+		err := cleanup{claim.Writer{Client: c, Live: live}, c, cluster}.run(ctx, &r, true, func(r *v1alpha1.Reconciler) { setReady(r, condition.Disarmed(note)) })
 		errs = append(errs, err)
 		if err == nil {
 			done(r.Name)

@@ -37,41 +37,54 @@ func watched(ref v1alpha1.KindReference, verbs ...string) engine.Kind {
 }
 
 // spec describes the controller of r, which must not change.
-func (m *manager) spec(r *v1alpha1.Reconciler) engine.Spec {
-	parent := watched(r.Spec.Parent, "get", "patch")
-	parent.SubresourceVerbs = map[string][]string{"status": {"patch"}}
+func (m *manager) spec(r *v1alpha1.Reconciler, o role) engine.Spec {
+	parent := watched(r.Spec.Parent.KindReference, "get", "patch")
+	if !o.decorator { // few decorators write a status, and not every kind has one
+		parent.SubresourceVerbs = map[string][]string{"status": {"patch"}}
+	}
 	kinds := []engine.Kind{parent}
 	for _, child := range r.Spec.Children {
 		kind := watched(child.KindReference, "get", "create", "patch", "delete")
-		if groupKind(child.KindReference) == groupKind(r.Spec.Parent) {
+		if groupKind(child.KindReference) == groupKind(r.Spec.Parent.KindReference) {
 			kinds[0].Verbs, kinds[0].Version = kind.Verbs, cmp.Or(parent.Version, kind.Version)
 		} else {
 			kinds = append(kinds, kind)
 		}
 	}
 	return engine.Spec{
-		Kinds: kinds, Revision: fmt.Sprint(r.UID, "/", r.Generation), Workers: workers,
-		Setup: func(ctx context.Context, env *engine.Env) (reconcile.Reconciler, error) { return m.start(ctx, r, env) },
+		Kinds: kinds, Revision: fmt.Sprint(r.UID, "/", r.Generation, "/", o.plain), Workers: workers,
+		Setup: func(ctx context.Context, env *engine.Env) (reconcile.Reconciler, error) {
+			return m.start(ctx, r, o, env)
+		},
 	}
 }
 
 // start is called only once the kinds are served and permitted.
-func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine.Env) (reconcile.Reconciler, error) {
+func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, o role, env *engine.Env) (reconcile.Reconciler, error) {
 	prototype := &unstructured.Unstructured{}
-	prototype.SetGroupVersionKind(env.GVK(watched(r.Spec.Parent)))
-	mapping, err := env.Client.RESTMapper().RESTMapping(groupKind(r.Spec.Parent), prototype.GroupVersionKind().Version)
+	prototype.SetGroupVersionKind(env.GVK(watched(r.Spec.Parent.KindReference)))
+	mapping, err := env.Client.RESTMapper().RESTMapping(groupKind(r.Spec.Parent.KindReference), prototype.GroupVersionKind().Version)
 	if err != nil {
 		return nil, err
 	}
 	resource := v1alpha1.TargetResource{
 		Group: r.Spec.Parent.Group, Kind: r.Spec.Parent.Kind, Name: mapping.Resource.Resource, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
 	}
-	if err := m.recordKinds(ctx, r, resource); err != nil {
+	if err := m.recordKinds(ctx, r, o, resource); err != nil {
 		return nil, err
 	}
 
-	s := &service{env: env, clock: m.config.Clock, judge: m.judge}
-	s.sync, s.finalize = functionsOf(r, m.secrets)
+	s := &service{
+		env: env, clock: m.config.Clock, judge: m.judge, role: o, objects: m.config.Objects, events: m.events,
+		relations: newRelations(ctx, m.config.Engine, controllerName(r, kindOf(&resource))),
+		peers:     func(ctx context.Context) []role { return m.peers(ctx, kindOf(&resource)) },
+	}
+	m.relations.Store(r.UID, s.relations)
+	context.AfterFunc(ctx, func() { m.relations.CompareAndDelete(r.UID, s.relations) })
+	if o.predecessor != nil {
+		s.env = &engine.Env{Client: lenient{env.Client}, APIReader: env.APIReader}
+	}
+	s.sync, s.finalize, s.customize = functionsOf(r, m.secrets)
 	if r.Spec.ResyncPeriod != nil {
 		s.resync = r.Spec.ResyncPeriod.Duration
 	}
@@ -84,7 +97,10 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 		if err != nil {
 			return nil, err
 		}
-		s.kinds = append(s.kinds, childKind{kind, child.Update, !namespaced})
+		s.kinds = append(s.kinds, childKind{kind, child.Update, !namespaced, child.StatusChecks})
+	}
+	if err := env.Watch(watched(r.Spec.Parent.KindReference), &parentHandler{relations: s.relations}); err != nil || o.plain {
+		return s.route(prototype, nil), err
 	}
 	services := []lifecycle.Service[object]{s}
 	if len(r.Spec.Children) > 0 {
@@ -101,7 +117,7 @@ func (m *manager) start(ctx context.Context, r *v1alpha1.Reconciler, env *engine
 	if err != nil {
 		return nil, err
 	}
-	return s.dropStateOfDeleted(prototype, s.reportInvalidStatus(parents)), env.Watch(watched(r.Spec.Parent), &handler.EnqueueRequestForObject{})
+	return s.route(prototype, s.reportInvalidStatus(parents)), nil
 }
 
 // parentIn maps a child to the object of that kind which controls it.

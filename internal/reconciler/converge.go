@@ -36,12 +36,15 @@ func (f *childSet) converge(ctx context.Context, resp syncResponse) error {
 	if err != nil {
 		return err
 	}
+	if edits, err = f.pace(ctx, wanted, edits, children); err != nil {
+		return err
+	}
 	if err := f.dryRunEdits(ctx, edits); err != nil {
 		return err
 	}
 	wantedByID := byID(wanted)
 	unwanted := slices.DeleteFunc(slices.Clone(f.observed), func(child object) bool { return wantedByID[kube.IDOf(child)] != nil || isDeleting(child) })
-	if len(unwanted) > 0 {
+	if len(unwanted) > 0 && !f.role.plain {
 		if err := f.dryRunStatus(ctx, resp.status); err != nil {
 			return err
 		}
@@ -77,19 +80,28 @@ func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.
 	for _, child := range wanted {
 		id := kube.IDOf(child)
 		kind, _ := f.kindOf(child)
+		if children[id] == nil {
+			// If the cache still has a child of ours, it is out of date: observe has found that the child is gone.
+			switch other, err := f.get(ctx, f.env.Client, id); {
+			case err != nil:
+				return nil, err
+			case other == nil, f.owns(other):
+			case !f.role.mayAdopt(f.parent, other):
+				return nil, notOurs(id)
+			default:
+				if err := f.adoptOrphan(ctx, other); err != nil {
+					return nil, err
+				}
+				children[id] = other
+			}
+		}
 		switch stored, last := children[id], f.applied[id]; {
 		case stored == nil:
-			// If the cache still has a child of ours, it is out of date: observe has found that the child is gone.
-			if other, err := f.get(ctx, f.env.Client, id); err != nil {
-				return nil, err
-			} else if other != nil && !metav1.IsControlledBy(other, f.parent) {
-				return nil, notOurs(id)
-			}
 			edits = append(edits, edit{wanted: child})
 		case stored.GetDeletionTimestamp() != nil, kind.update == v1alpha1.UpdateOnDelete:
-		case kind.update == v1alpha1.UpdateRecreate && stored.GetGeneration() == 1 && stored.GetAnnotations()[madeFromAnnotation] == digestOf(child).String():
+		case kind.strategy() == v1alpha1.UpdateRecreate && stored.GetGeneration() == 1 && stored.GetAnnotations()[madeFromAnnotation] == digestOf(child).String():
 			// Any difference comes from admission, which would change a replacement in the same way.
-		case last.wanted != digestOf(child) || last.result != contentOf(stored):
+		case last.outdated || last.wanted != digestOf(child) || last.result != contentOf(stored):
 			edits = append(edits, edit{child, stored})
 		}
 	}

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,12 +15,15 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"interlock.dev/interlock/internal/kube"
 )
 
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
@@ -53,6 +57,35 @@ func readDefinitions(objects []object) (definitions, error) {
 
 func (d definitions) clusterScoped(kind schema.GroupKind) bool {
 	return d[kind] != nil && d[kind].Spec.Scope == apiextensionsv1.ClusterScoped || slices.Contains(clusterKinds, kind.String())
+}
+
+// catalog has the kinds that are defined or built in, and then those of objects.
+func (d definitions) catalog(objects []object) (c catalog) {
+	add := func(kind schema.GroupVersionKind, plural string) {
+		guess, _ := meta.UnsafeGuessKindToResource(kind)
+		c = append(c, kube.Resource{
+			GroupVersionResource: kind.GroupVersion().WithResource(cmp.Or(plural, guess.Resource)),
+			Kind:                 kind.Kind, Namespaced: !d.clusterScoped(kind.GroupKind()), Versions: []string{kind.Version},
+		})
+	}
+	for kind, crd := range d {
+		for _, v := range crd.Spec.Versions {
+			if v.Served {
+				add(kind.WithVersion(v.Name), crd.Spec.Names.Plural)
+			}
+		}
+	}
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		if _, hasMetadata := goType.FieldByName("ObjectMeta"); hasMetadata {
+			add(kind, "")
+		}
+	}
+	add(crdKind, "")
+	add(schema.GroupVersionKind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}, "")
+	for _, o := range objects {
+		add(o.GroupVersionKind(), "")
+	}
+	return c
 }
 
 // preferred is empty for a kind that is neither defined nor built in.

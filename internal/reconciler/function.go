@@ -29,7 +29,7 @@ type syncError struct {
 	retryAfter time.Duration
 }
 
-// function is a Reconciler's sync, or its finalize.
+// function is a Reconciler's sync, finalize or customize.
 type function struct {
 	v1alpha1.Function
 	name string
@@ -39,11 +39,14 @@ type function struct {
 	secrets callout.Secrets
 }
 
-func functionsOf(r *v1alpha1.Reconciler, secrets callout.Secrets) (sync function, finalize *function) {
+func functionsOf(r *v1alpha1.Reconciler, secrets callout.Secrets) (sync function, finalize, customize *function) {
 	if r.Spec.Finalize != nil {
 		finalize = &function{*r.Spec.Finalize, "finalize", r, secrets}
 	}
-	return function{r.Spec.Sync, "sync", r, secrets}, finalize
+	if r.Spec.Customize != nil {
+		customize = &function{*r.Spec.Customize, "customize", r, secrets}
+	}
+	return function{r.Spec.Sync, "sync", r, secrets}, finalize, customize
 }
 
 func (f function) script() script.Script {
@@ -54,14 +57,16 @@ func (f function) script() script.Script {
 func (f function) check(ctx context.Context) *condition.Problem {
 	if f.HTTP != nil {
 		// A read that failed says nothing of the Secret, and must not stop a controller. Each call reads it again.
-		if _, err := f.secrets.Endpoint(ctx, f.HTTP); err != nil && !errors.Is(err, callout.ErrUnread) {
+		if _, err := f.secrets.Server(ctx, f.HTTP); err != nil && !errors.Is(err, callout.ErrUnread) {
 			return condition.Problemf("InvalidServer", "spec.%s.http cannot be called: %v", f.name, err)
 		}
 		return nil
 	}
 	n, err := f.script().Parameters()
-	if err == nil && n > 2 {
-		err = fmt.Errorf("%s has %d parameters, but gets two: parent and children", f.name, n)
+	if err == nil && n > 1 && f.name == "customize" {
+		err = fmt.Errorf("customize has %d parameters, but gets one: parent", n)
+	} else if err == nil && n > 3 {
+		err = fmt.Errorf("%s has %d parameters, but gets three: parent, children and related", f.name, n)
 	}
 	if err != nil {
 		return condition.Problemf("InvalidScript", "spec.%s.starlark: %v", f.name, err)
@@ -69,47 +74,85 @@ func (f function) check(ctx context.Context) *condition.Problem {
 	return nil
 }
 
-// call sends req to f. Its error is a syncError.
+// call sends req to sync or finalize. Its error is a syncError.
 func (f function) call(ctx context.Context, req syncRequest) (syncResponse, error) {
+	content, err := f.send(ctx, req)
+	if err != nil {
+		return syncResponse{}, err
+	}
+	resp, err := req.read(content, f.HTTP == nil)
+	return resp, f.malformed(err)
+}
+
+// rules sends the parent of req to customize. Its error is a syncError.
+func (f function) rules(ctx context.Context, req syncRequest, kinds catalog) ([]rule, error) {
+	content, err := f.send(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := req.readRules(content, f.HTTP == nil, kinds)
+	return rules, f.malformed(err)
+}
+
+func (f function) malformed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return syncError{error: fmt.Errorf("the answer of %s is malformed: %w", f.name, err), reason: reasonSyncFailed}
+}
+
+func (f function) send(ctx context.Context, req syncRequest) ([]byte, error) {
 	send := f.run
 	if f.HTTP != nil {
 		send = f.post
 	}
-	req.parent = withoutBareReady(req.parent)
+	if !req.role.plain {
+		req.parent = withoutBareReady(req.parent)
+	}
 	content, retryAfter, err := send(ctx, req)
 	if err != nil {
-		return syncResponse{}, syncError{fmt.Errorf("%s failed: %w", f.name, err), reasonSyncFailed, retryAfter}
+		return nil, syncError{fmt.Errorf("%s failed: %w", f.name, err), reasonSyncFailed, retryAfter}
 	}
-	resp, err := req.read(content, f.HTTP == nil)
-	if err != nil {
-		return syncResponse{}, syncError{error: fmt.Errorf("the answer of %s is malformed: %w", f.name, err), reason: reasonSyncFailed}
-	}
-	return resp, nil
+	return content, nil
 }
 
+// withRelated gives a function its third argument as dicts, like its second, so that no object's name hides a method.
+const withRelated = "\ndef _with_related(parent, children, related):\n  return %s(parent, children, {kind: dict(related[kind]) for kind in related})\n"
+
 func (f function) run(ctx context.Context, req syncRequest) ([]byte, time.Duration, error) {
-	result, err := scripts.Run(ctx, f.script(), req.parent.Object, req.grouped())
+	s, args := f.script(), []any{req.parent.Object, req.grouped(f.Keys)}
+	if n, _ := s.Parameters(); n == 3 { // Run reports a script that does not compile
+		s.Source, s.Function, args = s.Source+fmt.Sprintf(withRelated, f.name), "_with_related", append(args, req.keyed(req.related, f.Keys))
+	}
+	result, err := scripts.Run(ctx, s, args...)
 	if err == nil && result.Error != "" {
 		err = errors.New(result.Error)
 	}
 	return result.Value, 0, err
 }
 
-// requestBody is the body of Metacontroller's sync and finalize calls for a CompositeController.
-type requestBody struct {
-	Controller *v1alpha1.Reconciler `json:"controller"`
-	Parent     object               `json:"parent"`
-	Children   map[string]any       `json:"children"`
-	Related    struct{}             `json:"related"`
-	Finalizing bool                 `json:"finalizing"`
+// body is that of Metacontroller's call, whose keys depend on the function and the mode.
+func (f function) body(req syncRequest) ([]byte, error) {
+	body, parentKey := map[string]any{"controller": f.owner}, "parent"
+	if from := f.owner.Spec.Metacontroller; from != nil {
+		body["controller"] = from.Controller
+	}
+	if f.name != "customize" {
+		body[req.role.childrenKey()], body["related"], body["finalizing"] = req.grouped(f.Keys), req.keyed(req.related, f.Keys), f.name == "finalize"
+		if req.role.decorator {
+			parentKey = "object"
+		}
+	}
+	body[parentKey] = req.parent
+	return json.Marshal(body)
 }
 
 func (f function) post(ctx context.Context, req syncRequest) (_ []byte, retryAfter time.Duration, _ error) {
-	endpoint, err := f.secrets.Endpoint(ctx, f.HTTP)
+	endpoint, err := f.secrets.Server(ctx, f.HTTP)
 	if err != nil {
 		return nil, 0, err
 	}
-	body, err := json.Marshal(requestBody{Controller: f.owner, Parent: req.parent, Children: req.grouped(), Finalizing: f.name == "finalize"})
+	body, err := f.body(req)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -15,14 +15,13 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/kube"
-	"interlock.dev/interlock/pkg/engine"
 )
 
 // recordKinds stores the parent and child kinds in r's status before any parent gets our finalizer, so that cleanup can
 // find them. A Reconciler that never ran has no record, and so can be deleted whatever rights the operator lacks.
-func (m *manager) recordKinds(ctx context.Context, r *v1alpha1.Reconciler, parents v1alpha1.TargetResource) error {
-	if problem, err := m.unsuitable(ctx, parents, r.Spec.Parent.Version); apierrors.IsNotFound(err) {
-		return condition.Error(*condition.Problemf(reasonUnsuitable, "%s is not a custom resource, so its status is another controller's; choose a kind that has a CRD", kindOf(&parents)))
+func (m *manager) recordKinds(ctx context.Context, r *v1alpha1.Reconciler, o role, parents v1alpha1.TargetResource) error {
+	if problem, err := m.unsuitable(ctx, o, parents); apierrors.IsNotFound(err) {
+		return condition.Error(*condition.Problemf(reasonUnsuitable, "%s is not a custom resource, so its status is another controller's; choose a kind that has a CRD, or set mode: Decorator", kindOf(&parents)))
 	} else if err != nil {
 		return err
 	} else if problem != nil {
@@ -40,7 +39,7 @@ func (m *manager) recordKinds(ctx context.Context, r *v1alpha1.Reconciler, paren
 		dropped := slices.DeleteFunc(live.Status.ChildKinds, func(kind metav1.GroupKind) bool { return slices.Contains(kinds, kind) })
 		controllerutil.AddFinalizer(live, finalizer)
 		live.Status.Parent, live.Status.ChildKinds = &parents, kinds
-		return m.cleanup.releaseChildren(ctx, kindOf(&parents), dropped)
+		return m.cleanup.releaseChildren(ctx, r, kindOf(&parents), dropped, !o.shares())
 	})
 }
 
@@ -82,22 +81,19 @@ func updateLive(ctx context.Context, c client.Client, live client.Reader, r *v1a
 }
 
 // retire stops r's controller and cleans up the kind that r no longer serves. The problem says what that waits for.
-// Unless r comes first for that kind, the controller and the parents' finalizers are another Reconciler's, and are left alone.
-func (m *manager) retire(ctx context.Context, r *v1alpha1.Reconciler, first bool) (*condition.Problem, error) {
+// Unless r comes first for that kind, the kind's controller is another Reconciler's. Unless r is alone, so are the parents that do not name it.
+func (m *manager) retire(ctx context.Context, r *v1alpha1.Reconciler, first, alone bool) (*condition.Problem, error) {
 	if r.Status.Parent == nil && !controllerutil.ContainsFinalizer(r, finalizer) {
 		return nil, nil
 	}
-	if !first {
-		r = r.DeepCopy()
-		r.Status.Parent = nil
-	} else if r.Status.Parent != nil {
-		name := controllerPrefix + kindOf(r.Status.Parent).String()
-		m.config.Engine.Stop(name)
-		if m.config.Engine.Status(name).State != engine.Stopped {
-			return problemOf(m.config.Engine.Status(name)), nil
+	if r.Status.Parent != nil {
+		// An edit may have added or removed its selector, so it may run under either name.
+		kind := kindOf(r.Status.Parent)
+		if problem := m.stop(kind, func(name string) bool { return name == ownName(r, kind) || first && name == kindName(kind) }); problem != nil {
+			return problem, nil
 		}
 	}
-	if err := m.cleanup.run(ctx, r, func(r *v1alpha1.Reconciler) { r.Status.Parent, r.Status.ChildKinds = nil, nil }); err != nil {
+	if err := m.cleanup.run(ctx, r, alone, func(r *v1alpha1.Reconciler) { r.Status.Parent, r.Status.ChildKinds = nil, nil }); err != nil {
 		return condition.Problemf("CannotLetGo", "%v; if the operator lacks a right, add it %s", err, condition.WhereRightsGo), nil
 	}
 	return nil, nil

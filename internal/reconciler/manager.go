@@ -26,9 +26,6 @@ import (
 // recheckNotReady is how often a Reconciler that is not Ready is checked again. Secrets and rights are not watched.
 const recheckNotReady = 5 * time.Second
 
-// controllerPrefix is followed by the parents' kind, so the engine never lets two controllers of one kind overlap.
-const controllerPrefix = "reconciler/"
-
 func kindOf(resource *v1alpha1.TargetResource) schema.GroupKind {
 	return schema.GroupKind{Group: resource.Group, Kind: resource.Kind}
 }
@@ -40,20 +37,42 @@ func hasKind(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
 
 // wantsKind reports whether r's spec names kind, and r is not being deleted.
 func wantsKind(r *v1alpha1.Reconciler, kind schema.GroupKind) bool {
-	return r.DeletionTimestamp == nil && groupKind(r.Spec.Parent) == kind
+	return r.DeletionTimestamp == nil && groupKind(r.Spec.Parent.KindReference) == kind
 }
 
-// byPrecedence puts first the Reconciler that has the kind, and then the oldest.
+// byPrecedence puts first the Reconcilers that have a part of the kind, then the one that has all of it, and then the oldest.
+// So one whose selector is removed does not take the parents of the others.
 func byPrecedence(kind schema.GroupKind) func(a, b v1alpha1.Reconciler) int {
-	newcomer := func(r *v1alpha1.Reconciler) int {
-		if hasKind(r, kind) {
-			return 0
+	rank := func(r *v1alpha1.Reconciler) int {
+		switch {
+		case !hasKind(r, kind):
+			return 2
+		case !hasSelector(r.Spec.Parent):
+			return 1
 		}
-		return 1
+		return 0
 	}
-	return func(a, b v1alpha1.Reconciler) int {
-		return cmp.Or(newcomer(&a)-newcomer(&b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	return func(a, b v1alpha1.Reconciler) int { return cmp.Or(rank(&a)-rank(&b), byAge(a, b)) }
+}
+
+func byAge(a, b v1alpha1.Reconciler) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+}
+
+// peers returns the Composite Reconcilers that have or want a kind, oldest first.
+func (m *manager) peers(ctx context.Context, kind schema.GroupKind) (roles []role) {
+	var list v1alpha1.ReconcilerList
+	_ = m.client.List(ctx, &list, client.MatchingFields{byKind: kind.String()}, client.UnsafeDisableDeepCopy) // a synced cache does not fail
+	for _, r := range slices.SortedFunc(slices.Values(list.Items), byAge) {
+		o, err := roleOf(&r)
+		if err != nil || !wantsKind(&r, kind) {
+			o.parents = v1alpha1.ParentKind{} // it keeps its parents, and gets no more
+		}
+		if !o.decorator {
+			roles = append(roles, o)
+		}
 	}
+	return roles
 }
 
 // Reconcile handles all the Reconcilers of one parent kind, which is the request's name.
@@ -70,26 +89,32 @@ func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (rec
 	slices.SortFunc(list.Items, byPrecedence(kind))
 
 	var result reconcile.Result
+	// first is the Composite Reconciler that decides whether the kind is shared.
 	var first *v1alpha1.Reconciler
 	var errs []error
-	running := false
+	running := map[string]bool{}
 	for i := range list.Items {
 		r := &list.Items[i]
+		if r.Status.Parent != nil && !hasKind(r, kind) {
+			continue // it must first clean up the kind that it served before
+		}
+		if first == nil && !decorates(r) && (hasKind(r, kind) || wantsKind(r, kind)) {
+			first = r
+		}
 		var problem *condition.Problem
+		var keep bool
 		var err error
 		switch {
-		case r.Status.Parent != nil && !hasKind(r, kind):
-			continue // it must first clean up the kind that it served before
-		case first != nil && wantsKind(r, kind):
-			problem = condition.Problemf("Conflict", "Reconciler %s has %s already; delete one of the two", first.Name, kind)
+		case wantsKind(r, kind) && !decorates(r) && first != r && (!hasSelector(first.Spec.Parent) || !hasSelector(r.Spec.Parent)):
+			problem = condition.Problemf("Conflict", "Reconciler %s has %s already; delete one of the two, or give each a spec.parent.labelSelector", first.Name, kind)
 		case wantsKind(r, kind) && installation.Disarmed == "":
-			first = r
-			running, problem, err = m.run(ctx, r)
+			keep, problem, err = m.run(ctx, r)
+			running[controllerName(r, kind)] = keep
 		default:
-			if first == nil && (hasKind(r, kind) || wantsKind(r, kind)) {
-				first = r
-			}
-			problem, err = m.retire(ctx, r, first == r)
+			shared := hasSelector(r.Spec.Parent) && slices.ContainsFunc(list.Items, func(other v1alpha1.Reconciler) bool {
+				return other.UID != r.UID && !decorates(&other) && hasKind(&other, kind)
+			})
+			problem, err = m.retire(ctx, r, first == r, first == r && !shared)
 			if problem == nil && installation.Disarmed != "" {
 				problem = condition.Disarmed(installation.Disarmed)
 			} else if problem == nil {
@@ -101,13 +126,11 @@ func (m *manager) Reconcile(ctx context.Context, request reconcile.Request) (rec
 			err = m.report(ctx, r, problem)
 		}
 		errs = append(errs, client.IgnoreNotFound(err))
-		if problem != nil && !running {
+		if problem != nil && !keep {
 			result.RequeueAfter = recheckNotReady
 		}
 	}
-	if !running {
-		m.config.Engine.Stop(controllerPrefix + request.Name)
-	}
+	m.stop(kind, func(name string) bool { return !running[name] })
 	if err := errors.Join(errs...); !apierrors.IsConflict(err) && err != nil {
 		return reconcile.Result{}, err
 	}
@@ -119,9 +142,17 @@ func (m *manager) run(ctx context.Context, r *v1alpha1.Reconciler) (keep bool, p
 	if problem := m.invalid(ctx, r); problem != nil {
 		return false, problem, nil
 	}
-	name := controllerPrefix + groupKind(r.Spec.Parent).String()
-	if r.Status.Parent != nil {
-		problem, err = m.maintain(ctx, r, m.config.Engine.Status(name).State == engine.Running)
+	o, err := roleOf(r)
+	if err != nil {
+		return false, condition.Problemf("InvalidSpec", "%v", err), nil
+	}
+	kind := groupKind(r.Spec.Parent.KindReference)
+	name := controllerName(r, kind)
+	if o.predecessor != nil && !o.decorator {
+		o.plain, err = m.keepsNoConditions(ctx, r.Spec.Parent.KindReference)
+	}
+	if r.Status.Parent != nil && err == nil {
+		problem, err = m.maintain(ctx, r, o, m.config.Engine.Status(name).State == engine.Running)
 	}
 	if problem != nil || err != nil {
 		return err != nil, problem, err
@@ -129,14 +160,17 @@ func (m *manager) run(ctx context.Context, r *v1alpha1.Reconciler) (keep bool, p
 	owner := r.DeepCopy()
 	owner.Status = v1alpha1.ReconcilerStatus{}
 	owner.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Reconciler"))
-	if err := m.config.Engine.Run(name, m.spec(owner)); err != nil {
-		return false, nil, err
+	if problem, err := m.launch(kind, name, m.spec(owner, o)); problem != nil || err != nil {
+		return err == nil, problem, err
 	}
-	return true, problemOf(m.config.Engine.Status(name)), nil
+	if related, ok := m.relations.Load(r.UID); ok {
+		problem = related.(*relations).problem()
+	}
+	return true, problem, nil
 }
 
 // maintain restores the finalizer and Profile of a Reconciler whose kind is recorded, and checks that the CRD still suits it.
-func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, running bool) (*condition.Problem, error) {
+func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, o role, running bool) (*condition.Problem, error) {
 	// `kubectl replace` drops the finalizer.
 	if patch := client.MergeFromWithOptions(r.DeepCopy(), client.MergeFromWithOptimisticLock{}); controllerutil.AddFinalizer(r, finalizer) {
 		if err := m.client.Patch(ctx, r, patch); err != nil {
@@ -145,9 +179,12 @@ func (m *manager) maintain(ctx context.Context, r *v1alpha1.Reconciler, running 
 	}
 	// A controller that is starting checks this itself. The engine reports a CRD that was deleted.
 	if running {
-		if problem, err := m.unsuitable(ctx, *r.Status.Parent, r.Spec.Parent.Version); problem != nil || client.IgnoreNotFound(err) != nil {
+		if problem, err := m.unsuitable(ctx, o, *r.Status.Parent); problem != nil || client.IgnoreNotFound(err) != nil {
 			return problem, err
 		}
+	}
+	if o.plain {
+		return nil, deleteProfile(ctx, m.client, m.client, r)
 	}
 	return m.writeProfile(ctx, r)
 }

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"interlock.dev/interlock/internal/condition"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 	"interlock.dev/interlock/pkg/engine"
 )
 
@@ -43,6 +44,8 @@ type applied struct {
 	wanted, result digest
 	// resourceVersion is that of our last write, until the cache has it.
 	resourceVersion string
+	// outdated is set instead of a write, for a child that differs and waits its turn in a rollout.
+	outdated bool
 }
 
 // childSet reads and writes the children of one parent, for one pass.
@@ -52,6 +55,9 @@ type childSet struct {
 	now time.Time
 	// applied has the children that the last response wanted.
 	applied map[kube.ID]applied
+	judge   func(context.Context, object) readiness.Verdict
+	// rollout is why a rolling update is not done, if so.
+	rollout *condition.Problem
 }
 
 // observe finds the parent's children. It goes to the API server only for those that we wrote a moment ago.
@@ -84,7 +90,7 @@ func (f *childSet) observe(ctx context.Context) error {
 		}
 		f.applied[id] = last
 	}
-	f.observed = slices.DeleteFunc(slices.SortedFunc(maps.Values(found), compareObjects), func(child object) bool { return !metav1.IsControlledBy(child, f.parent) })
+	f.observed = slices.DeleteFunc(slices.SortedFunc(maps.Values(found), compareObjects), func(child object) bool { return !f.owns(child) })
 	return nil
 }
 

@@ -24,6 +24,7 @@ type offlineInput struct {
 	namespace  string
 	crds       definitions
 	reconciler *v1alpha1.Reconciler
+	role       role
 	requests   []syncRequest
 }
 
@@ -36,15 +37,18 @@ func readOfflineInput(ctx context.Context, objects []object, namespace string) (
 		return nil, err
 	}
 	spec := s.reconciler.Spec
-	parentKind := s.kind(v1alpha1.ChildKind{KindReference: spec.Parent})
+	parentKind := s.kind(v1alpha1.ChildKind{KindReference: spec.Parent.KindReference})
 	parents, err := s.stored(ctx, parentKind)
 	if err != nil {
 		return nil, err
 	} else if len(parents) == 0 {
 		return nil, fmt.Errorf("the files have no %s for Reconciler %s; add one with --filename", parentKind.GroupKind(), s.reconciler.Name)
 	}
-	if version := s.crds.version(parentKind.GroupVersionKind); version != nil && statusSchemaProblem(*version) != "" {
-		return nil, fmt.Errorf("the CRD of %s %s", parentKind.GroupKind(), statusSchemaProblem(*version))
+	if parents = slices.DeleteFunc(parents, func(o object) bool { return !s.role.selects(o) && !s.role.owesFinalize(o) }); len(parents) == 0 {
+		return nil, fmt.Errorf("no %s in the files is selected by Reconciler %s; check its labels and annotations", parentKind.GroupKind(), s.reconciler.Name)
+	}
+	if version := s.crds.version(parentKind.GroupVersionKind); version != nil && s.role.schemaProblem(*version) != "" {
+		return nil, fmt.Errorf("the CRD of %s %s", parentKind.GroupKind(), s.role.schemaProblem(*version))
 	}
 
 	var kinds []childKind
@@ -52,7 +56,7 @@ func readOfflineInput(ctx context.Context, objects []object, namespace string) (
 		kinds = append(kinds, s.kind(child))
 	}
 	for _, parent := range parents {
-		s.requests = append(s.requests, syncRequest{parent: parent, kinds: kinds})
+		s.requests = append(s.requests, syncRequest{parent: parent, kinds: kinds, role: s.role})
 	}
 	for _, kind := range kinds {
 		children, err := s.stored(ctx, kind)
@@ -102,6 +106,10 @@ func (s *offlineInput) readReconciler(ctx context.Context) error {
 		err = errors.New(problem.Message)
 	} else if err == nil && s.reconciler.Spec.Sync.HTTP != nil {
 		err = errors.New("its sync is a server, and only Starlark can be rendered; try it on a cluster")
+	} else if customize := s.reconciler.Spec.Customize; err == nil && customize != nil && customize.HTTP != nil {
+		err = errors.New("its customize is a server, and only Starlark can be rendered; try it on a cluster")
+	} else if err == nil {
+		s.role, err = roleOf(s.reconciler)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", kube.IDOf(found[0]), err)
@@ -148,9 +156,22 @@ func (s *offlineInput) stored(ctx context.Context, kind childKind) ([]object, er
 	return objects, s.misspelt(kind.GroupKind())
 }
 
+// list is a [lister] of the objects in the files.
+func (s *offlineInput) list(ctx context.Context, kind schema.GroupVersionKind, _ string) ([]object, error) {
+	objects, err := s.stored(ctx, childKind{GroupVersionKind: kind, clusterScoped: s.crds.clusterScoped(kind.GroupKind())})
+	if err != nil {
+		return nil, InputError{err}
+	}
+	return objects, nil
+}
+
 // assign gives child to the parent that controls it. One that names no controller goes to the only parent that can own it.
+// With customize, such an object may as well be a related one, so it is no child.
 func (s *offlineInput) assign(child object) error {
 	owner := metav1.GetControllerOf(child)
+	if maker := child.GetAnnotations()[decoratorAnnotation]; owner == nil && s.reconciler.Spec.Customize != nil || maker != "" && maker != s.role.name {
+		return nil
+	}
 	var match *syncRequest
 	for i := range s.requests {
 		req := &s.requests[i]

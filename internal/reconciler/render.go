@@ -25,6 +25,10 @@ type Rendering struct {
 	Children []object
 	// Dropped are the fields of that status which the parent's CRD would not store.
 	Dropped []string
+	// Decorated is set if the script is a decorator's, so that Parent also has the labels and annotations that it gives.
+	Decorated bool
+	// Ignored are the fields of the status that a decorator may not change.
+	Ignored []string
 }
 
 // Render calls the script of the one Reconciler among objects for each parent among them, with no cluster.
@@ -34,8 +38,8 @@ func Render(ctx context.Context, objects []object, namespace string) ([]Renderin
 	if err != nil {
 		return nil, InputError{err}
 	}
-	sync, finalize := functionsOf(s.reconciler, callout.Secrets{})
-	for _, f := range []*function{&sync, finalize} {
+	sync, finalize, customize := functionsOf(s.reconciler, callout.Secrets{})
+	for _, f := range []*function{&sync, finalize, customize} {
 		if f == nil || f.HTTP != nil {
 			continue
 		}
@@ -46,10 +50,10 @@ func Render(ctx context.Context, objects []object, namespace string) ([]Renderin
 	var all []Rendering
 	for _, req := range s.requests {
 		f := &sync
-		if req.parent.GetDeletionTimestamp() != nil {
+		if isDeleting(req.parent) || !s.role.selects(req.parent) {
 			f = finalize
 		}
-		rendering, err := s.render(ctx, f, req)
+		rendering, err := s.render(ctx, f, customize, req)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", kube.IDOf(req.parent), err)
 		}
@@ -58,14 +62,23 @@ func Render(ctx context.Context, objects []object, namespace string) ([]Renderin
 	return all, nil
 }
 
-func (s *offlineInput) render(ctx context.Context, f *function, req syncRequest) (Rendering, error) {
+func (s *offlineInput) render(ctx context.Context, f, customize *function, req syncRequest) (Rendering, error) {
 	if f == nil || f.HTTP != nil {
-		return Rendering{}, InputError{errors.New("it is being deleted, and the Reconciler has no Starlark finalize; remove its deletionTimestamp")}
+		return Rendering{}, InputError{errors.New("it is being deleted or no longer selected, and the Reconciler has no Starlark finalize; remove its deletionTimestamp or finalizer")}
 	}
 	parent := req.parent.DeepCopy()
 	req.parent.SetGeneration(max(parent.GetGeneration(), 1))
 	if parent.GetUID() == "" {
 		req.parent.SetUID(placeholderUID)
+	}
+	if customize != nil {
+		rules, err := customize.rules(ctx, req, s.crds.catalog(s.objects))
+		if err == nil {
+			req.related, err = collect(ctx, rules, s.list)
+		}
+		if err != nil {
+			return Rendering{}, err
+		}
 	}
 	resp, err := f.call(ctx, req)
 	if err != nil {
@@ -82,8 +95,18 @@ func (s *offlineInput) render(ctx context.Context, f *function, req syncRequest)
 		}
 		child.SetOwnerReferences(owners)
 	}
-	status := withoutOurs(resp.status)
-	status["observedGeneration"], parent.Object["status"] = req.parent.GetGeneration(), status
-	dropped, err := s.crds.prune(parent)
-	return Rendering{parent, resp.children, dropped}, err
+	rendering := Rendering{Parent: parent, Children: resp.children, Decorated: s.role.decorator}
+	if s.role.decorator {
+		mergeMetadata(parent.GetLabels(), resp.labels, parent.SetLabels)
+		mergeMetadata(parent.GetAnnotations(), resp.annotations, parent.SetAnnotations)
+		if resp.status != nil {
+			d := s.role.decorate(parent, resp.status)
+			parent.Object["status"], rendering.Ignored = d.status, d.ignored
+		}
+	} else {
+		status := withoutOurs(resp.status)
+		status["observedGeneration"], parent.Object["status"] = req.parent.GetGeneration(), status
+	}
+	rendering.Dropped, err = s.crds.prune(parent)
+	return rendering, err
 }

@@ -17,6 +17,7 @@ type childKind struct {
 	schema.GroupVersionKind
 	update        v1alpha1.ChildUpdate
 	clusterScoped bool
+	checks        *v1alpha1.StatusChecks
 }
 
 // syncRequest is the input of sync or finalize.
@@ -24,27 +25,36 @@ type syncRequest struct {
 	parent   object
 	kinds    []childKind
 	observed []object
+	related  relatedObjects
+	role     role
 }
 
-// grouped gives the observed children by "Kind.apiVersion" and name, as Metacontroller does.
-func (req syncRequest) grouped() map[string]any {
-	groups := map[string]any{}
+// grouped gives the observed children by "Kind.apiVersion" and name, as Metacontroller does in that version of its keys.
+func (req syncRequest) grouped(keys string) map[string]any {
+	children := relatedObjects{}
 	for _, kind := range req.kinds {
+		children[kind.GroupVersionKind] = slices.DeleteFunc(slices.Clone(req.observed), func(child object) bool { return child.GroupVersionKind().GroupKind() != kind.GroupKind() })
+	}
+	return req.keyed(children, keys)
+}
+
+func (req syncRequest) keyed(objects relatedObjects, keys string) map[string]any {
+	groups := map[string]any{}
+	for kind, all := range objects {
 		group := map[string]any{}
-		for _, child := range req.observed {
-			if child.GroupVersionKind().GroupKind() != kind.GroupKind() {
-				continue
+		for _, o := range all {
+			name := o.GetName()
+			if o.GetNamespace() != "" && (keys == "v2" || o.GetNamespace() != req.parent.GetNamespace()) {
+				name = o.GetNamespace() + "/" + name
 			}
-			name := child.GetName()
-			if child.GetNamespace() != req.parent.GetNamespace() {
-				name = child.GetNamespace() + "/" + name
-			}
-			group[name] = child.Object
+			group[name] = o.Object
 		}
 		groups[kind.Kind+"."+kind.GroupVersion().String()] = group
 	}
 	return groups
 }
+
+func (req syncRequest) owns(child object) bool { return req.role.owns(req.parent, child) }
 
 func (req syncRequest) kindOf(child object) (childKind, bool) {
 	i := slices.IndexFunc(req.kinds, func(kind childKind) bool { return kind.GroupKind() == child.GroupVersionKind().GroupKind() })
@@ -54,14 +64,26 @@ func (req syncRequest) kindOf(child object) (childKind, bool) {
 	return req.kinds[i], true
 }
 
-// digest covers all that sync sees, except the fields of the parent's status that Interlock writes.
-func (req syncRequest) digest() digest {
+// parentDigest covers the parent, except the fields of its status that Interlock writes.
+func (req syncRequest) parentDigest() digest {
 	parent := maps.Clone(req.parent.Object)
 	parent["metadata"] = []any{req.parent.GetLabels(), req.parent.GetAnnotations(), req.parent.GetFinalizers(), req.parent.GetDeletionTimestamp()}
-	parent["status"] = withoutOurs(statusOf(req.parent))
-	children := make([]string, len(req.observed))
-	for i, child := range req.observed {
-		children[i] = string(child.GetUID()) + "/" + child.GetResourceVersion()
+	if req.role.parents.IgnoreStatusChanges {
+		delete(parent, "status")
+	} else if !req.role.plain {
+		parent["status"] = withoutOurs(statusOf(req.parent))
 	}
-	return digestOf([]any{parent, children})
+	return digestOf(parent)
+}
+
+// digest covers all that sync sees.
+func (req syncRequest) digest() digest {
+	var versions []string
+	for _, objects := range append(slices.Collect(maps.Values(req.related)), req.observed) {
+		for _, o := range objects {
+			versions = append(versions, string(o.GetUID())+"/"+o.GetResourceVersion())
+		}
+	}
+	slices.Sort(versions)
+	return digestOf([]any{req.parentDigest(), versions})
 }

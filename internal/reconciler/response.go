@@ -36,30 +36,78 @@ type syncResponse struct {
 	finalized   bool
 	// keepChildren is set if the response has no key children.
 	keepChildren bool
+	// labels and annotations are a decorator's, for the parent. A nil value removes its key.
+	labels, annotations map[string]*string
+}
+
+// commonKeys are in the responses of both modes.
+type commonKeys struct {
+	Status             json.RawMessage `json:"status"`
+	ResyncAfterSeconds float64         `json:"resyncAfterSeconds"`
+	Finalized          bool            `json:"finalized"`
+}
+
+type compositeKeys struct {
+	commonKeys
+	Children json.RawMessage `json:"children"`
+}
+
+type decoratorKeys struct {
+	commonKeys
+	Children    json.RawMessage    `json:"attachments"`
+	Labels      map[string]*string `json:"labels"`
+	Annotations map[string]*string `json:"annotations"`
+}
+
+// childrenKey is what requests and responses call the children.
+func (o role) childrenKey() string {
+	if o.decorator {
+		return "attachments"
+	}
+	return "children"
+}
+
+// decode returns either mode's response in the form that has all keys, and an error for the first key that is unknown.
+func (o role) decode(body []byte) (wire decoratorKeys, unknown, err error) {
+	var strays []error
+	keys := "status, " + o.childrenKey() + ", resyncAfterSeconds and finalized"
+	if o.decorator {
+		strays, err = kjson.UnmarshalStrict(body, &wire)
+		keys = "labels, annotations, " + keys
+	} else {
+		var composite compositeKeys
+		strays, err = kjson.UnmarshalStrict(body, &composite)
+		wire = decoratorKeys{commonKeys: composite.commonKeys, Children: composite.Children}
+	}
+	if len(strays) > 0 {
+		unknown = fmt.Errorf("%w; the keys are %s", strays[0], keys)
+	}
+	return wire, unknown, err
 }
 
 // read validates a whole response before any of it is applied. Unless strict, it allows unknown keys.
 func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
-	var wire struct {
-		Status             json.RawMessage `json:"status"`
-		Children           json.RawMessage `json:"children"`
-		ResyncAfterSeconds float64         `json:"resyncAfterSeconds"`
-		Finalized          bool            `json:"finalized"`
-	}
+	key := req.role.childrenKey()
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return syncResponse{}, errors.New("it must be an object with status and children")
+		return syncResponse{}, fmt.Errorf("it must be an object with status and %s", key)
 	}
-	unknown, err := kjson.UnmarshalStrict(body, &wire)
+	wire, unknown, err := req.role.decode(body)
 	// A misspelt key, or an error sent as a 200, must not be taken for a response that keeps the children.
 	null := string(wire.Children) == "null"
-	if err == nil && len(unknown) > 0 && (strict || (wire.Children == nil || null) && len(req.observed) > 0) {
-		err = fmt.Errorf("%w; the keys are status, children, resyncAfterSeconds and finalized", unknown[0])
+	if err == nil && unknown != nil && (strict || (wire.Children == nil || null) && len(req.observed) > 0) {
+		err = unknown
 	}
 	if err != nil {
 		return syncResponse{}, err
 	}
 
-	resp := syncResponse{finalized: wire.Finalized, keepChildren: wire.Children == nil, resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second))}
+	if req.role.predecessor != nil && !strict && (wire.Children == nil || null) {
+		wire.Children, null = json.RawMessage("[]"), false // as Metacontroller's servers mean it
+	}
+	resp := syncResponse{
+		finalized: wire.Finalized, keepChildren: wire.Children == nil, labels: wire.Labels, annotations: wire.Annotations,
+		resyncAfter: time.Duration(min(max(wire.ResyncAfterSeconds, 0), maxResync.Seconds()) * float64(time.Second)),
+	}
 	var children []map[string]any
 	switch {
 	case len(wire.Status) > maxStatus:
@@ -69,10 +117,10 @@ func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
 	case !isConditions(resp.status["conditions"]):
 		return syncResponse{}, errors.New("status.conditions must be a list of objects, each with a type")
 	case unmarshal(wire.Children, &children) != nil, null && strict: // a script's None is mostly a forgotten return
-		return syncResponse{}, errors.New("children must be a list of objects")
+		return syncResponse{}, fmt.Errorf("%s must be a list of objects", key)
 	case null && len(req.observed) > 0 && req.parent.GetDeletionTimestamp() == nil:
 		// Go writes null for a slice that is empty, and for one that was never set. A deleted parent loses them anyway.
-		return syncResponse{}, errors.New("children is null; send [] to delete them all, or leave the key out to keep them")
+		return syncResponse{}, fmt.Errorf("%s is null; send [] to delete them all, or leave the key out to keep them", key)
 	case len(children) > maxChildren:
 		return syncResponse{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
@@ -81,10 +129,10 @@ func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
 	for i, fields := range children {
 		child := &unstructured.Unstructured{Object: fields}
 		if err := req.adopt(child); err != nil {
-			return syncResponse{}, fmt.Errorf("children[%d]: %w", i, err)
+			return syncResponse{}, fmt.Errorf("%s[%d]: %w", key, i, err)
 		}
 		if seen[kube.IDOf(child)] {
-			return syncResponse{}, fmt.Errorf("children[%d]: %s is listed twice", i, kube.IDOf(child))
+			return syncResponse{}, fmt.Errorf("%s[%d]: %s is listed twice", key, i, kube.IDOf(child))
 		}
 		seen[kube.IDOf(child)], resp.children = true, append(resp.children, child)
 	}
@@ -170,6 +218,7 @@ func (req syncRequest) adopt(child object) error {
 		return fmt.Errorf("%s names another controller in its ownerReferences", kube.IDOf(child))
 	}
 	child.SetOwnerReferences(append(owners, *metav1.NewControllerRef(req.parent, req.parent.GroupVersionKind())))
+	req.role.mark(req.parent, child)
 	return nil
 }
 

@@ -102,7 +102,7 @@ func TestResyncIsKeptWithinBounds(t *testing.T) {
 
 func TestAChildThatIsSentBackLosesWhatIsNotSyncsToSay(t *testing.T) {
 	resp, err := requestIn(t, "shop").read(asJSON(t, `children: [{apiVersion: v1, kind: ConfigMap, data: {a: b}, status: {}, metadata: {name: x,
-		uid: c, resourceVersion: "5", labels: {app: x}, annotations: {k: v, interlock.dev/holds: x}, ownerReferences: [{uid: u, controller: true}]}}]`), true)
+		uid: c, resourceVersion: "5", labels: {app: x}, annotations: {k: v, interlock.dev/holds: x, interlock.dev/reconciler: x, interlock.dev/decorator: x}, ownerReferences: [{uid: u, controller: true}]}}]`), true)
 	NewWithT(t).Expect(resp.children, err).To(ConsistOf(HaveField("Object", decoded(t, `{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {
 		name: x, namespace: shop, labels: {app: x}, annotations: {k: v},
 		ownerReferences: [{apiVersion: example.com/v1, kind: Note, name: a, uid: u, controller: true, blockOwnerDeletion: true}]}}`))))
@@ -113,7 +113,7 @@ func TestChildrenAreKeyedAsMetacontrollerDoes(t *testing.T) {
 	for namespace, key := range map[string]string{"shop": "x", "": "shop/x"} {
 		req := requestIn(t, namespace)
 		req.observed = []object{child}
-		NewWithT(t).Expect(req.grouped()).To(Equal(map[string]any{
+		NewWithT(t).Expect(req.grouped("v1")).To(Equal(map[string]any{
 			"ConfigMap.v1": map[string]any{key: child.Object}, "Namespace.v1": map[string]any{}, "Note.example.com/v1": map[string]any{},
 		}))
 	}

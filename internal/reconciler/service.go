@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -40,8 +42,16 @@ type service struct {
 	kinds    []childKind
 	sync     function
 	finalize *function
-	resync   time.Duration
-	judge    func(context.Context, object) readiness.Verdict
+	// customize is nil if there are no related objects.
+	customize *function
+	relations *relations
+	role      role
+	// peers returns the Composite Reconcilers of the kind, oldest first.
+	peers   func(context.Context) []role
+	objects *kube.Client
+	events  events.EventRecorder
+	resync  time.Duration
+	judge   func(context.Context, object) readiness.Verdict
 
 	// states maps each parent's client.ObjectKey to its *parentState.
 	states sync.Map
@@ -64,21 +74,41 @@ type parentState struct {
 	applied   map[kube.ID]applied
 	finalized bool
 	problem   *condition.Problem
+	rollout   *condition.Problem
+
+	// customized is the digest of the parent for which customize gave rules, or failed with rulesErr.
+	customized digest
+	rules      []rule
+	rulesErr   error
 }
 
 func (*service) Name() string { return "sync" }
 
 func (s *service) Reconcile(ctx context.Context, parent object) (lifecycle.Progress, error) {
-	progress, _, err := s.pass(ctx, parent, s.sync)
+	f := s.functionFor(parent)
+	if f == &s.sync {
+		s.role.dropOldFinalizer(parent) // ours is stored by now, if it is needed
+		return s.pass(ctx, parent, *f)
+	}
+	progress, err := s.Delete(ctx, parent)
+	if err == nil && !progress.Pending {
+		// Another Reconciler may get it next. Until then it must not look ready.
+		setStatus(parent, statusOf(parent), condition.Problemf(reasonNotSelected, "Reconciler %s does not select it, and has let it go", s.role.name), s.clock.Now())
+	}
 	return progress, err
 }
 
-func (s *service) Delete(ctx context.Context, parent object) (lifecycle.Progress, error) {
-	if s.finalize == nil {
-		return lifecycle.Progress{}, nil
+// Delete finalizes a parent that is being deleted or is no longer selected, and then lets it go.
+func (s *service) Delete(ctx context.Context, parent object) (progress lifecycle.Progress, err error) {
+	if f := s.functionFor(parent); f != nil {
+		progress, err = s.pass(ctx, parent, *f)
+		progress.Pending = progress.Pending || !s.stateOf(parent).finalized
+	} else if s.role.shares() && parent.GetAnnotations()[holderAnnotation] != s.role.name {
+		progress.Pending = holderOf(parent, s.peers(ctx)) != "" // it has changed since route saw it
 	}
-	progress, finalized, err := s.pass(ctx, parent, *s.finalize)
-	progress.Pending = !finalized
+	if err == nil && !progress.Pending {
+		s.role.letGo(parent)
+	}
 	return progress, err
 }
 
@@ -92,71 +122,101 @@ func (s *service) stateOf(parent object) *parentState {
 	return state
 }
 
-func (s *service) pass(ctx context.Context, parent object, f function) (progress lifecycle.Progress, finalized bool, err error) {
-	state, now := s.stateOf(parent), s.clock.Now()
-	children := &childSet{syncRequest: syncRequest{parent: parent, kinds: s.kinds}, env: s.env, now: now, applied: state.applied}
-	if err := children.observe(ctx); err != nil {
-		return progress, false, err
-	}
-	if current := children.digest(); current != state.lastRequest || !state.due.IsZero() && !now.Before(state.due) {
-		if parent.GetGeneration() == state.generation && !state.calls.AllowN(now, 1) {
-			return lifecycle.Progress{RequeueAfter: callInterval}, false, nil
-		}
-		state.lastRequest, state.generation = current, parent.GetGeneration()
-		s.call(ctx, f, children, state)
-		// If a child is deleted right after it was created, the next request equals this one, and must not be skipped.
-		if ctx.Err() != nil || children.digest() != current {
-			state.lastRequest = digest{}
-		}
-		if ctx.Err() != nil {
-			return progress, false, ctx.Err()
-		}
-	}
+// parentWriter stores what a response says of the parent itself.
+type parentWriter func(context.Context, *childSet, syncResponse) error
 
-	status, problem := state.status, state.problem
-	switch {
-	case problem != nil:
-		status = statusOf(parent)
-	case parent.GetDeletionTimestamp() != nil:
-		problem = condition.Problemf(reasonFinalizing, "finalize has not yet answered finalized: true")
-	default:
-		problem = readinessProblem(s.verdicts(ctx, children))
-		if problem != nil {
-			progress.RequeueAfter = recheckChildren
+// advance calls f and applies its response, unless that would change nothing. write may be nil.
+// It returns no children if the call must wait for the rate limit.
+func (s *service) advance(ctx context.Context, parent object, f function, state *parentState, write parentWriter) (*childSet, error) {
+	now := s.clock.Now()
+	children := &childSet{syncRequest: syncRequest{parent: parent, kinds: s.kinds, role: s.role}, env: s.env, now: now, applied: state.applied, judge: s.judge, rollout: state.rollout}
+	if err := children.observe(ctx); err != nil {
+		return nil, err
+	}
+	due := !state.due.IsZero() && !now.Before(state.due)
+	unrelated := s.relate(ctx, children, state, due)
+	request := func() digest { return digestOf([]any{children.digest(), fmt.Sprint(unrelated)}) }
+	current := request()
+	if current == state.lastRequest && !due {
+		return children, nil
+	}
+	// A decorator's own annotation can make a new generation, so that is no reason to skip the limit.
+	if (parent.GetGeneration() == state.generation || s.role.decorator) && !state.calls.AllowN(now, 1) {
+		return nil, nil
+	}
+	state.lastRequest, state.generation = current, parent.GetGeneration()
+	var resp syncResponse
+	err := unrelated
+	if err == nil {
+		resp, err = call(ctx, f, children)
+	}
+	// If a child is deleted right after it was created, the next request equals this one, and must not be skipped.
+	changed := request() != current
+	if err == nil && write != nil {
+		if err = write(ctx, children, resp); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			state.lastRequest, state.applied = digest{}, children.applied
+			return nil, err
+		} else if err != nil {
+			err = syncError{error: err, reason: reasonSyncFailed}
 		}
 	}
-	if state.finalized {
-		problem = condition.Problemf(reasonFinalizing, "finalize is done, and the parent waits for other finalizers")
-		if status == nil {
-			status = statusOf(parent)
-		}
+	s.record(state, f, children, resp, err)
+	if ctx.Err() != nil || changed {
+		state.lastRequest = digest{}
 	}
-	// A parent whose last finalizer is ours is about to be deleted, so its status need not be written.
-	if !state.finalized || len(parent.GetFinalizers()) > 1 {
-		setStatus(parent, status, problem, now)
-	}
-	if wait := max(state.due.Sub(s.clock.Now()), time.Millisecond); !state.due.IsZero() {
-		progress.RequeueAfter = min(cmp.Or(progress.RequeueAfter, wait), wait)
-	}
-	return progress, state.finalized, nil
+	return children, ctx.Err()
 }
 
-// call calls f, applies its response, and records the result in state.
-func (s *service) call(ctx context.Context, f function, children *childSet, state *parentState) {
-	deleting := children.parent.GetDeletionTimestamp() != nil
-	resp, err := f.call(ctx, children.syncRequest)
-	state.finalized = err == nil && deleting && resp.finalized
-	if err == nil && !state.finalized && !garbageCollecting(children.parent) {
-		err = children.converge(ctx, resp)
+// relate finds the related objects. It calls customize only for a parent that has changed, or when a failed call is due again.
+func (s *service) relate(ctx context.Context, f *childSet, state *parentState, due bool) (err error) {
+	if s.customize == nil {
+		return nil
 	}
-	state.status, state.applied, state.problem, state.due = resp.status, children.applied, nil, time.Time{}
+	if current := f.parentDigest(); current != state.customized || due && state.rulesErr != nil {
+		var kinds catalog
+		if kinds, _, err = s.objects.All(ctx); err == nil {
+			state.rules, err = s.customize.rules(ctx, f.syncRequest, kinds)
+		}
+		if err == nil {
+			err = s.relations.set(client.ObjectKeyFromObject(f.parent), state.rules)
+		}
+		state.customized, state.rulesErr = current, err
+	}
+	if err = state.rulesErr; err == nil {
+		f.related, err = collect(ctx, state.rules, s.relations.list)
+	}
+	if _, explained := errors.AsType[syncError](err); err != nil && !explained {
+		return syncError{error: err, reason: reasonSyncFailed}
+	}
+	return err
+}
 
-	after := min(cmp.Or(resp.resyncAfter, s.resync), cmp.Or(s.resync, resp.resyncAfter))
-	if err == nil && !deleting {
+// call calls f, and makes the children match its response.
+func call(ctx context.Context, f function, children *childSet) (syncResponse, error) {
+	resp, err := f.call(ctx, children.syncRequest)
+	// The garbage collector takes the children of a parent that is deleted, but not those of one that is no longer selected.
+	if err != nil || resp.finalized && isDeleting(children.parent) || garbageCollecting(children.parent) {
+		return resp, err
+	}
+	children.rollout = nil
+	return resp, children.converge(ctx, resp)
+}
+
+// record stores the result of a call in state.
+func (s *service) record(state *parentState, f function, children *childSet, resp syncResponse, err error) {
+	finalizing := f.name == "finalize"
+	state.finalized = err == nil && finalizing && resp.finalized
+	state.status, state.applied, state.rollout, state.problem, state.due = resp.status, children.applied, children.rollout, nil, time.Time{}
+
+	after := sooner(resp.resyncAfter, s.resync)
+	if err == nil && !finalizing {
 		state.retry = 0
 	} else {
 		state.retry = min(max(2*state.retry, firstRetry), slowestRetry)
 		after = cmp.Or(resp.resyncAfter, state.retry)
+	}
+	if state.rollout != nil {
+		after = sooner(after, recheckChildren)
 	}
 	if err != nil {
 		cause, _ := errors.AsType[syncError](err)
@@ -165,6 +225,55 @@ func (s *service) call(ctx context.Context, f function, children *childSet, stat
 	if after > 0 {
 		state.due = s.clock.Now().Add(after)
 	}
+}
+
+// sooner returns the shorter delay. Zero means never.
+func sooner(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+func (s *service) untilDue(state *parentState) time.Duration {
+	if state.due.IsZero() {
+		return 0
+	}
+	return max(state.due.Sub(s.clock.Now()), time.Millisecond)
+}
+
+// pass advances parent, and sets its status. It is Pending if the call has to wait.
+func (s *service) pass(ctx context.Context, parent object, f function) (progress lifecycle.Progress, _ error) {
+	state := s.stateOf(parent)
+	children, err := s.advance(ctx, parent, f, state, nil)
+	if err != nil {
+		return progress, err
+	} else if children == nil {
+		return lifecycle.Progress{Pending: true, RequeueAfter: callInterval}, nil
+	}
+
+	status, problem := withRollout(state.status, children), state.problem
+	switch {
+	case problem != nil:
+		status = statusOf(parent)
+	case f.name == "finalize":
+		problem = condition.Problemf(reasonFinalizing, "finalize has not yet answered finalized: true")
+	default:
+		problem = readinessProblem(s.verdicts(ctx, children))
+		if state.rollout != nil && (problem == nil || problem.Reason != reasonChildFailed) {
+			problem = &condition.Problem{Reason: reasonRollingOut, Message: state.rollout.Message}
+		}
+		if problem != nil {
+			progress.RequeueAfter = recheckChildren
+		}
+	}
+	if state.finalized {
+		problem = condition.Problemf(reasonFinalizing, "finalize is done, and the parent waits for other finalizers")
+		if state.status == nil {
+			status = statusOf(parent)
+		}
+	}
+	// A parent whose last finalizer is ours is about to be deleted, so its status need not be written.
+	if !state.finalized || len(parent.GetFinalizers()) > 1 || !isDeleting(parent) {
+		setStatus(parent, status, problem, children.now)
+	}
+	progress.RequeueAfter = sooner(progress.RequeueAfter, s.untilDue(state))
+	return progress, nil
 }
 
 // reportInvalidStatus handles a status from sync that the CRD's schema refuses. Ready was in the same write and is lost,
@@ -179,17 +288,6 @@ func (s *service) reportInvalidStatus(parents reconcile.Reconciler) reconcile.Fu
 			}
 		}
 		return result, err
-	}
-}
-
-// dropStateOfDeleted drops the state of a deleted parent. In an event handler, a running pass could put it back.
-func (s *service) dropStateOfDeleted(prototype object, parents reconcile.Reconciler) reconcile.Func {
-	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if apierrors.IsNotFound(s.env.Client.Get(ctx, request.NamespacedName, prototype.DeepCopy(), client.UnsafeDisableDeepCopy)) {
-			s.states.Delete(request.NamespacedName)
-			return reconcile.Result{}, nil
-		}
-		return parents.Reconcile(ctx, request)
 	}
 }
 

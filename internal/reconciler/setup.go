@@ -2,15 +2,18 @@
 //
 // The manager decides which Reconciler serves a kind, writes its Profile, and has the engine run its controller. The
 // controller is a service of pkg/lifecycle: it calls sync for each parent, and makes the children match the response.
+// A decorator's controller does the same without pkg/lifecycle, since the parent's conditions are not its own.
 package reconciler
 
 import (
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -45,7 +48,7 @@ type Config struct {
 	Objects  *kube.Client
 	Profiles *profile.Cached
 	Clock    clock.PassiveClock
-	// Namespace holds the signing Secrets.
+	// Namespace holds the Secrets that name no other.
 	Namespace string
 }
 
@@ -58,6 +61,11 @@ type manager struct {
 	secrets callout.Secrets
 	cleanup cleanup
 	below   *below.Finder
+	events  events.EventRecorder
+	// launched has the names of our controllers in the engine, each with its parents' kind.
+	launched sync.Map
+	// relations has, by a Reconciler's UID, the *relations of its controller.
+	relations sync.Map
 	// lastJudge keeps its compiled rules until a Profile changes.
 	lastJudge atomic.Pointer[readiness.Judge]
 }
@@ -66,6 +74,7 @@ type manager struct {
 func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
 	m := &manager{
 		config: config, cluster: mgr, client: mgr.GetClient(), live: mgr.GetAPIReader(), below: below.NewFinder(config.Objects),
+		events:  mgr.GetEventRecorder("interlock"),
 		secrets: callout.Secrets{Live: mgr.GetAPIReader(), Namespace: config.Namespace},
 		cleanup: cleanup{claim.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, mgr.GetClient(), config.Objects},
 	}
@@ -78,7 +87,8 @@ func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
 		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(m.affectedByCRD),
 			builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		WatchesRawSource(config.Engine.Changes(func(name string) []reconcile.Request {
-			if kind, ours := strings.CutPrefix(name, controllerPrefix); ours {
+			if rest, ours := strings.CutPrefix(name, controllerPrefix); ours {
+				kind, _, _ := strings.Cut(rest, "/")
 				return requestsFor(kind)
 			}
 			return nil
@@ -92,8 +102,8 @@ func Setup(ctx context.Context, mgr ctrlmanager.Manager, config Config) error {
 
 func kindsOf(object client.Object) []string {
 	r := object.(*v1alpha1.Reconciler)
-	kinds := []string{groupKind(r.Spec.Parent).String()}
-	if had := r.Status.Parent; had != nil && kindOf(had) != groupKind(r.Spec.Parent) {
+	kinds := []string{groupKind(r.Spec.Parent.KindReference).String()}
+	if had := r.Status.Parent; had != nil && kindOf(had) != groupKind(r.Spec.Parent.KindReference) {
 		kinds = append(kinds, kindOf(had).String())
 	}
 	return kinds

@@ -28,11 +28,16 @@ const (
 	reasonChildNotOurs  = "ChildNotOurs"
 	reasonSyncFailed    = "SyncFailed"
 	reasonFinalizing    = "Finalizing"
+	reasonRollingOut    = "RollingOut"
+	reasonNotSelected   = "NotSelected"
 
 	maxMessage = 2048
 )
 
-var ourReasons = []string{reasonReady, reasonChildNotReady, reasonChildFailed, reasonChildRefused, reasonChildNotOurs, reasonSyncFailed, reasonFinalizing}
+var ourReasons = []string{
+	reasonReady, reasonChildNotReady, reasonChildFailed, reasonChildRefused, reasonChildNotOurs, reasonSyncFailed, reasonFinalizing,
+	reasonRollingOut, reasonNotSelected,
+}
 
 type childVerdict struct {
 	kube.ID

@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,9 +11,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/condition"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/webhook"
 	"interlock.dev/interlock/pkg/lifecycle"
 )
@@ -24,17 +27,25 @@ func (m *manager) invalid(ctx context.Context, r *v1alpha1.Reconciler) *conditio
 	if problem := invalidKinds(&r.Spec); problem != nil {
 		return problem
 	}
-	sync, finalize := functionsOf(r, m.secrets)
-	if problem := sync.check(ctx); problem != nil || finalize == nil {
-		return problem
+	sync, finalize, customize := functionsOf(r, m.secrets)
+	for _, f := range []*function{&sync, finalize, customize} {
+		if f == nil {
+			continue
+		}
+		if problem := f.check(ctx); problem != nil {
+			return problem
+		}
 	}
-	return finalize.check(ctx)
+	return nil
 }
 
 func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
+	if slices.Contains(webhook.ExemptGroups, spec.Parent.Group) {
+		return condition.Problemf(reasonUnsuitable, "%s is needed to repair Interlock, so it cannot be a parent; choose another kind", groupKind(spec.Parent.KindReference))
+	}
 	// No CRD has a group without a dot. Report that now, before the user grants rights for nothing.
-	if slices.Contains(webhook.ExemptGroups, spec.Parent.Group) || !strings.Contains(spec.Parent.Group, ".") {
-		return condition.Problemf(reasonUnsuitable, "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group", groupKind(spec.Parent))
+	if spec.Mode != v1alpha1.ModeDecorator && !strings.Contains(spec.Parent.Group, ".") {
+		return condition.Problemf(reasonUnsuitable, "the status of %s is another controller's; choose a kind that has a CRD of your own, and name its group, or set mode: Decorator", groupKind(spec.Parent.KindReference))
 	}
 	seen := map[schema.GroupKind]bool{}
 	for _, child := range spec.Children {
@@ -47,19 +58,43 @@ func invalidKinds(spec *v1alpha1.ReconcilerSpec) *condition.Problem {
 	return nil
 }
 
-// unsuitable says why the objects of a kind cannot be parents, if so. version may be empty.
-// It returns a NotFound error if the kind has no CRD.
-func (m *manager) unsuitable(ctx context.Context, parents v1alpha1.TargetResource, version string) (*condition.Problem, error) {
+// unsuitable says why the objects of a kind cannot be parents, if so. It returns a NotFound error if the kind needs a CRD and has none.
+func (m *manager) unsuitable(ctx context.Context, o role, parents v1alpha1.TargetResource) (*condition.Problem, error) {
+	if o.decorator {
+		return nil, nil
+	}
 	crd, err := m.config.Objects.Definition(ctx, schema.GroupResource{Group: parents.Group, Resource: parents.Name})
 	if err != nil {
 		return nil, err
 	}
 	for _, v := range crd.Spec.Versions {
-		if problem := statusSchemaProblem(v); v.Served && (version == "" || version == v.Name) && problem != "" {
+		if problem := o.schemaProblem(v); v.Served && (o.parents.Version == "" || o.parents.Version == v.Name) && problem != "" {
 			return condition.Problemf(reasonUnsuitable, "version %s of CRD %s %s", v.Name, crd.Name, problem), nil
 		}
 	}
 	return nil, nil
+}
+
+// schemaProblem is statusSchemaProblem, for as much of a status as the role needs.
+func (o role) schemaProblem(version apiextensionsv1.CustomResourceDefinitionVersion) string {
+	if o.decorator {
+		return ""
+	} else if o.plain {
+		version.Schema = nil
+	}
+	return statusSchemaProblem(version)
+}
+
+// keepsNoConditions reports whether the kind's CRD could not store Ready and Paused, as few that were written for Metacontroller can.
+func (m *manager) keepsNoConditions(ctx context.Context, kind v1alpha1.KindReference) (bool, error) {
+	resource, err := m.config.Objects.Resolve(ctx, groupKind(kind))
+	if errors.Is(err, kube.ErrNoSuchKind) {
+		return false, nil // the engine reports that
+	} else if err != nil {
+		return false, err
+	}
+	problem, err := m.unsuitable(ctx, role{parents: v1alpha1.ParentKind{KindReference: kind}}, v1alpha1.TargetResource{Group: kind.Group, Name: resource.Resource})
+	return problem != nil, client.IgnoreNotFound(err)
 }
 
 // statusSchemaProblem says why a parent's status could not be stored in this version, and how to fix that. It is empty if it can.

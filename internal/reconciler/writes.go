@@ -25,6 +25,8 @@ type outcome struct {
 	child object
 	// replace is set if child must be deleted and created again, and admission would accept the new one.
 	replace bool
+	// differs is set if the stored child was not as wanted.
+	differs bool
 }
 
 // change makes or updates the child of e, or finds that it must be replaced.
@@ -41,7 +43,7 @@ func (f *childSet) change(ctx context.Context, e edit, dryRun []string) (o outco
 	// Write at the resourceVersion that was read. Otherwise this could adopt a child that was orphaned while sync ran, or undo a claim.
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := f.get(ctx, f.env.APIReader, kube.IDOf(wanted))
-		if stored == nil || !metav1.IsControlledBy(stored, f.parent) {
+		if stored == nil || !f.owns(stored) {
 			return cmp.Or(err, errDisowned)
 		}
 		o, err = f.changeStored(ctx, wanted, stored, kind, dryRun)
@@ -57,7 +59,7 @@ func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind
 	var differs bool
 	if strategy == v1alpha1.UpdateRecreate {
 		result, err = u.run(ctx, client.DryRunAll)
-		differs = err == nil && contentOf(withoutBookkeeping(result)) != contentOf(withoutBookkeeping(stored))
+		differs = err == nil && differ(result, stored)
 	}
 	if err == nil && !differs {
 		result, err = u.run(ctx, &client.PatchOptions{DryRun: dryRun})
@@ -66,7 +68,7 @@ func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind
 	_, immutable := errors.AsType[immutableError](err)
 	immutable = immutable || apierrors.IsInvalid(err) && kind.update != ""
 	if !immutable && !differs {
-		return outcome{child: result}, err
+		return outcome{child: result, differs: err == nil && differ(result, stored)}, err
 	}
 
 	// Validation and admission come before the check for a name that is taken. A quota has room once the child has gone.
@@ -76,7 +78,7 @@ func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind
 	}
 	switch {
 	case strategy != v1alpha1.UpdateInPlace:
-		return outcome{stored, createErr == nil}, createErr
+		return outcome{stored, createErr == nil, true}, createErr
 	case createErr == nil:
 		// The cure comes first, since the cause may be long enough to be cut.
 		return outcome{}, fmt.Errorf("only a new %s can be as sync wants; delete this one, or give the kind `update: InPlaceOrRecreate` in the Reconciler: %w", wanted.GetKind(), err)
@@ -84,12 +86,18 @@ func (f *childSet) changeStored(ctx context.Context, wanted, stored object, kind
 	return outcome{}, err
 }
 
+func differ(a, b object) bool {
+	return contentOf(withoutBookkeeping(a)) != contentOf(withoutBookkeeping(b))
+}
+
 // withoutBookkeeping leaves out what says only who wrote a child, which is no reason to recreate it.
 func withoutBookkeeping(child object) object {
 	child = child.DeepCopy()
 	annotations, childLabels := labels.Merge(nil, child.GetAnnotations()), labels.Merge(nil, child.GetLabels()) // never nil, so that absent equals empty
-	maps.DeleteFunc(annotations, func(name, _ string) bool { return name == madeFromAnnotation || slices.Contains(lastApplied, name) })
-	delete(childLabels, "controller-uid") // from Metacontroller's generateSelector
+	maps.DeleteFunc(annotations, func(name, _ string) bool {
+		return name == madeFromAnnotation || name == decoratorAnnotation || slices.Contains(lastApplied, name)
+	})
+	delete(childLabels, generatedLabel)
 	child.SetAnnotations(annotations)
 	child.SetLabels(childLabels)
 	return child
@@ -103,7 +111,7 @@ func (f *childSet) write(ctx context.Context, e edit, children map[kube.ID]objec
 	id := kube.IDOf(e.wanted)
 	if !o.replace {
 		o.child.SetManagedFields(nil)
-		children[id], f.applied[id] = o.child, applied{digestOf(e.wanted), contentOf(o.child), o.child.GetResourceVersion()}
+		children[id], f.applied[id] = o.child, applied{wanted: digestOf(e.wanted), result: contentOf(o.child), resourceVersion: o.child.GetResourceVersion()}
 		return nil
 	}
 	// The replacement is created once the child is gone. After a conflict, someone else has changed it, so the next pass compares again.
@@ -125,7 +133,7 @@ func (f *childSet) retryWhileOwned(ctx context.Context, child object, write func
 			return err
 		}
 		live, unread := f.get(ctx, f.env.APIReader, kube.IDOf(child))
-		if live == nil || !metav1.IsControlledBy(live, f.parent) {
+		if live == nil || !f.owns(live) {
 			return cmp.Or(unread, errDisowned)
 		}
 		child = live

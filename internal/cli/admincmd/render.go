@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,7 +30,8 @@ func Render(a *cmdutil.App) *cobra.Command {
 		Long: `Print the children and the status that a Reconciler's Starlark gives each parent, with no cluster.
 
 The files hold one Reconciler and its parents, in any order. Objects of its child kinds are the children that
-exist already. A CRD gives its kind's scope, defaults and validation. Other objects are ignored.`,
+exist already, and customize chooses among all of them. A CRD gives its kind's scope, defaults and validation.
+Other objects are ignored.`,
 		Example: a.Examples("render -f reconciler.yaml -f parent.yaml", "render -f examples/reconciler/ -o json"),
 		RunE:    cmdutil.Action(func(ctx context.Context, args []string) error { return runRender(ctx, a, s, output, args) }),
 	}
@@ -41,15 +44,11 @@ func runRender(ctx context.Context, a *cmdutil.App, s cmdutil.Selection, output 
 	if len(s.Files) == 0 || len(args) > 0 {
 		return cmdutil.Usagef("give a Reconciler and a parent, each file with --filename")
 	}
-	objects, err := a.ReadFiles(ctx, s)
+	objects, err := readWithReconcilerCRD(ctx, a, s)
 	if err != nil {
 		return err
 	}
-	crd, err := manifest.Read("the CRD of Reconciler", bytes.NewReader(charts.ReconcilerCRD))
-	if err != nil {
-		return err
-	}
-	renderings, err := reconciler.Render(ctx, append(objects, crd...), cmp.Or(*a.Connection.Namespace, "default"))
+	renderings, err := reconciler.Render(ctx, objects, cmp.Or(*a.Connection.Namespace, "default"))
 	if _, mistake := errors.AsType[reconciler.InputError](err); mistake {
 		return cmdutil.WithCode(cmdutil.ExitUsage, err)
 	} else if err != nil {
@@ -61,6 +60,9 @@ func runRender(ctx context.Context, a *cmdutil.App, s cmdutil.Selection, output 
 		document["items"], document["parents"] = append(document["items"], r.Children...), append(document["parents"], r.Parent)
 		if len(r.Dropped) > 0 {
 			a.Warnf("%s would lose %s; add that to the schema in its CRD", kube.IDOf(r.Parent), strings.Join(r.Dropped, ", "))
+		}
+		if len(r.Ignored) > 0 {
+			a.Warnf("a decorator may not change %s in the status of %s; use a label, an annotation or a condition of your own", strings.Join(r.Ignored, ", "), kube.IDOf(r.Parent))
 		}
 	}
 	if output != cmdutil.FormatText {
@@ -74,9 +76,24 @@ func runRender(ctx context.Context, a *cmdutil.App, s cmdutil.Selection, output 
 	return nil
 }
 
+// readWithReconcilerCRD returns the objects of the files, and the CRD by which Reconcilers are validated.
+func readWithReconcilerCRD(ctx context.Context, a *cmdutil.App, s cmdutil.Selection) ([]*unstructured.Unstructured, error) {
+	objects, err := a.ReadFiles(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	crd, err := manifest.Read("the CRD of Reconciler", bytes.NewReader(charts.ReconcilerCRD))
+	return append(objects, crd...), err
+}
+
 // printRendering prints the status as comments, so that the output can be piped to kubectl apply.
 func printRendering(a *cmdutil.App, r reconciler.Rendering) error {
-	status, err := yaml.Marshal(map[string]any{"status": r.Parent.Object["status"]})
+	shown := map[string]any{"status": r.Parent.Object["status"]}
+	if r.Decorated {
+		shown["labels"], shown["annotations"] = r.Parent.GetLabels(), r.Parent.GetAnnotations()
+		maps.DeleteFunc(shown, func(_ string, value any) bool { return value == nil || reflect.ValueOf(value).IsZero() })
+	}
+	status, err := yaml.Marshal(shown)
 	if err != nil {
 		return err
 	}
