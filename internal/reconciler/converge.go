@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,15 +33,19 @@ func (f *childSet) converge(ctx context.Context, resp syncResponse) error {
 		return nil
 	}
 	wanted, children := resp.children, byID(f.observed)
-	edits, err := f.plan(ctx, wanted, children)
-	if err != nil {
-		return err
+	edits, failure, err := f.plan(ctx, wanted, children)
+	// Metacontroller's servers list children in any order, and count on one namespace not holding up the others.
+	goOn := f.role.predecessor != nil
+	if err != nil || failure != nil && !goOn {
+		return cmp.Or(err, failure)
 	}
 	if edits, err = f.pace(ctx, wanted, edits, children); err != nil {
 		return err
 	}
-	if err := f.dryRunEdits(ctx, edits); err != nil {
-		return err
+	if !goOn {
+		if err := f.dryRunEdits(ctx, edits); err != nil {
+			return err
+		}
 	}
 	wantedByID := byID(wanted)
 	unwanted := slices.DeleteFunc(slices.Clone(f.observed), func(child object) bool { return wantedByID[kube.IDOf(child)] != nil || isDeleting(child) })
@@ -52,8 +57,13 @@ func (f *childSet) converge(ctx context.Context, resp syncResponse) error {
 	defer func() { f.observed = slices.SortedFunc(maps.Values(children), compareObjects) }()
 	for _, e := range edits {
 		if err := f.write(ctx, e, children); err != nil {
-			return refused(e, err)
+			if failure = cmp.Or(failure, refused(e, err)); !goOn {
+				break
+			}
 		}
+	}
+	if failure != nil {
+		return failure
 	}
 
 	f.track(wanted)
@@ -76,7 +86,8 @@ func (f *childSet) track(wanted []object) {
 	f.applied = tracked
 }
 
-func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.ID]object) (edits []edit, err error) {
+// plan returns the children that may have to be written. taken is about the first whose name is another object's, and which is left out.
+func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.ID]object) (edits []edit, taken, _ error) {
 	for _, child := range wanted {
 		id := kube.IDOf(child)
 		kind, _ := f.kindOf(child)
@@ -84,13 +95,14 @@ func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.
 			// If the cache still has a child of ours, it is out of date: observe has found that the child is gone.
 			switch other, err := f.get(ctx, f.env.Client, id); {
 			case err != nil:
-				return nil, err
+				return nil, nil, err
 			case other == nil, f.owns(other):
 			case !f.role.mayAdopt(f.parent, other):
-				return nil, notOurs(id)
+				taken = cmp.Or(taken, notOurs(id))
+				continue
 			default:
 				if err := f.adoptOrphan(ctx, other); err != nil {
-					return nil, err
+					return nil, nil, err
 				}
 				children[id] = other
 			}
@@ -105,7 +117,7 @@ func (f *childSet) plan(ctx context.Context, wanted []object, children map[kube.
 			edits = append(edits, edit{child, stored})
 		}
 	}
-	return edits, nil
+	return edits, taken, nil
 }
 
 // dryRunEdits finds a child that the API server will refuse, before any child is changed. The first edit is written first, so it needs no dry run.

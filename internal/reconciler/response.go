@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
+	fieldpath "k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
 	"interlock.dev/interlock/internal/claim"
@@ -124,6 +127,9 @@ func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
 	case len(children) > maxChildren:
 		return syncResponse{}, fmt.Errorf("it has %d children, and the limit is %d", len(children), maxChildren)
 	}
+	if err := invalidMetadata(wire); err != nil {
+		return syncResponse{}, err
+	}
 	dropNulls(resp.status)
 	seen := map[kube.ID]bool{}
 	for i, fields := range children {
@@ -137,6 +143,14 @@ func (req syncRequest) read(body []byte, strict bool) (syncResponse, error) {
 		seen[kube.IDOf(child)], resp.children = true, append(resp.children, child)
 	}
 	return resp, nil
+}
+
+// invalidMetadata finds a label or an annotation that the API server would refuse.
+func invalidMetadata(wire decoratorKeys) error {
+	var labels, annotations map[string]string
+	mergeMetadata(nil, wire.Labels, func(set map[string]string) { labels = set })
+	mergeMetadata(nil, wire.Annotations, func(set map[string]string) { annotations = set })
+	return append(metavalidation.ValidateLabels(labels, fieldpath.NewPath("labels")), apivalidation.ValidateAnnotations(annotations, fieldpath.NewPath("annotations"))...).ToAggregate()
 }
 
 func unmarshal[T any](raw json.RawMessage, into *T) error {

@@ -88,6 +88,20 @@ func TestOnlyAnEmptyListDeletesAllChildren(t *testing.T) {
 	g.Expect(req.read([]byte(`{"children": null}`), false)).To(BeZero())
 }
 
+func TestADecoratorsMalformedAnswerIsRefusedWithItsCause(t *testing.T) {
+	req := requestIn(t, "shop")
+	req.role = role{name: "d", decorator: true}
+	for response, cause := range map[string]string{
+		"children: []":            "the keys are labels, annotations, status, attachments",
+		"attachments: [{}]":       "attachments[0]: it needs apiVersion",
+		"labels: {a: 1}":          "labels",
+		"labels: {a: 'b c'}":      `labels: Invalid value: "b c"`,
+		"annotations: {'a b': c}": `annotations: Invalid value: "a b"`,
+	} {
+		NewWithT(t).Expect(req.read(asJSON(t, response), true)).Error().To(MatchError(ContainSubstring(cause)))
+	}
+}
+
 func TestNullsAreNoPartOfAStatus(t *testing.T) {
 	resp, err := requestIn(t, "shop").read(asJSON(t, "status: {url: null, seen: {a: null, b: 1}}"), true)
 	NewWithT(t).Expect(resp.status, err).To(Equal(decoded(t, "seen: {b: 1}")))

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 func TestWhoseTurnItIs(t *testing.T) {
@@ -33,6 +35,17 @@ func TestWhoseTurnItIs(t *testing.T) {
 			NewWithT(t).Expect([]string{next.Name, reason}).To(Equal([]string{tc.next, tc.reason}))
 		})
 	}
+}
+
+func TestWithoutStatusChecksAChildMustBeReady(t *testing.T) {
+	g := NewWithT(t)
+	f := &childSet{judge: func(_ context.Context, child object) readiness.Verdict {
+		return readiness.Verdict{State: readiness.State(child.GetName()), Message: "why"}
+	}}
+	ready, failed := withMetadata(t, "name: Ready"), withMetadata(t, "name: Failed")
+	g.Expect(f.failedCheck(t.Context(), childKind{}, ready)).To(BeEmpty())
+	g.Expect(f.failedCheck(t.Context(), childKind{}, failed)).To(Equal("it is Failed: why"))
+	g.Expect(f.failedCheck(t.Context(), childKind{checks: &v1alpha1.StatusChecks{}}, failed)).To(BeEmpty())
 }
 
 func TestStatusChecks(t *testing.T) {

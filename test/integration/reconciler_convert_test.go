@@ -166,8 +166,16 @@ func TestAConvertedControllerPropagatesRelatedObjects(t *testing.T) {
 	s.Patch(source, "{data: {text: two}}")
 	s.AwaitText(copied, "two")
 	s.awaitField(note, "status.copies", BeEquivalentTo(1))
+
+	// A name that is taken in one namespace holds up no other.
+	taken := s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, namespace: $NS}, data: {text: mine}}`)
+	s.Patch(s.Namespace(), "{metadata: {labels: {copy: $NS}}}")
+	s.AwaitEvent(note, "Warning", "ChildNotOurs", "is not this parent's")
+	s.Patch(source, "{data: {text: three}}")
+	s.AwaitText(copied, "three")
 	s.Remove(source)
 	s.AwaitGone(copied)
+	s.AwaitText(taken, "mine")
 }
 
 // The decorator is its kind's only controller, and the kind has no status subresource.
