@@ -96,7 +96,7 @@ func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 	var printing []string
 	for _, output := range []string{
 		"-o jsonpath='{.metadata.name} {.status.ingress[].ip}{\"\\n\"}'", "-o jsonpath-as-json={.status.parts}", "-o jsonpath-file=name.jsonpath", "-o jsonpath --template={.kind}",
-		"-o jsonpath={.none}", "-o go-template='{{range .status.parts}}{{.name}} {{end}}'", "-o go-template-file=name.tmpl", "-o template={{.kind}}", "--template={{.kind}}",
+		"-o jsonpath={.none}", "-o jsonpath={@}", "-o go-template='{{range .status.parts}}{{.name}} {{end}}'", "-o go-template-file=name.tmpl", "-o template={{.kind}}", "--template={{.kind}}",
 		"-o go-template='{{if exists . \"spec\"}}{{.none}}{{end}}'", "-o go-template='{{exists .status \"parts\" 1 \"up\"}} {{exists .status \"parts\" 2}} {{eq .status.count 3}}'",
 	} {
 		printing = append(printing, "gadget b a "+output+ready)

@@ -116,15 +116,8 @@ func (f function) send(ctx context.Context, req syncRequest) ([]byte, error) {
 	return content, nil
 }
 
-// withRelated gives a function its third argument as dicts, like its second, so that no object's name hides a method.
-const withRelated = "\ndef _with_related(parent, children, related):\n  return %s(parent, children, {kind: dict(related[kind]) for kind in related})\n"
-
 func (f function) run(ctx context.Context, req syncRequest) ([]byte, time.Duration, error) {
-	s, args := f.script(), []any{req.parent.Object, req.grouped(f.Keys)}
-	if n, _ := s.Parameters(); n == 3 { // Run reports a script that does not compile
-		s.Source, s.Function, args = s.Source+fmt.Sprintf(withRelated, f.name), "_with_related", append(args, req.keyed(req.related, f.Keys))
-	}
-	result, err := scripts.Run(ctx, s, args...)
+	result, err := scripts.Run(ctx, f.script(), req.parent.Object, req.grouped(f.Keys), req.keyed(req.related, f.Keys))
 	if err == nil && result.Error != "" {
 		err = errors.New(result.Error)
 	}

@@ -12,13 +12,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
 )
 
 // reconcilePlain makes one pass over a parent that gets no conditions of ours. Its problems are Events.
 func (s *service) reconcilePlain(ctx context.Context, parent object) (reconcile.Result, error) {
-	if _, paused := parent.GetAnnotations()[pausedAnnotation]; paused {
-		return reconcile.Result{}, nil
+	// A move knows no switch of ours on such a parent. At its target we would make the children before they are copied.
+	for _, key := range []string{pausedAnnotation, claim.MoveAnnotation, claim.LeavingAnnotation} {
+		if _, found := parent.GetAnnotations()[key]; found {
+			return reconcile.Result{}, nil
+		}
 	}
 	f := s.functionFor(parent)
 	if f == nil {

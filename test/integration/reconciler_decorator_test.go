@@ -181,3 +181,18 @@ func TestRelatedObjectsStayInTheParentsNamespace(t *testing.T) {
 	s.Patch(elsewhere, "{metadata: {labels: {shared: $NS}}}")
 	s.awaitSyncBy(byLabel, s.Expand("$NS-other/theirs"))
 }
+
+func TestADecoratorLeavesAnObjectAloneWhileItIsMoved(t *testing.T) {
+	s := shared(t)
+	s.Grant("", configMapRights, OperatorName)
+	s.Grant("", `{apiGroups: [apps], resources: [deployments, deployments/status], verbs: [get, list, watch, patch]}`, OperatorName)
+	s.Reconciler("backup", "mode: Decorator, "+OwnsConfigMaps+", parent: {group: apps, kind: Deployment, labelSelector: {matchLabels: {team: $NS}}}, "+decorating("backup"))
+	moving, settled := s.Workload("Deployment", "moving", 0), s.Workload("Deployment", "settled", 0)
+	s.Patch(moving, `{metadata: {labels: {team: $NS}, annotations: {interlock.dev/move: id/digest}}}`)
+	s.Patch(settled, `{metadata: {labels: {team: $NS}}}`)
+	s.awaitField(settled, "metadata.labels", HaveKeyWithValue("backup", "1"))
+	s.Expect(s.Refresh(s.ConfigMap("moving-backup"))).To(MatchError(ContainSubstring("not found")))
+
+	s.Patch(moving, `{metadata: {annotations: {interlock.dev/move: null}}}`)
+	s.awaitField(moving, "metadata.labels", HaveKeyWithValue("backup", "1"))
+}

@@ -33,7 +33,7 @@ type Script struct {
 	CEL bool
 	// Lua is set if Source is a health script of Argo CD instead. It sees the first argument as obj, and gives a Health.
 	Lua bool
-	// Grouped makes the second argument a dict of dicts, since its keys are users' names, which must hide no method.
+	// Grouped makes each argument after the first a dict of dicts, since its keys are users' names, which must hide no method.
 	Grouped bool
 }
 
@@ -165,7 +165,7 @@ func (InProcess) Run(ctx context.Context, s Script, args ...any) (Result, error)
 			path = "$"
 		}
 		values[i] = seen.wrap(args[i], path)
-		if i == 1 && s.Grouped {
+		if i >= 1 && s.Grouped {
 			values[i] = asDicts(values[i], 2)
 		}
 	}
