@@ -16,7 +16,21 @@ import (
 
 var moveObjects = flag.Int("move-objects", 200, "how many objects the benchmarks of move take along")
 
+// farApart is the round trip to a cluster in another region.
+const farApart = 40 * time.Millisecond
+
 func BenchmarkMoveVersusClusterctl(b *testing.B) {
+	b.Run("loopback", func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(timesAsFastAsClusterctl(b, 0), "x-faster")
+	})
+	b.Run("40ms", func(b *testing.B) {
+		atLeast(b, 5, timesAsFastAsClusterctl(b, farApart), "x-faster", "clusterctl move over interlock move")
+	})
+}
+
+// timesAsFastAsClusterctl has both tools move the same objects in the same direction, at that round trip from both clusters.
+func timesAsFastAsClusterctl(b *testing.B, roundTrip time.Duration) float64 {
 	from, to := start(b, sandbox.Options{ClusterAPI: true, Pods: true}), start(b, sandbox.Options{ClusterAPI: true})
 	driver, err := from.StartDriver(from.ctx)
 	from.must(err)
@@ -26,22 +40,23 @@ func BenchmarkMoveVersusClusterctl(b *testing.B) {
 	from.must(prod.PrepareMove(from.ctx, from.Cluster, to.Cluster))
 	from.timed(from.Interlock(from.ctx, "wait", "machinedeployments.cluster.x-k8s.io", "--all", "-n", "fleet"))
 
-	move := func(from, to *rig) time.Duration {
-		took := from.timed(from.Interlock(from.ctx, "move", "clusters.cluster.x-k8s.io/prod", "-n", "fleet", "--yes", "--to-kubeconfig", to.Kubeconfig))
-		from.must(prod.AwaitRunning(from.ctx, to.Cluster))
-		to.timed(to.Interlock(to.ctx, "wait", "machines.cluster.x-k8s.io,interlockmachines", "--all", "-n", "fleet"))
-		return took
+	settle := func(r *rig) {
+		r.must(prod.AwaitRunning(r.ctx, r.Cluster))
+		r.timed(r.Interlock(r.ctx, "wait", "machines.cluster.x-k8s.io,interlockmachines", "--all", "-n", "fleet"))
 	}
-	ours := move(from, to)
-	move(to, from)
-	theirs := from.timed(from.Clusterctl(from.ctx, "move", "-n", "fleet", "--to-kubeconfig", to.Kubeconfig))
+	move := []string{"move", "-n", "fleet", "--kubeconfig", from.kubeconfigAt(roundTrip), "--to-kubeconfig", to.kubeconfigAt(roundTrip)}
+	ours := from.timed(from.Interlock(from.ctx, append(move, "clusters.cluster.x-k8s.io/prod", "--yes")...))
+	settle(to)
+	to.timed(to.Interlock(to.ctx, "move", "-n", "fleet", "--to-kubeconfig", from.Kubeconfig, "clusters.cluster.x-k8s.io/prod", "--yes"))
+	settle(from)
+	theirs := from.timed(from.Clusterctl(from.ctx, move...))
 	from.must(prod.AwaitRunning(from.ctx, to.Cluster))
 	if created, deleted := len(driver.Created()), len(driver.Deleted()); created != prod.Workers+1 || deleted > 0 {
 		b.Fatalf("for %d Machines, %d instances were created and %d deleted", prod.Workers+1, created, deleted)
 	}
 	b.ReportMetric(ours.Seconds(), "move-s")
 	b.ReportMetric(theirs.Seconds(), "clusterctl-s")
-	atLeast(b, 5, theirs.Seconds()/ours.Seconds(), "x-faster", "clusterctl move over interlock move")
+	return theirs.Seconds() / ours.Seconds()
 }
 
 func (t tree) in(r *rig) []unstructured.Unstructured {
