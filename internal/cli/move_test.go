@@ -39,6 +39,7 @@ func TestMove(t *testing.T) {
 	for line, want := range map[string]string{
 		"move cm/blocked --yes":                          "say where to",
 		move + "--yes":                                   "say which objects",
+		move + "cm --all --yes":                          "give it no TYPE",
 		move + "cm/blocked":                              "--yes",
 		move + "cm/blocked --yes --timeout 0s":           "must be positive",
 		move + "cm/blocked --yes --allow-unpaused lumps": "lumps",
@@ -46,6 +47,7 @@ func TestMove(t *testing.T) {
 		s.Expect(s.exits(exitUsage, line).stderr).To(ContainSubstring(want))
 	}
 	s.Expect(s.exits(exitFailed, move+"cm/one cm/two --dry-run").stderr).To(MatchRegexp("error: .*one does not exist.*\nerror: .*two does not exist"))
+	s.Expect(s.exits(exitFailed, move+"--all --dry-run").stderr).To(ContainSubstring("takes only Cluster API's objects"))
 	s.Expect(s.exits(exitFailed, "move -n store cm/blocked --yes --to-kubeconfig "+shared.Kubeconfig).stderr).To(ContainSubstring("is the source"))
 
 	items := func(line string) json.RawMessage {

@@ -110,6 +110,14 @@ func (w *Walker) start(ctx context.Context) error {
 	return nil
 }
 
+// Load lists a namespace as Tree would, for a Source that wants to see it although no root is there.
+func (w *Walker) Load(ctx context.Context, namespace string) error {
+	if err := w.start(ctx); err != nil {
+		return err
+	}
+	return w.load(ctx, sets.New(namespace))
+}
+
 // load makes sure that the objects of namespaces are known. One namespace is listed alone. For more, one list
 // of each kind in the whole cluster is cheaper than one in each.
 func (w *Walker) load(ctx context.Context, namespaces sets.Set[string]) error {

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -49,9 +50,12 @@ func isClusterAPIData(object *unstructured.Unstructured) bool {
 // extra is an object that clusterctl takes, followed by the descendants that it takes with it.
 type extra struct {
 	objects []*unstructured.Unstructured
-	// cluster is one of those that move.
+	// cluster is one of those that move. If a namespace that has none moves, it stands in for them, and is no entry of the plan.
 	cluster *Entry
 }
+
+// namespace is the one that is being moved.
+func (x extra) namespace() string { return cmp.Or(x.cluster.Namespace, x.cluster.Name) }
 
 // inventory is what clusterctl looks at outside the Clusters' namespaces.
 type inventory struct {
@@ -80,6 +84,9 @@ func (s *survey) takeAsClusterctl(ctx context.Context) error {
 	clusters := map[string]*Entry{}
 	for _, e := range where(s.plan.Entries, func(e *Entry) bool { return e.GroupKind() == clusterKind }) {
 		clusters[e.Namespace] = e
+	}
+	if s.namespace != "" && clusters[s.namespace] == nil && len(s.plan.problems) == 0 {
+		clusters[s.namespace] = &Entry{ID: kube.ID{Kind: kube.NamespaceKind.Kind, Name: s.namespace}}
 	}
 	if len(clusters) == 0 {
 		return nil
@@ -118,7 +125,7 @@ func (s *survey) takeAsClusterctl(ctx context.Context) error {
 		}
 		if cluster == nil {
 			cluster = clusters[slices.Min(slices.Collect(maps.Keys(clusters)))]
-		} else if !shared.Has(cluster.Namespace) && !isAlwaysCopied(taken) {
+		} else if !shared.Has(object.GetNamespace()) && !isAlwaysCopied(taken) {
 			if err := s.walk(ctx, object, 0); err != nil {
 				return err
 			}
@@ -202,7 +209,7 @@ func (s *survey) addExtras(ctx context.Context) (added []*Entry, err error) {
 	for _, x := range s.extras {
 		top := kube.IDOf(x.objects[0])
 		acts := slices.ContainsFunc(x.objects, func(object *unstructured.Unstructured) bool { return (&Entry{source: object}).acts() })
-		if acts && top.Namespace == x.cluster.Namespace && s.entries[top] == nil {
+		if acts && top.Namespace == x.namespace() && s.entries[top] == nil {
 			s.entries[top] = &Entry{ID: top, Version: x.objects[0].GroupVersionKind().Version, Action: Leave, Depth: referenceDepth}
 			s.entries[top].note("clusterctl would take it, but it would run in both clusters; name it as a root to move it")
 			continue
@@ -213,7 +220,7 @@ func (s *survey) addExtras(ctx context.Context) (added []*Entry, err error) {
 				if e, err = s.reference(ctx, kube.IDOf(object), x.cluster, "clusterctl takes it with "+x.cluster.String()); err != nil {
 					return nil, err
 				}
-				added = append(added, e)
+				e.root, added = cmp.Or(e.root, top), append(added, e)
 			}
 			e.global = e.global || top.Namespace == "" && e.Action == Copy
 		}

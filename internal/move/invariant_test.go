@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// snapshot has a namespace's Fleets, Ships, Secrets and ConfigMaps, by name.
+// snapshot has a namespace's Fleets, Ships, Clusters, Secrets and ConfigMaps, by name.
 type snapshot map[string]object
 
 func (p place) snapshot() snapshot {
 	p.t.Helper()
 	found := snapshot{}
-	for _, kind := range []string{fleet, ship, secret, configMap} {
+	for _, kind := range []string{fleet, ship, capiCluster, secret, configMap} {
 		for _, o := range p.list(kind) {
 			if o.GetName() != "kube-root-ca.crt" {
 				found[o.GetName()] = &o
@@ -34,7 +34,7 @@ func (p place) snapshot() snapshot {
 
 // running reports whether a controller acts on o.
 func running(o object) bool {
-	return o != nil && (o.GetKind() == "Fleet" && field(o, "spec.paused") != true || o.GetKind() == "Ship" && o.GetAnnotations()[shipPaused] != "true")
+	return o != nil && (isOneOf(o, "Fleet.example.com", clusterKind.String()) && field(o, "spec.paused") != true || o.GetKind() == "Ship" && o.GetAnnotations()[shipPaused] != "true")
 }
 
 // breaches are how two clusters break the invariant, for the objects that the source had before.

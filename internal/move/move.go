@@ -27,7 +27,8 @@ const (
 type Mover struct {
 	Source, Target Side
 	Profiles       *profile.Set
-	Roots          []kube.ID
+	// Roots are objects, or the one result of AllOf.
+	Roots []kube.ID
 	// User is the name that the source knows.
 	User string
 
@@ -68,7 +69,7 @@ func (m *Mover) Plan(ctx context.Context) (*Plan, error) {
 		return nil, errors.New("this move is being rolled back; finish that with --rollback, and then start again")
 	case j.Phase == Releasing:
 		return &Plan{Entries: j.entries, Resumes: j.Phase, journal: j}, nil
-	case !j.exists():
+	case !j.exists() && m.wholeNamespace() == "":
 		if arrived, err := m.arrived(ctx); arrived != nil || err != nil {
 			return &Plan{Entries: arrived, Finished: true, journal: j}, err
 		}
@@ -77,7 +78,11 @@ func (m *Mover) Plan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, m.noteHooks(ctx, p)
+	if err := m.noteHooks(ctx, p); err != nil {
+		return nil, err
+	}
+	p.Finished = m.wholeNamespace() != "" && p.changesNothing()
+	return p, nil
 }
 
 func (m *Mover) plan(ctx context.Context, j *journal) (*Plan, error) {
@@ -101,6 +106,15 @@ func (m *Mover) arrived(ctx context.Context) (roots []*Entry, err error) {
 		roots = append(roots, &Entry{ID: id, Version: there.GroupVersionKind().Version, Action: Move})
 	}
 	return roots, nil
+}
+
+// finished reports whether a move that has no journal has ended, rather than not begun.
+func (m *Mover) finished(ctx context.Context) (bool, error) {
+	if m.wholeNamespace() != "" {
+		return m.namespaceArrived(ctx)
+	}
+	roots, err := m.arrived(ctx)
+	return roots != nil, err
 }
 
 // Run carries out p, which it updates to what was done. It refuses a plan that has problems.
@@ -229,9 +243,9 @@ func (m *Mover) PlanRollback(ctx context.Context) (*Plan, error) {
 	case j.Phase == Removing || j.Phase == Releasing:
 		return nil, errors.New("it is too late to roll back, since objects may have left the source; finish the move by the same command without --rollback, and then move them back")
 	case !j.exists():
-		if arrived, err := m.arrived(ctx); err != nil {
+		if finished, err := m.finished(ctx); err != nil {
 			return nil, err
-		} else if arrived != nil {
+		} else if finished {
 			return nil, errors.New("it is too late to roll back, since the move has finished; move the objects back instead")
 		}
 	}

@@ -32,10 +32,11 @@ import (
 
 // The kinds of the tests' graphs. A paused Fleet waits with its teardown, and a paused Ship does not.
 const (
-	fleet     = "example.com/v1 Fleet"
-	ship      = "example.com/v1 Ship"
-	configMap = "v1 ConfigMap"
-	secret    = "v1 Secret"
+	fleet       = "example.com/v1 Fleet"
+	ship        = "example.com/v1 Ship"
+	capiCluster = "cluster.x-k8s.io/v1beta2 Cluster"
+	configMap   = "v1 ConfigMap"
+	secret      = "v1 Secret"
 
 	shipPaused = "example.com/paused"
 )

@@ -28,7 +28,9 @@ type survey struct {
 	source, target Side
 	profiles       *profile.Set
 	roots          []kube.ID
-	plan           *Plan
+	// namespace is set if all of it moves, as by clusterctl.
+	namespace string
+	plan      *Plan
 
 	walker  graph.Walker
 	listed  listedObjects
@@ -58,7 +60,7 @@ func (c *listedObjects) List(ctx context.Context, r kube.Resource, namespace str
 
 // survey fills in the entries of p, each with its source and its action.
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
-	s := &survey{source: m.Source, target: m.Target, profiles: m.Profiles, roots: m.Roots, plan: p, entries: map[kube.ID]*Entry{}}
+	s := &survey{source: m.Source, target: m.Target, profiles: m.Profiles, roots: m.Roots, namespace: m.wholeNamespace(), plan: p, entries: map[kube.ID]*Entry{}}
 	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
 	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
@@ -87,6 +89,9 @@ func (m *Mover) survey(ctx context.Context, p *Plan) error {
 }
 
 func (s *survey) walkRoots(ctx context.Context) error {
+	if s.namespace != "" {
+		return s.walkNamespace(ctx)
+	}
 	for _, id := range s.roots {
 		root, err := s.source.get(ctx, id, "")
 		switch {
@@ -142,18 +147,18 @@ func (s *survey) walk(ctx context.Context, root *unstructured.Unstructured, dept
 
 // list returns the whole objects of a kind, and none if the source does not serve it.
 func (s *survey) list(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
-	return s.collect(ctx, s.source.Objects.List, kind, namespace, options)
+	return s.source.collect(ctx, s.source.Objects.List, kind, namespace, options)
 }
 
 // listMetadata is list, for kinds whose content is large or secret.
 func (s *survey) listMetadata(ctx context.Context, kind schema.GroupKind, namespace string, options metav1.ListOptions) ([]*unstructured.Unstructured, error) {
-	return s.collect(ctx, s.source.Objects.ListMetadata, kind, namespace, options)
+	return s.source.collect(ctx, s.source.Objects.ListMetadata, kind, namespace, options)
 }
 
 type lister func(context.Context, kube.Resource, string, metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error]
 
-func (s *survey) collect(ctx context.Context, list lister, kind schema.GroupKind, namespace string, options metav1.ListOptions) (found []*unstructured.Unstructured, err error) {
-	resource, err := s.source.Objects.Resolve(ctx, kind)
+func (s Side) collect(ctx context.Context, list lister, kind schema.GroupKind, namespace string, options metav1.ListOptions) (found []*unstructured.Unstructured, err error) {
+	resource, err := s.Objects.Resolve(ctx, kind)
 	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil, nil
 	} else if err != nil {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/internal/cli/cmdutil"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/move"
 	"interlock.dev/interlock/internal/text"
 )
@@ -22,6 +23,7 @@ type moveOptions struct {
 	toKubeconfig, toContext string
 	allowUnpaused           []string
 	allowUnlisted, rollback bool
+	all                     bool
 	timeout                 time.Duration
 	rules                   cmdutil.RuleFiles
 	dryRun                  cmdutil.DryRun
@@ -32,14 +34,14 @@ type moveOptions struct {
 func Move(a *cmdutil.App) *cobra.Command {
 	var o moveOptions
 	cmd := &cobra.Command{
-		Use:   "move (TYPE/NAME... | -f FILE) (--to-kubeconfig FILE | --to-context NAME)",
+		Use:   "move (TYPE/NAME... | -f FILE | --all) (--to-kubeconfig FILE | --to-context NAME)",
 		Short: "Take live objects to another cluster",
 		Long: `Take live objects to another cluster, with all that hangs from them, their status and their owners.
 
 Nothing need be installed. Everything is checked before the first write, and the source's teardown never runs.
 If the move is interrupted, the same command finishes it, from any machine.`,
 		Example: a.Examples("move cluster/prod --to-context home --dry-run", "move cluster/prod --to-kubeconfig home.yaml --yes",
-			"move cluster/prod --to-context home --rollback"),
+			"move -n fleet --all --to-context home", "move cluster/prod --to-context home --rollback"),
 		ValidArgsFunction: a.CompleteTypes,
 		RunE:              cmdutil.Action(func(ctx context.Context, args []string) error { return runMove(ctx, a, o, args) }),
 	}
@@ -49,6 +51,7 @@ If the move is interrupted, the same command finishes it, from any machine.`,
 	o.yes.AddFlag(cmd)
 	o.output.AddFlag(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&o.all, "all", false, "Take the namespace's Cluster API Clusters, and all else that clusterctl move would")
 	flags.StringVar(&o.toKubeconfig, "to-kubeconfig", "", "The target's kubeconfig, if it is not the source's")
 	flags.StringVar(&o.toContext, "to-context", "", "The target's context, if it is not that kubeconfig's current one")
 	flags.StringSliceVar(&o.allowUnpaused, "allow-unpaused", nil, "Kinds that cannot be frozen, and may run in both clusters")
@@ -64,8 +67,10 @@ func runMove(ctx context.Context, a *cmdutil.App, o moveOptions, args []string) 
 	switch err := o.Validate(args); {
 	case err != nil:
 		return err
-	case o.Empty(args):
-		return cmdutil.Usagef("say which objects: TYPE/NAME, or --filename")
+	case o.all && !o.Empty(args):
+		return cmdutil.Usagef("--all takes what clusterctl would take from the namespace; give it no TYPE, name or --filename")
+	case !o.all && o.Empty(args):
+		return cmdutil.Usagef("say which objects: TYPE/NAME, --filename, or --all")
 	case o.toKubeconfig == "" && o.toContext == "":
 		return cmdutil.Usagef("say where to: --to-kubeconfig, --to-context, or both")
 	case o.timeout <= 0:
@@ -98,6 +103,8 @@ func runMove(ctx context.Context, a *cmdutil.App, o moveOptions, args []string) 
 	switch {
 	case refused:
 		return moveFailed(a, move.Refusal(plan.Problems()), plan.Resumes)
+	case plan.Finished && o.all:
+		a.Notef("Namespace %s has no Cluster, and nothing else that the target lacks: there is nothing to move.", m.Roots[0].Namespace)
 	case plan.Finished:
 		a.Notef("The source has none of these, and the target has them all: there is nothing to move.")
 	case plan.Resumes != "":
@@ -191,9 +198,11 @@ func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string)
 	if err != nil {
 		return nil, err
 	}
-	roots, err := a.Roots(c, o.Selection, args)
-	if err != nil {
-		return nil, err
+	roots := []kube.ID{move.AllOf(c.Namespace)}
+	if !o.all {
+		if roots, err = a.Roots(c, o.Selection, args); err != nil {
+			return nil, err
+		}
 	}
 	user, err := c.User(ctx)
 	if err != nil {

@@ -21,3 +21,13 @@ spec:
   move:
     refuseWhen: object.?spec.sinks.orValue(false)
     message: it sinks
+---
+# Cluster API does not run here, so nothing would acknowledge the catalogue's switch.
+apiVersion: interlock.dev/v1alpha1
+kind: Profile
+metadata: {name: clusters}
+spec:
+  kinds: [{group: cluster.x-k8s.io, kind: Cluster}]
+  pause:
+    field: {path: spec.paused, value: true}
+    onDelete: Waits
