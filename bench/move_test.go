@@ -6,10 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"interlock.dev/interlock/internal/move"
 	"interlock.dev/interlock/internal/sandbox"
 	"interlock.dev/interlock/internal/sandbox/workload"
 )
@@ -44,12 +46,12 @@ func timesAsFastAsClusterctl(b *testing.B, roundTrip time.Duration) float64 {
 		r.must(prod.AwaitRunning(r.ctx, r.Cluster))
 		r.timed(r.Interlock(r.ctx, "wait", "machines.cluster.x-k8s.io,interlockmachines", "--all", "-n", "fleet"))
 	}
-	move := []string{"move", "-n", "fleet", "--kubeconfig", from.kubeconfigAt(roundTrip), "--to-kubeconfig", to.kubeconfigAt(roundTrip)}
-	ours := from.timed(from.Interlock(from.ctx, append(move, "clusters.cluster.x-k8s.io/prod", "--yes")...))
+	args := []string{"move", "-n", "fleet", "--kubeconfig", from.kubeconfigAt(roundTrip), "--to-kubeconfig", to.kubeconfigAt(roundTrip)}
+	ours := from.timed(from.Interlock(from.ctx, append(args, "clusters.cluster.x-k8s.io/prod", "--yes")...))
 	settle(to)
 	to.timed(to.Interlock(to.ctx, "move", "-n", "fleet", "--to-kubeconfig", from.Kubeconfig, "clusters.cluster.x-k8s.io/prod", "--yes"))
 	settle(from)
-	theirs := from.timed(from.Clusterctl(from.ctx, move...))
+	theirs := from.timed(from.Clusterctl(from.ctx, args...))
 	from.must(prod.AwaitRunning(from.ctx, to.Cluster))
 	if created, deleted := len(driver.Created()), len(driver.Deleted()); created != prod.Workers+1 || deleted > 0 {
 		b.Fatalf("for %d Machines, %d instances were created and %d deleted", prod.Workers+1, created, deleted)
@@ -95,11 +97,19 @@ func (t tree) writeAll(to *rig) time.Duration {
 		copied.SetManagedFields(widgets[i].GetManagedFields())
 		return to.client.Patch(t.ctx, copied, restore)
 	}
+	each := func(write func(int) error) {
+		var writes errgroup.Group
+		writes.SetLimit(move.RequestsAtOnce)
+		for i := range t.size {
+			writes.Go(func() error { return write(i) })
+		}
+		t.must(writes.Wait())
+	}
 	began := time.Now()
-	t.each(0, t.size, func(i int) error { return patch(t.rig, i, []byte(`{"spec":{"paused":true}}`)) })
-	t.each(0, t.size, copyOne)
-	t.each(0, t.size, func(i int) error { return t.client.Delete(t.ctx, &widgets[i]) })
-	t.each(0, t.size, func(i int) error { return patch(to, i, []byte(`{"spec":{"paused":null}}`)) })
+	each(func(i int) error { return patch(t.rig, i, []byte(`{"spec":{"paused":true}}`)) })
+	each(copyOne)
+	each(func(i int) error { return t.client.Delete(t.ctx, &widgets[i]) })
+	each(func(i int) error { return patch(to, i, []byte(`{"spec":{"paused":null}}`)) })
 	return time.Since(began)
 }
 

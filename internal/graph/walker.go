@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,8 @@ type Walker struct {
 	// Confined keeps the children of a namespaced object in its namespace. It is for those who act with more rights
 	// than whoever wrote the object, and may have named another tenant's objects in it.
 	Confined bool
+	// ListsAtOnce, if set, replaces the default of 8.
+	ListsAtOnce int
 
 	resources     []kube.Resource
 	clusterScoped sets.Set[schema.GroupKind]
@@ -137,7 +140,9 @@ func (w *Walker) listAll(ctx context.Context, namespace string) error {
 	due := slices.DeleteFunc(slices.Clone(w.resources), func(r kube.Resource) bool {
 		return namespace != "" && (!r.Namespaced || w.listed.Has("") && !w.refused.Has(r.GroupResource().String()))
 	})
-	found, gaps, err := ListEach(due, func(r kube.Resource) ([]*unstructured.Unstructured, error) { return w.Source.List(ctx, r, namespace) })
+	found, gaps, err := listEach(due, cmp.Or(w.ListsAtOnce, listsAtOnce), func(r kube.Resource) ([]*unstructured.Unstructured, error) {
+		return w.Source.List(ctx, r, namespace)
+	})
 	w.add(found)
 	for _, gap := range gaps {
 		w.gaps[gap.Where] = gap
@@ -150,9 +155,13 @@ func (w *Walker) listAll(ctx context.Context, namespace string) error {
 
 // ListEach lists several resources at a time. One that the API server refuses becomes a Gap, and one that is gone has no objects.
 func ListEach(resources []kube.Resource, list func(kube.Resource) ([]*unstructured.Unstructured, error)) (all []*unstructured.Unstructured, gaps []Gap, err error) {
+	return listEach(resources, listsAtOnce, list)
+}
+
+func listEach(resources []kube.Resource, atOnce int, list func(kube.Resource) ([]*unstructured.Unstructured, error)) (all []*unstructured.Unstructured, gaps []Gap, err error) {
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(listsAtOnce)
+	group.SetLimit(atOnce)
 	for _, r := range resources {
 		group.Go(func() error {
 			found, err := list(r)

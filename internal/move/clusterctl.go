@@ -201,11 +201,21 @@ func (s *survey) readInventory(ctx context.Context) (inventory, error) {
 			err = add(kube.SecretKind, provider.GetNamespace())
 		}
 	}
+	if err == nil {
+		err = s.compareProviders(ctx, providers)
+	}
 	return i, s.asGap(providerKind, err)
 }
 
 // addExtras comes after the references, so that what a Cluster is known to need is never left out here.
 func (s *survey) addExtras(ctx context.Context) (added []*Entry, err error) {
+	var ids []kube.ID
+	for _, x := range s.extras {
+		for _, object := range x.objects {
+			ids = append(ids, kube.IDOf(object))
+		}
+	}
+	s.readAhead(ctx, ids)
 	for _, x := range s.extras {
 		top := kube.IDOf(x.objects[0])
 		acts := slices.ContainsFunc(x.objects, func(object *unstructured.Unstructured) bool { return (&Entry{source: object}).acts() })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,7 +31,15 @@ func (j *journal) take(object *unstructured.Unstructured, e *Entry) error {
 
 // freeze pauses the source from the top down: a running parent could undo a child's switch, or make another child.
 func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error {
+	answered := false
 	for _, level := range levels(entries) {
+		// A controller that answers a parent's switch usually updates the children too. One list then saves a conflict on each.
+		if answered {
+			if err := m.refresh(ctx, where(level, func(e *Entry) bool { return e.source != nil && !e.committed })); err != nil {
+				return err
+			}
+		}
+		answered = answered || slices.ContainsFunc(level, (*Entry).answers)
 		if err := each(ctx, level, func(ctx context.Context, e *Entry) error { return m.freezeOne(ctx, j, e) }); err != nil {
 			return err
 		}
@@ -39,16 +48,18 @@ func (m *Mover) freeze(ctx context.Context, j *journal, entries []*Entry) error 
 		}
 	}
 	// Last, since it may stay until the descendants are paused.
-	if err := m.await(ctx, entries, "annotation "+claim.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove); err != nil {
-		return err
-	}
-	// Read again what acknowledges its switch. If its parent had paused it, its controller has usually updated it
-	// since our claim, and it would be copied twice.
-	answering := where(entries, func(e *Entry) bool {
-		return e.source != nil && !e.committed && e.pause != nil && e.pause.Acknowledges()
-	})
-	fresh, err := m.Source.read(ctx, answering)
-	for _, e := range answering {
+	return m.await(ctx, entries, "annotation "+claim.BlockMoveAnnotation+" to leave", "see whoever has put it there", blocksMove)
+}
+
+// answers reports whether e's controller is expected to acknowledge the move's claim.
+func (e *Entry) answers() bool {
+	return e.moves() && e.source != nil && !e.committed && e.pause != nil && e.pause.Acknowledges()
+}
+
+// refresh reads the sources of entries again. One that has gone stays as it was, for the next write or pass to find out.
+func (m *Mover) refresh(ctx context.Context, entries []*Entry) error {
+	fresh, err := m.Source.read(ctx, entries)
+	for _, e := range entries {
 		if object := fresh[e.ID]; object != nil && object.GetUID() == e.source.GetUID() {
 			e.source = object
 		}

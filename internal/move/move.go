@@ -206,6 +206,11 @@ func (m *Mover) copyAll(ctx context.Context, p *Plan, replan bool) error {
 			return err
 		}
 		for _, level := range levels(copied) {
+			// What its parent had paused counts as acknowledged at once, and yet its controller answers our claim.
+			// So it is read as late as can be, or it would be copied twice.
+			if err := m.refresh(ctx, where(level, (*Entry).answers)); err != nil {
+				return err
+			}
 			if err := each(ctx, level, c.sync); err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -43,33 +44,73 @@ func (s *survey) followReferences(ctx context.Context) error {
 	return nil
 }
 
+// follow goes breadth first, so that the references of each round can be read together.
 func (s *survey) follow(ctx context.Context, due []*Entry) (err error) {
-	for ; len(due) > 0 && len(s.entries) <= graph.MaxNodes; due = due[1:] {
-		user := due[0]
-		user.needs, err = s.needs(ctx, user.source)
-		if err != nil {
-			user.refuse("may need objects that cannot be found: %v", err)
-		}
-		if len(user.accounts) > 0 { // its other subjects are not the move's concern
-			user.needs = []kube.ID{createdAfter(user.source)}
-		}
-		for _, id := range user.needs {
-			if known := s.entries[id]; known != nil {
-				if known.Action == Leave && known.parent != nil && whyLeft(known.source) == "" { // only its owner is of no use
-					known.Action, known.Notes, due = Copy, []string{user.String() + " needs it"}, append(due, known)
-				}
-				continue
+	for len(due) > 0 && len(s.entries) <= graph.MaxNodes {
+		var needed []kube.ID
+		for _, user := range due {
+			user.needs, err = s.needs(ctx, user.source)
+			if err != nil {
+				user.refuse("may need objects that cannot be found: %v", err)
 			}
-			e, err := s.reference(ctx, id, user, user.String()+" needs it")
+			if len(user.accounts) > 0 { // its other subjects are not the move's concern
+				user.needs = []kube.ID{createdAfter(user.source)}
+			}
+			needed = append(needed, user.needs...)
+		}
+		s.readAhead(ctx, needed)
+		var next []*Entry
+		for _, user := range due {
+			added, err := s.addNeeds(ctx, user)
 			if err != nil {
 				return err
 			}
-			if e.travels() && !mustBeInstalled(e.source) {
-				due = append(due, e)
-			}
+			next = append(next, added...)
 		}
+		due = next
 	}
 	return nil
+}
+
+// addNeeds returns the entries whose own needs are to be followed.
+func (s *survey) addNeeds(ctx context.Context, user *Entry) (due []*Entry, _ error) {
+	for _, id := range user.needs {
+		if known := s.entries[id]; known != nil {
+			if known.Action == Leave && known.parent != nil && whyLeft(known.source) == "" { // only its owner is of no use
+				known.Action, known.Notes, due = Copy, []string{user.String() + " needs it"}, append(due, known)
+			}
+			continue
+		} else if len(s.entries) > graph.MaxNodes {
+			break
+		}
+		e, err := s.reference(ctx, id, user, user.String()+" needs it")
+		if err != nil {
+			return nil, err
+		}
+		if e.travels() && !mustBeInstalled(e.source) {
+			due = append(due, e)
+		}
+	}
+	return due, nil
+}
+
+// readAhead spares reference a round trip for each of ids. It leaves any failure for that to meet and report.
+func (s *survey) readAhead(ctx context.Context, ids []kube.ID) {
+	ids = slices.Compact(slices.SortedFunc(slices.Values(ids), compareIDs))
+	ids = slices.DeleteFunc(ids, func(id kube.ID) bool { return s.entries[id] != nil })
+	var mu sync.Mutex
+	_ = each(ctx, ids[:min(len(ids), maxObjects)], func(ctx context.Context, id kube.ID) error {
+		version, err := s.versionOf(ctx, id.GroupKind())
+		if err != nil {
+			return nil
+		}
+		if object, err := s.source.get(ctx, id, version); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			s.fetched[id] = object
+		}
+		return nil
+	})
 }
 
 // reference adds an entry that is copied, never moved: there is no telling who else uses it.
@@ -81,7 +122,10 @@ func (s *survey) reference(ctx context.Context, id kube.ID, user *Entry, why str
 			return nil, err
 		}
 	}
-	e.source, err = s.source.get(ctx, id, e.Version)
+	var fetched bool
+	if e.source, fetched = s.fetched[id]; !fetched {
+		e.source, err = s.source.get(ctx, id, e.Version)
+	}
 	switch {
 	case apierrors.IsForbidden(err) && (id.Namespace == "" || comesWithNamespace(id)): // the target is likely to have its own
 		e.note("%s, but you may not read it", why)

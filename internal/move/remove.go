@@ -90,7 +90,7 @@ func (c copier) newDependants(ctx context.Context, level, planned []*Entry) (lat
 			actions[e.ID] = e.Action
 		}
 	}
-	walker := graph.Walker{Source: graph.Live{Objects: c.mover.Source.Objects, Profiles: c.mover.Profiles}, Profiles: c.mover.Profiles, Kinds: c.mover.Source.Objects}
+	walker := c.mover.walker(graph.Live{Objects: c.mover.Source.Objects, Profiles: c.mover.Profiles})
 	for _, e := range where(level, func(e *Entry) bool { return e.source != nil }) {
 		nodes, err := walker.Tree(ctx, e.source)
 		if err != nil {

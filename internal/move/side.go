@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	requestsAtOnce = 16
+	// RequestsAtOnce is so many that an API server in another region is kept busy.
+	RequestsAtOnce = 48
 	// fewObjects of one kind and namespace are read one by one. More are listed.
 	fewObjects = 4
 )
@@ -90,35 +91,39 @@ func (s Side) read(ctx context.Context, entries []*Entry) (map[kube.ID]*unstruct
 		}
 		wanted[c][e.ID] = true
 	}
+	type reading func(context.Context) ([]*unstructured.Unstructured, error)
+	var readings []reading
+	for c, ids := range wanted {
+		if len(ids) > fewObjects {
+			readings = append(readings, func(ctx context.Context) ([]*unstructured.Unstructured, error) {
+				return s.listAmong(ctx, c.kind, c.namespace, ids)
+			})
+			continue
+		}
+		for id := range ids {
+			readings = append(readings, func(ctx context.Context) ([]*unstructured.Unstructured, error) {
+				object, err := s.get(ctx, id, c.kind.Version)
+				if object == nil {
+					return nil, err
+				}
+				return []*unstructured.Unstructured{object}, nil
+			})
+		}
+	}
 	var mu sync.Mutex
 	found := map[kube.ID]*unstructured.Unstructured{}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requestsAtOnce)
-	for c, ids := range wanted {
-		group.Go(func() error {
-			some, err := s.readAmong(ctx, c.kind, c.namespace, ids)
-			mu.Lock()
-			defer mu.Unlock()
-			for _, object := range some {
-				found[kube.IDOf(object)] = object
-			}
-			return err
-		})
-	}
-	return found, group.Wait()
+	return found, each(ctx, readings, func(ctx context.Context, read reading) error {
+		some, err := read(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, object := range some {
+			found[kube.IDOf(object)] = object
+		}
+		return err
+	})
 }
 
-func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[kube.ID]bool) (found []*unstructured.Unstructured, err error) {
-	if len(ids) <= fewObjects {
-		for id := range ids {
-			if object, err := s.get(ctx, id, kind.Version); err != nil {
-				return nil, err
-			} else if object != nil {
-				found = append(found, object)
-			}
-		}
-		return found, nil
-	}
+func (s Side) listAmong(ctx context.Context, kind schema.GroupVersionKind, namespace string, ids map[kube.ID]bool) (found []*unstructured.Unstructured, err error) {
 	resource, err := s.Objects.Resolve(ctx, kind.GroupKind())
 	if err != nil {
 		return nil, fmt.Errorf("at %s: %w", s.Host, err)
@@ -135,9 +140,9 @@ func (s Side) readAmong(ctx context.Context, kind schema.GroupVersionKind, names
 }
 
 // each does the same to all entries, several at a time, and stops at the first error.
-func each(ctx context.Context, entries []*Entry, do func(context.Context, *Entry) error) error {
+func each[T any](ctx context.Context, entries []T, do func(context.Context, T) error) error {
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(requestsAtOnce)
+	group.SetLimit(RequestsAtOnce)
 	for _, e := range entries {
 		group.Go(func() error {
 			if running.Err() != nil {

@@ -37,6 +37,8 @@ type survey struct {
 	entries map[kube.ID]*Entry
 	// extras are copied because clusterctl would take them, though no entry may name them.
 	extras []extra
+	// fetched has the references that were read ahead, with nil for one that does not exist.
+	fetched map[kube.ID]*unstructured.Unstructured
 	// gaps are the places that could not be read, besides the walker's.
 	gaps []graph.Gap
 }
@@ -58,12 +60,17 @@ func (c *listedObjects) List(ctx context.Context, r kube.Resource, namespace str
 	return found, err
 }
 
+func (m *Mover) walker(source graph.Source) graph.Walker {
+	return graph.Walker{Source: source, Profiles: m.Profiles, Kinds: m.Source.Objects, ListsAtOnce: RequestsAtOnce}
+}
+
 // survey fills in the entries of p, each with its source and its action.
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
 	s := &survey{source: m.Source, target: m.Target, profiles: m.Profiles, roots: m.Roots, namespace: m.wholeNamespace(), plan: p, entries: map[kube.ID]*Entry{}}
+	s.fetched = map[kube.ID]*unstructured.Unstructured{}
 	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
 	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
-	s.walker = graph.Walker{Source: &s.listed, Profiles: m.Profiles, Kinds: m.Source.Objects}
+	s.walker = m.walker(&s.listed)
 
 	for _, step := range []func(context.Context) error{
 		s.walkRoots, s.walkCommitted, s.walkAttached, s.takeAsClusterctl, s.readWhole, s.followReferences, s.assignActions, s.noteSelectors, s.addNamespaces,

@@ -48,8 +48,8 @@ func (s *scenario) installProvider() {
 			type: InfrastructureProvider, providerName: aws, version: v2.0.0}`)
 }
 
-// awsCluster makes Cluster prod, and one object for each way in which clusterctl comes to take one.
-func (s *scenario) awsCluster() {
+// awsClusters makes those Clusters, and one object for each way in which clusterctl comes to take one.
+func (s *scenario) awsClusters(names ...string) {
 	s.T.Helper()
 	create := func(apiVersion, kind, metadata, rest string) Object {
 		return s.Apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest))
@@ -71,25 +71,27 @@ func (s *scenario) awsCluster() {
 	create("v1", "Secret", "name: leaf, namespace: $NS, "+ownedBy(create("v1", "ConfigMap", "name: top, namespace: $NS, labels: {"+clusterctlMove+"-hierarchy: ''}", "")), "")
 	create("v1", "Secret", "name: bmc, namespace: $NS, "+ownedBy(create(awsVersion, "Host", "name: idle, namespace: $NS, finalizers: [example.com/wipe]", "")), "")
 	create(awsVersion, "Image", "name: base, namespace: $NS", "")
-	create("v1", "Secret", "name: prod-apiserver-etcd-client, namespace: $NS", "")
 
 	kubeconfig, err := os.ReadFile(s.Kubeconfig)
 	s.Expect(err).NotTo(HaveOccurred())
-	create("v1", "Secret", "name: prod-kubeconfig, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: prod}", "data: {value: "+base64.StdEncoding.EncodeToString(kubeconfig)+"}")
-	const spec = "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: used}, controlPlaneEndpoint: {host: localhost, port: 6443}}"
-	setStatus(create(awsVersion, "AWSCluster", "name: prod, namespace: $NS, finalizers: [example.com/vpc]", spec),
-		`{"initialization": {"provisioned": true}, "conditions": [{"type": "Paused", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}`)
-	setStatus(create(eksVersion, "AWSManagedControlPlane", "name: prod, namespace: $NS", spec), `{"initialization": {"controlPlaneInitialized": true}}`)
-	prod := create(capiVersion, "Cluster", "name: prod, namespace: $NS, labels: {cni: calico}", `spec: {controlPlaneEndpoint: {host: localhost, port: 6443},
-		infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: prod},
-		controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: AWSManagedControlPlane, name: prod}}`)
-	s.awaitCurrent(prod, "ControlPlaneInitialized", isTrue())
-	s.awaitCurrent(prod, "RemoteConnectionProbe", isTrue())
+	for _, name := range names {
+		create("v1", "Secret", "name: "+name+"-apiserver-etcd-client, namespace: $NS", "")
+		create("v1", "Secret", "name: "+name+"-kubeconfig, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: "+name+"}", "data: {value: "+base64.StdEncoding.EncodeToString(kubeconfig)+"}")
+		const spec = "spec: {identityRef: {kind: AWSClusterStaticIdentity, name: used}, controlPlaneEndpoint: {host: localhost, port: 6443}}"
+		setStatus(create(awsVersion, "AWSCluster", "name: "+name+", namespace: $NS, finalizers: [example.com/vpc]", spec),
+			`{"initialization": {"provisioned": true}, "conditions": [{"type": "Paused", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}`)
+		setStatus(create(eksVersion, "AWSManagedControlPlane", "name: "+name+", namespace: $NS", spec), `{"initialization": {"controlPlaneInitialized": true}}`)
+		cluster := create(capiVersion, "Cluster", "name: "+name+", namespace: $NS, labels: {cni: calico}", `spec: {controlPlaneEndpoint: {host: localhost, port: 6443},
+		infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AWSCluster, name: `+name+`},
+		controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: AWSManagedControlPlane, name: `+name+`}}`)
+		s.awaitCurrent(cluster, "ControlPlaneInitialized", isTrue())
+		s.awaitCurrent(cluster, "RemoteConnectionProbe", isTrue())
+	}
 
 	create("v1", "ConfigMap", "name: cni, namespace: $NS", `data: {cni: '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$NS", "namespace": "default"}}'}`)
 	s.awaitCurrent(create(addonsVersion, "ClusterResourceSet", "name: cni, namespace: $NS",
 		"spec: {strategy: ApplyOnce, clusterSelector: {matchLabels: {cni: calico}}, resources: [{kind: ConfigMap, name: cni}]}"), "ResourcesApplied", isTrue())
-	s.Eventually(s.bindings).Should(ContainSubstring("applied:true"))
+	s.Eventually(func() int { return strings.Count(s.bindings(), "applied:true") }).Should(Equal(len(names)))
 }
 
 // bindings says what the ClusterResourceSets have applied to the stage's Clusters, and when.
@@ -100,7 +102,7 @@ func (s *scenario) bindings() (specs string) {
 	return specs
 }
 
-// arrivals returns the objects of the kinds that awsCluster makes, and a line for each with its owners and finalizers.
+// arrivals returns the objects of the kinds that awsClusters makes, and a line for each with its owners and finalizers.
 func (s *scenario) arrivals() (found []Object, lines []string) {
 	s.T.Helper()
 	for _, kind := range []string{
@@ -139,31 +141,52 @@ func TestAMoveTakesAllThatClusterctlTakes(t *testing.T) {
 	from, to := stages()
 	from.installProvider()
 	to.installProvider()
-	from.awsCluster()
-	output, err := from.Clusterctl(t.Context(), "move", "-n", from.NS, "--to-kubeconfig", to.Kubeconfig).CombinedOutput()
-	from.Expect(err).NotTo(HaveOccurred(), "%s", output)
-	arrived, byClusterctl := to.arrivals()
-	from.Expect(byClusterctl).To(HaveLen(19))
-	for _, o := range slices.DeleteFunc(arrived, func(o Object) bool { return o.GetNamespace() == to.NS }) {
-		o.SetFinalizers(nil)
-		to.Expect(client.IgnoreNotFound(to.Client.Update(t.Context(), o))).To(Succeed())
-		to.Expect(client.IgnoreNotFound(to.Client.Delete(t.Context(), o))).To(Succeed())
+	// arrivals also clears the target of what is global, so that the next move has to bring it again.
+	arrivals := func(to *scenario) []string {
+		arrived, lines := to.arrivals()
+		for _, o := range slices.DeleteFunc(arrived, func(o Object) bool { return o.GetNamespace() == to.NS }) {
+			o.SetFinalizers(nil)
+			to.Expect(client.IgnoreNotFound(to.Client.Update(t.Context(), o))).To(Succeed())
+			to.Expect(client.IgnoreNotFound(to.Client.Delete(t.Context(), o))).To(Succeed())
+		}
+		return lines
 	}
+	for _, tc := range []struct {
+		clusters []string
+		what     string
+		objects  int
+	}{
+		{[]string{"prod"}, "clusters.cluster.x-k8s.io/prod", 19},
+		{[]string{"prod", "test"}, "--all", 25},
+		{nil, "--all", 13},
+	} {
+		from, to = stages()
+		from.awsClusters(tc.clusters...)
+		output, err := from.Clusterctl(t.Context(), "move", "-n", from.NS, "--to-kubeconfig", to.Kubeconfig).CombinedOutput()
+		from.Expect(err).NotTo(HaveOccurred(), "%s", output)
+		byClusterctl := arrivals(to)
+		from.Expect(byClusterctl).To(HaveLen(tc.objects))
 
-	from, to = stages()
-	from.awsCluster()
-	applied := from.bindings()
-	from.Expect(from.Admin.Interlock("move clusters.cluster.x-k8s.io/prod --yes --timeout 30s --to-kubeconfig", to.Kubeconfig)).To(ExitZero())
-	_, byInterlock := to.arrivals()
-	from.Expect(byInterlock).To(ConsistOf(byClusterctl))
-	to.Expect(to.bindings()).To(Equal(applied), "nothing is applied a second time")
-	from.Expect(slices.Concat(from.all(capiVersion, "Cluster"), from.all(awsVersion, "AWSCluster"), from.all(awsVersion, "Host"))).To(BeEmpty())
+		from, to = stages()
+		from.awsClusters(tc.clusters...)
+		applied, move := from.bindings(), "move "+tc.what+" --yes --timeout 30s --to-kubeconfig"
+		from.Expect(from.Admin.Interlock(move, to.Kubeconfig)).To(ExitZero())
+		from.Expect(from.Admin.Interlock(move, to.Kubeconfig)).To(And(ExitZero(), Mention("nothing to move")))
+		from.Expect(arrivals(to)).To(ConsistOf(byClusterctl), "%v", tc)
+		to.Expect(to.bindings()).To(Equal(applied), "nothing is applied a second time")
+		from.Expect(slices.Concat(from.all(capiVersion, "Cluster"), from.all(awsVersion, "AWSCluster"), from.all(awsVersion, "Host"))).To(BeEmpty())
+	}
 
 	// What a Cluster that stays may be using stays with it.
 	from, to = stages()
-	from.awsCluster()
+	from.awsClusters("prod")
 	from.Apply(`{apiVersion: ` + capiVersion + `, kind: Cluster, metadata: {name: other, namespace: $NS}, spec: {paused: true}}`)
 	from.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: of-other, namespace: $NS, labels: {cluster.x-k8s.io/cluster-name: other, ` + clusterctlMove + `: ''}}}`)
 	from.Expect(from.Admin.Interlock("move clusters.cluster.x-k8s.io/prod --dry-run --to-kubeconfig", to.Kubeconfig)).To(And(ExitZero(),
 		HaveField("Output", And(MatchRegexp(`/idle +Leave .*would run in both`), MatchRegexp(`/base +Copy`), Not(ContainSubstring("other"))))))
+
+	to.Expect(to.Admin.Kubectl("patch providers.clusterctl.cluster.x-k8s.io infrastructure-aws -n "+providerNamespace+" --type merge -p", `{"version": "v1.9.0"}`)).To(ExitZero())
+	from.Expect(from.Admin.Interlock("move --all --dry-run --to-kubeconfig", to.Kubeconfig)).To(And(ExitZero(), Mention("infrastructure-aws is v1.9.0 at the target"),
+		HaveField("Output", And(MatchRegexp(`/idle +Move`), MatchRegexp(`/other +Move`), MatchRegexp(`/of-other +Move`)))))
+	from.Expect(to.all(capiVersion, "Cluster")).To(BeEmpty())
 }

@@ -198,6 +198,10 @@ func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string)
 	if err != nil {
 		return nil, err
 	}
+	// The clusters may be far away, so their kinds are discovered meanwhile. A failure comes up again where a kind is needed.
+	for _, side := range []move.Side{source, target} {
+		go func() { _, _, _ = side.Objects.All(ctx) }()
+	}
 	roots := []kube.ID{move.AllOf(c.Namespace)}
 	if !o.all {
 		if roots, err = a.Roots(c, o.Selection, args); err != nil {
