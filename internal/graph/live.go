@@ -40,8 +40,8 @@ var bulky = []schema.GroupKind{{Kind: "ConfigMap"}, kube.SecretKind}
 
 // List implements Source.
 func (l Live) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
-	list, kind := l.Objects.ListMetadata, r.GroupVersion().WithKind(r.Kind)
-	if l.ForVerdicts || l.ForReferences && l.refers(ctx, kind) || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind) {
+	list := l.Objects.ListMetadata
+	if l.ListsWhole(ctx, r) {
 		list = l.Objects.List
 	}
 	var found []*unstructured.Unstructured
@@ -55,6 +55,12 @@ func (l Live) List(ctx context.Context, r kube.Resource, namespace string) ([]*u
 		found = append(found, object)
 	}
 	return found, nil
+}
+
+// ListsWhole reports whether List returns more of r's objects than their metadata.
+func (l Live) ListsWhole(ctx context.Context, r kube.Resource) bool {
+	kind := r.GroupVersion().WithKind(r.Kind)
+	return l.ForVerdicts || l.ForReferences && l.refers(ctx, kind) || !slices.Contains(bulky, kind.GroupKind()) && l.Profiles.NeedsWhole(ctx, l.Objects, kind)
 }
 
 func (l Live) refers(ctx context.Context, kind schema.GroupVersionKind) bool {

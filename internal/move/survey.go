@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/graph"
 	"interlock.dev/interlock/internal/kube"
@@ -48,14 +49,24 @@ type listedObjects struct {
 	graph.Live
 	mu      sync.Mutex
 	objects map[types.UID]*unstructured.Unstructured
+	// complete are those that lack nothing, and so need not be read again.
+	complete sets.Set[*unstructured.Unstructured]
 }
 
+// isCustom chooses the neighbours that keep their managedFields. Pods and the like are too many, and seldom move.
+func isCustom(object *unstructured.Unstructured) bool { return !isBuiltIn(object) }
+
 func (c *listedObjects) List(ctx context.Context, r kube.Resource, namespace string) ([]*unstructured.Unstructured, error) {
+	whole := c.ListsWhole(ctx, r)
 	found, err := c.Live.List(ctx, r, namespace)
+	whole = whole && c.ListsWhole(ctx, r) // the kind may have changed meanwhile
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, object := range found {
 		c.objects[object.GetUID()] = object
+		if whole && c.KeepManagers(object) {
+			c.complete.Insert(object)
+		}
 	}
 	return found, err
 }
@@ -68,8 +79,8 @@ func (m *Mover) walker(source graph.Source) graph.Walker {
 func (m *Mover) survey(ctx context.Context, p *Plan) error {
 	s := &survey{source: m.Source, target: m.Target, profiles: m.Profiles, roots: m.Roots, namespace: m.wholeNamespace(), plan: p, entries: map[kube.ID]*Entry{}}
 	s.fetched = map[kube.ID]*unstructured.Unstructured{}
-	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true}
-	s.listed.objects = map[types.UID]*unstructured.Unstructured{}
+	s.listed.Live = graph.Live{Objects: m.Source.Objects, Profiles: m.Profiles, ForReferences: true, KeepManagers: isCustom}
+	s.listed.objects, s.listed.complete = map[types.UID]*unstructured.Unstructured{}, sets.New[*unstructured.Unstructured]()
 	s.walker = m.walker(&s.listed)
 
 	for _, step := range []func(context.Context) error{
@@ -199,8 +210,11 @@ func (s *survey) readWhole(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	whole, err := s.source.read(ctx, s.plan.Entries)
-	for _, e := range s.plan.Entries {
+	partial := where(s.plan.Entries, func(e *Entry) bool {
+		return !s.listed.complete.Has(e.source) || e.source.GroupVersionKind().Version != e.Version
+	})
+	whole, err := s.source.read(ctx, partial)
+	for _, e := range partial {
 		e.source = whole[e.ID]
 		if e.source == nil {
 			delete(s.entries, e.ID)

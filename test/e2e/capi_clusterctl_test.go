@@ -88,9 +88,16 @@ func (s *scenario) awsClusters(names ...string) {
 		s.awaitCurrent(cluster, "RemoteConnectionProbe", isTrue())
 	}
 
-	create("v1", "ConfigMap", "name: cni, namespace: $NS", `data: {cni: '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$NS", "namespace": "default"}}'}`)
-	s.awaitCurrent(create(addonsVersion, "ClusterResourceSet", "name: cni, namespace: $NS",
-		"spec: {strategy: ApplyOnce, clusterSelector: {matchLabels: {cni: calico}}, resources: [{kind: ConfigMap, name: cni}]}"), "ResourcesApplied", isTrue())
+	const cni = `data: {cni: '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "$NS", "namespace": "default"}}'}`
+	create("v1", "ConfigMap", "name: cni, namespace: $NS", cni)
+	set := create(addonsVersion, "ClusterResourceSet", "name: cni, namespace: $NS",
+		"spec: {strategy: ApplyOnce, clusterSelector: {matchLabels: {cni: calico}}, resources: [{kind: ConfigMap, name: cni}]}")
+	if len(names) == 0 { // as its last Cluster would have left it
+		create("v1", "ConfigMap", "name: cni, namespace: $NS, "+ownedBy(set), cni)
+		s.Eventually(func() []string { return s.Live(set).GetFinalizers() }).ShouldNot(BeEmpty())
+		return
+	}
+	s.awaitCurrent(set, "ResourcesApplied", isTrue())
 	s.Eventually(func() int { return strings.Count(s.bindings(), "applied:true") }).Should(Equal(len(names)))
 }
 
