@@ -13,34 +13,34 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-const gadgetCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.lines.example.com},
-  spec: {group: lines.example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets, shortNames: [gd]}, versions: [
+const sprocketCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sprockets.lines.example.com},
+  spec: {group: lines.example.com, scope: Namespaced, names: {kind: Sprocket, plural: sprockets, shortNames: [spr]}, versions: [
     {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}},
     {name: v1beta1, served: true, storage: false, deprecated: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
-func gadget(name, tier, ready string) string {
-	return `{apiVersion: lines.example.com/v1, kind: Gadget, metadata: {name: ` + name + `, labels: {app.kubernetes.io/name: shop, tier: ` + tier + `}},
+func sprocket(name, tier, ready string) string {
+	return `{apiVersion: lines.example.com/v1, kind: Sprocket, metadata: {name: ` + name + `, labels: {app.kubernetes.io/name: shop, tier: ` + tier + `}},
   spec: {"odd key": 1}, status: {phase: Running, padded: " x ", count: 3, ratio: 0.5, tiny: 0.00001, up: true, ingress: [{ip: 10.0.0.1}],
     parts: [{name: a, port: 80, up: true}, {name: b, port: 81, up: false}], conditions: [{type: Ready, status: "` + ready + `", reason: Checked}]}}
 `
 }
 
-// linesStage has Gadgets a and b, which are ready, and c, which is not. Its directory has their manifests.
+// linesStage has Sprockets a and b, which are ready, and c, which is not. Its directory has their manifests.
 func linesStage(t *testing.T, namespace string) stage {
 	s := newStage(t, namespace)
-	s.apply(gadgetCRD)
-	s.kubectl("wait --for=condition=Established crd/gadgets.lines.example.com", "")
+	s.apply(sprocketCRD)
+	s.kubectl("wait --for=condition=Established crd/sprockets.lines.example.com", "")
 	s.dir = t.TempDir()
 	for name, content := range map[string]string{
-		"ready/a.yaml": gadget("a", "web", "True"), "ready/b.yaml": gadget("b", "db", "True"), "c.yaml": gadget("c", "cache", "False"),
-		"gone.yaml": gadget("gone", "web", "True"), "name.jsonpath": "{.metadata.name}", "name.tmpl": "{{.metadata.name}}",
+		"ready/a.yaml": sprocket("a", "web", "True"), "ready/b.yaml": sprocket("b", "db", "True"), "c.yaml": sprocket("c", "cache", "False"),
+		"gone.yaml": sprocket("gone", "web", "True"), "name.jsonpath": "{.metadata.name}", "name.tmpl": "{{.metadata.name}}",
 		"kustomization.yaml": "{resources: [ready/a.yaml, ready/b.yaml], namespace: " + namespace + "}",
 	} {
 		s.Expect(os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o700)).To(Succeed())
 		s.Expect(os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600)).To(Succeed())
 	}
 	s.Eventually(s.shell).WithArguments(s.identity.Kubectl, "apply -f ready -f c.yaml").Should(haveCode(exitDone))
-	s.kubectl("label gadget/b later=added -n "+namespace, "")
+	s.kubectl("label sprocket/b later=added -n "+namespace, "")
 	s.kubectl("create secret generic key --from-literal=pass.word=hunter2 -n "+namespace, "")
 	return s
 }
@@ -62,21 +62,21 @@ func (s stage) shell(program func(context.Context, ...string) *exec.Cmd, line st
 func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 	s := linesStage(t, "lines")
 	url := serve(t, http.FileServer(http.Dir(s.dir)).ServeHTTP)
-	const ready, a = " --for=condition=Ready", "gadget/a --for=jsonpath="
+	const ready, a = " --for=condition=Ready", "sprocket/a --for=jsonpath="
 	passing := []string{
-		"gadget/a" + ready, "gadget a b" + ready, "gd/a Gadget/b" + ready, "gadgets.lines.example.com/a" + ready, "gadgets.v1.lines.example.com a" + ready,
-		"gadget.lines/a" + ready, "gadget a --all" + ready, "gadgets -l 'tier in (web, db)'" + ready, "gadgets,secrets -l tier=web" + ready,
-		"gadgets --field-selector metadata.name=a" + ready, "gadgets --namespace= -A -l tier=web --field-selector metadata.namespace=lines" + ready,
-		"gadget/c --for=condition=ready=false", "gadgets --all --for=create", "gadget/gone --for=delete", "gadgets -l tier=none --for=DELETE",
+		"sprocket/a" + ready, "sprocket a b" + ready, "spr/a Sprocket/b" + ready, "sprockets.lines.example.com/a" + ready, "sprockets.v1.lines.example.com a" + ready,
+		"sprocket.lines/a" + ready, "sprocket a --all" + ready, "sprockets -l 'tier in (web, db)'" + ready, "sprockets,secrets -l tier=web" + ready,
+		"sprockets --field-selector metadata.name=a" + ready, "sprockets --namespace= -A -l tier=web --field-selector metadata.namespace=lines" + ready,
+		"sprocket/c --for=condition=ready=false", "sprockets --all --for=create", "sprocket/gone --for=delete", "sprockets -l tier=none --for=DELETE",
 		"namespace/lines -A --for=jsonpath={.status.phase}=Active",
 
 		"-f ready" + ready, "-f ready/a.yaml,ready/b.yaml" + ready, "-f 'ready/*.yaml'" + ready, "-f - <ready/a.yaml" + ready, "-f " + url + "/ready/a.yaml" + ready,
 		"-f ready --all" + ready, "-f ready -R" + ready, "-f ready --field-selector metadata.name=a" + ready,
 		"-f ready -f c.yaml -l tier=web" + ready, "-f ready -f c.yaml -l later=added" + ready, "-f gone.yaml --for=delete", "-f ready -l tier=none --for=delete",
 
-		"gadget/a --timeout=-1s" + ready, "gadget/a -v=6" + ready, "gadget/a --v 2 --vmodule=none=1 --log-flush-frequency=1s" + ready,
-		"gadget/a --warnings-as-errors" + ready, "gadgets.v1beta1.lines.example.com/a" + ready, "gadget/a --match-server-version --local=false --profile=none" + ready,
-		"gadget/a --request-timeout=10s --show-managed-fields --disable-compression" + ready,
+		"sprocket/a --timeout=-1s" + ready, "sprocket/a -v=6" + ready, "sprocket/a --v 2 --vmodule=none=1 --log-flush-frequency=1s" + ready,
+		"sprocket/a --warnings-as-errors" + ready, "sprockets.v1beta1.lines.example.com/a" + ready, "sprocket/a --match-server-version --local=false --profile=none" + ready,
+		"sprocket/a --request-timeout=10s --show-managed-fields --disable-compression" + ready,
 
 		a + "{.status.phase}=Running", a + ".status.phase=Running", a + "status.phase=Running", a + "{status.phase}=Running", a + `'{.status.phase}="Running"'`,
 		a + "{.status.count}=3", a + "{.status.ratio}=0.5", a + "{.status.tiny}=1e-05", a + "{.status.up}=true", a + "{.status.padded}=x", a + "{.status.ingress}",
@@ -87,9 +87,9 @@ func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 		a + `"{.status['ingress'][]['ip']}"=10.0.0.1`, `secret/key --for=jsonpath="{.data['pass\.word']}"`,
 	}
 	failing := []string{
-		"gadget/c" + ready, "gadget/gone" + ready, "gadgets --all" + ready, "gadgets -l tier=none" + ready, "gadgets" + ready, "gadget/a -A" + ready, "gadget/a --for=delete",
+		"sprocket/c" + ready, "sprocket/gone" + ready, "sprockets --all" + ready, "sprockets -l tier=none" + ready, "sprockets" + ready, "sprocket/a -A" + ready, "sprocket/a --for=delete",
 		"-f 'none/*.yaml'" + ready, "-f " + url + "/none.yaml" + ready, "-f ready -f c.yaml -l tier=cache" + ready, "-f ready -l tier=none" + ready,
-		"gadgets.v1beta1.lines.example.com/a --warnings-as-errors" + ready, "gadget/a -o wide" + ready,
+		"sprockets.v1beta1.lines.example.com/a --warnings-as-errors" + ready, "sprocket/a -o wide" + ready,
 		a + "{.status.phase}=running", a + "{.status.none}", a + "'{.status.parts[].name}'=b", a + "'{.status.parts[5].name}'", a + "'{.status.parts[*].name}'=a",
 		a + `"{.metadata.labels['app\.kubernetes\.io/name']}"=other`,
 	}
@@ -99,10 +99,10 @@ func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 		"-o jsonpath={.none}", "-o jsonpath={@}", "-o go-template='{{range .status.parts}}{{.name}} {{end}}'", "-o go-template-file=name.tmpl", "-o template={{.kind}}", "--template={{.kind}}",
 		"-o go-template='{{if exists . \"spec\"}}{{.none}}{{end}}'", "-o go-template='{{exists .status \"parts\" 1 \"up\"}} {{exists .status \"parts\" 2}} {{eq .status.count 3}}'",
 	} {
-		printing = append(printing, "gadget b a "+output+ready)
+		printing = append(printing, "sprocket b a "+output+ready)
 	}
 	printing = append(printing, `secret/key --for=create -o go-template='{{index .data "pass.word" | base64decode}}'`)
-	naming := []string{"gadget b a -o name" + ready, "-f ready -f c.yaml -l later=added -o name" + ready, "gadget/gone --for=delete -o name"}
+	naming := []string{"sprocket b a -o name" + ready, "-f ready -f c.yaml -l later=added -o name" + ready, "sprocket/gone --for=delete -o name"}
 
 	both := func(line string) (kubectl, interlock result) {
 		return s.shell(s.identity.Kubectl, "wait --timeout=0 "+line), s.shell(s.identity.Interlock, "wait --timeout=0 "+line)
@@ -129,28 +129,28 @@ func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 func TestWaitBeyondKubectlsLines(t *testing.T) {
 	s := linesStage(t, "more-lines")
 	interlock := func(line string) result { return s.shell(s.identity.Interlock, line) }
-	s.Expect(interlock("wait -k . -o name")).To(And(haveCode(exitDone), WithTransform(func(r result) string { return r.stdout }, Equal("gadget.lines.example.com/a\ngadget.lines.example.com/b\n"))))
+	s.Expect(interlock("wait -k . -o name")).To(And(haveCode(exitDone), WithTransform(func(r result) string { return r.stdout }, Equal("sprocket.lines.example.com/a\nsprocket.lines.example.com/b\n"))))
 	s.Expect(interlock("status --offline -k . -l tier=db").stdout).To(And(ContainSubstring("/b "), Not(ContainSubstring("/a "))))
-	s.Expect(interlock("wait gadget/a -o kyaml").stdout).To(And(ContainSubstring(`kind: "Gadget",`), Not(ContainSubstring("managedFields"))))
-	s.Expect(interlock("wait gadget/a -v 6").stderr).To(ContainSubstring("/apis/lines.example.com/v1/namespaces/more-lines/gadgets"))
+	s.Expect(interlock("wait sprocket/a -o kyaml").stdout).To(And(ContainSubstring(`kind: "Sprocket",`), Not(ContainSubstring("managedFields"))))
+	s.Expect(interlock("wait sprocket/a -v 6").stderr).To(ContainSubstring("/apis/lines.example.com/v1/namespaces/more-lines/sprockets"))
 	url := strings.Replace(serve(t, http.NotFound), "://", "://user:hunter2@", 1)
 	s.Expect(interlock("wait -f '" + url + "/a.yaml?token=hunter2'").stderr).To(And(ContainSubstring("/a.yaml: the server has answered 404"), Not(ContainSubstring("hunter2"))))
 
-	partly := interlock("wait gadget a c -o name --timeout 0")
-	s.Expect(partly.stdout).To(Equal("gadget.lines.example.com/a\n"))
+	partly := interlock("wait sprocket a c -o name --timeout 0")
+	s.Expect(partly.stdout).To(Equal("sprocket.lines.example.com/a\n"))
 	s.Expect(partly.code).To(Equal(exitTimeout))
 	broken := interlock("wait secret/key --allow-missing-template-keys=false -o jsonpath={.none}")
 	s.Expect(broken.stdout + broken.stderr).To(And(ContainSubstring("none is not found"), Not(ContainSubstring("aHVudGVy"))))
 	s.Expect(broken.code).To(Equal(exitUsage))
 
 	// delete comes after the other conditions.
-	s.Expect(interlock("wait gadget/gone --for create --for delete --timeout 0")).To(haveCode(exitTimeout))
-	waiting := s.identity.Interlock(t.Context(), "wait", "-n", s.namespace, "gadget/a", "--for=condition=Ready", "--for=delete", "-o", "name")
+	s.Expect(interlock("wait sprocket/gone --for create --for delete --timeout 0")).To(haveCode(exitTimeout))
+	waiting := s.identity.Interlock(t.Context(), "wait", "-n", s.namespace, "sprocket/a", "--for=condition=Ready", "--for=delete", "-o", "name")
 	progress, err := waiting.StderrPipe()
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(waiting.Start()).To(Succeed())
 	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "is not being deleted"); {
 	}
-	s.kubectl("delete gadget/a -n "+s.namespace, "")
+	s.kubectl("delete sprocket/a -n "+s.namespace, "")
 	s.Expect(waiting.Wait()).To(Succeed())
 }

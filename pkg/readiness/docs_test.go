@@ -11,9 +11,11 @@ import (
 
 	"interlock.dev/interlock/pkg/readiness"
 	"interlock.dev/interlock/test/doctest"
+	"interlock.dev/interlock/test/level"
 )
 
 func TestTheRulesInTheDocsAllSayTheSame(t *testing.T) {
+	level.Require(t, level.Integration) // Lua runs in a child process
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "rules.yaml")
 	for rule := range strings.SplitSeq(strings.Join(doctest.Read(t, "docs/readiness.md").Blocks("yaml"), "---\n"), "---\n") {
 		g.Expect(os.WriteFile(file, []byte(rule), 0o600)).To(Succeed())

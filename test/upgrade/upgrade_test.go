@@ -85,7 +85,7 @@ func pendingChange(i *installation) func() {
 	return func() {
 		i.AwaitSeenPaused(web)
 		i.SettleStored("approve", web, v1alpha1.BeforeUpdate)
-		i.Expect(StoredField(i.AwaitNoTrace(web), "spec.paused")).NotTo(Equal(true))
+		i.Expect(StoredField(i.AwaitNoTrace(web), "spec.paused")).To(Or(BeNil(), BeFalse()))
 		i.Expect(i.Runs(web)).To(HaveLen(1))
 	}
 }
@@ -120,7 +120,7 @@ func pauses(i *installation) func() {
 		i.Remove(pause)
 		i.AwaitGone(pause)
 		for _, o := range []Object{byCommand, byObject} {
-			i.Expect(StoredField(i.AwaitNoTrace(o), "spec.paused")).NotTo(Equal(true))
+			i.Expect(StoredField(i.AwaitNoTrace(o), "spec.paused")).To(Or(BeNil(), BeFalse()))
 		}
 	}
 }
