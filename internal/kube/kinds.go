@@ -70,6 +70,8 @@ type Kinds struct {
 	current   atomic.Pointer[snapshot]
 	changes   atomic.Int64
 	loading   sync.Mutex
+	// isDefined, if set, reports whether a CRD serves a kind that is not among those discovered.
+	isDefined func(ctx context.Context, kind schema.GroupKind, discovered []Resource) (bool, error)
 }
 
 type snapshot struct {
@@ -108,6 +110,13 @@ func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, e
 	}
 	if err := s.failed[kind.Group]; err != nil {
 		return Resource{}, fmt.Errorf("discovering API group %q: %w", kind.Group, err)
+	}
+	if k.isDefined != nil {
+		if defined, err := k.isDefined(ctx, kind, s.sorted()); err != nil {
+			return Resource{}, fmt.Errorf("looking for the CRD of %s: %w", kind, err)
+		} else if defined {
+			return Resource{}, fmt.Errorf("discovery does not show %s yet", kind)
+		}
 	}
 	return Resource{}, fmt.Errorf("%s: %w%s", kind, ErrNoSuchKind, s.suggest(kind))
 }

@@ -95,6 +95,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
+	cluster.CheckDiscoveryAgainst(mgr.GetCache())
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
 	}
