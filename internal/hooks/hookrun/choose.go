@@ -89,6 +89,8 @@ func serves(run *v1alpha1.HookRun, r Request, now time.Time) bool {
 	if run.Status.Cancelled != "" {
 		return false
 	}
+	// Only a stored pass can be carried over. A run that is about to pass must get that far, or its approval would be lost.
+	lapsed := Passed(run) && r.HasLapsed(run, now)
 	if run.Status.Phase == "" || Undecided(run) {
 		run = Preview(run, now)
 	}
@@ -97,7 +99,7 @@ func serves(run *v1alpha1.HookRun, r Request, now time.Time) bool {
 		return false
 	case run.Status.Phase == v1alpha1.PhaseRefused:
 		return (Stands(run, now) || Stored(&run.Spec)) && r.isRefusedBy(run) && slices.ContainsFunc(HooksIn(run, State.Refuses), in(r.Hooks))
-	case !r.Repeats(run), Passed(run) && r.HasLapsed(run, now):
+	case !r.Repeats(run), lapsed:
 		return false
 	case Running(run) && slices.ContainsFunc(run.Spec.Hooks, func(hook v1alpha1.RunHook) bool { return hook.Approvers < r.approversOf(hook) }):
 		return false

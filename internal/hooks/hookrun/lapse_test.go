@@ -80,6 +80,17 @@ func TestEachPassAgesFromItsOwnEnd(t *testing.T) {
 	}
 }
 
+func TestAnApprovalIsNotLostToARepeatThatComesBeforeItsStatus(t *testing.T) {
+	g, approval := NewWithT(t), lasting(time.Hour, signOff)
+	request := asking(0, backup, approval)
+	s := begin(backup, approval).hear(backup, Done).wait(2*time.Hour).unseen(v1alpha1.ActionApprove, approval)
+	g.Expect(Choose([]v1alpha1.HookRun{*s.run}, request, s.now)).To(Satisfy(Running))
+
+	s = s.wait(0)
+	g.Expect(Choose([]v1alpha1.HookRun{*s.run}, request, s.now)).To(BeNil(), "the backup has lapsed")
+	g.Expect(s.repeat(request).run.Spec.Hooks).To(HaveExactElements(HaveField("CarriedOver", BeNil()), HaveField("CarriedOver", Not(BeNil()))))
+}
+
 func TestADenialEndsWhatCouldBeCarriedOver(t *testing.T) {
 	g, request := NewWithT(t), asking(0, backup, signOff)
 	pass := begin(backup, signOff).hear(backup, Done).decide(v1alpha1.ActionApprove, signOff)
