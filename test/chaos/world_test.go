@@ -101,6 +101,10 @@ func newWorld(t *testing.T) *world {
 	g.Expect(err).NotTo(HaveOccurred(), string(out))
 	defer time.AfterFunc(patience, w.giveUp).Stop()
 	s.create(secrets, fmt.Sprintf(`{metadata: {name: bootstrap}, stringData: {value: %s}}`, w.secret))
+	for _, hook := range w.state().Hooks {
+		s.await(hooks+"/"+hook.Name, "Ready", isReady)
+	}
+	// By now the operator has published its webhooks. A LocalHook that is written before that has no author.
 	w.tenants = map[string]tenant{}
 	for _, name := range tenantNames {
 		w.tenants[name] = tenant{namespace: name, dev: connect(name + "-dev"), lead: connect(name + "-lead")}
@@ -108,9 +112,6 @@ func newWorld(t *testing.T) *world {
 	}
 	for _, hook := range w.state().LocalHooks {
 		s.await(w.tenants[hook.Namespace].path(ours, "localhooks/"+hook.Name), "Ready", isReady)
-	}
-	for _, hook := range w.state().Hooks {
-		s.await(hooks+"/"+hook.Name, "Ready", isReady)
 	}
 	s.await(ours+"/reconcilers/apps", "Ready", isReady)
 	g.Expect(s.err).NotTo(HaveOccurred())

@@ -48,7 +48,9 @@ func (u User) WriteLocalHook(name string, spec ...string) Result {
 // LocalHook has bob write one, and waits until it is Ready.
 func (s *Scenario) LocalHook(name string, spec ...string) Object {
 	s.T.Helper()
-	s.Eventually(func() Result { return s.Bob.WriteLocalHook(name, spec...) }).Should(ExitZero()) // until the operator's webhook is in place
+	// One that is written before a new operator's webhook is in place has no author.
+	s.Eventually(s.Bob.KubectlWithInput).WithArguments(LocalHookManifest(name, spec...), "apply --dry-run=server -o yaml -f -").Should(Mention("interlock.dev/author"))
+	s.Expect(s.Bob.WriteLocalHook(name, spec...)).To(ExitZero())
 	hook := s.Parse(LocalHookManifest(name, spec...))
 	s.T.Cleanup(func() { s.Remove(hook) })
 	s.AwaitReady(hook)
