@@ -56,6 +56,7 @@ func TestDecisionsCannotBeRewritten(t *testing.T) {
 	data := s.Guarded("data")
 	run := s.Hold(data)
 	s.Expect(s.Alice.Decide(run, hook, "Deny")).To(ExitZero())
+	s.AwaitRun(data, Refused()) // she has decided on the LocalRun
 
 	for _, decisions := range []string{"", Decision(hook, "Approve", "admin"), Decision(hook, "Approve", "alice") + "," + Decision(hook, "Retry", "admin")} {
 		s.Expect(s.Admin.SetDecisions(run, decisions)).To(FailWith("can only be appended to"))
