@@ -22,7 +22,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down the table in docs/architecture.md.
+    # Imports point down the table in docs/concepts/architecture.md.
     # Each rule lists what its files may import from this module; the rest of it is denied.
     depguard:
       rules:

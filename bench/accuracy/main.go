@@ -1,4 +1,4 @@
-// Accuracy scores Interlock's verdicts against a corpus of labelled objects. docs/accuracy.md gives the method.
+// Accuracy scores Interlock's verdicts against a corpus of labelled objects. docs/reference/accuracy.md gives the method.
 package main
 
 import (

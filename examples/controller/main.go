@@ -1,5 +1,5 @@
 // Command controller is a small, complete controller on package lifecycle. A Site owns Pages, and each Page
-// publishes a ConfigMap. Both can be paused, and a Site passes its pause on. See docs/lifecycle.md.
+// publishes a ConfigMap. Both can be paused, and a Site passes its pause on. See docs/reference/lifecycle.md.
 package main
 
 import (

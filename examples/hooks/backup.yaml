@@ -1,5 +1,5 @@
 # Back up a labelled claim before it is deleted. Set url to your own service.
-# It answers 202 while it works, 200 when it is done, and 412 to refuse: see docs/subscribers.md.
+# It answers 202 while it works, 200 when it is done, and 412 to refuse: see docs/reference/subscribers.md.
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
 metadata:

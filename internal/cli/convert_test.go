@@ -30,7 +30,7 @@ const (
 )
 
 func TestConvertTheExampleInDocs(t *testing.T) {
-	page := doctest.Read(t, "docs/migrating.md")
+	page := doctest.Read(t, "docs/guides/migrating.md")
 	page.ExpectFile("yaml", "examples/metacontroller/controller.yaml")
 	got := convert(t, page.BlocksWith("yaml", "kind: CompositeController")[0])
 	NewWithT(t).Expect(got.stdout + got.stderr).To(doctest.MatchOutput(page.Examples()[0].Output))

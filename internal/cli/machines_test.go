@@ -56,7 +56,7 @@ func TestMachines(t *testing.T) {
 
 	t.Run("the page's examples, in v1beta1", func(t *testing.T) {
 		u := newTerminal(t, bare.Identity)
-		examples := doctest.Read(t, "docs/machines.md").Examples()
+		examples := doctest.Read(t, "docs/reference/machines.md").Examples()
 		u.Expect(examples).To(HaveLen(2))
 		for i, example := range examples {
 			got := u.exits([]int{exitFailed, exitDone}[i], strings.TrimPrefix(example.Command, "interlock "))

@@ -60,7 +60,7 @@ func TestRenderPrintsChildrenWithTheDefaultsOfTheCRD(t *testing.T) {
 func TestRenderTheExampleInDocs(t *testing.T) {
 	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	example := doctest.Read(t, "docs/reconciler.md").Blocks("yaml")[0]
+	example := doctest.Read(t, "docs/reference/reconciler.md").Blocks("yaml")[0]
 	g.Expect(render(t, "-o json", note("name: a, uid: u"), example).stdout).To(MatchJSON(`{
 		"items": [{"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": "hello"}, "metadata": {"name": "a", "namespace": "default", "ownerReferences": [
 			{"apiVersion": "example.com/v1", "kind": "Note", "name": "a", "uid": "u", "controller": true, "blockOwnerDeletion": true}]}}],
@@ -70,7 +70,7 @@ func TestRenderTheExampleInDocs(t *testing.T) {
 
 func TestRenderTheDecoratorAndTheRelatedObjectsInDocs(t *testing.T) {
 	level.Require(t, level.Integration)
-	for _, name := range []string{"docs/decorators.md", "docs/related-objects.md"} {
+	for _, name := range []string{"docs/reference/decorators.md", "docs/reference/related-objects.md"} {
 		page := doctest.Read(t, name)
 		got := render(t, "", page.Blocks("yaml")...)
 		NewWithT(t).Expect(got.stdout + got.stderr).To(doctest.MatchOutput(page.Examples()[0].Output))

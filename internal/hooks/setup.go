@@ -1,5 +1,5 @@
 // Package hooks holds a request, or an object, until the Hooks that select it have finished. It only connects the
-// packages below it; docs/architecture.md shows the path of a request through them.
+// packages below it; docs/concepts/architecture.md shows the path of a request through them.
 package hooks
 
 import (

@@ -280,8 +280,8 @@ func TestDocsListTheCataloguesSwitches(t *testing.T) {
 		effect := strings.Trim(sw.Effect+"; "+sw.OnResume, "; ")
 		table += fmt.Sprintf("| %s | %s | %s | %s | %s | %s |\n", kinds, section, setting, map[bool]string{true: "yes", false: "no"}[sw.Acknowledges()], sw.OnDelete, effect)
 	})
-	if !strings.Contains(doctest.Read(t, "docs/switches.md").Text, "\n\n"+table+"\n") {
-		t.Errorf("docs/switches.md should have this table:\n%s", table)
+	if !strings.Contains(doctest.Read(t, "docs/reference/switches.md").Text, "\n\n"+table+"\n") {
+		t.Errorf("docs/reference/switches.md should have this table:\n%s", table)
 	}
 }
 

@@ -48,7 +48,7 @@ func TestMoveRules(t *testing.T) {
 
 func TestTheMoveRuleInTheDocumentation(t *testing.T) {
 	g := NewWithT(t)
-	example := doctest.Read(t, "docs/move.md").Blocks("yaml")[0]
+	example := doctest.Read(t, "docs/reference/move.md").Blocks("yaml")[0]
 	rules, err := ReadPath("-", strings.NewReader(example))
 	g.Expect(err).NotTo(HaveOccurred())
 	check := func(spec string) error {

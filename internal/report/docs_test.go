@@ -18,7 +18,7 @@ import (
 func TestTheKappRuleOfThePage(t *testing.T) {
 	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	blocks := doctest.Read(t, "docs/report.md").Blocks("yaml")
+	blocks := doctest.Read(t, "docs/reference/report.md").Blocks("yaml")
 	g.Expect(blocks).To(HaveLen(2), "the Profile, and the rule")
 	rules, err := readiness.ReadRules([]string{"-"}, strings.NewReader(blocks[1]))
 	g.Expect(err).NotTo(HaveOccurred())

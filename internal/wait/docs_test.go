@@ -18,5 +18,5 @@ func TestExamplesInDocs(t *testing.T) {
 	s.Expect(reader.Kubectl(t.Context(), "config", "set-context", "--current", "--namespace", s.namespace).Run()).To(Succeed())
 	bin, err := shared.BinDir(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	doctest.Read(t, "docs/wait.md").Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), MayFail: true, Varying: regexp.MustCompile(" +")})
+	doctest.Read(t, "docs/reference/wait.md").Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), MayFail: true, Varying: regexp.MustCompile(" +")})
 }

@@ -40,7 +40,7 @@ func (s space) warnings(namespace string) (notes []string) {
 
 // inDocs returns the page's block of that language which has text, as it would be in s.
 func (s space) inDocs(language, text string) string {
-	block := doctest.Read(s.t, "docs/lifecycle.md").BlocksWith(language, text)[0]
+	block := doctest.Read(s.t, "docs/reference/lifecycle.md").BlocksWith(language, text)[0]
 	return strings.ReplaceAll(strings.TrimSpace(block), "shop", s.name)
 }
 

@@ -16,7 +16,7 @@ func TestTheManualsCallsGetItsAnswers(t *testing.T) {
 	g := NewWithT(t)
 	handler, err := machine.NewHandler(newCloud(), "")
 	g.Expect(err).NotTo(HaveOccurred())
-	for _, exchange := range doctest.Read(t, "docs/driver-protocol.md").Find("(?m)^> (.*)\n< (.*)$") {
+	for _, exchange := range doctest.Read(t, "docs/reference/driver-protocol.md").Find("(?m)^> (.*)\n< (.*)$") {
 		answer := httptest.NewRecorder()
 		handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(exchange[1])))
 		g.Expect(answer).To(And(HaveHTTPStatus(http.StatusOK), HaveHTTPBody(MatchJSON(exchange[2]))), exchange[1])

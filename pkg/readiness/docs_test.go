@@ -17,7 +17,7 @@ import (
 func TestTheRulesInTheDocsAllSayTheSame(t *testing.T) {
 	level.Require(t, level.Integration) // Lua runs in a child process
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "rules.yaml")
-	for rule := range strings.SplitSeq(strings.Join(doctest.Read(t, "docs/readiness.md").Blocks("yaml"), "---\n"), "---\n") {
+	for rule := range strings.SplitSeq(strings.Join(doctest.Read(t, "docs/reference/readiness.md").Blocks("yaml"), "---\n"), "---\n") {
 		g.Expect(os.WriteFile(file, []byte(rule), 0o600)).To(Succeed())
 		judge := newJudge(t, readiness.Options{RuleFiles: []string{file}})
 		for phase, want := range map[string]readiness.State{"Online": readiness.Ready, "Error": readiness.Failed, "Ready": readiness.Progressing} {

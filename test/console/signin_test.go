@@ -33,7 +33,7 @@ func (s scenario) deploy(issuer *mockoidc.MockOIDC) (home, runURL string) {
 	s.Expect(err).NotTo(HaveOccurred())
 	dir := s.T.TempDir()
 	for name, content := range map[string][]byte{
-		"values.yaml":   []byte(doctest.Read(s.T, "docs/console.md").Blocks("yaml")[0]),
+		"values.yaml":   []byte(doctest.Read(s.T, "docs/guides/console.md").Blocks("yaml")[0]),
 		"client-secret": []byte(issuer.ClientSecret + "\r\n"), "issuer-ca.crt": caPEM,
 		"tls.crt": caPEM, "tls.key": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	} {

@@ -22,7 +22,7 @@ type Page struct {
 	path string
 }
 
-// Read takes a path from the root of the checkout, such as docs/wait.md.
+// Read takes a path from the root of the checkout, such as docs/reference/wait.md.
 func Read(t testing.TB, path string) Page {
 	t.Helper()
 	return Page{readFile(t, path), t, path}

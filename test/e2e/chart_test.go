@@ -118,7 +118,7 @@ func TestChartInstallsUpgradesAndLeavesNothingBehind(t *testing.T) {
 		To(And(ExitZero(), Mention("kind: PrometheusRule"), Mention("kind: ServiceMonitor"), Mention("kind: NetworkPolicy")))
 	// kubectl, kustomize and GitOps tools apply what `helm template` prints, and would run the Job that disarms.
 	r.Expect(r.helm("template " + chart)).To(And(ExitZero(), Mention("kind: Deployment"), Not(Mention("--uninstalling")), Mention(`admissions.enforcer/disabled: "true"`)))
-	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(doctest.Read(t, "docs/operator.md").Script("helm")[0])
+	documented := strings.NewReplacer("helm", "", "charts/", "../../charts/", "examples/", "../../examples/").Replace(doctest.Read(t, "docs/reference/operator.md").Script("helm")[0])
 	r.Expect(r.Admin.Run(r.Helm, "", strings.Fields(documented+" --dry-run=server"))).To(And(ExitZero(), Mention("interlock doctor")))
 
 	r.deploy(olderChart(t), "")

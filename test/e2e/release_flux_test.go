@@ -55,7 +55,7 @@ func TestEachRevisionOfFluxTakesOneDecision(t *testing.T) {
 
 	s.Commit(tenObjects("2")...)
 	denied := s.awaitOpenRelease(v1alpha1.OperationApply, showing("Update Deployment/web", "Update Secret/db"))
-	commands := doctest.Read(t, "docs/gitops.md").Script("interlock runs")
+	commands := doctest.Read(t, "docs/guides/gitops.md").Script("interlock runs")
 	asCarol := func(line string) Result {
 		return s.Carol.Interlock(strings.NewReplacer("interlock ", "", "shop", "$NS").Replace(line))
 	}
@@ -143,10 +143,10 @@ func TestFluxIsStoppedAtItsFirstWriteAndReachesFurtherWithOneDecision(t *testing
 
 // Argo CD itself cannot be run here, so the test makes its writes.
 func TestTheProfileForArgoCD(t *testing.T) {
-	page := doctest.Read(t, "docs/gitops.md")
+	page := doctest.Read(t, "docs/guides/gitops.md")
 	page.ExpectFile("yaml", "examples/releases/argo-cd.yaml")
 	page.ExpectFile("yaml", "examples/releases/flux-rights.yaml")
-	doctest.Read(t, "docs/helm.md").ExpectFile("yaml", "examples/releases/hook.yaml")
+	doctest.Read(t, "docs/guides/helm.md").ExpectFile("yaml", "examples/releases/hook.yaml")
 
 	s := onOwnCluster(t, sandbox.Options{Controllers: true})
 	const controller = "system:serviceaccount:argocd:argocd-application-controller"

@@ -78,7 +78,7 @@ func TestEachOperationOfHelmTakesOneDecision(t *testing.T) {
 		const upgrade = "upgrade web CHART --set version=2,pruned=true"
 		h.failsUntouched(upgrade, "the upgrade of Release "+h.NS+"/web is held")
 		run := h.awaitOpenRelease(v1alpha1.OperationUpgrade)
-		commands := doctest.Read(h.T, "docs/helm.md").Script("interlock runs")
+		commands := doctest.Read(h.T, "docs/guides/helm.md").Script("interlock runs")
 		asCarol := func(line string) Result {
 			return h.Carol.Interlock(strings.NewReplacer("interlock ", "", "shop", "$NS").Replace(line))
 		}
@@ -143,7 +143,7 @@ func TestAChartWithRandomValuesCRDsAndAFullRecord(t *testing.T) {
 		})
 		h.Expect(h.approved(v1alpha1.OperationInstall, "install web CHART")).To(And(FailWith("is held"), Mention(h.NS+"/secret/db $.data.password"), Mention(`ignore: ["$.data.password"]`)))
 
-		h.Patch(h.hook, "{spec: {"+strings.TrimSpace(doctest.Read(h.T, "docs/helm.md").BlocksWith("yaml", "ignore:")[0])+"}}")
+		h.Patch(h.hook, "{spec: {"+strings.TrimSpace(doctest.Read(h.T, "docs/guides/helm.md").BlocksWith("yaml", "ignore:")[0])+"}}")
 		h.AwaitReady(h.hook)
 		h.Expect(h.helm("install web CHART")).To(ExitZero())
 		record := h.Admin.Kubectl("get secret sh.helm.release.v1.web.v1 -o jsonpath={.data.release}").Output
@@ -284,7 +284,7 @@ func TestRequestWaitsForAHelmUpgrade(t *testing.T) {
 	h.Expect(h.approved(v1alpha1.OperationInstall, "install web CHART")).To(ExitZero())
 	bob, helm := h.Identities["bob"], h.Identities["bob"].Helm(t.Context())
 	line := strings.NewReplacer("interlock ", "", "helm ", helm.Path+" ", "./chart", h.chart+" --set version=2", "shop", h.NS, `"ticket 4711"`, "ticket-4711").
-		Replace(doctest.Read(t, "docs/helm.md").Script("interlock request")[0])
+		Replace(doctest.Read(t, "docs/guides/helm.md").Script("interlock request")[0])
 	request := bob.Interlock(t.Context(), strings.Fields(line)...)
 	request.Env = helm.Env
 	h.Expect(request.Start()).To(Succeed())

@@ -48,7 +48,7 @@ func withReleases(t *testing.T) *scenario {
 // The administrator, who sets tests up, is exempt.
 func (s *scenario) guardReleases() Object {
 	s.T.Helper()
-	page, here := doctest.Read(s.T, "docs/helm.md"), strings.NewReplacer("prod-releases", "$NS-releases", "env: prod", "env: $NS", "shop", "$NS",
+	page, here := doctest.Read(s.T, "docs/guides/helm.md"), strings.NewReplacer("prod-releases", "$NS-releases", "env: prod", "env: $NS", "shop", "$NS",
 		"approval: {}", "approval: {}\n  exempt: {users: [admin]}")
 	s.Patch(s.Namespace(), "{metadata: {labels: {env: $NS}}}")
 	for _, line := range page.Script("kubectl create role") {

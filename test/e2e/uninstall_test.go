@@ -89,7 +89,7 @@ func TestBreakGlassWithOnlyKubectl(t *testing.T) {
 	s := exclusive(t)
 	hook, data := s.Hook("sign-off", ConfigMaps, Approval), s.Guarded("data")
 	s.Hold(data)
-	for _, line := range doctest.Read(t, "docs/operations.md").Script("kubectl annotate") {
+	for _, line := range doctest.Read(t, "docs/guides/operations.md").Script("kubectl annotate") {
 		s.Expect(s.Admin.Kubectl(strings.TrimPrefix(line, "kubectl"))).To(ExitZero())
 	}
 	s.AwaitNotReady(hook, "Disarmed")

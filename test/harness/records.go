@@ -11,7 +11,7 @@ import (
 	"interlock.dev/interlock/internal/claim"
 )
 
-// The claims of docs/security.md, tried by bob, who may do anything in his own namespace and nothing outside it.
+// The claims of docs/reference/security.md, tried by bob, who may do anything in his own namespace and nothing outside it.
 
 // Write applies a manifest as u, and returns the object.
 func (u User) Write(manifest string) Object {

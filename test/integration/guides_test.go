@@ -29,7 +29,7 @@ type guide struct {
 
 func (s *scenario) guide(page, hook string) guide {
 	own := strings.NewReplacer("shop", s.NS, "env: prod", "env: "+s.NS, "holiday freeze", "holiday freeze", hook, s.NS+"-"+hook)
-	return guide{doctest.Read(s.T, "docs/"+page), s, own}
+	return guide{doctest.Read(s.T, "docs/guides/"+page), s, own}
 }
 
 func bindsARole(example doctest.Example) bool {

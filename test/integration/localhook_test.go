@@ -25,7 +25,7 @@ func ofLocalHooks() OmegaMatcher { return HaveField("Spec.HookNamespace", Not(Be
 
 func TestTheGuideForTeams(t *testing.T) {
 	s := team(t)
-	page := doctest.Read(t, "docs/teams.md")
+	page := doctest.Read(t, "docs/guides/teams.md")
 	s.Eventually(s.Bob.KubectlWithInput).WithArguments(strings.ReplaceAll(page.BlocksWith("yaml", `(?m)^kind: LocalHook$`)[0], "shop", "$NS"), "apply -f -").Should(ExitZero())
 	s.Grant(s.NS, `{apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, list]}`, OperatorName)
 	s.AwaitReady(s.Parse(LocalHookManifest("sign-off", Approval)))

@@ -16,7 +16,7 @@ func TestOneHookIsAWholePolicy(t *testing.T) {
 	s.Apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: $NS},
 		spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: other}}}`)
 	s.Patch(s.Namespace(), "{metadata: {labels: {env: $NS}}}")
-	policy := doctest.Read(t, "docs/teams.md").BlocksWith("yaml", `(?m)^kind: Hook$`)[0]
+	policy := doctest.Read(t, "docs/guides/teams.md").BlocksWith("yaml", `(?m)^kind: Hook$`)[0]
 	hook := s.Apply(strings.NewReplacer("name: prod-changes", "name: $NS-policy", "env: prod", "env: $NS", "system:serviceaccount:cert-manager:cert-manager", RobotName).Replace(policy))
 	t.Cleanup(func() { s.Remove(hook) })
 	s.AwaitReady(hook)

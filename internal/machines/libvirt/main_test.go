@@ -70,7 +70,7 @@ func TestACallToASilentLibvirtdEndsWithItsContext(t *testing.T) {
 func TestTheManual(t *testing.T) {
 	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	page := doctest.Read(t, "docs/libvirt.md")
+	page := doctest.Read(t, "docs/reference/libvirt.md")
 	find := func(pattern string) string { return page.Find(pattern)[0][1] }
 	var o options
 	flags := o.flags()
