@@ -7,7 +7,7 @@ VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image unit test e2e test-newest test-upgrade test-libvirt chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image unit test e2e test-newest test-upgrade test-libvirt test-node fuzz chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,7 +32,7 @@ test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 3
 # Linking takes most of the time, so the packages that have no unit test are left out.
 unit: ## Run the tests that start no process
 	@go build -o bin/noexec ./test/level/noexec
-	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console|test/upgrade)$$')
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console|test/upgrade|test/node)$$')
 
 test: unit ## Run the unit and integration tests
 	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl
@@ -53,6 +53,18 @@ test-upgrade: ## Store every format with the last release, and finish each with 
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/machines/libvirt
+
+test-node: image build ## Run the chart, Jobs and a libvirt machine on a real kubelet, in QEMU
+	go test -tags $(TAGS) -count=1 -v -timeout 60m ./test/node -node
+
+FUZZTIME ?= 2m
+
+# Go fuzzes one target at a time. With -short, a TestMain starts no control plane.
+fuzz: ## Run each fuzz target for a while: make fuzz [FUZZTIME=2m]
+	@grep -roE --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' ./api ./internal ./pkg ./test | sort | while IFS=': ' read -r file _ target; do \
+		echo "== $$target in $${file%/*}"; \
+		go test -tags $(TAGS) -short -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}" || exit; \
+	done
 
 SEED ?= 0
 DURATION ?= 4m
