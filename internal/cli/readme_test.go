@@ -26,10 +26,10 @@ func TestExamplesInReadme(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 
 	// The quick starts of those pages need such a cluster too.
-	for _, page := range []string{"README.md", "docs/reference/reconciler.md", "docs/reference/machine-drivers.md"} {
+	for _, page := range []string{"README.md", "docs/guides/reconciler.md", "docs/guides/machines.md"} {
 		doctest.Read(t, page).Run(doctest.Shell{Env: append(cluster.Env(), "PATH="+bin), MayFail: true})
 	}
-	for _, page := range []string{"docs/reference/reconciler.md", "docs/reference/machine-drivers.md", "docs/reference/decorators.md", "docs/reference/related-objects.md", "docs/reference/reconciler-servers.md"} {
+	for _, page := range []string{"docs/guides/reconciler.md", "docs/reference/reconciler.md", "docs/reference/machine-drivers.md", "docs/reference/decorators.md", "docs/reference/related-objects.md", "docs/reference/reconciler-servers.md"} {
 		for _, block := range doctest.Read(t, page).BlocksWith("yaml", "kind: (Reconciler|MachineDriver)") {
 			newTerminal(t, cluster.Identity).kubectl("apply --dry-run=server -f -", block)
 		}

@@ -60,7 +60,7 @@ func TestRenderPrintsChildrenWithTheDefaultsOfTheCRD(t *testing.T) {
 func TestRenderTheExampleInDocs(t *testing.T) {
 	level.Require(t, level.Integration)
 	g := NewWithT(t)
-	example := doctest.Read(t, "docs/reference/reconciler.md").Blocks("yaml")[0]
+	example := doctest.Read(t, "docs/guides/reconciler.md").Blocks("yaml")[0]
 	g.Expect(render(t, "-o json", note("name: a, uid: u"), example).stdout).To(MatchJSON(`{
 		"items": [{"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": "hello"}, "metadata": {"name": "a", "namespace": "default", "ownerReferences": [
 			{"apiVersion": "example.com/v1", "kind": "Note", "name": "a", "uid": "u", "controller": true, "blockOwnerDeletion": true}]}}],
