@@ -23,7 +23,7 @@ func lock(ctx context.Context, path string, busy func()) (unlock func(), err err
 	}
 	busy = sync.OnceFunc(busy)
 	for {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		err := tryLock(f)
 		if err == nil {
 			return func() { f.Close() }, nil
 		}

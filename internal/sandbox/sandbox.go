@@ -77,6 +77,9 @@ type Cluster struct {
 // Start returns once everything that opts asks for is working. ctx bounds only the start:
 // the cluster runs until [Cluster.Stop].
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
+	if errPlatform != nil {
+		return nil, errPlatform
+	}
 	opts.Controllers = opts.Controllers || opts.Pods || opts.SimulatedPods || opts.ClusterAPI
 	opts.Audit = opts.Audit || opts.AuditWrites
 	if opts.Log == nil {

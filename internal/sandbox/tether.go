@@ -52,7 +52,7 @@ func newTether() (*tether, error) {
 
 func (t *tether) start() (err error) {
 	fifo := filepath.Join(t.dir, "lifeline")
-	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+	if err := makeFIFO(fifo); err != nil {
 		return fmt.Errorf("creating FIFO %s: %w", fifo, err)
 	}
 	if t.lifeline, err = os.OpenFile(fifo, os.O_RDWR, 0); err != nil {
@@ -61,7 +61,7 @@ func (t *tether) start() (err error) {
 	if t.janitorInput, err = t.janitor.StdinPipe(); err != nil {
 		return err
 	}
-	t.janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the reach of Ctrl-C
+	t.janitor.SysProcAttr = ownProcessGroup() // out of the reach of Ctrl-C
 	return t.janitor.Start()
 }
 
