@@ -3,11 +3,12 @@
 # tool gives the path of tool $(2) from module tools/$(1), which Go builds and caches on first use.
 tool = "$$(go -C tools/$(1) tool -n $(2))"
 
-VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
+APP_VERSION := $(shell sed -n 's/^appVersion: //p' charts/interlock/Chart.yaml)
+VERSION ?= $(APP_VERSION)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image unit test e2e test-newest test-upgrade test-libvirt test-node fuzz chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image dist unit test e2e test-newest test-upgrade test-dist test-libvirt test-node fuzz chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -18,10 +19,29 @@ TAGS = kustomize_disable_go_plugin_support
 build: ## Build bin/interlock and bin/interlock-libvirt
 	go build -tags $(TAGS) -o bin/ ./cmd/...
 
+build-static = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X interlock.dev/interlock/internal/cli.version=$(VERSION)'
+
 image: ## Build bin/interlock-image.tar with no container engine: make image IMAGE=REPOSITORY ARCH=arm64
-	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -o bin/image/interlock \
-		-ldflags '-s -w -X interlock.dev/interlock/internal/cli.version=$(VERSION)' ./cmd/interlock
+	GOOS=linux GOARCH=$(ARCH) $(build-static) -o bin/image/interlock ./cmd/interlock
 	go -C tools/image run . -binary '$(CURDIR)/bin/image/interlock' -arch $(ARCH) -tag $(IMAGE):$(VERSION) -out '$(CURDIR)/bin/interlock-image.tar'
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+pack-release = go -C tools/image run ./release -version '$(VERSION)' -image '$(IMAGE)' -repository-url '$(REPOSITORY_URL)'
+
+# A release's version is the commit's tag, unless VERSION is on make's command line.
+dist test-dist: VERSION = $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || echo $(APP_VERSION)-dev)
+
+# The settings are checked first, since each platform takes minutes to compile.
+dist: ## Make the files of a release in dist/: make dist [IMAGE=REPOSITORY] [REPOSITORY_URL=URL] [PLATFORMS=linux/amd64]
+	@$(pack-release) -check
+	@rm -rf dist bin/dist
+	@for platform in $(PLATFORMS); do \
+		echo "Building $(VERSION) for $$platform"; \
+		case $$platform in linux/*) programs=./cmd/... ;; *) programs=./cmd/interlock ;; esac; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(build-static) -o bin/dist/$$platform/ $$programs || exit; \
+	done
+	@$(pack-release) -checkout '$(CURDIR)' -programs '$(CURDIR)/bin/dist' -helm $(call tool,helm,helm) -out '$(CURDIR)/dist' $(PLATFORMS)
+	@ls dist
 
 # packages lists those with tests of level $(1); see test/level.
 packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' 'level\.$(1)\b' ./internal ./pkg ./test)))
@@ -32,7 +52,7 @@ test-level = INTERLOCK_TEST_LEVEL=$(1) go test -tags $(TAGS) -count=1 -timeout 3
 # Linking takes most of the time, so the packages that have no unit test are left out.
 unit: ## Run the tests that start no process
 	@go build -o bin/noexec ./test/level/noexec
-	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console|test/upgrade|test/node)$$')
+	go test -tags $(TAGS) -short -timeout 1m -exec '$(CURDIR)/bin/noexec' $$(go list ./... | grep -vE '/(bench|test/integration|test/e2e|test/console|test/upgrade|test/dist|test/node)$$')
 
 test: unit ## Run the unit and integration tests
 	@go run ./internal/sandbox/cmd/programs etcd kube-apiserver kube-controller-manager kubectl
@@ -50,6 +70,9 @@ RELEASE ?= aa9b586
 
 test-upgrade: ## Store every format with the last release, and finish each with this build
 	go test -tags $(TAGS) -count=1 -timeout 20m ./test/upgrade -release $(RELEASE)
+
+test-dist: dist ## Make dist/, install from it and by go install as the manual says, and run the demo
+	go test -tags $(TAGS) -count=1 -timeout 30m ./test/dist -version '$(VERSION)' -image '$(IMAGE)'
 
 test-libvirt: ## Test the libvirt driver against a private libvirtd and QEMU
 	INTERLOCK_TEST_LIBVIRT=1 go test -count=1 -timeout 5m ./internal/machines/libvirt
@@ -78,6 +101,7 @@ lint: ## Run the linters and check formatting
 	@$(call tool,lint,golangci-lint) run
 	@cd tools/image && "$$(go -C ../lint tool -n golangci-lint)" run
 	@$(call tool,helm,helm) lint --quiet --strict charts/interlock
+	@$(call tool,actionlint,actionlint)
 
 # Removing the CRDs first exposes any whose type is gone.
 generate: ## Regenerate deep-copy functions and CRDs from api/, rbac.yaml from the chart, the console's pages, and the reference pages
