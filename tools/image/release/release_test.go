@@ -182,6 +182,7 @@ func TestTheImageHasOneTagForEveryLinuxPlatform(t *testing.T) {
 	for _, descriptor := range must(index.IndexManifest()).Manifests {
 		image := must(index.Image(descriptor.Digest))
 		expect(t, "the image's architecture", must(image.ConfigFile()).Architecture, descriptor.Platform.Architecture)
+		expect(t, "the artifact type", descriptor.ArtifactType, "")
 		programs[descriptor.Platform.String()] = untar(mutate.Extract(image))["interlock"].Content
 	}
 	expect(t, "the programs", programs, map[string]string{"linux/amd64": "linux/amd64/interlock", "linux/arm64": "linux/arm64/interlock"})
