@@ -24,12 +24,12 @@ func TestExamplesInDocs(t *testing.T) {
 
 	reader, err := shared.User("alice", "system:masters")
 	s.Expect(err).NotTo(HaveOccurred())
-	s.runPage("command-line.md", reader)
+	s.runPage("reference/command-line.md", reader)
 }
 
 // runPage runs the examples of a page under docs.
 func (s stage) runPage(name string, reader *sandbox.Identity) {
 	bin, err := shared.BinDir(s.t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	doctest.Read(s.t, "docs/reference/"+name).Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), Dir: cmp.Or(s.dir, s.t.TempDir()), Scripts: true, Varying: varying})
+	doctest.Read(s.t, "docs/"+name).Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), Dir: cmp.Or(s.dir, s.t.TempDir()), Scripts: true, Varying: varying})
 }

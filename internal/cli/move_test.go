@@ -13,23 +13,17 @@ import (
 
 func TestMove(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, "store")
-	home, err := sandbox.Start(t.Context(), sandbox.Options{})
+	s := newStage(t, "move-guide") // the guide makes the namespace store
+	home, err := sandbox.Start(t.Context(), sandbox.Options{Controllers: true}) // the guide waits for the Deployment there
 	s.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(home.Stop)
 	s.dir = t.TempDir()
 	s.Expect(os.Symlink(home.Kubeconfig, filepath.Join(s.dir, "home.yaml"))).To(Succeed())
-	s.apply(`
-{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: NAMESPACE}}
----
-{apiVersion: v1, kind: ConfigMap, metadata: {name: blocked, namespace: NAMESPACE, annotations: {clusterctl.cluster.x-k8s.io/block-move: ""}}}
----
-{apiVersion: v1, kind: Service, metadata: {name: web, namespace: NAMESPACE}, spec: {ports: [{port: 80}]}}
----
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: NAMESPACE}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
-  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: none, envFrom: [{configMapRef: {name: settings}}]}]}}}}`)
-	s.exits(exitDone, "wait deploy/web -n store")
-	s.runPage("move.md", shared.Identity)
+	examples, err := filepath.Abs("../../examples")
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(os.Symlink(examples, filepath.Join(s.dir, "examples"))).To(Succeed())
+	s.runPage("guides/move.md", shared.Identity)
+	s.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: blocked, namespace: store, annotations: {clusterctl.cluster.x-k8s.io/block-move: ""}}}`)
 
 	there, move := newTerminal(t, home.Identity), "move -n store --to-kubeconfig "+home.Kubeconfig+" "
 	there.kubectl("get -n store deploy/web service/web cm/settings", "")

@@ -283,8 +283,19 @@ func TestAStopUnderAnotherPauseSaysSo(t *testing.T) {
 }
 
 func TestExamplesOnPausing(t *testing.T) {
-	p := newPlant(t, "depot")
-	p.kubectl("create deployment web -n depot --image a --replicas 0", "")
-	p.exits(exitDone, "wait deploy/web -n depot")
-	p.runPage("pause.md", shared.Identity)
+	t.Parallel()
+	s := newStage(t, "pause-guide") // the guide makes a namespace of its own
+	s.runPage("guides/pause.md", shared.Identity)
+	s.runPage("reference/pause.md", shared.Identity)
+	s.runPage("reference/switches.md", shared.Identity)
+}
+
+func TestTheGuideToCustomKinds(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "custom-kinds")
+	s.dir = "../.." // the guide names files in examples/
+	// Discovery lags behind a new CRD by less than a reader takes to type, but the test is faster.
+	s.kubectl("apply -f ../../examples/custom-kind/crd.yaml", "")
+	s.Eventually(func() int { return s.tryKubectl("get mailboxes", "").code }).Should(BeZero())
+	s.runPage("guides/custom-kinds.md", shared.Identity)
 }

@@ -9,7 +9,7 @@ import (
 	"interlock.dev/interlock/test/doctest"
 )
 
-// The page's examples are one story, and run in order. In their output, "..." stands for anything.
+// The examples of the guide and the reference are one story, and run in order. In their output, "..." stands for anything.
 func TestExamplesInDocs(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
@@ -18,5 +18,7 @@ func TestExamplesInDocs(t *testing.T) {
 	s.Expect(reader.Kubectl(t.Context(), "config", "set-context", "--current", "--namespace", s.namespace).Run()).To(Succeed())
 	bin, err := shared.BinDir(t.Context())
 	s.Expect(err).NotTo(HaveOccurred())
-	doctest.Read(t, "docs/reference/wait.md").Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), MayFail: true, Varying: regexp.MustCompile(" +")})
+	for _, page := range []string{"docs/guides/wait.md", "docs/reference/wait.md"} {
+		doctest.Read(t, page).Run(doctest.Shell{Env: append(reader.Env(), "PATH="+bin), MayFail: true, Varying: regexp.MustCompile(" +")})
+	}
 }

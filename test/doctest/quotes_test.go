@@ -6,6 +6,7 @@ import "testing"
 
 func TestPagesShowWholeExamples(t *testing.T) {
 	Read(t, "docs/reference/pause-object.md").ExpectFile("yaml", "examples/pauses/follow-cluster.yaml")
+	Read(t, "docs/guides/custom-kinds.md").ExpectFile("yaml", "examples/custom-kind/profile.yaml")
 	Read(t, "docs/guides/machines.md").ExpectFile("yaml", "examples/machines/machine.yaml")
 	Read(t, "docs/reference/report.md").ExpectFile("yaml", "examples/profiles/deployments.yaml")
 }
