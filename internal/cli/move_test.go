@@ -13,7 +13,7 @@ import (
 
 func TestMove(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, "move-guide") // the guide makes the namespace store
+	s := newStage(t, "move-guide")                                              // the guide makes the namespace store
 	home, err := sandbox.Start(t.Context(), sandbox.Options{Controllers: true}) // the guide waits for the Deployment there
 	s.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(home.Stop)
