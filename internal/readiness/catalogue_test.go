@@ -34,8 +34,10 @@ func catalogueCases() map[string][]catalogueCase {
 		bucket       = "s3.aws.upbound.io/v1 Bucket"
 		postgres     = "postgresql.cnpg.io/v1 Cluster"
 		healthy      = "spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2, conditions: [{type: Ready, status: 'True'}]}"
+		pinned       = "spec: {installPlanApproval: Manual, startingCSV: a}, "
 		synced       = "health: {status: Healthy}, sync: {status: Synced}"
 	)
+	unapproved := c("InstallPlanPending=True/RequiresApproval")
 	compared := func(spec, comparedTo string) string {
 		return "spec: {" + spec + "}, " + status("health: {status: Healthy}, sync: {status: Synced, comparedTo: {"+comparedTo+"}}")
 	}
@@ -239,6 +241,10 @@ func catalogueCases() map[string][]catalogueCase {
 		"olm-subscriptions": {
 			{"operators.coreos.com/v1alpha1 Subscription", status("state: AtLatestKnown, installedCSV: a, currentCSV: b"), "Progressing: ..."},
 			{"operators.coreos.com/v1alpha1 Subscription", status("state: AtLatestKnown, installedCSV: a"), "Ready: ..."},
+			{"operators.coreos.com/v1alpha1 Subscription", pinned + status("state: UpgradePending, installedCSV: a, currentCSV: b", unapproved), "Ready: ..."},
+			{"operators.coreos.com/v1alpha1 Subscription", pinned + status("state: UpgradePending, currentCSV: a", unapproved), "Progressing: ..."},
+			{"operators.coreos.com/v1alpha1 Subscription", pinned + status("state: UpgradePending, installedCSV: b, currentCSV: c", unapproved), "Progressing: ..."},
+			{"operators.coreos.com/v1alpha1 Subscription", pinned + status("state: UpgradePending, installedCSV: a, currentCSV: b", c("InstallPlanPending=True/Installing")), "Progressing: ..."},
 			{"operators.coreos.com/v1alpha1 Subscription", status(c("ResolutionFailed=True")), "Failed?: ..."},
 		},
 		"elasticsearch": {
