@@ -3,7 +3,6 @@ package readiness
 import (
 	"context"
 	"slices"
-	"strings"
 )
 
 // maxFields keeps the explanation of an object with many parts short.
@@ -18,6 +17,9 @@ type finding struct {
 	vague bool
 }
 
+// speaks reports whether a finding is enough for a verdict.
+func (f finding) speaks() bool { return f.meaning > alive && !f.vague }
+
 // section is status, or a part of it that reports in the same way.
 type section struct {
 	node
@@ -27,9 +29,7 @@ type section struct {
 
 // generic judges a kind that has no rule. It collects findings from status, and the worst one decides.
 func generic(ctx context.Context, s *subject) Verdict {
-	if field := s.pauseField(); field != "" {
-		v := suspendedBy(field)
-		v.Fields = []string{"$." + field}
+	if v, ok := s.askedToPause(); ok {
 		return v
 	}
 	status := section{s.child("status"), "$.status", s.node}
@@ -42,24 +42,14 @@ func generic(ctx context.Context, s *subject) Verdict {
 	} else {
 		findings = append(findings, status.partProblems()...)
 	}
-	v := conclude(findings)
+	if !slices.ContainsFunc(findings, finding.speaks) {
+		findings = append(findings, status.lastErrors()...)
+	}
+	v := conclude(append(findings, status.lagFindings()...))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}
 	return v
-}
-
-var pauseFields = strings.Fields(`spec.paused spec.pause spec.suspend spec.suspended spec.runPolicy.suspend
-	spec.strategy.paused spec.updateStrategy.paused spec.updateStrategy.rollingUpdate.paused`)
-
-// pauseField is the field of the spec that pauses the object, by its name. It is empty if none is set.
-func (s *subject) pauseField() string {
-	for _, field := range pauseFields {
-		if s.isTrue(strings.Split(field, ".")...) {
-			return field
-		}
-	}
-	return ""
 }
 
 // withoutStatus distinguishes a kind that has no status from an object that no controller has seen yet.

@@ -7,7 +7,8 @@ import (
 
 var (
 	// batchNouns end the names of kinds that run to an end, unless a schedule makes them run again.
-	batchNouns    = strings.Fields("job run task workflow build backup restore migration import export test experiment execution scan analysis operation")
+	batchNouns = strings.Fields(`job run task workflow build backup restore migration import export test experiment execution scan analysis operation
+		request upgrade promotion clone upload download transfer dump recovery repair rebalance restart switchover benchmark trial`)
 	scheduleWords = strings.Fields("cron scheduled schedule recurring periodic scaled")
 	// batchFields are what such kinds copy from the spec of a Job.
 	batchFields = strings.Fields("backoffLimit completions ttlSecondsAfterFinished activeDeadlineSeconds")
@@ -20,7 +21,9 @@ func (s *subject) runsToAnEnd() bool {
 	if len(name) == 0 || s.has("spec", "schedule") || slices.ContainsFunc(name, func(word string) bool { return slices.Contains(scheduleWords, word) }) {
 		return false
 	}
-	return slices.Contains(batchNouns, name[len(name)-1]) || slices.ContainsFunc(batchFields, func(field string) bool { return s.has("spec", field) })
+	underWay := s.has("status", "progress") && !strings.HasPrefix(s.text("status", "progress"), "100")
+	return slices.Contains(batchNouns, name[len(name)-1]) || underWay ||
+		slices.ContainsFunc(batchFields, func(field string) bool { return s.has("spec", field) })
 }
 
 // said lists a section's states and true conditions, in lower case.
@@ -51,6 +54,7 @@ func (s section) stillRunning() bool {
 			said = append(said, section{node: s.child(key)}.said()...)
 		}
 	}
-	return !s.hasEnded() && (slices.Contains(said, "running") || slices.Contains(said, "active") ||
+	onlyAccepted := slices.Contains(said, "accepted") && !slices.ContainsFunc(said, func(word string) bool { return vocabulary[word] == done })
+	return !s.hasEnded() && (onlyAccepted || slices.Contains(said, "running") || slices.Contains(said, "active") ||
 		s.count("active") > 0 || len(s.countFindings()) > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
 }

@@ -1,40 +1,22 @@
 package readiness
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"interlock.dev/interlock/internal/expr"
 )
 
-// currentConditions leaves out the past. Some controllers append a true condition for each state that they enter, and
-// never take one back. That shows in a type that is true twice, and in a state that names the newest entry.
-func (s section) currentConditions() []condition {
-	var all []condition
-	seen, repeats := map[string]bool{}, false
-	for _, fields := range s.list("conditions") {
-		c := condition{fields}
-		all = append(all, c)
-		repeats = repeats || c.holds() && seen[c.kind()]
-		seen[c.kind()] = c.holds()
-	}
-	if !repeats {
-		return all
-	}
-	last := all[len(all)-1]
-	if !last.holds() || last.kind() != cmp.Or(s.text("state"), s.text("phase")) {
-		return all
-	}
-	return slices.DeleteFunc(all, func(c condition) bool { return c.holds() && c.kind() != last.kind() })
-}
+// changeWords begin the reason of a good condition that holds for the old version, or for a part, while a change goes on.
+// "Reconciling" is not among them: Kubebuilder's tutorial gives that reason for a success too.
+var changeWords = strings.Fields("updating upgrading scaling restarting deleting partially")
 
 // summary is the condition in which a controller sums up the others.
-func (s section) summary() condition {
-	for _, c := range s.list("conditions") {
-		if c.text("type") == "Ready" {
-			return condition{c}
-		}
+func (s section) summary() condition { return findCondition(s.currentConditions(), "Ready") }
+
+func findCondition(all []condition, kind string) condition {
+	if i := slices.IndexFunc(all, func(c condition) bool { return c.kind() == kind }); i >= 0 {
+		return all[i]
 	}
 	return condition{}
 }
@@ -43,9 +25,11 @@ func (s section) summary() condition {
 func (s section) conditionFindings() []finding {
 	generation := s.object.count("metadata", "generation")
 	current := func(n node) bool { return generation != 0 && n.count("observedGeneration") == generation }
-	summary := s.summary()
-
 	all := s.currentConditions()
+	summary := findCondition(all, "Ready")
+	// By the convention of kstatus, conditions tell only of work and of trouble. An object with neither is done.
+	atRest := !slices.ContainsFunc(all, func(c condition) bool { return !c.deniesTrouble() })
+
 	// A condition of a type that is not known may be the one that matters, so a guess counts only while all such are true.
 	guessable := !slices.ContainsFunc(all, func(c condition) bool { return !c.holds() && meaningOf(c.kind()) <= alive })
 
@@ -53,7 +37,7 @@ func (s section) conditionFindings() []finding {
 	for _, c := range all {
 		topic := meaningOf(c.kind())
 		f := finding{meaning: c.meaning(topic), field: s.path + ".conditions[?@.type==" + expr.QuoteInQuery(c.kind()) + "]", message: c.String()}
-		if guessable && c.affirms(topic) {
+		if guessable && c.affirms(topic) || atRest && c.tellsOfWork() && (current(c.node) || current(s.node)) {
 			f.meaning = done
 		}
 		observed, stamped := c.number("observedGeneration")
@@ -77,6 +61,15 @@ func (s section) conditionFindings() []finding {
 	return findings
 }
 
+// tellsOfWork reports whether a condition is the one that is true while its controller has anything left to do.
+func (c condition) tellsOfWork() bool { return c.kind() == "Reconciling" || c.kind() == "Progressing" }
+
+// deniesTrouble reports whether a condition about work or an error is false, with a reason that casts no doubt on that.
+func (c condition) deniesTrouble() bool {
+	cause := meaningOf(c.reason())
+	return c.fails() && meaningOf(c.kind()) > unknown && (cause.good() || c.reason() == "" || c.reason() == "AsExpected" || cause == silent && !c.tellsOfWork())
+}
+
 // affirms reports whether a condition whose type proves nothing has a reason that does, as in Running=True (Successful).
 func (c condition) affirms(topic meaning) bool {
 	if !c.holds() || topic != silent && topic != alive {
@@ -95,6 +88,10 @@ func (c condition) meaning(topic meaning) meaning {
 		return c.progress(cause)
 	case c.holds() && topic.good() && (cause == wrong || cause == paused):
 		return cause // complete, but not well; or as it should be, which is stopped
+	case c.holds() && topic >= done && topic.good() && cause == unfinished && slices.Contains(changeWords, words(c.reason())[0]):
+		return unfinished
+	case topic.good() && (c.text("status") == "Failed" || c.text("status") == "Error"):
+		return wrong // a word in the place of False
 	case c.holds() && c.kind() == "Synced" && c.reason() == "ReconcileSuccess":
 		return milestone // all of Crossplane's providers write it before they know whether the resource is Ready
 	case c.holds() && topic == unfinished:
@@ -122,18 +119,21 @@ func (c condition) progress(cause meaning) meaning {
 	switch {
 	case cause == wrong || cause == paused:
 		return cause
-	case c.holds() && cause != done && cause != sound:
+	case c.holds() && cause != done && cause != sound, c.text("status") == "Unknown" && (cause == unfinished || meaningOf(c.text("message")) == unfinished):
 		return unfinished
 	}
 	return silent
 }
 
-// delay says why an object is not done. It reads the message only if the reason does not say.
+// delay says why an object is not done. A reason that names work under way is believed, unless the message opens with an error.
 func (c condition) delay(cause meaning) meaning {
-	switch {
-	case cause == wrong || cause == paused:
+	if cause == wrong || cause == paused {
 		return cause
-	case c.text("severity") == "Error", cause != unfinished && meaningOf(c.text("message")) == wrong:
+	}
+	// A reason such as NotReady only repeats the condition.
+	namesWork := cause == unfinished && !slices.Contains(words(c.reason()), "not")
+	message := words(c.text("message"))
+	if c.text("severity") == "Error" || !namesWork && meaningOf(c.text("message")) == wrong || len(message) > 0 && vocabulary[message[0]] == wrong {
 		return wrong
 	}
 	return unfinished

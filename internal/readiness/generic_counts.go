@@ -9,7 +9,7 @@ import (
 )
 
 // countNouns are what a workload runs several of. Other counts, such as a pool's available addresses, need not be full.
-var countNouns = strings.Fields("Replicas Instances Members Nodes Pods Machines Workers Brokers Servers")
+var countNouns = strings.Fields("Replicas Instances Members Nodes Pods Machines Workers Brokers Servers Clusters Shards Components")
 
 // replicaFindings compares the counts that workloads share with the number that was asked for.
 func replicaFindings(object node) []finding {
@@ -23,7 +23,7 @@ func replicaFindings(object node) []finding {
 	if have := status.count("replicas"); have > want {
 		findings = append(findings, finding{meaning: unfinished, field: "$.status.replicas", message: fmt.Sprintf("status.replicas is %d of %d", have, want)})
 	}
-	return slices.Concat(findings, status.compare(want, done, "readyReplicas", "availableReplicas"),
+	return slices.Concat(findings, status.compare(want, done, "readyReplicas", "availableReplicas", "replicasReady"),
 		status.compare(want, milestone, "updatedReplicas", "updatedReadyReplicas", "updatedAvailableReplicas"))
 }
 
@@ -36,12 +36,12 @@ func (s section) countFindings() []finding {
 	}
 	for _, noun := range countNouns {
 		if want, ok := s.wanted(noun); ok {
-			findings = slices.Concat(findings, s.compare(want, done, "ready"+noun, "available"+noun, "healthy"+noun),
+			findings = slices.Concat(findings, s.compare(want, done, "ready"+noun, "available"+noun, "healthy"+noun, strings.ToLower(noun)+"Ready"),
 				s.compare(want, milestone, "updated"+noun))
 		}
 	}
-	if want, ok := s.firstNumber("desired", "size", "replicas", "total"); ok && want > 0 {
-		findings = append(findings, s.compare(want, done, "ready")...)
+	if want, ok := s.firstNumber("desired", "size", "replicas", "total", "desiredCount", "totalCount"); ok && want > 0 {
+		findings = append(findings, s.compare(want, done, "ready", "readyCount")...)
 	}
 	return findings
 }

@@ -3,10 +3,12 @@ package readiness
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"interlock.dev/interlock/internal/expr"
 )
@@ -18,8 +20,12 @@ var (
 	readyFlags = strings.Fields("ready isReady readyToUse available healthy valid synced reconciled compliant succeeded success successful")
 	// resultFlags say how a run went, and are false before it has ended too.
 	resultFlags = strings.Fields("succeeded success successful pass passed")
-	pauseFlags  = []string{"paused", "suspended"}
-	errorName   = regexp.MustCompile(`^(err|error|failure)(s|Message|Msg|Reason)?$|^[a-z]+Errors?$`)
+	// endFlags say that the work is done. Beside Ready=True, one that is false is about something optional.
+	endFlags     = strings.Fields("complete completed done finished provisioned deployed installed applied established bound")
+	troubleFlags = strings.Fields("failed degraded stalled invalid unhealthy")
+	pauseFlags   = strings.Fields("paused suspended stopped hibernated")
+	errorName    = regexp.MustCompile(`^(err|error|failure)(s|Message|Msg|Reason)?$|^[a-z]+Errors?$`)
+	lastAttempt  = regexp.MustCompile(`^last(Operation|Sync|Reconcile|Reconciliation|Apply)(Status|State|Phase|Result)?$`)
 )
 
 // fieldFindings reads the states, flags and errors of a section.
@@ -42,7 +48,7 @@ func (s section) fieldFinding(key string) finding {
 	case errorName.MatchString(key):
 		list, _ := s.node[key].([]any)
 		value = cmp.Or(value, s.text(key, "message"))
-		if flag || len(list) > 0 || value != "" && !slices.Contains([]string{"none", "false", "0"}, strings.ToLower(value)) {
+		if flag || len(list) > 0 || key == "errors" && s.count(key) > 0 || value != "" && !slices.Contains([]string{"none", "false", "0"}, strings.ToLower(value)) {
 			return finding{meaning: wrong, message: joined(": ", "set", value)}
 		}
 	case isFlag:
@@ -58,14 +64,20 @@ func (s section) fieldFinding(key string) finding {
 }
 
 func (s section) flagMeaning(key string, on bool) meaning {
+	if name, ok := strings.CutPrefix(key, "is"); ok && name != "" && unicode.IsUpper(rune(name[0])) {
+		key = strings.ToLower(name[:1]) + name[1:]
+	}
 	switch {
 	case on && slices.Contains(pauseFlags, key):
 		return paused
-	case on && key == "failed", !on && (key == "healthy" || key == "valid"), !on && slices.Contains(resultFlags, key) && s.hasEnded():
+	case on && slices.Contains(troubleFlags, key), !on && (key == "healthy" || key == "valid"), !on && slices.Contains(resultFlags, key) && s.hasEnded():
 		return wrong
-	case on && slices.Contains(readyFlags, key):
+	case on && (slices.Contains(readyFlags, key) || slices.Contains(endFlags, key)):
 		return done
-	case !on && slices.Contains(readyFlags, key), !on && strings.HasSuffix(key, "Ready") && !s.summary().holds():
+	case on && (strings.HasSuffix(key, "ing") && vocabulary[key] == unfinished || key == "inProgress" || strings.HasSuffix(key, "InProgress")):
+		return unfinished
+	case !on && slices.Contains(readyFlags, key),
+		!on && (strings.HasSuffix(key, "Ready") || slices.Contains(endFlags, key) || key == "initialized") && !s.summary().holds():
 		return unfinished
 	}
 	return silent
@@ -83,8 +95,16 @@ func namesState(key string) bool {
 	return slices.ContainsFunc(stateNames, func(name string) bool { return strings.HasSuffix(key, name) })
 }
 
+// namesOwnState reports whether a field holds the state of the whole section, unlike backupState.
+func namesOwnState(key string) bool {
+	return slices.Contains(stateNames, strings.ToLower(strings.TrimPrefix(strings.TrimPrefix(key, "current"), "overall")))
+}
+
 func (s section) stateFinding(key, value string) finding {
 	f := finding{meaning: meaningOf(value), message: fmt.Sprintf("%q", value)}
+	if f.meaning == silent && namesOwnState(key) && s.path == "$.status" {
+		f.meaning = wholeStates[strings.Join(words(value), "")]
+	}
 	if strings.EqualFold(value, "warning") {
 		f.meaning = wrong // as a condition it is a remark, but here it stands in the place of a good state
 	}
@@ -97,9 +117,24 @@ func (s section) stateFinding(key, value string) finding {
 		f.meaning = unfinished // an object with a start time is meant to finish, like a Job
 	case f.meaning >= alive:
 		f.meaning = done
-	case slices.Contains(stateNames, key):
+	case namesOwnState(key):
 		// The object's own state takes precedence over positive states of its parts.
 		f.meaning, f.vague, f.message = unfinished, true, f.message+", which is not known to mean ready"
 	}
 	return f
+}
+
+// lastErrors are read only if nothing else in a status speaks, since controllers often leave them behind: an error in
+// prose, and a last attempt that failed. A last attempt that succeeded proves nothing, as it may have been one step.
+func (s section) lastErrors() []finding {
+	var findings []finding
+	for _, key := range slices.Sorted(maps.Keys(s.node)) {
+		field, value := expr.Child(s.path, key), s.text(key)
+		if key == "lastError" && value != "" || (key == "message" || key == "reason" || lastAttempt.MatchString(key)) && meaningOf(value) == wrong {
+			findings = append(findings, finding{meaning: wrong, field: field, message: fmt.Sprintf("%s is %q", shown(field), value)})
+		} else if lastAttempt.MatchString(key) {
+			findings = append(findings, section{s.child(key), field, s.object}.fieldFindings()...)
+		}
+	}
+	return slices.DeleteFunc(findings, func(f finding) bool { return f.meaning != wrong })
 }

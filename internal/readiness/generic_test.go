@@ -92,7 +92,7 @@ func TestGenericRule(t *testing.T) {
 		"a current condition says why":      {"observedGeneration: -1, " + c("Ready=False/GitOperationFailed@2"), "Failed?: Ready=False (GitOperationFailed)"},
 		"but is no sure failure":            {"observedGeneration: 1, " + c("Ready=False/Waiting@2", "Stalled=True@2"), "Failed?: Ready=False (Waiting)"},
 		"and no success":                    {"observedGeneration: -1, " + c("Ready=True@2"), "Progressing: status is stale..."},
-		"updated ones need not run":         {"updatedReplicas: 3", unrecognised},
+		"updated ones need not run":         {"phase: Running, updatedReplicas: 3", "Progressing: status.readyReplicas is not there yet"},
 		"parts speak if nothing else does":  {"lanes: {a: {state: Ready}}", `Ready: status.lanes.a.state is "Ready"`},
 		"but not over a strange condition":  {"lanes: {a: {state: Ready}}, " + c("Open=False"), unrecognised},
 		"every part must":                   {"lanes: [{state: Ready}, {name: b}]", "Progressing: status.lanes[1] has not reported yet"},
@@ -166,6 +166,11 @@ func TestABatchKindIsNotDoneWhileItRuns(t *testing.T) {
 		"kind: Backup, status: {" + c("Ready=True") + "}":                            "Ready: ...",
 		"kind: ImportJob, status: {outcome: {status: running}}":                      "Progressing: is running...",
 		"kind: TrainingJob, status: {workers: 2, readyWorkers: 2}":                   "Progressing: is running...",
+		"kind: OpsRequest, status: {phase: Running}":                                 "Progressing: is running...",
+		"kind: DataUpload, status: {phase: Accepted}":                                "Progressing: is running...",
+		"kind: Backup, status: {" + c("Accepted=True", "Ready=True") + "}":           "Ready: ...",
+		"kind: Volume, status: {phase: Running, progress: 40%}":                      "Progressing: is running...",
+		"kind: Volume, status: {phase: Running, progress: 100%}":                     "Ready: ...",
 		"kind: ScheduledBackup, status: {phase: Active}":                             "Ready: ...",
 		"kind: Database, spec: {replicas: 2, shards: 2}, status: {readyReplicas: 4}": "Ready: ...",
 	} {
@@ -195,6 +200,8 @@ func TestSenseOf(t *testing.T) {
 		"Installed": done, "UpToDate": done, "TLSReady": done, "SUCCEEDED": done, "ReadyToStart": silent, "Inactive": silent,
 		"NotReady": unfinished, "not yet ready": unfinished, "PartiallyReady": unfinished, "in-progress": unfinished,
 		"NoErrors": silent, "NotPaused": silent, "NotHealthy": wrong, "KeyNotFound": wrong, "not ready: failed to open": wrong, "": silent,
+		"DomainSynced": done, "RefNotPermitted": wrong, "can't connect": wrong, "NoSuchBucket": wrong, "FailureDomainsReady": done,
+		"DeadLetterSinkResolved": milestone, "SchedulingReady": milestone, "WaitingReady": unfinished, "ScaleDown": silent,
 	} {
 		NewWithT(t).Expect(meaningOf(phrase)).To(Equal(want), phrase)
 	}

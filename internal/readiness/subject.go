@@ -36,7 +36,7 @@ func (s *subject) stale() (Verdict, bool) {
 	if generation == 0 {
 		return Verdict{}, false
 	}
-	if observed, ok := s.number("status", "observedGeneration"); ok && observed != generation {
+	if observed, ok := s.number("status", "observedGeneration"); ok && observed != generation && !isHash(s.get("status", "observedGeneration")) {
 		return staleVerdict("status", "$.status.observedGeneration", observed, generation), true
 	}
 	for _, c := range s.conditions() {
@@ -45,6 +45,14 @@ func (s *subject) stale() (Verdict, bool) {
 		}
 	}
 	return Verdict{}, false
+}
+
+// isHash reports whether an observedGeneration is text that is too long to be one. Some controllers keep a hash of the
+// spec there. It says nothing of staleness, also when it happens to have only digits.
+func isHash(observed any) bool {
+	const digitsOfAnyGeneration = 8
+	text, _ := observed.(string)
+	return len(text) > digitsOfAnyGeneration
 }
 
 func staleVerdict(what, field string, observed, generation int64) Verdict {

@@ -1,0 +1,129 @@
+package readiness
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+type statusCases map[string]struct{ status, want string }
+
+func (cases statusCases) run(t *testing.T) {
+	t.Helper()
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) { expectLine(t, judgeWith(t, "", till("status: {"+tc.status+"}")), tc.want) })
+	}
+}
+
+func TestGenericRuleSeesThatAChangeHasNotArrived(t *testing.T) {
+	c := conditionList
+	statusCases{
+		"another name for observedGeneration": {"phase: Ready, reconciledGeneration: 1", "Progressing: status.reconciledGeneration is 1, and the object is at generation 2"},
+		"which has caught up":                 {"phase: Ready, reconciledGeneration: 2", "Ready: ..."},
+		"or lags because of an error":         {"phase: Failed, lastAppliedGeneration: 1", "Failed?: ..."},
+		"a generation as text":                {"phase: Ready, observedGeneration: '7'", "Progressing: status is stale..."},
+		"a hash in its place":                 {"phase: Ready, observedGeneration: '5948776645'", "Ready: ..."},
+		"a number is never a hash":            {"phase: Ready, observedGeneration: 5948776645", "Progressing: status is stale..."},
+		"two versions":                        {"currentVersion: v1, targetVersion: v2, " + c("Ready=True"), `Progressing: status.currentVersion is "v1", and targetVersion is "v2"`},
+		"one revision":                        {"phase: Running, currentRevision: a, updateRevision: a", "Ready: ..."},
+		"which alone proves nothing":          {"currentRevision: a, updateRevision: a", "Progressing: nothing in its status..."},
+		"some are unavailable":                {"phase: Running, unavailableReplicas: 1", "Progressing: status.unavailableReplicas is 1"},
+		"none is":                             {"phase: Running, unhealthyNodes: 0", "Ready: ..."},
+		"a count with its noun first":         {"phase: Running, nodes: 3, nodesReady: 2", "Progressing: status.nodesReady is 2 of 3"},
+		"a count of clusters":                 {"totalClusters: 2, readyClusters: 2", "Ready: status.readyClusters is 2 of 2"},
+		"Ready during an upgrade":             {c("Ready=True/UpgradingNodes"), "Progressing: Ready=True (UpgradingNodes)"},
+		"but not after one":                   {c("Ready=True/UpgradingSucceeded"), "Ready: ..."},
+		"the reason of Kubebuilder's sample":  {c("Available=True/Reconciling"), "Ready: ..."},
+		"a rollout that is yet to start":      {c("Available=True", "Progressing=Unknown/Pending"), "Progressing: ..."},
+		"a policy that is not enforced":       {c("Accepted=True", "Enforced=False"), "Progressing: Enforced=False"},
+		"a reference that is not resolved":    {c("Accepted=True", "ResolvedRefs=False/RefNotPermitted"), "Failed?: ..."},
+		"a flag of work":                      {"phase: Running, upgradeInProgress: true", "Progressing: status.upgradeInProgress is true"},
+		"a strange current state":             {"currentState: Open, drawerStatus: Ready", `Progressing: status.currentState is "Open", which...`},
+	}.run(t)
+}
+
+func TestGenericRuleReadsFlagsAndWholeStates(t *testing.T) {
+	c := conditionList
+	statusCases{
+		"an end":                        {"provisioned: true", "Ready: status.provisioned is true"},
+		"that has not come":             {"phase: Running, completed: false", "Progressing: status.completed is false"},
+		"or is optional":                {"installed: false, " + c("Ready=True"), "Ready: ..."},
+		"a flag that begins with is":    {"isHealthy: false", "Failed?: ..."},
+		"a word that does":              {"phase: Running, issuing: true", "Progressing: ..."},
+		"a flag of trouble":             {"phase: Running, degraded: true", "Failed?: ..."},
+		"a count of errors":             {"phase: Completed, errors: 2", "Failed?: ..."},
+		"of none":                       {"phase: Completed, errors: 0", "Ready: ..."},
+		"enabled":                       {"phase: Enabled", "Ready: ..."},
+		"disabled":                      {"state: DISABLED", "Suspended: ..."},
+		"down":                          {"status: Down", "Failed?: ..."},
+		"an enabled feature":            {"tlsStatus: Enabled", "Progressing: ..."},
+		"a disabled one":                {"phase: Ready, tlsStatus: Disabled", "Ready: ..."},
+		"a disabled part":               {"lanes: {a: {state: Disabled}}", "Progressing: ..."},
+		"neither work nor trouble":      {c("Reconciling=False@2", "Stalled=False@2"), "Ready: Reconciling=False"},
+		"of no known generation":        {c("Reconciling=False", "Stalled=False"), "Progressing: ..."},
+		"work that has not begun":       {c("Progressing=False/Pending@2"), "Progressing: ..."},
+		"or stands for a strange cause": {c("Progressing=False/NoDrawer@2"), "Progressing: ..."},
+		"beside a strange condition":    {c("Progressing=False@2", "Open=False@2"), "Progressing: ..."},
+	}.run(t)
+}
+
+func TestGenericRuleFindsErrors(t *testing.T) {
+	notReady := func(reason, message string) string {
+		return fmt.Sprintf("conditions: [{type: Ready, status: 'False', reason: %s, message: %s}]", reason, message)
+	}
+	statusCases{
+		"behind a reason that says nothing": {notReady("DrawerNotReady", "the key is invalid"), "Failed?: ..."},
+		"if there is one":                   {notReady("DrawerNotReady", "it is being counted"), "Progressing: ..."},
+		"at the head of a message":          {notReady("Reconciling", "Failed to create a Pod"), "Failed?: ..."},
+		"in the place of False":             {conditionList("Ready=Error"), "Failed?: ..."},
+		"in a message beside nothing":       {"message: cannot open", `Failed?: status.message is "cannot open"`},
+		"or beside a strange phase":         {"phase: Shut, reason: KeyNotFound", "Failed?: ..."},
+		"but not beside a known one":        {"phase: Ready, message: cannot open", "Ready: ..."},
+		"in the last attempt":               {"lastOperation: {state: Failed}", `Failed?: status.lastOperation.state is "Failed"`},
+		"or its result":                     {"lastSyncStatus: Error", "Failed?: ..."},
+		"whose success is no proof":         {"lastOperation: {state: Succeeded}", "Progressing: ..."},
+		"in the last error":                 {"lastError: jammed", "Failed?: ..."},
+	}.run(t)
+}
+
+func TestGenericRulePassesOverConditionsOfThePast(t *testing.T) {
+	// Each entry is "Type=Status HOUR".
+	timed := func(entries ...string) string {
+		for i, entry := range entries {
+			kind, entry, _ := strings.Cut(entry, "=")
+			status, hour, _ := strings.Cut(entry, " ")
+			entries[i] = fmt.Sprintf("{type: %s, status: '%s', lastTransitionTime: '2026-01-01T0%s:00:00Z'}", kind, status, hour)
+		}
+		return "conditions: [" + strings.Join(entries, ", ") + "]"
+	}
+	statusCases{
+		"the newest is last":         {timed("Ready=False 1", "Ready=True 2"), "Ready: ..."},
+		"or first":                   {timed("Ready=True 2", "Ready=False 1"), "Ready: ..."},
+		"and may be bad news":        {timed("Ready=False 2", "Ready=True 1"), "Progressing: Ready=False"},
+		"a tie is in doubt":          {timed("Ready=False 1", "Ready=True 1"), "Progressing: Ready=False"},
+		"so is a lack of times":      {conditionList("Ready=False", "Ready=True"), "Progressing: Ready=False"},
+		"setting up ends with Ready": {timed("ProvisioningStarted=True 1", "Ready=True 2"), "Ready: ..."},
+		"unless it began afterwards": {timed("Provisioning=True 3", "Ready=True 2"), "Progressing: ..."},
+		"or has failed":              {timed("ProvisioningFailed=True 1", "Ready=True 2"), "Failed?: ..."},
+		"other work may still go on": {timed("Upgrading=True 1", "Ready=True 2"), "Progressing: ..."},
+	}.run(t)
+}
+
+func TestGenericRuleSeesARequestToPause(t *testing.T) {
+	annotated := func(annotation string) string { return "metadata: {annotations: {" + annotation + "}}" }
+	for fields, want := range map[string]string{
+		"spec: {halted: true}":                                     "Suspended: spec.halted is set",
+		"spec: {desiredState: Stopped}":                            "Suspended: spec.desiredState is Stopped",
+		"spec: {job: {state: suspended}}":                          "Suspended: spec.job.state is suspended",
+		"spec: {desiredState: Running}":                            "Ready: ...",
+		annotated("example.com/paused: 'true'"):                    "Suspended: ...",
+		annotated("shop.example.com/pause-reconciliation: 'true'"): "Suspended: ...",
+		annotated("example.com/paused: 'false'"):                   "Ready: ...",
+		annotated("example.com/suspend-when-idle: 'true'"):         "Ready: ...",
+		annotated("deployer.example.org/paused: 'true'"):           "Ready: ...",
+	} {
+		t.Run(fields, func(t *testing.T) {
+			expectLine(t, judgeWith(t, "", "{apiVersion: shop.example.com/v1, kind: Till, status: {phase: Running}, "+fields+"}"), want)
+		})
+	}
+}

@@ -1,0 +1,54 @@
+package readiness
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"interlock.dev/interlock/internal/expr"
+)
+
+var (
+	pauseFields = strings.Fields(`spec.paused spec.pause spec.suspend spec.suspended spec.runPolicy.suspend
+		spec.strategy.paused spec.updateStrategy.paused spec.updateStrategy.rollingUpdate.paused
+		spec.stopped spec.halted spec.shutdown spec.hibernate spec.hibernated`)
+	// wishFields name the state that the object is to be in.
+	wishFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase")
+	// pauseAnnotation is the name of such an annotation, after its domain.
+	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation))?$`)
+)
+
+// pauseField is the field of the spec that pauses the object, by its name. It is empty if none is set.
+func (s *subject) pauseField() string {
+	for _, field := range pauseFields {
+		if s.isTrue(strings.Split(field, ".")...) {
+			return field
+		}
+	}
+	return ""
+}
+
+// askedToPause gives the verdict on an object whose spec or annotations ask its controller to pause or stop it.
+func (s *subject) askedToPause() (Verdict, bool) {
+	suspended := func(query, value string) (Verdict, bool) {
+		return Verdict{State: Suspended, Message: shown(query) + " is " + value, Fields: []string{query}, bySpec: true}, true
+	}
+	if field := s.pauseField(); field != "" {
+		return suspended("$."+field, "set")
+	}
+	for _, field := range wishFields {
+		if wish := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(wish)] == paused {
+			return suspended("$."+field, wish)
+		}
+	}
+	// An annotation of another domain speaks to another controller, such as the one that deploys the object.
+	annotations, group := s.child("metadata", "annotations"), "."+s.GroupVersionKind().Group
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		domain, name, _ := strings.Cut(key, "/")
+		if strings.HasSuffix(group, "."+domain) && pauseAnnotation.MatchString(name) && annotations.isTrue(key) {
+			return suspended(expr.Child("$.metadata.annotations", key), "set")
+		}
+	}
+	return Verdict{}, false
+}
