@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -70,15 +69,12 @@ func readObjects(r *http.Request, u *user) (*objectsView, error) {
 	if err != nil {
 		return nil, badInput(err)
 	}
-	inCluster, err := profile.List(ctx, u.objects)
-	if errors.Is(err, profile.ErrForbidden) {
-		v.notes = append(v.notes, err.Error())
-	} else if err != nil {
+	v.profiles, err = profile.Load(ctx, u.Objects, nil, func(warning string) { v.notes = append(v.notes, warning) })
+	if err != nil {
 		return nil, err
 	}
-	v.profiles = profile.NewSet(nil, inCluster)
 	waiter := wait.Waiter{
-		Client: u.objects, Profiles: v.profiles, Selection: wait.Selection{Targets: targets},
+		Client: u.Objects, Profiles: v.profiles, Selection: wait.Selection{Targets: targets},
 		Notify: func(line string) { v.notes = append(v.notes, strings.TrimPrefix(line, "Warning: ")) },
 	}
 	named := len(targets) == 1 && waiter.Selection.Named()
@@ -120,7 +116,7 @@ func (v *objectsView) addPauses(ctx context.Context, u *user) error {
 		}
 		search = pause.Search{Fallback: func() []string { return namespaces }}
 	}
-	claimed, gaps, err := pause.Client{Objects: u.objects}.FindClaimed(ctx, search)
+	claimed, gaps, err := pause.Client{Objects: u.Objects}.FindClaimed(ctx, search)
 	if err != nil {
 		return err
 	}
@@ -151,7 +147,7 @@ func (v *objectsView) addPauses(ctx context.Context, u *user) error {
 		return nil
 	}
 	root := v.items[0].ID()
-	resource, err := u.objects.Resolve(ctx, root.GroupKind())
+	resource, err := u.Objects.Resolve(ctx, root.GroupKind())
 	if err == nil {
 		v.mayPause, err = u.may(ctx, authorizationv1.ResourceAttributes{
 			Verb: "patch", Group: root.Group, Resource: resource.Resource, Namespace: root.Namespace, Name: root.Name,

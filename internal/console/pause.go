@@ -48,7 +48,7 @@ func pauseOrResume(w http.ResponseWriter, r *http.Request, u *user) error {
 	defer cancel()
 	r = r.WithContext(ctx)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(pauseTimeout + pageTimeout))
-	client, root := pause.Client{Writer: claim.Writer{Client: u, Live: u}, Profiles: v.profiles, Objects: u.objects}, v.items[0].ID()
+	client, root := pause.Client{Writer: claim.Writer{Client: u, Live: u}, Profiles: v.profiles, Objects: u.Objects}, v.items[0].ID()
 
 	result := &pauseResult{resumed: r.PostForm.Has("resume")}
 	holder, reason, scope := r.PostForm.Get("resume"), text.Line(r.PostForm.Get("reason")), v1alpha1.PauseScope(r.PostForm.Get("scope"))

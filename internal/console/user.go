@@ -2,19 +2,14 @@ package console
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/cache"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/install"
 	"interlock.dev/interlock/internal/kube"
 )
@@ -30,10 +25,9 @@ const (
 
 // user is a connection to the cluster with one person's credentials.
 type user struct {
-	client.WithWatch
-	objects *kube.Client
-	pods    corev1client.PodsGetter
-	name    string
+	kube.Connection
+	pods corev1client.PodsGetter
+	name string
 	// namespace is that of their kubeconfig, if they have one.
 	namespace string
 
@@ -45,21 +39,12 @@ func connect(ctx context.Context, config *rest.Config) (*user, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the API server has its own fairness
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	httpClient, err := rest.HTTPClientFor(config)
+	connection, err := kube.Connect(config, fieldOwner, rest.NoWarnings{})
 	if err != nil {
 		return nil, err
 	}
-	u, scheme := &user{requests: make(chan struct{}, maxRequests), rights: cache.NewLRUExpireCache(maxRights)}, runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
-	if u.WithWatch, err = client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: scheme, FieldOwner: fieldOwner}); err != nil {
-		return nil, err
-	}
-	if u.objects, err = kube.NewClient(config, httpClient); err != nil {
-		return nil, err
-	}
-	if u.pods, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
+	u := &user{Connection: connection, requests: make(chan struct{}, maxRequests), rights: cache.NewLRUExpireCache(maxRights)}
+	if u.pods, err = corev1client.NewForConfig(config); err != nil {
 		return nil, err
 	}
 	if u.name, err = kube.User(ctx, u); err != nil {

@@ -118,11 +118,8 @@ func (d Disarmer) removeWebhooks(ctx context.Context, found Result) error {
 // releaseClaims releases all claims but those of moves, and then disarms the Reconcilers and Pauses.
 func (d Disarmer) releaseClaims(ctx context.Context, note string) error {
 	// This only saves a read for each object. A release reads any Profile that is missing here, and reports what fails.
-	profiles, err := profile.List(ctx, d.Objects)
-	if errors.Is(err, profile.ErrForbidden) {
-		d.Warn(err.Error())
-	}
-	switches := pause.Client{Writer: claim.Writer{Client: d.writer(), Live: d.Live}, Objects: d.Objects, Profiles: profile.NewSet(nil, profiles)}
+	profiles, _ := profile.Load(ctx, d.Objects, nil, d.Warn)
+	switches := pause.Client{Writer: claim.Writer{Client: d.writer(), Live: d.Live}, Objects: d.Objects, Profiles: profiles}
 	return errors.Join(
 		// The claims of Hooks go first, since their finalizers and annotations must be removed with them.
 		object.ReleaseAll(ctx, switches.Writer, d.Objects, func(id kube.ID) { d.Changed("removed the holds and finalizers of Hooks from " + id.String()) }),

@@ -12,7 +12,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -51,8 +50,8 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	config.QPS = -1                           // users' requests wait for ours, so leave rate limits to the API server
 	config.WarningHandler = rest.NoWarnings{} // the warnings come from our own webhooks
 
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	scheme, err := kube.NewScheme()
+	if err != nil {
 		return err
 	}
 	live, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: webhook.FieldManager})

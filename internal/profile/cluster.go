@@ -54,11 +54,21 @@ func (c *Cached) Set(ctx context.Context) (set *Set, revision string) {
 	return c.set, revision
 }
 
-// ErrForbidden means that the user may not list Profiles. A command can go on without them.
-var ErrForbidden = errors.New("you may not list the cluster's Profiles, so their rules are not used; ask for the verb list on profiles.interlock.dev, or pass them with --rules")
+var errForbidden = errors.New("you may not list the cluster's Profiles, so their rules are not used; ask for the verb list on profiles.interlock.dev, or pass them with --rules")
 
-// List reads the cluster's Profiles once. It returns none if Interlock is not installed.
-func List(ctx context.Context, objects *kube.Client) (profiles []*Profile, err error) {
+// Load returns rules, the cluster's Profiles and the catalogue. It only warns if the user may not list Profiles.
+// Beside an error it returns a Set too, without the cluster's Profiles.
+func Load(ctx context.Context, objects *kube.Client, rules []*Profile, warn func(string)) (*Set, error) {
+	inCluster, err := listProfiles(ctx, objects)
+	if errors.Is(err, errForbidden) {
+		warn(err.Error())
+		err = nil
+	}
+	return NewSet(rules, inCluster), err
+}
+
+// listProfiles returns none if Interlock is not installed.
+func listProfiles(ctx context.Context, objects *kube.Client) (profiles []*Profile, err error) {
 	resource, err := objects.Resolve(ctx, v1alpha1.GroupVersion.WithKind("Profile").GroupKind())
 	if errors.Is(err, kube.ErrNoSuchKind) {
 		return nil, nil
@@ -72,7 +82,7 @@ func List(ctx context.Context, objects *kube.Client) (profiles []*Profile, err e
 		}
 		switch {
 		case apierrors.IsForbidden(err):
-			return nil, ErrForbidden
+			return nil, errForbidden
 		case apierrors.IsNotFound(err):
 			return nil, nil
 		case err != nil:

@@ -7,13 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
 )
 
@@ -22,10 +19,8 @@ const FieldOwner = "interlock-cli"
 
 // Cluster is a connection, as kubectl would make it from the same flags.
 type Cluster struct {
-	client.WithWatch
-	// Objects reaches kinds that are named at run time.
-	Objects *kube.Client
-	Config  *rest.Config
+	kube.Connection
+	Config *rest.Config
 	// Namespace is that of -n, or else of the kubeconfig's context.
 	Namespace         string
 	namespaceFromFlag bool
@@ -54,11 +49,7 @@ func (a *App) Connect(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
-	live, err := client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: FieldOwner})
+	connection, err := kube.Connect(config, FieldOwner, wantedWarnings{&a.warnings})
 	if err != nil {
 		return nil, Usagef("using the kubeconfig: %w", err)
 	}
@@ -66,14 +57,7 @@ func (a *App) Connect(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, Usagef("reading the kubeconfig: %w", err)
 	}
-	quiet := rest.CopyConfig(config)
-	quiet.WarningHandlerWithContext = wantedWarnings{&a.warnings}
-	httpClient, err := rest.HTTPClientFor(quiet)
-	if err != nil {
-		return nil, Usagef("using the kubeconfig: %w", err)
-	}
-	objects, err := kube.NewClient(quiet, httpClient)
-	return &Cluster{live, objects, config, namespace, fromFlag}, err
+	return &Cluster{connection, config, namespace, fromFlag}, nil
 }
 
 func (a *App) RESTConfig() (*rest.Config, error) {

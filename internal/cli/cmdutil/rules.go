@@ -2,7 +2,6 @@ package cmdutil
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -27,10 +26,5 @@ func (a *App) ReadRules(ctx context.Context, files RuleFiles, s Selection) ([]*p
 
 // Profiles returns rules, the cluster's Profiles and the catalogue. It only warns if the user may not list Profiles.
 func (a *App) Profiles(ctx context.Context, c *Cluster, rules []*profile.Profile) (*profile.Set, error) {
-	inCluster, err := profile.List(ctx, c.Objects)
-	if errors.Is(err, profile.ErrForbidden) {
-		a.Warnf("%v", err)
-		err = nil
-	}
-	return profile.NewSet(rules, inCluster), err
+	return profile.Load(ctx, c.Objects, rules, func(warning string) { a.Warnf("%s", warning) })
 }
