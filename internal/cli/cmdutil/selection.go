@@ -46,14 +46,23 @@ func (s *Selection) AddAllNamespacesFlag(cmd *cobra.Command) {
 
 func (s *Selection) Empty(args []string) bool { return len(args) == 0 && len(s.Files) == 0 }
 
-// Validate checks what can be checked without a cluster.
-func (s *Selection) Validate(args []string) error {
+// ValidateSyntax checks the selector and each argument, but not whether they go together.
+func (s *Selection) ValidateSyntax(args []string) error {
 	if _, err := labels.Parse(s.Selector); err != nil {
 		return Usagef("--selector: %w", err)
 	}
-	switch {
-	case slices.Contains(args, ""):
+	if slices.Contains(args, "") {
 		return Usagef("an argument is empty")
+	}
+	return nil
+}
+
+// Validate checks what can be checked without a cluster.
+func (s *Selection) Validate(args []string) error {
+	if err := s.ValidateSyntax(args); err != nil {
+		return err
+	}
+	switch {
 	case len(s.Files) > 0 && len(args) > 0:
 		return Usagef("give either arguments or --filename")
 	case s.Selector != "" && (len(args) != 1 || strings.Contains(args[0], "/")):

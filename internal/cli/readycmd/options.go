@@ -3,7 +3,6 @@ package readycmd
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,8 +22,6 @@ type options struct {
 	namesOnly     bool
 	rules         cmdutil.RuleFiles
 	kustomize     string
-	// named is set by Validate if the arguments name single objects.
-	named bool
 }
 
 func (o *options) AddFlags(cmd *cobra.Command) {
@@ -42,27 +39,30 @@ func (o *options) AddFlags(cmd *cobra.Command) {
 func (o *options) hasManifests() bool { return len(o.Files) > 0 || o.kustomize != "" }
 
 func (o *options) Validate(args []string) error {
-	if _, err := labels.Parse(o.Selector); err != nil {
-		return cmdutil.Usagef("--selector: %w", err)
+	if err := o.ValidateSyntax(args); err != nil {
+		return err
 	} else if _, err := fields.ParseSelector(o.fieldSelector); err != nil {
 		return cmdutil.Usagef("--field-selector: %w", err)
 	}
 	switch {
-	case slices.Contains(args, ""):
-		return cmdutil.Usagef("an argument is empty")
 	case len(o.Files) > 0 && o.kustomize != "", o.hasManifests() && len(args) > 0:
 		return cmdutil.Usagef("give only one of arguments, --filename and --kustomize")
 	case o.hasManifests():
 		return nil
 	}
-	targets, err := wait.ParseTargets(args, "")
-	if err != nil {
+	if _, err := wait.ParseTargets(args, ""); err != nil {
 		return cmdutil.WithCode(cmdutil.ExitUsage, err)
 	}
-	if o.named = (wait.Selection{Targets: targets}).Named(); o.named && o.Selector+o.fieldSelector != "" {
+	if namesObjects(args) && o.Selector+o.fieldSelector != "" {
 		return cmdutil.Usagef("--selector and --field-selector need a TYPE and no name, as in: pvc -l app=shop")
 	}
 	return nil
+}
+
+// namesObjects reports whether the arguments name single objects, and not whole types.
+func namesObjects(args []string) bool {
+	targets, err := wait.ParseTargets(args, "")
+	return err == nil && wait.Selection{Targets: targets}.Named()
 }
 
 // input is what a command reads before it connects.

@@ -70,16 +70,21 @@ func (o *waitOptions) Validate(args []string) error {
 	if err := o.options.Validate(args); err != nil {
 		return err
 	}
-	if o.timeout < 0 {
-		o.timeout = 7 * 24 * time.Hour // as in kubectl
-	}
 	if o.local {
 		return cmdutil.Usagef("--local cannot wait for anything; to judge files, use status --offline")
 	}
-	if !o.named && !o.hasManifests() && !o.all && o.Selector == "" && o.fieldSelector == "" {
+	if !namesObjects(args) && !o.hasManifests() && !o.all && o.Selector == "" && o.fieldSelector == "" {
 		return cmdutil.Usagef("%s is a type: name an object, as in %[1]s/NAME, or select some with -l or --all", args[0])
 	}
 	return nil
+}
+
+// limit is how long to wait. It is zero for a single check.
+func (o *waitOptions) limit() time.Duration {
+	if o.timeout < 0 {
+		return 7 * 24 * time.Hour // as in kubectl
+	}
+	return o.timeout
 }
 
 func (o *waitOptions) goal() (goal wait.Goal, err error) {
@@ -128,10 +133,10 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 	if err != nil {
 		return cmdutil.Usagef("--output: %w", err)
 	}
-	limited := ctx
-	if o.timeout > 0 {
+	limited, timeout := ctx, o.limit()
+	if timeout > 0 {
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, o.timeout)
+		limited, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	in, err := readInput(limited, a, o.options)
@@ -153,7 +158,7 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 
 	var report wait.Report
 	for _, step := range goal.Steps() {
-		if o.timeout == 0 {
+		if timeout == 0 {
 			report, err = waiter.Check(ctx, step)
 		} else {
 			progress := newProgress(a)
@@ -175,7 +180,7 @@ func runWait(ctx context.Context, a *cmdutil.App, o waitOptions, args []string) 
 	} else {
 		err = printEnd(a, cmdutil.Format(o.output.format), o.AllNamespaces, report)
 	}
-	return cmp.Or(outcomeError(report, o.timeout), err)
+	return cmp.Or(outcomeError(report, timeout), err)
 }
 
 // printEnd shows all objects after a success, and otherwise those that are not done.
