@@ -76,9 +76,11 @@ type Kinds struct {
 
 type snapshot struct {
 	resources map[schema.GroupKind]Resource
-	failed    map[string]error
-	taken     time.Time
-	changes   int64
+	// sorted has the resources by group and name.
+	sorted  []Resource
+	failed  map[string]error
+	taken   time.Time
+	changes int64
 	// statusless has, by GroupVersionKind, the answers of Statusless.
 	statusless sync.Map
 	// withStatus are the resources with a status subresource.
@@ -112,7 +114,7 @@ func (k *Kinds) Resolve(ctx context.Context, kind schema.GroupKind) (Resource, e
 		return Resource{}, fmt.Errorf("discovering API group %q: %w", kind.Group, err)
 	}
 	if k.isDefined != nil {
-		if defined, err := k.isDefined(ctx, kind, s.sorted()); err != nil {
+		if defined, err := k.isDefined(ctx, kind, s.sorted); err != nil {
 			return Resource{}, fmt.Errorf("looking for the CRD of %s: %w", kind, err)
 		} else if defined {
 			return Resource{}, fmt.Errorf("discovery does not show %s yet", kind)
@@ -136,13 +138,7 @@ func (k *Kinds) All(ctx context.Context) (all []Resource, failed map[string]erro
 	if err != nil {
 		return nil, nil, err
 	}
-	return s.sorted(), maps.Clone(s.failed), nil
-}
-
-func (s *snapshot) sorted() []Resource {
-	return slices.SortedFunc(maps.Values(s.resources), func(a, b Resource) int {
-		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Resource, b.Resource))
-	})
+	return slices.Clone(s.sorted), maps.Clone(s.failed), nil
 }
 
 func (k *Kinds) isFresh(s *snapshot, kind schema.GroupKind) bool {
@@ -180,6 +176,9 @@ func (k *Kinds) reload(ctx context.Context, kind schema.GroupKind) (*snapshot, e
 			}
 		}
 	}
+	s.sorted = slices.SortedFunc(maps.Values(s.resources), func(a, b Resource) int {
+		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Resource, b.Resource))
+	})
 	s.taken = time.Now()
 	k.current.Store(s)
 	return s, nil
@@ -211,7 +210,7 @@ func (s *snapshot) add(group *metav1.APIGroup, version string, r metav1.APIResou
 
 // suggest recognizes the usual mistakes: a missing or wrong group, the wrong case, or the plural.
 func (s *snapshot) suggest(kind schema.GroupKind) string {
-	for _, r := range s.sorted() {
+	for _, r := range s.sorted {
 		if strings.EqualFold(r.Kind, kind.Kind) || strings.EqualFold(r.Resource, kind.Kind) {
 			return fmt.Sprintf(" (did you mean group %q, kind %s?)", r.Group, r.Kind)
 		}
