@@ -22,7 +22,7 @@ func Right(run *v1alpha1.HookRun, hook, verb string) authorizationv1.ResourceAtt
 }
 
 // Allowed returns the decisions on hook that user could make now, and why they cannot pass it, if so. may says whether
-// they have a right. It is for offering choices: the admission policy has the last word.
+// they have a right. It is for offering choices: the admission policy has the last word, and a test beside it compares the two.
 func Allowed(run *v1alpha1.HookRun, hook v1alpha1.RunHook, user string, may func(authorizationv1.ResourceAttributes) bool) (actions []v1alpha1.Action, whyNot string) {
 	state := StateOf(run, hook.Name)
 	if state.Passes() || Decidable(run, hook.Name, v1alpha1.ActionSkip) != nil {
