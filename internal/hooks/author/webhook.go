@@ -1,7 +1,6 @@
 package author
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +13,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	storagenames "k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -68,15 +64,12 @@ type Handler struct {
 
 // Handle answers one write.
 func (h *Handler) Handle(ctx context.Context, request admission.Request) admission.Response {
-	object, local := &unstructured.Unstructured{}, &v1alpha1.LocalHook{}
-	if err := cmp.Or(object.UnmarshalJSON(request.Object.Raw), utiljson.Unmarshal(request.Object.Raw, local)); err != nil {
+	const maxPrefix = 52 // a LocalHook's name may have 57 characters, and five are generated
+	local := &v1alpha1.LocalHook{}
+	object, err := webhook.DecodeToSign(request, local, maxPrefix)
+	if err != nil {
 		return admission.Denied("it cannot be read as a LocalHook: " + err.Error())
 	}
-	if local.Name == "" { // the signature names it, and the API server would choose the name only after us
-		local.Name = storagenames.SimpleNameGenerator.GenerateName(fmt.Sprintf("%.52s", local.GenerateName))
-		object.SetName(local.Name)
-	}
-	local.Namespace = request.Namespace
 	if err := h.check(ctx, match.Compile((*v1alpha1.Hook)(local)), request.UserInfo); err != nil {
 		return admission.Denied(text.Line(fmt.Sprintf("LocalHook %s/%s: %v", local.Namespace, local.Name, err)))
 	}

@@ -1,7 +1,6 @@
 package waiver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	storagenames "k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -57,15 +54,11 @@ type Handler struct {
 
 // Handle answers one create.
 func (h *Handler) Handle(ctx context.Context, request admission.Request) admission.Response {
-	object, w := &unstructured.Unstructured{}, &v1alpha1.Waiver{}
-	if err := cmp.Or(object.UnmarshalJSON(request.Object.Raw), utiljson.Unmarshal(request.Object.Raw, w)); err != nil {
+	w := &v1alpha1.Waiver{}
+	object, err := webhook.DecodeToSign(request, w, storagenames.MaxGeneratedNameLength)
+	if err != nil {
 		return admission.Denied("it cannot be read as a Waiver: " + err.Error())
 	}
-	if w.Name == "" { // the signature names it, and the API server would choose the name only after us
-		w.Name = storagenames.SimpleNameGenerator.GenerateName(w.GenerateName)
-		object.SetName(w.Name)
-	}
-	w.Namespace = request.Namespace
 	hook, err := h.check(ctx, w, request.UserInfo)
 	w.Status = v1alpha1.WaiverStatus{GrantedBy: request.UserInfo.Username, ExpiresAt: metav1.NewTime(h.Waivers.Clock.Now().Add(w.Spec.Duration.Duration)).Rfc3339Copy()}
 	exists := slices.ContainsFunc(h.Waivers.in(ctx, w.Namespace), func(other v1alpha1.Waiver) bool { return other.Name == w.Name })
