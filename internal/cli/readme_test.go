@@ -10,8 +10,8 @@ import (
 	"interlock.dev/interlock/test/level"
 )
 
-// In the README's output, "..." stands for anything.
-func TestExamplesInReadme(t *testing.T) {
+// These pages have the reader start `interlock sandbox`. In their output, "..." stands for anything.
+func TestTheTutorialAndTheGuidesThatUseTheSandbox(t *testing.T) {
 	level.Require(t, level.E2E)
 	t.Parallel()
 	g := NewWithT(t)
@@ -25,8 +25,8 @@ func TestExamplesInReadme(t *testing.T) {
 	bin, err := cluster.BinDir(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
 
-	// The quick starts of those pages need such a cluster too.
-	for _, page := range []string{"README.md", "docs/guides/reconciler.md", "docs/guides/machines.md"} {
+	doctest.Read(t, "docs/tutorial.md").ExpectFile("yaml", "examples/hooks/confirm.yaml")
+	for _, page := range []string{"docs/tutorial.md", "docs/guides/reconciler.md", "docs/guides/machines.md"} {
 		doctest.Read(t, page).Run(doctest.Shell{Env: append(cluster.Env(), "PATH="+bin), MayFail: true})
 	}
 	for _, page := range []string{"docs/guides/reconciler.md", "docs/reference/reconciler.md", "docs/reference/machine-drivers.md", "docs/reference/decorators.md", "docs/reference/related-objects.md", "docs/reference/reconciler-servers.md"} {

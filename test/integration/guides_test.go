@@ -5,7 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,11 +28,13 @@ type guide struct {
 	doctest.Page
 	*scenario
 	own *strings.Replacer
+	// dir is where the reader keeps the files that the page has them copy.
+	dir string
 }
 
 func (s *scenario) guide(page, hook string) guide {
 	own := strings.NewReplacer("shop", s.NS, "env: prod", "env: "+s.NS, "holiday freeze", "holiday freeze", hook, s.NS+"-"+hook)
-	return guide{doctest.Read(s.T, "docs/guides/"+page), s, own}
+	return guide{doctest.Read(s.T, "docs/guides/"+page), s, own, s.T.TempDir()}
 }
 
 func bindsARole(example doctest.Example) bool {
@@ -59,6 +64,7 @@ func (g guide) run(examples []doctest.Example, env ...string) {
 		user := g.As(cmp.Or(name, "admin"))
 		shell := func(ctx context.Context, args ...string) *exec.Cmd {
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", args[0])
+			cmd.Dir = g.dir
 			cmd.Env = slices.Concat(g.Identities[user.Name].Env(), env, []string{"PATH=" + bin})
 			return cmd
 		}
@@ -75,6 +81,37 @@ func TestTheGuidesToApprovalsAndAudits(t *testing.T) {
 	audit.run(audit.Examples())
 }
 
+func TestTheGuideToBackups(t *testing.T) {
+	s := shared(t)
+	service := s.Subscriber(Done)
+	service.Answer(func(w http.ResponseWriter, r *http.Request) {
+		calls := service.Calls()
+		if call := calls[len(calls)-1]; call.Object.GetName() == "invoices" && call.Attempt == 1 {
+			Reply(http.StatusPreconditionFailed, "the store is full")(w, r)
+		}
+	})
+	for _, name := range []string{"orders", "invoices"} {
+		s.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ` + name + `, namespace: $NS},
+			spec: {accessModes: [ReadWriteOnce], storageClassName: $NS, resources: {requests: {storage: 1Gi}}}}`)
+	}
+	backups := s.guide("backup.md", "backup")
+	example := strings.Replace(doctest.Read(t, "examples/hooks/backup.yaml").Text, "https://backup.example.com/run", service.URL, 1)
+	hook := backups.own.Replace(example)
+	s.Expect(os.WriteFile(filepath.Join(backups.dir, backups.own.Replace("backup.yaml")), []byte(hook), 0o600)).To(Succeed())
+	t.Cleanup(func() { s.Remove(s.Parse(hook)) })
+
+	backups.run(backups.Examples())
+	s.Expect(service.Calls()).To(ContainElements(HaveField("Object.GetName()", "orders"), HaveField("Attempt", 2)))
+}
+
+func TestTheGuideToHeldRequests(t *testing.T) {
+	s := shared(t)
+	s.Hook("sign-off", ConfigMaps, Approval)
+	s.Guarded("prices")
+	held := s.guide("held.md", "sign-off")
+	held.run(held.Examples())
+}
+
 func TestTheGuideToFreezes(t *testing.T) {
 	s, clock := alone(t)
 	clock.set(time.Date(2026, 12, 22, 12, 0, 0, 0, time.UTC))
@@ -85,8 +122,7 @@ func TestTheGuideToNotifications(t *testing.T) {
 	s := shared(t)
 	inbox, stop := NewInbox()
 	defer stop()
-	notifications := s.guide("notifications.md", "sign-off")
-	notifications.follow("SLACK_URL=" + inbox.URL)
+	s.guide("notifications.md", "sign-off").follow("SLACK_URL=" + inbox.URL)
 	s.Expect(inbox.Messages()).To(ConsistOf(ContainSubstring("Test: a test of the notifications of hook " + s.NS)))
 
 	run := s.Hold(s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: $NS}, data: {shipping: "5"}}`))
@@ -98,5 +134,5 @@ func TestTheGuideToNotifications(t *testing.T) {
 	}
 	var decided []string
 	s.Eventually(s.operator.history.Messages).Should(ContainElement(And(ContainSubstring(run.Name), ContainSubstring("dev.interlock.run.decided")), &decided))
-	s.Expect(fieldsOf(decided[0])).To(ConsistOf(append(fieldsOf(notifications.Blocks("json")[0]), "link")))
+	s.Expect(fieldsOf(decided[0])).To(ConsistOf(append(fieldsOf(doctest.Read(t, "docs/reference/history.md").Blocks("json")[0]), "link")))
 }
