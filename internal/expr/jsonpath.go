@@ -13,7 +13,8 @@ import (
 const maxQuery = 1024
 
 var (
-	plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	plainName        = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	controlCharacter = regexp.MustCompile(`[\x00-\x1f]`)
 	// literalOrName finds the dotted names outside string literals. kubectl's may hold "-", "/" and "\.", and the RFC's may not.
 	literalOrName = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\.\.?[A-Za-z_](?:[-/\w]|\\\.)*`)
 )
@@ -68,7 +69,8 @@ func Child(path, name string) string {
 // QuoteInQuery returns s as a JSONPath string literal.
 func QuoteInQuery(s string) string {
 	path := spec.Normalized(spec.Name(s)).String()
-	return path[len("$[") : len(path)-len("]")]
+	// The library escapes control characters only up to U+000F, and refuses to parse the others.
+	return controlCharacter.ReplaceAllStringFunc(path[len("$["):len(path)-len("]")], func(c string) string { return fmt.Sprintf(`\u%04x`, c[0]) })
 }
 
 // Scalar spells a string, number or boolean as a person would in YAML. It is false for a map or a list.
