@@ -88,6 +88,8 @@ func (c Content) Parse(namespace string, clusterScoped func(schema.GroupKind) bo
 				return errTooManyObjects
 			} else if member.Kind == "" || len(fmt.Sprint(member.Group, member.ID)) > maxID {
 				return fmt.Errorf("an object in its %s has no kind, or a name that is too long", part)
+			} else if object.GetName()+object.GetGenerateName() == "" {
+				return nil // The API server would refuse it. As a member, it would stand for every name.
 			}
 			m.members, m.byID[member.ID] = append(m.members, member), append(m.byID[member.ID], member)
 			return nil
