@@ -82,7 +82,7 @@ func Setup(ctx context.Context, mgr manager.Manager, c Config) error {
 		Authors: authors, AllowedHosts: c.LocalHookHosts,
 	})
 	runs := store.New(cached, live, c.Clock, users, subscribers.Recheck)
-	waivers := waiver.Waivers{Client: cached, Clock: c.Clock, Fingerprint: fingerprint}
+	waivers := waiver.Waivers{Client: cached, Live: live, Clock: c.Clock, Fingerprint: fingerprint}
 	runs.WaiverFor, runs.Retention = waivers.For, c.Retention
 	_, err = mgr.GetCache().GetInformer(ctx, &v1alpha1.LocalRun{})
 	_, errWaivers := mgr.GetCache().GetInformer(ctx, &v1alpha1.Waiver{})

@@ -21,7 +21,9 @@ import (
 // Waivers reads them from the cache, on every replica.
 type Waivers struct {
 	Client client.Client
-	Clock  clock.PassiveClock
+	// Live confirms a Waiver before it passes a request.
+	Live  client.Reader
+	Clock clock.PassiveClock
 	// Fingerprint is the operator's keyed hash.
 	Fingerprint func([]byte) []byte
 }
@@ -62,11 +64,18 @@ func (ws Waivers) For(ctx context.Context, spec *v1alpha1.HookRunSpec, hook v1al
 		return nil
 	}
 	for _, w := range ws.in(ctx, spec.Object.Namespace) {
-		if HookID(&w) == hookrun.HookID(spec, hook.Name) && ws.inForce(&w) && hookrun.Waives(recordOf(&w), hook, spec.Requester, ws.Clock.Now()) && (found == nil || w.Name < found.Name) {
+		if HookID(&w) == hookrun.HookID(spec, hook.Name) && ws.inForce(&w) && hookrun.Waives(recordOf(&w), hook, spec.Requester, ws.Clock.Now()) && (found == nil || w.Name < found.Name) &&
+			ws.stillExists(ctx, &w) {
 			found = new(recordOf(&w))
 		}
 	}
 	return found
+}
+
+// stillExists asks the API server. After a lost connection, the cache can have a deleted Waiver for half a minute.
+func (ws Waivers) stillExists(ctx context.Context, cached *v1alpha1.Waiver) bool {
+	live := &v1alpha1.Waiver{}
+	return ws.Live.Get(ctx, client.ObjectKeyFromObject(cached), live) == nil && live.UID == cached.UID && ws.inForce(live)
 }
 
 // Collect deletes the Waivers that pass nothing, until ctx ends. The runs keep the record of them.
