@@ -48,6 +48,9 @@ func ParseTargets(args []string, namespace string) ([]Target, error) {
 	if len(args) == 0 {
 		return nil, errors.New("say which objects: TYPE/NAME, TYPE with --selector or --all, or --filename")
 	}
+	if slices.Contains(args, "") { // as an unset variable leaves it. As a name, it would select all objects.
+		return nil, errors.New("an argument is empty")
+	}
 	var targets []Target
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") }) {
 		for _, arg := range args {
