@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -65,7 +67,13 @@ func (a *App) readFilename(name string, recursive bool) (files []manifest.File, 
 
 // Kustomize returns the objects that `kubectl kustomize dir` would print.
 func Kustomize(ctx context.Context, dir string) ([]*unstructured.Unstructured, error) {
-	return readInput(ctx, func() ([]*unstructured.Unstructured, error) {
+	return readInput(ctx, func() (_ []*unstructured.Unstructured, err error) {
+		// Kustomize panics on some input, such as a comma in a name or namespace that it has to change.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("--kustomize %s: kustomize has crashed (%v); check that the objects' names and namespaces are valid", dir, cause)
+			}
+		}()
 		options := krusty.MakeDefaultOptions()
 		options.Reorder = krusty.ReorderOptionUnspecified
 		resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
@@ -78,6 +86,19 @@ func Kustomize(ctx context.Context, dir string) ([]*unstructured.Unstructured, e
 		}
 		return manifest.Read(dir, bytes.NewReader(built))
 	})
+}
+
+// ReadText returns the text of a file that a flag names, also if Windows has saved it with a byte order mark.
+// It refuses an empty file, which would count as if the flag were absent.
+func ReadText(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	if err == nil && len(bytes.TrimSpace(content)) == 0 {
+		err = fmt.Errorf("%s is empty; check what wrote it", path)
+	}
+	return string(content), err
 }
 
 // readInput stops waiting for read when ctx ends, since a read from a pipe can block forever. An error of read is a usage error.

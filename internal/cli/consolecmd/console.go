@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -62,11 +61,17 @@ func runConsole(ctx context.Context, a *cmdutil.App, o consoleOptions) (err erro
 		return cmdutil.Usagef("--issuer and --api-server must be https:// URLs, since tokens travel there")
 	}
 	if o.secretFile != "" {
-		secret, err := os.ReadFile(o.secretFile)
+		secret, err := cmdutil.ReadText(o.secretFile)
 		if err != nil {
 			return cmdutil.Usagef("--client-secret-file: %w", err)
 		}
-		o.ClientSecret = strings.Trim(string(secret), "\ufeff \t\r\n")
+		o.ClientSecret = strings.TrimSpace(secret)
+	}
+	for flag, path := range map[string]string{"--issuer-ca-file": o.issuerCAFile, "--api-server-ca-file": o.apiServer.CAFile} {
+		// The client library takes an empty file for none, and would trust the system's CAs.
+		if _, err := cmdutil.ReadText(path); path != "" && err != nil {
+			return cmdutil.Usagef("%s: %w", flag, err)
+		}
 	}
 	if o.Client, err = rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: o.issuerCAFile}, Timeout: 15 * time.Second}); err != nil {
 		return cmdutil.Usagef("--issuer-ca-file: %w", err)

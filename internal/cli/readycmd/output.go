@@ -48,6 +48,12 @@ func (o waitOutput) printer() (printers.ResourcePrinter, error) {
 		return (&genericclioptions.JSONYamlPrintFlags{ShowManagedFields: o.managedFields}).ToPrinter(o.format)
 	case isTemplate:
 		return templatePrinter(cmp.Or(argument, o.template), inFile, o.allowMissingKeys)
+	case name == "jsonpath-file" && argument+o.template != "":
+		source, err := cmdutil.ReadText(cmp.Or(argument, o.template))
+		if err != nil {
+			return nil, err
+		}
+		return genericclioptions.NewJSONPathPrintFlags(source, o.allowMissingKeys).ToPrinter("jsonpath")
 	case strings.HasPrefix(name, "jsonpath"):
 		return genericclioptions.NewJSONPathPrintFlags(o.template, o.allowMissingKeys).ToPrinter(o.format)
 	}

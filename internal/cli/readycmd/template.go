@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"os"
 
 	// This is text/template without calls of methods. With those, as in kubectl's printer, the linker would keep every
 	// method of every type: a third more of the program, which each operator has in memory.
@@ -12,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/printers"
+
+	"interlock.dev/interlock/internal/cli/cmdutil"
 )
 
 // templateIsInFile has kubectl's names for a Go template, and says for each whether its argument is a path.
@@ -22,11 +23,11 @@ func templatePrinter(source string, inFile, allowMissingKeys bool) (printers.Res
 	if source == "" {
 		return nil, errors.New("the template is missing; give it as in go-template={{.kind}}")
 	} else if inFile {
-		content, err := os.ReadFile(source)
+		content, err := cmdutil.ReadText(source)
 		if err != nil {
 			return nil, err
 		}
-		source = string(content)
+		source = content
 	}
 	parsed, err := template.New("output").Funcs(template.FuncMap{"exists": exists, "base64decode": base64Decode}).Parse(source)
 	if err != nil {
