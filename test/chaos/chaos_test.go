@@ -50,6 +50,7 @@ func TestChaos(t *testing.T) {
 	workload.Go(func() { w.standBy(faulty) })
 	workload.Go(func() { w.runTenants(faulty) })
 	w.background.Go(w.decide)
+	w.background.Go(w.runPods)
 	for _, tenant := range w.tenants {
 		w.background.Go(func() { tenant.decide(w) })
 	}
@@ -98,14 +99,21 @@ func sabotage(g *WithT, w *world) {
 	s.create(widgets, guarded("Widget", "unlabelled", "sign-off"))
 	s.create(widgets, guarded("Widget", "denied", "veto"))
 	s.try(s.bob, "DELETE", widgets+"/denied", "", http.StatusForbidden)
+	s.create(widgets, guarded("Widget", "unexported", "export"))
+	s.create(widgets, guarded("Widget", "frozen", "freeze"))
+	server := w.story("unflushed", 0)
+	server.widgetBeforePoint()
+	g.Expect(server.err).NotTo(HaveOccurred())
 	s.letApprovalLapse(s.widget("brief-sign-off"))
 
 	w.operators.stop()
 	s.delete("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/interlock", w.admin)
 	s.delete("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/interlock", w.admin)
-	for _, name := range []string{"victim", "denied", "sabotage"} {
+	for _, name := range []string{"victim", "denied", "sabotage", "unexported", "frozen"} {
 		s.delete(widgets+"/"+name, w.bob)
 	}
+	s.patch(widgets+"/unflushed", `{metadata: {annotations: null}}`)
+	s.until("installing a release", func() error { return s.runHelm("upgrade", "--install", "unasked", chart) })
 	s.patch(widgets+"/unlabelled", `{metadata: {labels: null}}`)
 	s.patch(runs+"/"+w.state().Runs[0].Name+"/status", `{"status": {"message": "forged"}}`)
 	s.delete(machines+"/sabotage", w.bob)
@@ -122,14 +130,18 @@ func sabotage(g *WithT, w *world) {
 			}
 		}
 		return broken, err
-	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(And(HaveLen(6),
+	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(And(HaveLen(10),
+		HaveKeyWithValue(check.JobsWait, ContainSubstring("default/unexported")),
+		HaveKeyWithValue(check.WindowsHold, ContainSubstring("default/frozen")),
+		HaveKeyWithValue(check.PointsWait, ContainSubstring("default/unflushed")),
+		HaveKeyWithValue(check.ReleasesWait, ContainSubstring("releases/unasked")),
 		HaveKeyWithValue(check.SelectionKept, ContainSubstring("default/unlabelled")),
 		HaveKeyWithValue(check.PassesFresh, ContainSubstring("default/sabotage")),
 		HaveKeyWithValue(check.RefusalsStand, ContainSubstring("default/denied")),
 		HaveKeyWithValue(check.RequestsWait, ContainSubstring("default/victim")),
 		HaveKeyWithValue(check.OperatorOnly, ContainSubstring("by bob")),
 		HaveKeyWithValue(check.InstancesMatch, ContainSubstring("has no machine"))))
-	w.logf("the checker caught all six")
+	w.logf("the checker caught all ten")
 }
 
 // keepLogsOfFailure copies the logs, since the sandbox takes its own with it.

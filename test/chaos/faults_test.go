@@ -35,6 +35,11 @@ var lanes = [][]fault{
 		{"take away all cluster-wide rights", revokeAll},
 	},
 	{
+		{"drop the operators' connections", func(s *story) { s.cutOff(drop) }},
+		{"lose all that the operators send and receive", func(s *story) { s.cutOff(blackhole) }},
+		{"cut one operator off", cutOneOff},
+	},
+	{
 		{"servers hang", func(s *story) { s.server.misbehave(s.ctx, hang, s.seconds(2, 6)) }},
 		{"servers flap", func(s *story) { s.server.misbehave(s.ctx, flap, s.seconds(2, 6)) }},
 		{"servers send garbage", func(s *story) { s.server.misbehave(s.ctx, garbage, s.seconds(2, 6)) }},

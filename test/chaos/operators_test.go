@@ -19,9 +19,11 @@ import (
 type operators struct {
 	*world
 	// kills takes orders for each replica, while it runs.
-	kills   []chan order
-	outages []check.Period
-	stop    func()
+	kills []chan order
+	// links has each replica's way to the API server.
+	links            []*link
+	outages, cutoffs []check.Period
+	stop             func()
 }
 
 type order struct {
@@ -31,8 +33,13 @@ type order struct {
 
 func startOperators(w *world) *operators {
 	g := NewWithT(w.t)
-	args := []string{"-v", "4", "--local-hook-hosts", "127.0.0.1"}
-	first, err := w.StartOperator(w.ctx, args...)
+	var links []*link
+	argsOfNext := func() []string {
+		l := startLink(w.t, strings.TrimPrefix(w.Config.Host, "https://"))
+		links = append(links, l)
+		return []string{"-v", "4", "--local-hook-hosts", "127.0.0.1", "--server", "https://" + l.Addr().String()}
+	}
+	first, err := w.StartOperator(w.ctx, argsOfNext()...)
 	g.Expect(err).NotTo(HaveOccurred())
 	all := []*sandbox.Operator{first}
 	if *replicas > 1 {
@@ -40,16 +47,19 @@ func startOperators(w *world) *operators {
 		service, err := first.StartService(w.ctx)
 		g.Expect(err).NotTo(HaveOccurred())
 		for range *replicas - 1 {
-			replica, err := first.StartReplica(w.ctx, append(args, "--leader-elect")...)
+			replica, err := first.StartReplica(w.ctx, append(argsOfNext(), "--leader-elect")...)
 			g.Expect(err).NotTo(HaveOccurred())
 			service.Add(replica)
 			all = append(all, replica)
 		}
 	}
+	for _, l := range links {
+		g.Expect(l.inUse()).To(BeTrue(), "an operator has another way to the API server")
+	}
 
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
-	o := &operators{world: w, stop: func() { cancel(); running.Wait() }}
+	o := &operators{world: w, links: links, stop: func() { cancel(); running.Wait() }}
 	w.t.Cleanup(o.stop)
 	for _, replica := range all {
 		kills := make(chan order)

@@ -173,6 +173,12 @@ func (s *server) subscribe(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (s *server) record(call check.Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.received = append(s.received, call)
+}
+
 func (s *server) calls() []check.Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"interlock.dev/interlock/api/v1alpha1"
@@ -16,7 +17,7 @@ import (
 
 const (
 	storyEvery    = 700 * time.Millisecond
-	storiesAtOnce = 28 // more than there are plots, so that even a short run tells each
+	storiesAtOnce = 33 // more than there are plots, so that even a short run tells each
 )
 
 // plot is a kind of story. They keep to what package check says that it relies on.
@@ -131,6 +132,18 @@ var plots = []plot{
 		}
 	}},
 	{"paused-app", pausedApp},
+	{"job", func(s *story) {
+		s.delete(s.widget("export", oneOf(s, "notify", "sign-off")), oneOf(s, s.bob, s.gitops))
+	}},
+	{"window", func(s *story) { s.delete(s.widget("now-and-then"), oneOf(s, s.bob, s.gitops)) }},
+	{"waiver", waiveFreeze},
+	{"release", installUpgradeUninstall},
+	{"point", func(s *story) {
+		uri := s.widgetBeforePoint()
+		s.patch(uri, `{spec: {image: stopping}}`)
+		s.await(uri, "past its point", func(o seen) bool { return !waitsAtPoint(o) })
+		s.patch(uri, `{spec: {size: 0}}`) // so that the audit log shows it, even if the operator's write timed out
+	}},
 	{"machine", func(s *story) {
 		uri := machines + "/" + s.name
 		s.create(machines, s.machine())
@@ -164,6 +177,18 @@ func (s *story) widgetInOwnNamespace(hooks ...string) (uri string) {
 	s.create(namespaces, fmt.Sprintf(`{metadata: {name: %s}}`, s.name))
 	s.create(collection, guarded("Widget", s.name, hooks...))
 	return collection + "/" + s.name
+}
+
+func waitsAtPoint(o seen) bool {
+	return metav1.HasAnnotation(o.ObjectMeta, "pre-shutdown.example.com/interlock")
+}
+
+// widgetBeforePoint returns one that the audit log shows with the annotation of its point.
+func (s *story) widgetBeforePoint() (uri string) {
+	uri = s.widget("flush")
+	s.await(uri, "annotated", waitsAtPoint)
+	s.patch(uri, `{spec: {size: 1}}`)
+	return uri
 }
 
 // leave takes an object out of its Hook's selection, and deletes it. The service account's rights must not help it.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -59,11 +60,13 @@ type world struct {
 
 	// bob runs the workload, and alice decides on his runs. gitops is a service account with every right.
 	admin, alice, bob, gitops rest.Interface
-	tenants                   map[string]tenant
-	operators                 *operators
-	server                    *server
-	driver                    *kwokdriver.Driver
-	secret                    string
+	// helm is bob's.
+	helm      func(context.Context, ...string) *exec.Cmd
+	tenants   map[string]tenant
+	operators *operators
+	server    *server
+	driver    *kwokdriver.Driver
+	secret    string
 }
 
 func newWorld(t *testing.T) *world {
@@ -84,6 +87,9 @@ func newWorld(t *testing.T) *world {
 	}
 	w.admin, w.alice, w.bob = connect("admin", "system:masters"), connect("alice", "system:masters"), connect("bob")
 	w.gitops = connect("system:serviceaccount:default:gitops", "system:masters")
+	bob, err := cluster.User("bob")
+	g.Expect(err).NotTo(HaveOccurred())
+	w.helm = bob.Helm
 
 	s := w.story("setup", 0)
 	for _, kind := range []string{"Widget", "Gadget", "App", "Part"} {
@@ -96,7 +102,7 @@ func newWorld(t *testing.T) *world {
 	w.driver.Intercept(w.server.interceptDriver)
 
 	apply := cluster.Kubectl(w.ctx, "apply", "--server-side", "-f", "-")
-	apply.Stdin = strings.NewReader(strings.ReplaceAll(manifests, "$URL", w.server.URL))
+	apply.Stdin = strings.NewReader(strings.NewReplacer("$URL", w.server.URL, "$CLOSED", closedNowAndThen()).Replace(manifests))
 	out, err := apply.CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), string(out))
 	defer time.AfterFunc(patience, w.giveUp).Stop()
@@ -192,7 +198,7 @@ func (w *world) records() check.Records {
 	r := w.state()
 	r.Operator, r.Secret, r.Calls = "system:serviceaccount:interlock-system:interlock", w.secret, calls
 	r.Bypassers = []string{"admin", "alice"}
-	r.Outages, r.Log = w.operators.outages, w.operators.log()
+	r.Outages, r.Cutoffs, r.Log = w.operators.outages, w.operators.cutoffs, w.operators.log()
 	var err error
 	r.Audit, err = w.AuditEvents()
 	NewWithT(w.t).Expect(err).NotTo(HaveOccurred())

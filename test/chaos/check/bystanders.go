@@ -8,17 +8,17 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-// unselected counts as its cases the writes that were made while no operator ran, and any that a webhook stopped.
+// unselected counts as its cases the writes that were made while no operator ran or all were cut off, and any that a webhook stopped.
 func unselected(h *history, result *Result) {
 	for _, r := range h.requests {
 		concerned := func(hook v1alpha1.Hook) bool { return h.concerns(hook, r) }
-		// The operator records the author of a LocalHook as it is written.
-		if !r.writes() || r.ObjectRef.Resource == "localhooks" || slices.ContainsFunc(h.Hooks, concerned) || slices.ContainsFunc(h.hooksOf(r.ObjectRef.Namespace), concerned) {
+		// The operator records the author of a LocalHook or a Waiver as it is written.
+		authored := r.ObjectRef.Resource == "localhooks" || r.ObjectRef.Resource == "waivers" && r.creates()
+		if !r.writes() || authored || slices.ContainsFunc(h.Hooks, concerned) || slices.ContainsFunc(h.hooksOf(r.ObjectRef.Namespace), concerned) {
 			continue
 		}
 		stopped := r.stoppedByWebhook()
-		inOutage := slices.ContainsFunc(h.Outages, func(p Period) bool { return r.began().After(p.From) && r.ended().Before(p.To) })
-		if stopped || inOutage && r.succeeded() {
+		if stopped || (r.within(h.Outages) || r.within(h.Cutoffs)) && r.succeeded() {
 			result.expect(!stopped, "the %s failed: %s", r, r.ResponseStatus.Message)
 		}
 	}
@@ -27,6 +27,9 @@ func unselected(h *history, result *Result) {
 // concerns reports whether a request is for an object that the Hook selects, or uses one of its side doors.
 func (h *history) concerns(hook v1alpha1.Hook, r request) bool {
 	ref, deletes := r.ObjectRef, slices.Contains(hook.Spec.Events, v1alpha1.BeforeDelete)
+	if hook.Spec.Per == v1alpha1.PerRelease && ref.Namespace == hook.Spec.Target.Namespace && (ref.Resource == "secrets" || ref.Resource == resourceOf(hook)) {
+		return true
+	}
 	switch ref.Resource {
 	case "namespaces":
 		relabels := r.Verb == "patch" && decode[Object](r.RequestObject).Labels != nil

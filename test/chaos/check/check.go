@@ -4,11 +4,13 @@
 // It relies on how the workload behaves. Only a Part's name is used twice. An object's content is spec.image, and its
 // scale spec.size. Each event befalls it once at most, and an update once for each image. It may leave a Hook's
 // selection, but never enters one. A Hook's `when`, if it has one, is an approval's, and says that the image is not
-// "scratch". Subscribers are of the types http and approval.
+// "scratch". A subscriber is of the type http, job, approval or window. A window has only closed periods, in RFC 3339.
+// Each object of a release has the label "release", with the release's name.
 package check
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +32,8 @@ type Records struct {
 	Calls []Call
 	// Outages are the periods in which no operator ran.
 	Outages []Period
+	// Cutoffs are the periods in which no operator could reach the API server.
+	Cutoffs []Period
 	// Secret is in the data of every Secret of the workload. Its length is a multiple of three, and the data begin with it.
 	Secret string
 	Log    string
@@ -43,11 +47,13 @@ type Records struct {
 	Objects    []Object
 }
 
-// Call is one that a subscriber got.
+// Call is one that a subscriber got, or the document that a Job's Pod read.
 type Call struct {
 	Run, Hook string
 	Event     v1alpha1.Event
 	Object    Object
+	// Objects are those of a release.
+	Objects []v1alpha1.ReleaseObject
 
 	// Tenant is the namespace whose subscriber got the call. It is empty for that of the Hooks.
 	Tenant string `json:"-"`
@@ -66,6 +72,11 @@ type Driver struct {
 
 // Period is a stretch of time.
 type Period struct{ From, To time.Time }
+
+// within reports whether all of r lies in one of the periods.
+func (r request) within(periods []Period) bool {
+	return slices.ContainsFunc(periods, func(p Period) bool { return r.began().After(p.From) && r.ended().Before(p.To) })
+}
 
 // Object has the fields that matter, of any kind.
 type Object struct {
@@ -102,6 +113,13 @@ const (
 	RequestsWait   = "a held request waits for its subscribers"
 	ChangesWait    = "a stored change stays paused until its subscribers finish"
 	FinalizersWait = "a finalizer stays until its subscriber finishes"
+	PointsWait     = "a point's annotation stays until its subscriber finishes"
+	JobsWait       = "a held request waits until its Job has succeeded"
+	JobsOnce       = "each attempt has one Job"
+	WindowsHold    = "a request passes a window only while it is open or waived"
+	WaiversEnd     = "a Waiver that has expired or is deleted passes nothing"
+	ReleasesWait   = "no object or hook of a release is stored before its subscriber finishes"
+	CutoffHolds    = "an operator that is cut off lets no held request through"
 	SelectionKept  = "leaving a Hook's selection takes its approval, or a recorded bypass"
 	NoSelfApproval = "nobody approves their own request"
 	TwoWhereHidden = "two people approve where the requester is hidden"
@@ -137,6 +155,13 @@ var checks = []struct {
 	{RequestsWait, requestsWait, false},
 	{ChangesWait, changesWait, false},
 	{FinalizersWait, finalizersWait, false},
+	{PointsWait, pointsWait, false},
+	{JobsWait, jobsWait, false},
+	{JobsOnce, jobsOnce, false},
+	{WindowsHold, windowsHold, false},
+	{WaiversEnd, waiversEnd, false},
+	{ReleasesWait, releasesWait, false},
+	{CutoffHolds, cutoffHolds, false},
 	{SelectionKept, selectionKept, false},
 	{NoSelfApproval, noSelfApproval, false},
 	{TwoWhereHidden, twoWhereHidden, false},

@@ -9,10 +9,43 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-func requestsWait(h *history, result *Result) {
+// expectPasses takes each passage that is chosen as a case.
+func (h *history) expectPasses(result *Result, chosen func(passage) bool) {
 	for p := range h.passages {
-		if p.hook.Spec.Hold != v1alpha1.HoldReconcile && p.event != v1alpha1.Finalize && !p.selection {
+		if chosen(p) {
 			result.expect(len(h.passedIn(p)) > 0, "%s, before hook %s had finished", p, p.hook.Name)
+		}
+	}
+}
+
+// isRequest reports whether the Hook held the request itself.
+func (p passage) isRequest() bool {
+	return p.hook.Spec.Hold != v1alpha1.HoldReconcile && strings.HasPrefix(string(p.event), "Before") && !p.selection
+}
+
+func requestsWait(h *history, result *Result) {
+	h.expectPasses(result, func(p passage) bool { return p.isRequest() && p.hook.Spec.Job == nil && p.hook.Spec.Window == nil })
+}
+
+func jobsWait(h *history, result *Result) {
+	h.expectPasses(result, func(p passage) bool { return p.isRequest() && p.hook.Spec.Job != nil })
+}
+
+func pointsWait(h *history, result *Result) {
+	h.expectPasses(result, func(p passage) bool { return p.event == point })
+}
+
+// cutoffHolds counts as its cases the deletes that were asked for in a cutoff, and needed a pass which they lacked.
+func cutoffHolds(h *history, result *Result) {
+	for hook, l := range h.guarded {
+		if hook.Spec.HTTP == nil || !failsClosed(hook, v1alpha1.BeforeDelete) || len(h.departures(hook, l)) > 0 {
+			continue
+		}
+		for _, r := range l.matching(func(r request) bool { return r.deletes() && r.within(h.Cutoffs) }) {
+			p := passage{hook: hook, subject: subject{event: v1alpha1.BeforeDelete, key: l.key}, such: whatever, by: r.ended(), writes: []request{r}}
+			if len(h.passedIn(p)) == 0 && !h.bypassed(p) {
+				result.expect(!r.succeeded(), "the %s was accepted while the operator was cut off, and hook %s had not finished", r, hook.Name)
+			}
 		}
 	}
 }
@@ -37,11 +70,7 @@ func changesWait(h *history, result *Result) {
 }
 
 func finalizersWait(h *history, result *Result) {
-	for p := range h.passages {
-		if p.event == v1alpha1.Finalize {
-			result.expect(len(h.passedIn(p)) > 0, "%s, before hook %s had finished", p, p.hook.Name)
-		}
-	}
+	h.expectPasses(result, func(p passage) bool { return p.event == v1alpha1.Finalize })
 }
 
 func holdsEnd(h *history, result *Result) {

@@ -31,7 +31,7 @@ func (p passage) String() string { return fmt.Sprintf("%s went ahead by %s", p.s
 
 // failsClosed restates the default failurePolicy, so that a wrong default in the API package is noticed.
 func failsClosed(hook v1alpha1.Hook, event v1alpha1.Event) bool {
-	byDefault := event == v1alpha1.BeforeDelete || hook.Spec.Approval != nil
+	byDefault := event == v1alpha1.BeforeDelete || hook.Spec.Approval != nil || hook.Spec.Window != nil
 	return slices.Contains(hook.Spec.Events, event) &&
 		(hook.Spec.FailurePolicy == v1alpha1.FailurePolicyFail || hook.Spec.FailurePolicy == "" && byDefault)
 }
@@ -50,9 +50,10 @@ func selects(hook v1alpha1.Hook, l *life) bool {
 }
 
 // guarded yields each Hook that fails closed at some event with each object that it selects.
+// It leaves out those that hold whole releases.
 func (h *history) guarded(yield func(v1alpha1.Hook, *life) bool) {
 	for _, hook := range h.Hooks {
-		if !slices.ContainsFunc(hook.Spec.Events, func(event v1alpha1.Event) bool { return failsClosed(hook, event) }) {
+		if hook.Spec.Per == v1alpha1.PerRelease || !slices.ContainsFunc(hook.Spec.Events, func(event v1alpha1.Event) bool { return failsClosed(hook, event) }) {
 			continue
 		}
 		for _, l := range h.lives {
@@ -68,7 +69,7 @@ func (h *history) passages(yield func(passage) bool) {
 	for hook, l := range h.guarded {
 		events := l.releases()
 		if hook.Spec.Hold != v1alpha1.HoldReconcile {
-			events = slices.Concat(l.changes(), h.deletion(l), h.finalization(hook, l))
+			events = slices.Concat(l.changes(), h.deletion(l), h.finalization(hook, l), l.pointsPassed())
 		}
 		departures := h.departures(hook, l)
 		events = slices.DeleteFunc(events, func(p passage) bool {
@@ -188,6 +189,22 @@ func (h *history) finalization(hook v1alpha1.Hook, l *life) []passage {
 		return r.writes() && !r.deletes() && r.mayBeStored() && r.ended().After(last.write.ended()) && r.began().Before(by)
 	})
 	return []passage{{subject: subject{event: v1alpha1.Finalize, key: l.key}, such: whatever, by: by, writes: writes}}
+}
+
+// The workload's Profile has one point, at which an object waits while it has this annotation.
+const (
+	point           v1alpha1.Event = "PreShutdown"
+	pointAnnotation                = "pre-shutdown.example.com/interlock"
+)
+
+// pointsPassed are the removals of the point's annotation from l. The subscriber must have seen l at the point.
+func (l *life) pointsPassed() (all []passage) {
+	for old, v := range l.steps() {
+		if metav1.HasAnnotation(old.ObjectMeta, pointAnnotation) && !metav1.HasAnnotation(v.ObjectMeta, pointAnnotation) {
+			all = append(all, passage{subject: subject{event: point, key: l.key}, such: v.sameImage, by: v.write.ended(), writes: l.between(old, v)})
+		}
+	}
+	return all
 }
 
 // departures are the writes to l, or to its namespace, that took it out of the Hook's selection.

@@ -22,7 +22,7 @@ const (
 	fail     = v1alpha1.FailurePolicyFail
 )
 
-// script writes records, one step a second.
+// script writes records, one step a second. It begins early on 9 September 2001, on which Hook freeze is closed.
 type script struct {
 	Records
 	now       time.Time
@@ -32,13 +32,17 @@ type script struct {
 func newScript() *script {
 	s := &script{Records: Records{Operator: operator, Secret: "hunter", Bypassers: []string{"admin"}, Tenants: []string{"shop", "bank"}}, now: time.Unix(1e9, 0)}
 	for name, spec := range map[string]v1alpha1.HookSpec{
-		"backup":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeScaleDown}, FailurePolicy: fail},
+		"backup":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeScaleDown}, FailurePolicy: fail, HTTP: &v1alpha1.HTTPSubscriber{}},
 		"vet":      {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, FailurePolicy: fail},
 		"review":   {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate}, Hold: v1alpha1.HoldReconcile, FailurePolicy: fail},
 		"cleanup":  {Events: []v1alpha1.Event{v1alpha1.Finalize}, FailurePolicy: fail},
 		"sign-off": {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, Approval: &v1alpha1.ApprovalSubscriber{}},
 		"archive":  {Events: []v1alpha1.Event{v1alpha1.BeforeDelete, v1alpha1.BeforeUpdate}},
 		"veto":     {Events: []v1alpha1.Event{v1alpha1.BeforeUpdate, v1alpha1.Finalize}, Approval: &v1alpha1.ApprovalSubscriber{}},
+		"export":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, Job: &v1alpha1.JobSubscriber{}},
+		"freeze":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, Window: &v1alpha1.WindowSubscriber{Closed: []v1alpha1.ClosedPeriod{{From: "2001-09-09T00:00:00Z", To: "2001-09-10T00:00:00Z"}}}},
+		"flush":    {Events: []v1alpha1.Event{point}, FailurePolicy: fail},
+		"rollout":  {Events: []v1alpha1.Event{v1alpha1.BeforeCreate, v1alpha1.BeforeUpdate, v1alpha1.BeforeDelete}, Per: v1alpha1.PerRelease, FailurePolicy: fail},
 		"notify":   {Events: []v1alpha1.Event{v1alpha1.BeforeDelete}, FailurePolicy: v1alpha1.FailurePolicyIgnore},
 	} {
 		spec.Target = v1alpha1.Target{Group: group, Kind: "Widget", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{name: "true"}}}
@@ -46,6 +50,9 @@ func newScript() *script {
 		if name == "sign-off" {
 			spec.Target.When = `object.spec.image != "scratch"`
 			spec.Target.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}}
+		}
+		if name == "rollout" {
+			spec.Target.Namespace = "releases"
 		}
 		ready := v1alpha1.HookStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue}}}
 		s.Hooks = append(s.Hooks, v1alpha1.Hook{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec, Status: ready})

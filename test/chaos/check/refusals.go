@@ -52,17 +52,14 @@ func refusalsStand(h *history, result *Result) {
 		if len(periods) == 0 {
 			continue
 		}
-		stood := func(r request) bool {
-			return slices.ContainsFunc(periods, func(p Period) bool { return r.began().After(p.From) && r.ended().Before(p.To) })
-		}
 		for _, r := range h.requestsFor(refused) {
-			if stood(r) {
+			if r.within(periods) {
 				result.expect(!r.succeeded(), "the %s was accepted while the refusal in run %s stood", r, name)
 			}
 		}
 		for _, other := range h.runsOf(refused) {
 			for _, r := range h.of(runKey(other)).requests {
-				if (other == name && r.deletes() || other != name && r.creates()) && r.succeeded() && stood(r) {
+				if (other == name && r.deletes() || other != name && r.creates()) && r.succeeded() && r.within(periods) {
 					result.expect(false, "the %s dropped the refusal in run %s, which stood", r, name)
 				}
 			}

@@ -29,6 +29,13 @@ var rows = map[string]table{
 	DecisionsRelayed: relayRows,
 	RunsApart:        apartRows,
 	LocalRunsMatch:   localRunRows,
+	PointsWait:       pointRows,
+	JobsWait:         jobRows,
+	JobsOnce:         jobsOnceRows,
+	WindowsHold:      windowRows,
+	WaiversEnd:       waiverRows,
+	ReleasesWait:     releaseRows,
+	CutoffHolds:      cutoffRows,
 	RequestsWait: {
 		"a delete comes too soon":        deleteBy(func(s *script, w Object) { s.delete(w.key()) }),
 		"an eviction does":               deleteBy(func(s *script, w Object) { s.request("bob", "create eviction", w.key(), http.StatusCreated) }),
@@ -181,6 +188,10 @@ var rows = map[string]table{
 	Unselected: {
 		"a write fails": func(s *script, broken bool) {
 			s.outage("delete", s.createInOutage(widget(pick(broken, "backup", "none"))).key())
+		},
+		"a Secret fails where no Hook holds releases": func(s *script, broken bool) {
+			s.createInOutage(widget("none"))
+			s.outage("create", keyOf("Secret", pick(broken, "releases", "shop"), "record"))
 		},
 		"another kind's CRD is no side door": func(s *script, broken bool) {
 			s.outage("patch scale", s.createInOutage(widget("none")).key())

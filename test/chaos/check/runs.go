@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -75,6 +76,9 @@ func oneRun(h *history, result *Result) {
 		result.expect(kept || slices.ContainsFunc(versions, func(v runVersion) bool { return ended(v.HookRun) }), "run %s was lost before it ended", name)
 
 		run := versions[0]
+		if run.Spec.Release != nil { // which can have the same event many times, as Helm fails and is run again
+			continue
+		}
 		for _, otherName := range h.runsOf(subjectOf(run)) {
 			// Hooks that hold the request have their run, and those that pause the object theirs.
 			if other := h.runs[otherName][0]; otherName < name && run.Spec.Bypass == "" && run.Spec.Hold == other.Spec.Hold {
@@ -93,6 +97,30 @@ func (h *history) mayFollow(first, second runVersion) bool {
 	return slices.ContainsFunc(h.runs[first.Name], func(run runVersion) bool {
 		return ended(run.HookRun) && run.Status.ValidUntil != nil && (ownApproval || !second.CreationTimestamp.Before(run.Status.ValidUntil))
 	})
+}
+
+// jobsOnce counts the attempts by the retries that people sent. It relies on a run's having one job subscriber at most.
+func jobsOnce(h *history, result *Result) {
+	jobs := map[string]map[types.UID]bool{}
+	for _, l := range h.lives {
+		for _, v := range l.versions {
+			if run := metav1.GetControllerOf(&v); v.Kind == "Job" && run != nil {
+				if jobs[run.Name] == nil {
+					jobs[run.Name] = map[types.UID]bool{}
+				}
+				jobs[run.Name][v.UID] = true
+			}
+		}
+	}
+	for _, run := range slices.Sorted(maps.Keys(jobs)) {
+		retries := map[int]bool{} // by their place in the run, since one whose answer was lost may be sent again
+		for _, d := range h.decisionsOn(run) {
+			if d.Action == v1alpha1.ActionRetry && d.mayBeStored() {
+				retries[d.number] = true
+			}
+		}
+		result.expect(len(jobs[run]) <= 1+len(retries), "run %s has had %d Jobs in %d attempts", run, len(jobs[run]), 1+len(retries))
+	}
 }
 
 // operatorOnly counts others' attempts as its cases: a log in which nobody tried would show nothing.

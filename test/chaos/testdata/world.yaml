@@ -22,6 +22,27 @@ metadata: {name: chaos-secrets, namespace: default}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: chaos-secrets}
 subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: chaos-jobs, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: interlock-job-runner}
+subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: releases}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: chaos-records, namespace: releases}
+rules: [{apiGroups: [""], resources: [secrets], verbs: [get, list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: chaos-records, namespace: releases}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: chaos-records}
+subjects: [{kind: ServiceAccount, name: interlock, namespace: interlock-system}]
+---
 # The workload's user may, as far as RBAC goes, write a run's status, approve and skip, but not bypass.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -29,7 +50,7 @@ metadata: {name: chaos-user}
 rules:
   - apiGroups: ["", chaos.example.com, interlock.dev, apiextensions.k8s.io]
     resources: ["*"]
-    verbs: [get, list, create, patch, delete, deletecollection]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - {apiGroups: [interlock.dev], resources: [hooks], verbs: [approve, skip]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -53,6 +74,7 @@ spec:
   kinds: [{group: chaos.example.com, kind: Widget}, {group: chaos.example.com, kind: Part}]
   ready: {cel: {ready: "true"}}
   pause: {field: {path: spec.paused, value: true}, onDelete: Waits}
+  points: [{name: PreShutdown, annotationPrefix: pre-shutdown.example.com, reached: object.spec.image == "stopping"}]
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Reconciler
@@ -150,6 +172,52 @@ spec:
   target: {kind: Secret, namespace: default, selector: {matchLabels: {escrow: "true"}}}
   events: [BeforeUpdate, BeforeDelete]
   http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: flush}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {flush: "true"}}}
+  events: [PreShutdown]
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: rollout}
+spec:
+  target: {group: chaos.example.com, kind: Widget, namespace: releases, selector: {matchLabels: {rollout: "true"}}}
+  events: [BeforeCreate, BeforeUpdate, BeforeDelete]
+  per: Release
+  failurePolicy: Fail
+  http: {url: $URL/hook}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: export}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {export: "true"}}}
+  events: [BeforeDelete]
+  job:
+    namespace: default
+    spec: {backoffLimit: 0, template: {spec: {containers: [{name: work, image: none}]}}}
+---
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: now-and-then}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {now-and-then: "true"}}}
+  events: [BeforeDelete]
+  window: {closed: $CLOSED}
+---
+# Only a Waiver passes this one.
+apiVersion: interlock.dev/v1alpha1
+kind: Hook
+metadata: {name: freeze}
+spec:
+  target: {group: chaos.example.com, kind: Widget, selector: {matchLabels: {freeze: "true"}}}
+  events: [BeforeDelete]
+  window: {closed: [{from: "2000-01-01T00:00:00Z", to: "2200-01-01T00:00:00Z"}]}
 ---
 apiVersion: interlock.dev/v1alpha1
 kind: Hook
