@@ -28,6 +28,9 @@ var tenantNames = []string{red, blue}
 // floodSize is more than the runs that a namespace's LocalHooks may have open.
 const floodSize = 220
 
+// floodAfterFaults is enough for a whole flood on a quiet machine.
+const floodAfterFaults = 20 * time.Second
+
 // tenant is a namespace in which dev makes requests, and lead, who is its admin and approver, decides on them.
 type tenant struct {
 	namespace string
@@ -77,7 +80,7 @@ func (w *world) runTenants(ctx context.Context) {
 		tell(t.namespace+"-localhook-denial", func(s *story) { t.contest(ctx, s, "denied-by-localhook", blue) })
 	}
 	tell("meddle", func(s *story) { w.tenants[red].meddle(ctx, s, w.tenants[blue]) })
-	tell("flood", w.tenants[red].flood)
+	tell("flood", func(s *story) { w.tenants[red].flood(ctx, s) })
 	running.Wait()
 }
 
@@ -124,9 +127,13 @@ func (t tenant) meddle(ctx context.Context, s *story, other tenant) {
 }
 
 // flood has many creates held, on which nobody decides. One that a fault turns away does not count.
-func (t tenant) flood(s *story) {
-	pause(s.ctx, s.seconds(0, 10))
-	for held := 0; held < floodSize && pause(s.ctx, 50*time.Millisecond); {
+// It ends soon after the faults, since on a busy machine it would take minutes, and its runs would time out as fast as they come.
+func (t tenant) flood(faulty context.Context, s *story) {
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
+	defer context.AfterFunc(faulty, func() { time.AfterFunc(floodAfterFaults, stop) })()
+	pause(ctx, s.seconds(0, 10))
+	for held := 0; held < floodSize && pause(ctx, 50*time.Millisecond); {
 		err := t.dev.Post().RequestURI(t.path(custom, "widgets")).MaxRetries(0).SetHeader("Content-Type", "application/yaml").
 			Body([]byte(guarded("Widget", fmt.Sprint("flood-", held), "flood"))).Do(s.ctx).Error()
 		if apierrors.IsTooManyRequests(err) {

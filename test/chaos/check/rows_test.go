@@ -125,6 +125,12 @@ var rows = map[string]table{
 	PassesFresh:    freshRows,
 	RefusalsStand:  refusalRows,
 	OneRun: {
+		"a second run comes while the window is open": func(s *script, broken bool) {
+			s.wait(pick(broken, 0, day))
+			w := s.create(widget("freeze"))
+			s.run("r", w, passed)
+			s.run("s", w, passed)
+		},
 		"a call names no run": func(s *script, broken bool) {
 			s.run("r", widget("backup"), passed)
 			s.call("backup", remove, widget("backup")).Run = pick(broken, "r", "other")

@@ -89,13 +89,17 @@ func oneRun(h *history, result *Result) {
 }
 
 // mayFollow knows the good reasons for a second run. The first has ended, and either its refusal or one of its passes
-// has lapsed, or it was approved by nobody but the second's requester.
+// has lapsed, its window has closed since, or it was approved by nobody but the second's requester.
 func (h *history) mayFollow(first, second runVersion) bool {
 	ownApproval := slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool {
 		return slices.Equal(h.approvers(first.Name, hook.Name, h.of(runKey(second.Name)).bornBy()), []string{second.Spec.Requester})
 	})
+	meanwhile := Period{first.CreationTimestamp.Time, h.of(runKey(second.Name)).bornBy()}
+	windowClosed := slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool {
+		return hook.Spec.Window != nil && selects(hook, h.of(subjectOf(first).key)) && meanwhile.overlaps(closedPeriods(hook))
+	})
 	return slices.ContainsFunc(h.runs[first.Name], func(run runVersion) bool {
-		return ended(run.HookRun) && run.Status.ValidUntil != nil && (ownApproval || !second.CreationTimestamp.Before(run.Status.ValidUntil))
+		return ended(run.HookRun) && run.Status.ValidUntil != nil && (ownApproval || windowClosed || !second.CreationTimestamp.Before(run.Status.ValidUntil))
 	})
 }
 

@@ -7,15 +7,13 @@ import (
 	"interlock.dev/interlock/api/v1alpha1"
 )
 
-// closedFor reports whether the Hook's window was closed for all the time that r took.
-func closedFor(hook v1alpha1.Hook, r request) bool {
-	var closed []Period
+func closedPeriods(hook v1alpha1.Hook) (closed []Period) {
 	for _, period := range hook.Spec.Window.Closed {
 		from, _ := time.Parse(time.RFC3339, string(period.From))
 		to, _ := time.Parse(time.RFC3339, string(period.To))
 		closed = append(closed, Period{from, to})
 	}
-	return r.within(closed)
+	return closed
 }
 
 // waivers returns the periods in which a Waiver for the Hook may have been in force for the user and namespace of r.
@@ -37,14 +35,18 @@ func (h *history) waivers(hook v1alpha1.Hook, r request) (periods []Period) {
 	return periods
 }
 
+func (p Period) overlaps(others []Period) bool {
+	return slices.ContainsFunc(others, func(other Period) bool { return p.To.After(other.From) && p.From.Before(other.To) })
+}
+
 func (r request) overlaps(periods []Period) bool {
-	return slices.ContainsFunc(periods, func(p Period) bool { return r.ended().After(p.From) && r.began().Before(p.To) })
+	return Period{r.began(), r.ended()}.overlaps(periods)
 }
 
 func windowsHold(h *history, result *Result) {
 	for p := range h.passages {
 		if p.hook.Spec.Window != nil && p.isRequest() {
-			entitled := slices.ContainsFunc(p.writes, func(r request) bool { return !closedFor(p.hook, r) || r.overlaps(h.waivers(p.hook, r)) })
+			entitled := slices.ContainsFunc(p.writes, func(r request) bool { return !r.within(closedPeriods(p.hook)) || r.overlaps(h.waivers(p.hook, r)) })
 			result.expect(entitled, "%s, while the window of hook %s was closed", p, p.hook.Name)
 		}
 	}
@@ -59,7 +61,7 @@ func waiversEnd(h *history, result *Result) {
 		for _, r := range l.matching(request.deletes) {
 			waivers := h.waivers(hook, r)
 			hadOne := slices.ContainsFunc(waivers, func(p Period) bool { return p.To.Before(r.began()) })
-			if hadOne && !r.overlaps(waivers) && closedFor(hook, r) {
+			if hadOne && !r.overlaps(waivers) && r.within(closedPeriods(hook)) {
 				result.expect(!r.succeeded(), "the %s was accepted after the Waiver for hook %s had ended", r, hook.Name)
 			}
 		}
