@@ -50,8 +50,9 @@ func FuzzTargetsAreAllNamedOrNone(f *testing.F) {
 		for _, target := range targets {
 			g.Expect(target.Type).To(MatchRegexp(`^[^,/]+$`))
 			// A target with no name stands for all objects of its type.
-			g.Expect(target.Name != "").To(Equal(len(args) > 1 || strings.Contains(line, "/")), "%+v", target)
-			if target.Name != "" {
+			named := target.Name != ""
+			g.Expect(named).To(Equal(len(args) > 1 || strings.Contains(line, "/")), "%+v", target)
+			if named {
 				g.Expect(ParseTargets([]string{target.Type + "/" + target.Name}, "shop")).To(Equal([]Target{target}))
 			}
 		}

@@ -24,7 +24,8 @@ func expectMembersOrPlainError(t *testing.T, record *unstructured.Unstructured) 
 	for _, member := range m.Members() {
 		g.Expect(member.Kind).NotTo(BeEmpty())
 		g.Expect(member.Object.GetName()+member.Object.GetGenerateName()).NotTo(BeEmpty(), "it would cover a write under any name")
-		g.Expect(member.Namespace == "").To(Equal(member.Kind == "ClusterRole"), "the namespace of %s", member.ID)
+		clusterScoped := member.Namespace == ""
+		g.Expect(clusterScoped).To(Equal(member.Kind == "ClusterRole"), "the namespace of %s", member.ID)
 		g.Expect(m.find(member.Object)).To(ContainElement(HaveField("Object", BeIdenticalTo(member.Object))), "a write of %s", member.ID)
 	}
 }

@@ -22,7 +22,8 @@ func FuzzOnlyTheCodeOfAResponseDecides(f *testing.F) {
 		g := NewWithT(t)
 		report, withoutBody := interpret(callout.Answer{Code: code, Body: body}, nil), interpret(callout.Answer{Code: code}, nil)
 		g.Expect(report.State).To(Equal(withoutBody.State))
-		g.Expect(report.State == hookrun.Done).To(Equal(code >= 200 && code < 300 && code != http.StatusAccepted))
+		done := report.State == hookrun.Done
+		g.Expect(done).To(Equal(code >= 200 && code < 300 && code != http.StatusAccepted))
 		g.Expect(utf8.ValidString(report.Message) && len(report.Message) <= hookrun.MaxReason).To(BeTrue(), "%q does not fit in a run", report.Message)
 		g.Expect(report.Message).To(MatchRegexp(`^\PC+$`))
 		if code != http.StatusAccepted && code != http.StatusPreconditionFailed {

@@ -193,8 +193,8 @@ func (h *history) finalization(hook v1alpha1.Hook, l *life) []passage {
 
 // The workload's Profile has one point, at which an object waits while it has this annotation.
 const (
-	point           v1alpha1.Event = "PreShutdown"
-	pointAnnotation                = "pre-shutdown.example.com/interlock"
+	point           = v1alpha1.Event("PreShutdown")
+	pointAnnotation = "pre-shutdown.example.com/interlock"
 )
 
 // pointsPassed are the removals of the point's annotation from l. The subscriber must have seen l at the point.
