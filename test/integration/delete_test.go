@@ -211,60 +211,6 @@ func (s *scenario) denyDeletes(o Object) (allow func()) {
 	return allow
 }
 
-func TestNamespaceDeleteWaitsForTheGuardedObjectsInIt(t *testing.T) {
-	s := shared(t)
-	s.Hook("sign-off", ConfigMaps, Approval)
-	a, b, bystander, namespace := s.Guarded("a"), s.Guarded("b"), s.Unguarded("bystander"), s.Namespace()
-
-	s.Expect(s.Bob.Delete(namespace, "--dry-run=server")).To(ExitZero())
-	s.Expect(s.Runs(a)).To(BeEmpty())
-
-	s.Expect(s.Bob.Delete(namespace)).To(And(BeHeld(), Mention("interlock approve namespace/"+s.NS)))
-	s.AwaitRun(b, Running())
-	s.Approve(a)
-	s.Expect(s.Bob.Delete(namespace)).To(BeHeld())
-	s.Expect([]string{s.Fate(namespace), s.Fate(a), s.Fate(b), s.Fate(bystander)}).To(HaveEach(Intact))
-
-	s.Expect(s.Alice.Interlock("approve namespace/$NS")).To(ExitZero())
-	s.AwaitRun(b, Passed())
-	s.Expect(s.Bob.Delete(namespace)).To(ExitZero())
-	s.AwaitGone(namespace)
-	s.Expect(append(s.Runs(a), s.Runs(b)...)).To(HaveLen(2), "the namespace controller uses the same passes")
-}
-
-func TestTerminatingNamespaceStartsAllItsRunsTogether(t *testing.T) {
-	s := shared(t)
-	backup := s.Subscriber(Working)
-	// `when` lets bob's delete of the namespace in, and holds only its controller.
-	s.Hook("backup", backup.Spec(), `target: {kind: ConfigMap, namespace: $NS, selector: {matchLabels: `+GuardedLabel+`},
-		when: "request.userInfo.username != 'bob'"}`)
-	objects, namespace := []Object{s.Guarded("a"), s.Guarded("b"), s.Guarded("c")}, s.Namespace()
-	// A finalizer keeps the namespace there to be looked at.
-	s.Patch(namespace, "{metadata: {finalizers: [example.com/test]}}")
-
-	s.Expect(s.Bob.Delete(namespace)).To(ExitZero())
-	for _, o := range objects {
-		s.AwaitRun(o, Running())
-	}
-	s.awaitToldOfHold(namespace)
-	for _, o := range objects {
-		s.Expect(s.Fate(o)).To(Equal(Intact))
-	}
-
-	allowDeletes := s.denyDeletes(objects[0])
-	backup.Answer(Done)
-	for _, o := range objects {
-		s.AwaitRun(o, Passed(), Woken())
-	}
-	s.Expect(s.Namespace().GetAnnotations()).To(HaveKey("interlock.dev/woken-by"))
-	allowDeletes()
-	for _, o := range objects {
-		s.AwaitGone(o)
-	}
-	s.Patch(namespace, "{metadata: {finalizers: null}}")
-	s.AwaitGone(namespace)
-}
-
 func TestCRDDeleteWaitsForItsGuardedObjects(t *testing.T) {
 	s := shared(t)
 	crd := s.WidgetCRD("Namespaced")

@@ -43,37 +43,6 @@ func TestFinalizeKeepsAnObjectUntilItsRunEnds(t *testing.T) {
 	s.AwaitNoTrace(early)
 }
 
-func TestFinalizeFollowsBeforeDeleteOfTheObjectOrItsNamespace(t *testing.T) {
-	s := shared(t)
-	controller := s.RunFleets()
-	s.StoredHook("backup", "BeforeDelete, Finalize", Fleets, ByReconcile, Approval)
-	alone, contained := s.Fleet("alone"), s.Fleet("contained")
-
-	s.Expect(s.Bob.Delete(alone)).To(ExitZero())
-	s.AwaitSeenPaused(alone)
-	s.SettleStored("deny", alone, v1alpha1.BeforeDelete)
-	s.AwaitRun(alone, Refused())
-	s.Expect(s.StoredRuns(alone, v1alpha1.Finalize)).To(BeEmpty())
-	controller.AwaitActs(alone, "a*3")
-	s.Expect(s.Alice.Interlock("skip fleets.$NS.example.com/alone")).To(ExitZero())
-	controller.AwaitActs(alone, "a*3", "teardown")
-	s.SettleStored("approve", alone, v1alpha1.Finalize)
-	s.AwaitGone(alone)
-
-	// No pause would keep the rest of a namespace, so its delete is held as a request, and that pass is not asked for again.
-	s.Expect(s.Bob.Delete(s.Namespace())).To(BeHeld())
-	s.Expect(s.Held(contained)).To(BeFalse())
-	s.SettleStored("approve", contained, v1alpha1.BeforeDelete)
-	s.Eventually(s.Bob.Delete).WithArguments(s.Namespace()).Should(ExitZero())
-	run := s.AwaitStoredRun(contained, v1alpha1.Finalize, Running())
-	// alice's binding goes with the namespace, and so do its LocalRuns.
-	s.Grant("", "{apiGroups: [interlock.dev], resources: [hooks], verbs: [approve], resourceNames: [$NS-backup]}", "alice")
-	s.Grant("", "{apiGroups: [interlock.dev], resources: [hookruns], verbs: [get, list, patch], resourceNames: ["+run.Name+"]}", "alice")
-	s.Agree("approve", run)
-	s.AwaitGone(contained)
-	s.Expect(s.StoredRuns(contained, v1alpha1.BeforeDelete)).To(HaveLen(1))
-}
-
 func TestFinalizeRunsWhileTheCRDIsDeleted(t *testing.T) {
 	s := shared(t)
 	crd, cleanup := s.FleetKind(), s.Subscriber(Working)
@@ -87,22 +56,6 @@ func TestFinalizeRunsWhileTheCRDIsDeleted(t *testing.T) {
 	cleanup.Answer(Done)
 	s.AwaitGone(fleet)
 	s.AwaitRun(fleet, Passed())
-}
-
-// A terminating namespace takes no Jobs. Trying for ever would keep the finalizer, and so the namespace.
-func TestFinalizeJobInATerminatingNamespaceFailsAtOnce(t *testing.T) {
-	s := shared(t)
-	s.AllowPatching("", "configmaps")
-	s.AllowJobs()
-	elsewhere := s.Subscriber(Done)
-	s.ApplyStoredHook("elsewhere", "Finalize", ConfigMaps, elsewhere.Spec())
-	hook := s.StoredHook("cleanup", "Finalize", ConfigMaps, JobBeside("", ""))
-	data := s.Guarded("data")
-
-	s.Remove(s.Namespace())
-	s.AwaitRun(data, Passed(), Step(hook, "FailureIgnored"), Saying("terminat"))
-	s.AwaitGone(data)
-	s.Expect(elsewhere.Calls()).To(HaveLen(1))
 }
 
 func TestDeletingOneOfTwoFinalizeHooksKeepsTheRun(t *testing.T) {

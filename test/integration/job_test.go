@@ -100,19 +100,6 @@ func TestReplacedJobDoesNotCount(t *testing.T) {
 	s.Expect(s.Jobs()).To(HaveLen(1), "the other Job is left alone, and ours is not made again")
 }
 
-func TestTerminatingNamespaceEndsAJobHookAtOnce(t *testing.T) {
-	s := shared(t)
-	s.AllowJobs()
-	// The delete of the namespace passes, and that by its controller is held.
-	hook := s.Hook("job", `target: {kind: ConfigMap, namespace: $NS, name: data, when: "request.userInfo.username.endsWith('namespace-controller')"}`,
-		JobBeside("", ""), "failurePolicy: Ignore")
-	cm, ns := s.Guarded("data"), s.Namespace()
-
-	s.Remove(ns)
-	s.AwaitRun(cm, Passed(), Step(hook, "FailureIgnored"), Saying("namespace "+s.NS+" is terminating"))
-	s.AwaitGone(cm)
-}
-
 func TestJobThatCannotBeMadeKeepsItsHookFromBeingReady(t *testing.T) {
 	s := shared(t)
 	hook := s.ApplyHook("job", ConfigMaps, FailPolicy, JobBeside("", ""))

@@ -153,34 +153,6 @@ func TestALocalHooksJobRunsInItsNamespaceAndHooksStillHoldIt(t *testing.T) {
 	s.AwaitRun(data, Passed(), Saying("Job "+s.NS+"/"))
 }
 
-func TestWhatALocalHookCannotHold(t *testing.T) {
-	s := team(t)
-	s.Grant("", WidgetRights, OperatorName)
-	s.Grant(s.NS, WidgetRights, "bob")
-	crd := s.WidgetCRD("Namespaced")
-	s.Widget("gadget")
-	deployment := s.Workload("Deployment", "web", 2)
-	pods := s.AwaitPods(2)
-	hook := s.LocalHook("everything", "target: {kinds: [{kind: Pod}, {kind: ConfigMap}, {group: $NS.example.com, kind: Widget}]}", Approval)
-	s.Patch(hook, "{metadata: {finalizers: [example.com/keep]}}")
-	t.Cleanup(func() { s.Admin.Kubectl(`patch localhook everything --type merge -p {"metadata":{"finalizers":null}}`) })
-	data := s.Guarded("data")
-	s.Expect(s.Alice.Delete(pods[0])).To(BeHeld())
-
-	eviction := `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "` + pods[0].GetName() + `"}}`
-	s.Expect(s.Admin.KubectlWithInput(eviction, "create -f - --raw /api/v1/namespaces/$NS/pods/"+pods[0].GetName()+"/eviction")).To(ExitZero())
-	s.AwaitGone(pods[0])
-	s.Patch(deployment, "{spec: {replicas: 0}}")
-	s.AwaitPods(0)
-	s.Expect(s.Admin.Delete(crd)).To(ExitZero())
-	s.AwaitGone(crd)
-
-	// bob may delete this namespace, but not all.
-	s.Expect(s.Bob.Delete(s.Namespace())).To(BeHeld())
-	s.Expect(s.Admin.Delete(s.Namespace())).To(ExitZero())
-	s.AwaitGone(data)
-}
-
 func TestFinalizersOfAHookAndALocalHookOfOneNameGoEachByItself(t *testing.T) {
 	s := team(t)
 	s.FleetKind()

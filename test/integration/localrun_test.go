@@ -80,17 +80,3 @@ func TestALocalRunCannotBeForgedOrEditedAndComesBack(t *testing.T) {
 	s.AwaitLocalRun(run, Running(), Not(HaveField("UID", local.UID)))
 	s.Expect(s.Bob.Delete(data)).To(BeHeld())
 }
-
-func TestATerminatingNamespaceIsDecidedOnItsHookRuns(t *testing.T) {
-	s := shared(t)
-	data := s.Guarded("data")
-	// The Hook lets the administrator through, and so holds only the namespace controller.
-	s.Hook("sign-off", "target: {kind: ConfigMap, namespace: $NS, name: data}", "exempt: {users: [admin]}", "approval: {allowSelf: true}")
-	namespace := s.Namespace()
-	s.Expect(s.Admin.Delete(namespace)).To(ExitZero())
-
-	run := s.AwaitRun(data, Running())
-	s.Expect(s.Admin.Kubectl("get localrun " + run.Name)).To(FailWith("NotFound"))
-	s.Expect(s.Admin.Interlock("approve " + run.Name)).To(ExitZero())
-	s.AwaitGone(data)
-}

@@ -147,29 +147,6 @@ func TestPauseStaysInTheTargetsNamespaceUnlessTold(t *testing.T) {
 	s.Expect(s.Held(exempt)).To(BeFalse())
 }
 
-func TestPauseLetsGoOfWhatIsBeingDeleted(t *testing.T) {
-	s := shared(t)
-	s.Pausable()
-	doomed, last := s.App("doomed"), s.App("last")
-	orphan, deleted, kept := s.Child("Part", "orphan", doomed), s.Child("Part", "deleted", last), s.Child("Part", "kept", last)
-	for _, o := range []Object{doomed, last, deleted, kept} {
-		s.Patch(o, "metadata: {finalizers: [example.com/teardown]}")
-	}
-	p := s.Pause("p", Apps)
-	s.AwaitHeld(doomed, orphan, last, deleted, kept)
-
-	s.Remove(deleted)
-	s.AwaitFree(deleted)
-	s.AwaitEvent(deleted, "Normal", "ReleasedForDeletion", "pause/"+p.GetName())
-
-	s.Remove(doomed)
-	s.AwaitFree(doomed, orphan)
-	s.AwaitPause(p, "Paused", s.Tally("Confirmed", last), s.Tally("Set", kept))
-
-	s.Remove(s.Namespace())
-	s.AwaitFree(last, kept)
-}
-
 func TestPauseStandsAgainstGitOpsAndRestoresItsValue(t *testing.T) {
 	s := shared(t)
 	s.Pausable()

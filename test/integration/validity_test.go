@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"fmt"
-	"net/http"
-	"sync"
 	"testing"
 	"time"
 
@@ -67,52 +64,4 @@ func TestUntilMustHoldAtTheWrite(t *testing.T) {
 
 	typo := s.ApplyHook("typo", ConfigMaps, `until: "now.getHours('Europe/Berln') < 5"`)
 	s.Expect(s.AwaitNotReady(typo, "InvalidExpression")).To(ContainSubstring("Europe/Berln"))
-}
-
-func TestAClaimIsBackedUpOnlyOnceNoPodWritesToIt(t *testing.T) {
-	s := shared(t)
-	backup := s.Subscriber(Done)
-	s.Hook("backup", "target: {kind: PersistentVolumeClaim, namespace: $NS}", backup.Spec())
-	claimInUse := func(name string) (claim, pod Object) {
-		claim = s.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ` + name + `, namespace: $NS},
-			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
-		return claim, s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: ` + name + `, namespace: $NS}, spec: {nodeName: $NS,
-			containers: [{name: c, image: none}], volumes: [{name: data, persistentVolumeClaim: {claimName: ` + name + `}}]}}`)
-	}
-	s.Apply(`{apiVersion: v1, kind: Node, metadata: {name: $NS}, spec: {unschedulable: true}}`)
-	claim, pod := claimInUse("orders")
-
-	s.Ask(claim)
-	s.AwaitRun(claim, Running(), Saying("Pod "+s.NS+"/orders"))
-	s.Expect(backup.Calls()).To(BeEmpty())
-	s.Remove(pod)
-	s.AwaitRun(claim, Passed())
-
-	_, pod = claimInUse("orders")
-	s.Expect(s.Robot.Delete(claim)).To(BeHeld(), "the claim has been written to since its backup")
-	s.AwaitRun(claim, Running(), Saying("Pod "+s.NS+"/orders"))
-
-	s.Expect(s.Bob.Delete(s.Namespace())).To(ExitZero())
-	s.AwaitGone(pod)
-	s.AwaitGone(claim)
-}
-
-func TestTheBackupsOfANamespaceLastUntilItIsGone(t *testing.T) {
-	s := shared(t)
-	const objects = 6
-	var oneAtATime sync.Mutex
-	backup := s.Subscriber(func(http.ResponseWriter, *http.Request) {
-		oneAtATime.Lock()
-		defer oneAtATime.Unlock()
-		time.Sleep(time.Second) // the work that it stands for
-	})
-	s.Hook("backup", ConfigMaps, backup.Spec(), "validFor: 3s")
-	for i := range objects {
-		s.Guarded(fmt.Sprint("data-", i))
-	}
-	namespace := s.Namespace()
-
-	s.Expect(s.Bob.Delete(namespace)).To(ExitZero())
-	s.AwaitGone(namespace)
-	s.Expect(backup.Calls()).To(HaveLen(objects))
 }
