@@ -74,6 +74,11 @@ tolerations: []
 affinity: {}
 podLabels: {}
 podAnnotations: {}
+# Set it if the API server cannot reach Pods, as on EKS with another network plugin. The operator then takes the three
+# ports below on its Node, and its namespace must allow the privileged level of Pod Security.
+hostNetwork: false
+# Empty for ClusterFirst, or for ClusterFirstWithHostNet with hostNetwork.
+dnsPolicy: ""
 # For HTTPS_PROXY, say.
 env: []
 
