@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -142,12 +143,41 @@ type InterlockMachineList struct {
 // +kubebuilder:resource:categories=interlock;cluster-api
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:subresource:status
 type InterlockMachineTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +required
 	Spec InterlockMachineTemplateSpec `json:"spec"`
+	// +optional
+	Status InterlockMachineTemplateStatus `json:"status,omitzero"`
+}
+
+// InterlockMachineTemplateStatus is what the driver says of a machine that does not exist yet.
+// The cluster autoscaler needs it to scale a MachineDeployment up from zero.
+type InterlockMachineTemplateStatus struct {
+	// observedGeneration is the generation that the driver was last asked about.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// capacity is what the machine's Node will have, such as cpu and memory.
+	// +optional
+	Capacity corev1.ResourceList `json:"capacity,omitempty"`
+	// +optional
+	NodeInfo NodeInfo `json:"nodeInfo,omitzero"`
+	// message says why the capacity is missing, or could not be checked.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// NodeInfo has the platform of a machine's Node.
+type NodeInfo struct {
+	// architecture is as in the label kubernetes.io/arch.
+	// +optional
+	Architecture string `json:"architecture,omitempty"`
+	// operatingSystem is as in the label kubernetes.io/os.
+	// +optional
+	OperatingSystem string `json:"operatingSystem,omitempty"`
 }
 
 // InterlockMachineTemplateSpec has the machine to clone.

@@ -22,7 +22,7 @@ import (
 )
 
 // NewClient returns the Driver that is served at address, in any language. httpClient may be nil, and secret empty.
-// It follows no redirect, since a call holds bootstrap data.
+// It is also a [Describer]. It follows no redirect, since a call holds bootstrap data.
 func NewClient(address string, httpClient *http.Client, secret string) (Driver, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the driver's address must be a URL that begins with http:// or https://")
@@ -91,6 +91,17 @@ func (c client) List(ctx context.Context) ([]Instance, error) {
 		}
 	}
 	return *answer.Instances, nil
+}
+
+func (c client) Describe(ctx context.Context, parameters json.RawMessage) (Description, error) {
+	answer, err := c.post(ctx, call{Operation: "describe", Request: &Request{Parameters: parameters}})
+	if err != nil {
+		return Description{}, err
+	}
+	if answer.Description == nil {
+		return Description{}, errMalformed
+	}
+	return *answer.Description, nil
 }
 
 // checked keeps a machine from being tied to an instance that it did not ask for.

@@ -24,6 +24,21 @@ type Driver interface {
 	List(ctx context.Context) ([]Instance, error)
 }
 
+// Describer is a Driver that can tell what an instance would be like. Then the cluster autoscaler can scale from zero.
+type Describer interface {
+	// Describe makes nothing. parameters are those of a Request, and are refused with ErrInvalid if Create would refuse them.
+	Describe(ctx context.Context, parameters json.RawMessage) (Description, error)
+}
+
+// Description is what the Node of an instance would report.
+type Description struct {
+	// Capacity has quantities by resource, as in a Node's status: "cpu": "2", "memory": "4Gi".
+	Capacity map[string]string `json:"capacity"`
+	// Architecture and OperatingSystem are as in the labels kubernetes.io/arch and kubernetes.io/os. They may be empty.
+	Architecture    string `json:"architecture,omitempty"`
+	OperatingSystem string `json:"operatingSystem,omitempty"`
+}
+
 var (
 	// ErrNotFound is Get's word that an instance does not exist. The operator may replace the instance on it.
 	ErrNotFound = errors.New("there is no such instance")

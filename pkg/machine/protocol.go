@@ -16,9 +16,10 @@ type call struct {
 
 // reply has a field that is present for each success. So a stray 404, or an empty 200, is never taken for "gone".
 type reply struct {
-	Instance  *Instance   `json:"instance,omitempty"`
-	Instances *[]Instance `json:"instances,omitempty"`
-	NotFound  bool        `json:"notFound,omitempty"`
-	Deleted   bool        `json:"deleted,omitempty"`
-	Error     string      `json:"error,omitempty"`
+	Instance    *Instance    `json:"instance,omitempty"`
+	Instances   *[]Instance  `json:"instances,omitempty"`
+	Description *Description `json:"description,omitempty"`
+	NotFound    bool         `json:"notFound,omitempty"`
+	Deleted     bool         `json:"deleted,omitempty"`
+	Error       string       `json:"error,omitempty"`
 }

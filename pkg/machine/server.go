@@ -34,7 +34,7 @@ func signerOf(secret string) (*standardwebhooks.Webhook, error) {
 }
 
 // errBadCall is the caller's fault and not the machine's, so it is no ErrInvalid.
-var errBadCall = errors.New("the operation must be create with a key, get with a key or a providerID, delete with a providerID, or list")
+var errBadCall = errors.New("the operation must be create with a key, get with a key or a providerID, delete with a providerID, list, or describe if the driver has that")
 
 type handler struct {
 	driver Driver
@@ -74,7 +74,11 @@ func (h handler) serve(w http.ResponseWriter, r *http.Request) (int, reply) {
 }
 
 func (h handler) dispatch(ctx context.Context, c call) (reply, error) {
+	describer, describes := h.driver.(Describer)
 	switch {
+	case c.Operation == "describe" && c.Request != nil && describes:
+		description, err := describer.Describe(ctx, c.Request.Parameters)
+		return reply{Description: &description}, err
 	case c.Operation == "create" && c.Request != nil && c.Request.Key != "":
 		instance, err := h.driver.Create(ctx, *c.Request)
 		return reply{Instance: &instance}, err

@@ -118,8 +118,45 @@ spec:
             required:
             - template
             type: object
+          status:
+            description: |-
+              InterlockMachineTemplateStatus is what the driver says of a machine that does not exist yet.
+              The cluster autoscaler needs it to scale a MachineDeployment up from zero.
+            properties:
+              capacity:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: capacity is what the machine's Node will have, such as
+                  cpu and memory.
+                type: object
+              message:
+                description: message says why the capacity is missing, or could not
+                  be checked.
+                type: string
+              nodeInfo:
+                description: NodeInfo has the platform of a machine's Node.
+                properties:
+                  architecture:
+                    description: architecture is as in the label kubernetes.io/arch.
+                    type: string
+                  operatingSystem:
+                    description: operatingSystem is as in the label kubernetes.io/os.
+                    type: string
+                type: object
+              observedGeneration:
+                description: observedGeneration is the generation that the driver
+                  was last asked about.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -124,13 +124,13 @@ rules:
 
   # Machines
   - apiGroups: [interlock.dev]
-    resources: [machinedrivers]
+    resources: [interlockmachinetemplates, machinedrivers]
     verbs: [get, list, watch]
   - apiGroups: [interlock.dev]
     resources: [interlockmachines]
     verbs: [get, list, watch, patch]
   - apiGroups: [interlock.dev]
-    resources: [interlockmachines/status, machinedrivers/status]
+    resources: [interlockmachines/status, interlockmachinetemplates/status, machinedrivers/status]
     verbs: [patch, update]
   # A machine marks its Node, and deletes it after its instance.
   - apiGroups: [""]

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,6 +30,20 @@ func pollInterval(d *v1alpha1.MachineDriver) time.Duration {
 		return defaultPoll
 	}
 	return d.Spec.PollInterval.Duration
+}
+
+// driverFor returns the named MachineDriver, or why the namespace cannot use it.
+func (c *controller) driverFor(ctx context.Context, name, namespace string) (*v1alpha1.MachineDriver, *condition.Problem, error) {
+	driver := &v1alpha1.MachineDriver{}
+	switch err := c.client.Get(ctx, client.ObjectKey{Name: name}, driver); {
+	case apierrors.IsNotFound(err):
+		return nil, condition.Problemf(reasonNoDriver, "there is no MachineDriver %q; create it", name), nil
+	case err != nil:
+		return nil, nil, err
+	case !allows(driver.Spec.Namespaces, namespace):
+		return nil, condition.Problemf(reasonNotAllowed, "MachineDriver %s is not for namespace %s; add that to its spec.namespaces", name, namespace), nil
+	}
+	return driver, nil, nil
 }
 
 // driverClient reads the signing Secret each time, so that a correction applies at once.

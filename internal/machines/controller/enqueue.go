@@ -60,16 +60,16 @@ func (c *controller) machinesBy(ctx context.Context, index, value string) []*v1a
 }
 
 // queueOf puts all machines whose driver does not exist in one queue. Otherwise tenants could create a queue for each name.
-func (c *controller) queueOf(m *v1alpha1.InterlockMachine) string {
-	if !c.exists(c.lifetime, m.Spec.Driver) {
+func (c *controller) queueOf(driver string) string {
+	if !c.exists(c.lifetime, driver) {
 		return ""
 	}
-	return m.Spec.Driver
+	return driver
 }
 
 func (c *controller) enqueue(machines ...*v1alpha1.InterlockMachine) {
 	for _, m := range machines {
-		c.machines.add(c.lifetime, c.queueOf(m), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
+		c.machines.add(c.lifetime, c.queueOf(m.Spec.Driver), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
 	}
 }
 

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/claim"
@@ -57,17 +55,12 @@ func (s service) Delete(ctx context.Context, m *v1alpha1.InterlockMachine) (life
 }
 
 func (s service) begin(ctx context.Context, m *v1alpha1.InterlockMachine) (*pass, *condition.Problem, error) {
-	p, driver := &pass{c: s.c, machine: m, poll: defaultPoll}, &v1alpha1.MachineDriver{}
-	switch err := s.c.client.Get(ctx, client.ObjectKey{Name: m.Spec.Driver}, driver); {
-	case apierrors.IsNotFound(err):
-		return p, condition.Problemf(reasonNoDriver, "there is no MachineDriver %q; create it", m.Spec.Driver), nil
-	case err != nil:
-		return p, nil, err
-	case !allows(driver.Spec.Namespaces, m.Namespace):
-		return p, condition.Problemf(reasonNotAllowed, "MachineDriver %s is not for namespace %s; add that to its spec.namespaces", driver.Name, m.Namespace), nil
+	p := &pass{c: s.c, machine: m, poll: defaultPoll}
+	driver, problem, err := s.c.driverFor(ctx, m.Spec.Driver, m.Namespace)
+	if problem != nil || err != nil {
+		return p, problem, err
 	}
 	s.c.dependencies.startOrStop(s.c.lifetime) // at startup, a machine can be reconciled before its driver
-	var err error
 	p.poll = pollInterval(driver)
 	p.driver, err = s.c.driverClient(ctx, driver)
 	return p, nil, err

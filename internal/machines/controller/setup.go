@@ -1,4 +1,4 @@
-// Package controller implements the kinds InterlockMachine and MachineDriver.
+// Package controller implements the kinds InterlockMachine, InterlockMachineTemplate and MachineDriver.
 //
 // A machine is reconciled by a service of pkg/lifecycle, which observes, decides and acts. Each driver has its own queue and
 // workers. It is polled with one list, and the machines whose instances have changed are enqueued.
@@ -48,10 +48,10 @@ type controller struct {
 	secrets callout.Secrets
 	clock   clock.PassiveClock
 
-	lifecycle       *lifecycle.Reconciler[*v1alpha1.InterlockMachine]
-	machines, polls *driverQueues
-	dependencies    *dependencies
-	listings        listings
+	lifecycle                  *lifecycle.Reconciler[*v1alpha1.InterlockMachine]
+	machines, polls, templates *driverQueues
+	dependencies               *dependencies
+	listings                   listings
 	// created has the UIDs of the machines that got an instance within their driver's pollInterval.
 	created *cache.Expiring
 }
@@ -64,6 +64,7 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	}
 	c.machines = &driverQueues{name: "machines", workers: workersPerDriver, reconcile: c.reconcileMachine, open: map[string]driverQueue{}}
 	c.polls = &driverQueues{name: "machinedrivers", workers: 1, reconcile: c.poll, open: map[string]driverQueue{}}
+	c.templates = &driverQueues{name: "machinetemplates", workers: 1, reconcile: c.describeTemplate, open: map[string]driverQueue{}}
 	c.dependencies = &dependencies{objects: config.Objects, wanted: c.anyDriver, changed: c.enqueueDependents}
 
 	var errs [3]error
@@ -79,12 +80,13 @@ func Setup(ctx context.Context, mgr manager.Manager, config Config) error {
 	return builder.ControllerManagedBy(mgr).Named("machines").
 		For(&v1alpha1.MachineDriver{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.InterlockMachine{}, c.machineEvents()).
+		Watches(&v1alpha1.InterlockMachineTemplate{}, c.templateEvents(), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(install.CRDMetadata(), handler.EnqueueRequestsFromMapFunc(c.allDrivers),
 			builder.WithPredicates(predicate.NewPredicateFuncs(install.IsAnchor), predicate.AnnotationChangedPredicate{})).
 		Complete(reconcile.Func(c.dispatch))
 }
 
-// dispatch enqueues a driver and its machines. The empty name stands for all machines whose driver does not exist.
+// dispatch enqueues a driver, its machines and its templates. The empty name stands for all machines whose driver does not exist.
 func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	c.dependencies.startOrStop(c.lifetime)
 	if c.exists(ctx, request.Name) {
@@ -92,8 +94,10 @@ func (c *controller) dispatch(ctx context.Context, request reconcile.Request) (r
 	} else if request.Name != "" {
 		c.polls.close(request.Name)
 		c.machines.close(request.Name)
+		c.templates.close(request.Name)
 		c.listings.byDriver.Delete(request.Name)
 	}
+	c.enqueueTemplatesOf(ctx, request.Name)
 	var machines v1alpha1.InterlockMachineList
 	err := c.client.List(ctx, &machines, client.UnsafeDisableDeepCopy)
 	for i := range machines.Items {
@@ -126,7 +130,7 @@ func (c *controller) allDrivers(ctx context.Context, _ client.Object) []reconcil
 // reconcileMachine reconciles a machine. While Interlock is disarmed, it only removes a finalizer that was added during the disarm.
 func (c *controller) reconcileMachine(ctx context.Context, queueName string, request reconcile.Request) (reconcile.Result, error) {
 	// A retry can remain in the old queue after the machine has moved to another. Two queues must not work on it at once.
-	if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil && c.queueOf(m) != queueName {
+	if m := (&v1alpha1.InterlockMachine{}); c.client.Get(ctx, request.NamespacedName, m, client.UnsafeDisableDeepCopy) == nil && c.queueOf(m.Spec.Driver) != queueName {
 		c.enqueue(m)
 		return reconcile.Result{}, nil
 	}

@@ -2,13 +2,15 @@ package libvirt
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"sigs.k8s.io/json"
+	strictjson "sigs.k8s.io/json"
 
 	"interlock.dev/interlock/internal/text"
 	"interlock.dev/interlock/pkg/machine"
@@ -51,6 +53,18 @@ func checkRequest(request machine.Request) error {
 	return nil
 }
 
+// Describe leaves out the disk, since how much of it the kubelet gets is up to the image.
+func (d *driver) Describe(_ context.Context, raw json.RawMessage) (machine.Description, error) {
+	p, err := d.parameters(raw)
+	if err != nil {
+		return machine.Description{}, err
+	}
+	return machine.Description{
+		Capacity:     map[string]string{"cpu": fmt.Sprint(p.CPUs), "memory": fmt.Sprint(p.MemoryMiB, "Mi")},
+		Architecture: "amd64",
+	}, nil
+}
+
 func (c config) parameters(raw []byte) (parameters, error) {
 	p := parameters{Image: c.images[0], size: size{CPUs: min(2, c.max.CPUs), MemoryMiB: min(2048, c.max.MemoryMiB)}}
 	if len(c.networks) > 0 {
@@ -60,7 +74,7 @@ func (c config) parameters(raw []byte) (parameters, error) {
 		return parameters{}, invalidf("the parameters have %d bytes, and the limit is %d", len(raw), maxParameters)
 	}
 	if len(raw) > 0 {
-		strict, err := json.UnmarshalStrict(raw, &p)
+		strict, err := strictjson.UnmarshalStrict(raw, &p)
 		if err := cmp.Or(err, errors.Join(strict...)); err != nil {
 			return parameters{}, invalidf("parameters: %v; they are the names image and network, and the whole numbers cpus, memoryMiB and diskGiB", err)
 		}

@@ -81,3 +81,11 @@ func TestTheDefinitionHasWhatWasAskedFor(t *testing.T) {
 	g.Expect(got.Devices.Disks).To(HaveExactElements(HaveField("ReadOnly", BeNil()), HaveField("ReadOnly", Not(BeNil()))))
 	g.Expect(got.Devices.Interfaces).To(ConsistOf(HaveField("Source.Network.Network", "lan")))
 }
+
+func TestDescribe(t *testing.T) {
+	g := NewWithT(t)
+	d := newDriver(allowed)
+	g.Expect(d.Describe(t.Context(), nil)).To(Equal(machine.Description{Capacity: map[string]string{"cpu": "2", "memory": "2048Mi"}, Architecture: "amd64"}))
+	g.Expect(d.Describe(t.Context(), []byte(`{"cpus":4,"memoryMiB":512}`))).To(HaveField("Capacity", map[string]string{"cpu": "4", "memory": "512Mi"}))
+	g.Expect(d.Describe(t.Context(), []byte(`{"cpus":9}`))).Error().To(MatchError(machine.ErrInvalid))
+}

@@ -23,7 +23,7 @@ spec:
     - refs: "[{'group': 'interlock.dev', 'kind': 'MachineDriver', 'name': object.spec.driver}]"
     - refs: "[{'kind': 'Secret', 'name': object.spec.bootstrapSecretName}]"
 ---
-# It has no controller, and so no status and no switch.
+# It can be used at once, also without the capacity in its status, and has no switch.
 apiVersion: interlock.dev/v1alpha1
 kind: Profile
 metadata: {name: interlock-machine-templates}
