@@ -87,7 +87,8 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 2
-            timeoutSeconds: 2
+            # A replica that is only short of processor time must stay in the Service, or held kinds could not be written.
+            timeoutSeconds: 5
           # A replica answers until the Service has stopped sending it calls.
           lifecycle:
             preStop:
