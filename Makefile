@@ -8,7 +8,7 @@ VERSION ?= $(APP_VERSION)
 IMAGE ?= interlock
 ARCH ?= $(shell go env GOARCH)
 
-.PHONY: help build image dist unit test e2e test-newest test-upgrade test-dist test-libvirt test-node fuzz chaos lint generate controlplane sandbox demo demo-capi bench accuracy
+.PHONY: help build image dist unit test e2e test-oldest test-newest test-upgrade test-dist test-libvirt test-node fuzz chaos lint generate controlplane sandbox demo demo-capi bench accuracy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,8 +63,13 @@ test: unit ## Run the unit and integration tests
 e2e: build controlplane ## Test the real binaries, the chart, Cluster API, the demo, the manual and the console
 	GOGC=$${GOGC:-200} $(call test-level,e2e) -p 1 $(call packages,E2E)
 
+SERVERS = kube-apiserver kube-controller-manager kube-scheduler
+
+test-oldest: ## Run all three levels against the oldest Kubernetes that the chart accepts, which is built once
+	assets=$$(go run ./internal/sandbox/cmd/programs -from tools/oldest $(SERVERS)) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test e2e
+
 test-newest: ## Run all three levels against the newest Kubernetes, which is built once: about 10 minutes on two cores
-	assets=$$(go run ./internal/sandbox/cmd/programs -newest) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test e2e
+	assets=$$(go run ./internal/sandbox/cmd/programs -from tools/controlplane etcd kubectl $(SERVERS)) && KUBEBUILDER_ASSETS=$$assets $(MAKE) test e2e
 
 RELEASE ?= aa9b586
 

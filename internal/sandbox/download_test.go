@@ -99,7 +99,7 @@ func TestDownloadsCanBeTurnedOff(t *testing.T) {
 
 func TestEverySourceHasTheOldestKubernetesOfTheChart(t *testing.T) {
 	for file, want := range map[string][]string{
-		"charts/interlock/Chart.yaml": {`kubeVersion: ">=` + kubernetesMinor + `.0-0"`},
+		"charts/interlock/Chart.yaml": {`kubeVersion: ">=` + KubernetesMinor + `.0-0"`},
 		kubernetesModule + "/go.mod":  {"k8s.io/kubernetes " + kubernetesVersion, "go.etcd.io/etcd/server/v3 " + etcdVersion},
 		"tools/helm/go.mod":           {"helm.sh/helm/v4 " + helmVersion},
 	} {

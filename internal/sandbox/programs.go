@@ -23,10 +23,10 @@ type release struct {
 	download func(program, goos, goarch string) (download, bool)
 }
 
-// The default is the oldest Kubernetes that the chart accepts. kubernetesModule pins the same versions.
+// The default is a Kubernetes that can be had ready to run. kubernetesModule pins the same versions.
 const (
-	kubernetesMinor   = "1.34"
-	kubernetesVersion = "v" + kubernetesMinor + ".3"
+	KubernetesMinor   = "1.34"
+	kubernetesVersion = "v" + KubernetesMinor + ".3"
 	etcdVersion       = "v3.6.4"
 	helmVersion       = "v4.3.0"
 	helm3Version      = "v3.19.0"
@@ -34,8 +34,8 @@ const (
 
 var (
 	kubernetesRelease = &release{
-		"kubernetes-" + kubernetesMinor,
-		[]string{"kubernetes-server=" + kubernetesMinor, "kubernetes-client=" + kubernetesMinor},
+		"kubernetes-" + KubernetesMinor,
+		[]string{"kubernetes-server=" + KubernetesMinor, "kubernetes-client=" + KubernetesMinor},
 		kubernetesDownload,
 	}
 	etcdRelease  = &release{"etcd-3", []string{"etcd>=3.4.16,<3.7"}, etcdDownload}
@@ -83,17 +83,18 @@ func Build(ctx context.Context, log io.Writer, names ...string) error {
 	return nil
 }
 
-// BuildNewest builds the newest Kubernetes and its etcd, and returns a directory for KUBEBUILDER_ASSETS.
-func BuildNewest(ctx context.Context, log io.Writer) (string, error) {
+// BuildFrom builds the named programs at the versions that another module under tools/ pins, and returns a directory
+// for KUBEBUILDER_ASSETS.
+func BuildFrom(ctx context.Context, log io.Writer, module string, names ...string) (string, error) {
 	for _, p := range programs {
-		if p.module == kubernetesModule {
-			p.release, p.module = nil, controlPlaneModule
+		if slices.Contains(names, p.name) {
+			p.release, p.module = nil, module
 			if _, err := p.get(ctx, log); err != nil {
 				return "", err
 			}
 		}
 	}
-	return program{module: controlPlaneModule}.cacheDir()
+	return program{module: module}.cacheDir()
 }
 
 // Program returns the path of one of the programs, which it gets if it has to.

@@ -161,9 +161,10 @@ func TestWhatOnlyABuildGivesIsNotFetched(t *testing.T) {
 	for _, name := range []string{"kwok", "cluster-api", "clusterctl"} {
 		m.Expect(os.ReadFile(m.get(name))).To(HavePrefix("built"))
 	}
-	newest, err := BuildNewest(t.Context(), &m.log)
+	names := []string{"etcd", "kube-apiserver", "kubectl"}
+	newest, err := BuildFrom(t.Context(), &m.log, controlPlaneModule, names...)
 	m.Expect(err).NotTo(HaveOccurred())
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
+	for _, name := range names {
 		m.Expect(os.ReadFile(filepath.Join(newest, name))).To(BeEquivalentTo("built in controlplane"))
 	}
 	m.Expect(m.downloads.Load()).To(BeZero())

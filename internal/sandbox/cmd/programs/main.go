@@ -14,21 +14,21 @@ import (
 )
 
 func main() {
-	newest := flag.Bool("newest", false, "build the newest Kubernetes, and print a directory for KUBEBUILDER_ASSETS")
+	module := flag.String("from", "", "build them as this module pins them, and print a directory for KUBEBUILDER_ASSETS")
 	flag.Parse()
-	if err := run(*newest); err != nil {
+	if err := run(*module); err != nil {
 		fmt.Fprintln(os.Stderr, "programs:", err)
 		os.Exit(1)
 	}
 }
 
-func run(newest bool) error {
+func run(module string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if !newest {
+	if module == "" {
 		return sandbox.Build(ctx, os.Stderr, flag.Args()...)
 	}
-	dir, err := sandbox.BuildNewest(ctx, os.Stderr)
+	dir, err := sandbox.BuildFrom(ctx, os.Stderr, module, flag.Args()...)
 	if err == nil {
 		fmt.Println(dir)
 	}
