@@ -46,11 +46,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 
 	host, port, _ := net.SplitHostPort(address)
 	args = append(args,
-		"--bind-address="+host,
 		"--secure-port="+port,
-		// By default it advertises the address of the default route, and fails if there is none.
-		"--advertise-address="+host,
-		"--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file="+c.path("apiserver.crt"),
 		"--tls-private-key-file="+c.path("apiserver.key"),
@@ -60,11 +56,10 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		"--service-account-signing-key-file="+c.path("tokens.key"),
 		"--authorization-mode=RBAC",
 		"--allow-privileged",
-		// It would refuse Pods until a controller, which may not be running, has made their service account.
-		"--disable-admission-plugins=ServiceAccount",
 		// By default open watches delay a restart by a minute.
 		"--shutdown-watch-termination-grace-period=1s",
 	)
+	args = append(args, c.nodeFlags(host)...)
 	if c.opts.Audit {
 		audit, err := c.auditFlags()
 		if err != nil {
@@ -78,14 +73,38 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	return c.startServer(ctx, c.apiServer)
 }
 
+// nodeFlags are those that depend on whether real Nodes will join.
+func (c *Cluster) nodeFlags(loopback string) []string {
+	if address := c.opts.AddressForNodes; address != "" {
+		return []string{
+			"--advertise-address=" + address,
+			"--authorization-mode=Node",
+			"--enable-admission-plugins=NodeRestriction",
+			"--kubelet-preferred-address-types=InternalIP",
+		}
+	}
+	return []string{
+		"--bind-address=" + loopback,
+		// By default it advertises the address of the default route, and fails if there is none.
+		"--advertise-address=" + loopback,
+		"--endpoint-reconciler-type=none",
+		// It would refuse Pods until a controller, which may not be running, has made their service account.
+		"--disable-admission-plugins=ServiceAccount",
+	}
+}
+
 func (c *Cluster) writeCredentials() (err error) {
+	addresses := []net.IP{net.IPv4(127, 0, 0, 1)}
+	if address := c.opts.AddressForNodes; address != "" {
+		addresses = append(addresses, net.ParseIP(address), net.IPv4(10, 96, 0, 1)) // Pods call the Service kubernetes
+	}
 	if c.authority, err = newAuthority(); err != nil {
 		return err
 	}
 	certificate, key, err := c.authority.issue(x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: addresses,
 	}, x509.ExtKeyUsageServerAuth)
 	if err != nil {
 		return err

@@ -31,6 +31,9 @@ type Options struct {
 	// SimulatedPods is like Pods, but this process does the work of the scheduler and kwok, so nothing has to be built.
 	// Of a Pod's demands on its Node it knows only nodeSelector and tolerations. Set at most one of the two.
 	SimulatedPods bool
+	// AddressForNodes is an IP address of this host at which real kubelets reach the API server, which then listens on
+	// all addresses: use it only in a network namespace of your own. It runs the scheduler, and implies Controllers.
+	AddressForNodes string
 	// ClusterAPI runs Cluster API's core controller, with ClusterClasses and Runtime Extensions, and implies Controllers.
 	// It serves only v1beta2, and has no webhooks, so its objects must spell out their defaults.
 	ClusterAPI bool
@@ -80,7 +83,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if errPlatform != nil {
 		return nil, errPlatform
 	}
-	opts.Controllers = opts.Controllers || opts.Pods || opts.SimulatedPods || opts.ClusterAPI
+	opts.Controllers = opts.Controllers || opts.Pods || opts.SimulatedPods || opts.ClusterAPI || opts.AddressForNodes != ""
 	opts.Audit = opts.Audit || opts.AuditWrites
 	if opts.Log == nil {
 		opts.Log = os.Stderr
@@ -134,6 +137,10 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	if c.opts.Pods {
 		return c.startNode(ctx)
+	}
+	if c.opts.AddressForNodes != "" {
+		_, err := c.startScheduler(ctx)
+		return err
 	}
 	return nil
 }
