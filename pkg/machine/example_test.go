@@ -2,6 +2,7 @@ package machine_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 	"maps"
@@ -57,6 +58,11 @@ func (c *cloud) List(context.Context) ([]machine.Instance, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Collect(maps.Values(c.byKey)), nil
+}
+
+// Describe is optional. This cloud has instances of one size.
+func (c *cloud) Describe(context.Context, json.RawMessage) (machine.Description, error) {
+	return machine.Description{Capacity: map[string]string{"cpu": "2", "memory": "4Gi"}, Architecture: "amd64"}, nil
 }
 
 // A driver is served, and then checked as one in any other language would be.
