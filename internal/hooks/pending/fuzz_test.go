@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/hooks/change"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/profile"
 )
 
 // Whoever may edit an object can write its annotation.
@@ -38,5 +40,24 @@ func FuzzARecordThatIsReadCanBeStoredAgain(f *testing.F) {
 			want, _ := json.Marshal(record.Events)
 			g.Expect(json.Marshal(again.Events)).To(Equal(want))
 		}
+	})
+}
+
+func FuzzAPointCanBeSetOverAnyAnnotation(f *testing.F) {
+	for _, annotation := range []string{`{"point":"PreShutdown","hooks":["a"],"base":"7"}`, `{"point":"BeforeDelete"}`, "null", "x"} {
+		f.Add(annotation)
+	}
+	var point profile.Point
+	point.Name, point.AnnotationPrefix = "PreShutdown", "example.com"
+	f.Fuzz(func(t *testing.T, annotation string) {
+		g, object := NewWithT(t), &unstructured.Unstructured{}
+		object.SetAnnotations(map[string]string{PointKey(point): annotation})
+		for _, read := range Points(object) {
+			g.Expect(change.Precedes(read.Point)).To(BeFalse(), "an annotation would start a run for %s", read.Point)
+		}
+		SetPoint(object, point, []string{"flush"})
+		g.Expect(Points(object)).To(ConsistOf(And(HaveField("Point", v1alpha1.Event("PreShutdown")), HaveField("Hooks", ConsistOf("flush")))))
+		SetPoint(object, point, nil)
+		g.Expect(object.GetAnnotations()).To(BeEmpty())
 	})
 }
