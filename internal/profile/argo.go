@@ -164,6 +164,8 @@ func argoProfile(kinds, source string) (*Profile, error) {
 	group, kind, grouped := strings.Cut(kinds, "/")
 	if !grouped {
 		group, kind = "", kinds
+	} else if group == "" {
+		return nil, fmt.Errorf("a core kind is written alone, as %s; Argo CD would not use this script", kind)
 	}
 	p.Spec.Kinds = []v1alpha1.KindPattern{{Group: group, Kind: kind}}
 	if validateKinds("", p.Spec.Kinds) != nil {

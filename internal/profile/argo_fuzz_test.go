@@ -11,6 +11,7 @@ import (
 func FuzzAnArgoKeyGivesScriptsForKindsOrIsRefused(f *testing.F) {
 	f.Add(".health.example.com_Database", "return {status = 'Healthy'}")
 	f.Add(".health.all", "return hs")
+	f.Add(".health._Pod", "return hs")
 	f.Add(".useOpenLibs.Pod", "true")
 	f.Add("", "'*.example.com/[A-D]*': &a\n  health.lua: return hs\n  actions: x\nPod:\n  <<: *a\n  health.lua.useOpenLibs: true\n")
 	f.Fuzz(func(t *testing.T, suffix, value string) {
