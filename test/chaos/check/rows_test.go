@@ -125,6 +125,10 @@ var rows = map[string]table{
 	PassesFresh:    freshRows,
 	RefusalsStand:  refusalRows,
 	OneRun: {
+		"a second run is for the delete of the same generation": func(s *script, broken bool) {
+			s.run("r", widget("backup"), passed)
+			s.run("second", widget("backup"), passed, func(spec *v1alpha1.HookRunSpec) { spec.Object.Generation = pick[int64](broken, 1, 0) })
+		},
 		"a second run comes while the window is open": func(s *script, broken bool) {
 			s.wait(pick(broken, 0, day))
 			w := s.create(widget("freeze"))

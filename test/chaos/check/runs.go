@@ -91,6 +91,10 @@ func oneRun(h *history, result *Result) {
 // mayFollow knows the good reasons for a second run. The first has ended, and either its refusal or one of its passes
 // has lapsed, its window has closed since, or it was approved by nobody but the second's requester.
 func (h *history) mayFollow(first, second runVersion) bool {
+	// The API server may show a webhook the object from its cache, so a delete just after an update can get a run for the old content.
+	if first.Spec.Event == v1alpha1.BeforeDelete && first.Spec.Object.Generation < second.Spec.Object.Generation {
+		return slices.ContainsFunc(h.runs[first.Name], func(run runVersion) bool { return ended(run.HookRun) })
+	}
 	ownApproval := slices.ContainsFunc(h.Hooks, func(hook v1alpha1.Hook) bool {
 		return slices.Equal(h.approvers(first.Name, hook.Name, h.of(runKey(second.Name)).bornBy()), []string{second.Spec.Requester})
 	})
