@@ -33,7 +33,7 @@ func (d Doctor) checkNotifications(ctx context.Context) (summary string, found [
 		if hook.Namespace != "" { // which is its team's to mend
 			f.State, f.Object, arguments = Warning, "LocalHook "+hook.Namespace+"/"+hook.Name, "localhook/"+hook.Name+" -n "+hook.Namespace
 		}
-		f.Cure = fmt.Sprintf("correct the target or its Secret, and try `interlock notify --test %s`; what is owed is sent then", arguments)
+		f.Cure = fmt.Sprintf("correct the target or its Secret, and try `interlock notify --test %s`; messages that wait are sent once it works", arguments)
 		found = append(found, f)
 	}
 	if d.operator.History {

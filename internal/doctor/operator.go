@@ -25,7 +25,7 @@ func (d Doctor) checkOperator(ctx context.Context) (summary string, found []Find
 	if d.operator.User == "" {
 		return "", append(found, Finding{State: Problem, Message: "no operator has started in this cluster", Cure: d.cureOperator()}), nil
 	}
-	summary = "its jobs are " + cmp.Or(strings.Join(d.operator.Features, ", "), "none")
+	summary = "its features are " + cmp.Or(strings.Join(d.operator.Features, ", "), "none")
 	if !d.operator.LeaderElect {
 		return summary, found, nil
 	}

@@ -80,7 +80,7 @@ func (d Doctor) checkRights(ctx context.Context) (summary string, found []Findin
 			Cure: "take that from the ClusterRoles that are bound or aggregated to it, unless a Hook or Reconciler needs it",
 		})
 	}
-	return d.operator.User + " has what its jobs need", found, err
+	return d.operator.User + " has what its features need", found, err
 }
 
 // rightsWhere names the rights that the operator has, or with allowed false, those that it lacks.

@@ -57,7 +57,7 @@ func readinessProblem(children []childVerdict) *condition.Problem {
 	}
 	problem := condition.Problemf(reason, "%s %s is %s: %s", worst.Kind, worst.Name, worst.State, worst.Message)
 	if len(unready) > 1 {
-		problem.Message += fmt.Sprintf(" (and %d more children are not ready)", len(unready)-1)
+		problem.Message += fmt.Sprintf(" (%d children are not ready)", len(unready))
 	}
 	return problem
 }

@@ -26,7 +26,7 @@ func TestShortfallNamesTheWorstChild(t *testing.T) {
 		{[]childVerdict{ready}, nil},
 		{[]childVerdict{ready, slow}, condition.Problemf(reasonChildNotReady, "Job b is Progressing: why")},
 		{[]childVerdict{guessed}, condition.Problemf(reasonChildNotReady, "Job c is Failed: why")},
-		{[]childVerdict{failed, guessed, slow}, condition.Problemf(reasonChildFailed, "Job d is Failed: why (and 2 more children are not ready)")},
+		{[]childVerdict{failed, guessed, slow}, condition.Problemf(reasonChildFailed, "Job d is Failed: why (3 children are not ready)")},
 	} {
 		NewWithT(t).Expect(readinessProblem(tc.children)).To(Equal(tc.want))
 	}

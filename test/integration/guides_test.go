@@ -123,7 +123,7 @@ func TestTheGuideToNotifications(t *testing.T) {
 	inbox, stop := NewInbox()
 	defer stop()
 	s.guide("notifications.md", "sign-off").follow("SLACK_URL=" + inbox.URL)
-	s.Expect(inbox.Messages()).To(ConsistOf(ContainSubstring("Test: a test of the notifications of hook " + s.NS)))
+	s.Expect(inbox.Messages()).To(ConsistOf(ContainSubstring("Test: a sample notification from hook " + s.NS)))
 
 	run := s.Hold(s.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: $NS}, data: {shipping: "5"}}`))
 	s.Expect(s.Alice.Interlock("approve "+run.Name+" --reason", "ticket 4711")).To(ExitZero())

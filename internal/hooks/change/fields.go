@@ -251,9 +251,11 @@ func (d Difference) Explain(run string) string {
 		// In a release, the path comes after its object. A large object has none.
 		paths.Insert(value[max(strings.Index(value, "$"), 0):])
 	}
-	if len(d.others) == 0 && len(all) <= most && !slices.ContainsFunc(d.values, func(value string) bool { return !strings.Contains(value, "$") }) {
+	// Another image is another change, and never chance. With it ignored, an approval of one image would cover any.
+	unfit := func(value string) bool { return !strings.Contains(value, "$") || strings.HasSuffix(value, ".image") }
+	if len(d.others) == 0 && len(all) <= most && !slices.ContainsFunc(d.values, unfit) {
 		line, _ := json.Marshal(sets.List(paths)) // JSON is YAML
-		message += fmt.Sprintf(" If that changes with every try, add `ignore: %s` to each Hook of the run.", line)
+		message += fmt.Sprintf(" If that changes by itself with every try, and any value will do, add `ignore: %s` to each Hook of the run.", line)
 	}
 	return message
 }

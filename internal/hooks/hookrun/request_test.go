@@ -63,15 +63,15 @@ func TestWhichWritesRepeatARequest(t *testing.T) {
 		// hint is how the message for the repeat ends, if it says anything.
 		hint string
 	}{
-		"after an autoscaler":           {newImage, write{image("v1", "v1", "size: 5"), image("v2", "v1", "size: 5")}, nil, true, ""},
-		"after another container's":     {newImage, write{image("v1", "v9", "size: 1"), image("v2", "v9", "size: 1")}, nil, true, ""},
-		"not from another value":        {newImage, write{image("v0", "v1", "size: 1"), image("v2", "v1", "size: 1")}, nil, false, ""},
-		"not in another container":      {newImage, write{image("v1", "v1", "size: 1"), image("v1", "v2", "size: 1")}, nil, false, ""},
-		"not to another value":          {newImage, write{newImage.old, image("v3", "v1", "size: 1")}, nil, false, "`ignore: [\"$.spec.containers[?@.name=='a'].image\"]` to each Hook of the run."},
-		"the offered line accepts that": {newImage, write{newImage.old, image("v3", "v1", "size: 1")}, ignores{{"$.spec.containers[?@.name=='a'].image"}}, true, ""},
-		"not with one more field":       {newImage, write{newImage.old, image("v2", "v1", "size: 1, hostPID: true")}, nil, false, "differs from it in $.spec.hostPID."},
-		"not with one more empty map":   {newImage, write{newImage.old, image("v2", "v1", "size: 1, emptyDir: {}")}, nil, false, "differs from it in $.spec.emptyDir."},
-		"not with scaling as well":      {newImage, write{newImage.old, image("v2", "v1", "size: 2")}, nil, false, "differs from it in $.spec.size."},
+		"after an autoscaler":         {newImage, write{image("v1", "v1", "size: 5"), image("v2", "v1", "size: 5")}, nil, true, ""},
+		"after another container's":   {newImage, write{image("v1", "v9", "size: 1"), image("v2", "v9", "size: 1")}, nil, true, ""},
+		"not from another value":      {newImage, write{image("v0", "v1", "size: 1"), image("v2", "v1", "size: 1")}, nil, false, ""},
+		"not in another container":    {newImage, write{image("v1", "v1", "size: 1"), image("v1", "v2", "size: 1")}, nil, false, ""},
+		"not to another value":        {newImage, write{newImage.old, image("v3", "v1", "size: 1")}, nil, false, "differs from it in $.spec.containers[?@.name=='a'].image."},
+		"unless its path is ignored":  {newImage, write{newImage.old, image("v3", "v1", "size: 1")}, ignores{{"$.spec.containers[?@.name=='a'].image"}}, true, ""},
+		"not with one more field":     {newImage, write{newImage.old, image("v2", "v1", "size: 1, hostPID: true")}, nil, false, "differs from it in $.spec.hostPID."},
+		"not with one more empty map": {newImage, write{newImage.old, image("v2", "v1", "size: 1, emptyDir: {}")}, nil, false, "differs from it in $.spec.emptyDir."},
+		"not with scaling as well":    {newImage, write{newImage.old, image("v2", "v1", "size: 2")}, nil, false, "differs from it in $.spec.size."},
 		"not in another order": {
 			write{"spec: {env: []}", "spec: {env: [{name: a}, {name: b}]}"}, write{"spec: {env: []}", "spec: {env: [{name: b}, {name: a}]}"}, nil, false, "of the run.",
 		},

@@ -42,5 +42,5 @@ const typeTest v1alpha1.TransitionType = "Test"
 
 // Sample is the event that tests the targets of a Hook, or of a LocalHook in a namespace.
 func Sample(id, namespace, hook string, now time.Time) Event {
-	return Event{ID: id, Type: typeTest, Time: now, Namespace: namespace, Local: namespace != "", Hooks: []string{hook}, Summary: "a test of the notifications of hook " + hook}
+	return Event{ID: id, Type: typeTest, Time: now, Namespace: namespace, Local: namespace != "", Hooks: []string{hook}, Summary: "a sample notification from hook " + hook}
 }
