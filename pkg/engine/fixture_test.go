@@ -187,6 +187,12 @@ func (f *fixture) object(kind, name string) *unstructured.Unstructured {
 func (f *fixture) create(obj client.Object) {
 	f.t.Helper()
 	f.Eventually(func() error { return admin.Create(f.t.Context(), obj) }).Should(Succeed())
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		// An informer's first list may come from the API server's cache, and tests count on finding the object in it.
+		f.Eventually(func() error {
+			return admin.Get(f.t.Context(), client.ObjectKeyFromObject(obj), custom.DeepCopy(), &client.GetOptions{Raw: &metav1.GetOptions{ResourceVersion: "0"}})
+		}).Should(Succeed())
+	}
 }
 
 // remove deletes objects, and waits until they are gone.
