@@ -75,7 +75,7 @@ func TestWaitAgreesWithKubectlOnTheSameLines(t *testing.T) {
 		"-f ready -f c.yaml -l tier=web" + ready, "-f ready -f c.yaml -l later=added" + ready, "-f gone.yaml --for=delete", "-f ready -l tier=none --for=delete",
 
 		"sprocket/a --timeout=-1s" + ready, "sprocket/a -v=6" + ready, "sprocket/a --v 2 --vmodule=none=1 --log-flush-frequency=1s" + ready,
-		"sprocket/a --warnings-as-errors" + ready, "sprockets.v1beta1.lines.example.com/a" + ready, "sprocket/a --match-server-version --local=false --profile=none" + ready,
+		"sprocket/a --warnings-as-errors" + ready, "sprockets.v1beta1.lines.example.com/a" + ready, "sprocket/a --match-server-version=false --local=false --profile=none" + ready,
 		"sprocket/a --request-timeout=10s --show-managed-fields --disable-compression" + ready,
 
 		a + "{.status.phase}=Running", a + ".status.phase=Running", a + "status.phase=Running", a + "{status.phase}=Running", a + `'{.status.phase}="Running"'`,

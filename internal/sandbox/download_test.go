@@ -97,9 +97,11 @@ func TestDownloadsCanBeTurnedOff(t *testing.T) {
 	m.Expect(m.log.String()).To(BeEmpty())
 }
 
-func TestEverySourceHasTheOldestKubernetesOfTheChart(t *testing.T) {
+func TestThePinnedVersionsAgree(t *testing.T) {
+	const oldest = "1.32"
 	for file, want := range map[string][]string{
-		"charts/interlock/Chart.yaml": {`kubeVersion: ">=` + KubernetesMinor + `.0-0"`},
+		"charts/interlock/Chart.yaml": {`kubeVersion: ">=` + oldest + `.0-0"`},
+		"tools/oldest/go.mod":         {"k8s.io/kubernetes v" + oldest + "."},
 		kubernetesModule + "/go.mod":  {"k8s.io/kubernetes " + kubernetesVersion, "go.etcd.io/etcd/server/v3 " + etcdVersion},
 		"tools/helm/go.mod":           {"helm.sh/helm/v4 " + helmVersion},
 	} {

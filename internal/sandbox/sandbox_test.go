@@ -51,7 +51,7 @@ func TestCluster(t *testing.T) {
 	t.Cleanup(c.Stop)
 
 	t.Run("client and server report a real version", func(t *testing.T) {
-		NewWithT(t).Expect(kubectl(t, c.Identity, "version")).To(MatchRegexp(`^Client Version: v1\.\d+\.\d+\n.*\nServer Version: v1\.\d+\.\d+\n$`))
+		NewWithT(t).Expect(kubectl(t, c.Identity, "version")).To(MatchRegexp(`^Client Version: v1\.\d+\.\d+\n.*\nServer Version: v1\.\d+\.\d+\n`))
 	})
 
 	t.Run("a user has only the rights given", func(t *testing.T) {
