@@ -61,7 +61,8 @@ func runIsolated() error {
 // buildGuest returns the guest's disk, which is kept in the user's cache until a file that it is built from changes.
 func buildGuest() (string, error) {
 	sources := sha256.New()
-	fmt.Fprint(sources, sandbox.KubernetesMinor)
+	example, errExample := os.ReadFile("../../examples/hooks/backup-job.yaml") // it names an image of the guest
+	fmt.Fprintf(sources, "%s %q", sandbox.KubernetesMinor, example)
 	err := filepath.WalkDir("guest", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -71,7 +72,7 @@ func buildGuest() (string, error) {
 		return err
 	})
 	cache, errCache := os.UserCacheDir()
-	if err := errors.Join(err, errCache); err != nil {
+	if err := errors.Join(errExample, err, errCache); err != nil {
 		return "", err
 	}
 	disk := filepath.Join(cache, "interlock", fmt.Sprintf("guest-%.6x.raw", sources.Sum(nil)))

@@ -50,4 +50,6 @@ mcopy -i "$disk@@$mib" "$work/syslinux.cfg" ::
 mcopy -i "$disk@@$mib" "$root"/boot/vmlinuz-* ::vmlinuz
 mcopy -i "$disk@@$mib" "$root"/boot/initrd.img-* ::initrd
 mkfs.ext4 -q -d "$root" -E offset=$((128 * mib)) "$disk" 3968M
-mv "$disk" "$output"
+# In two steps, since a move to another file system could be interrupted and leave half a disk.
+mv "$disk" "$output.tmp"
+mv "$output.tmp" "$output"
