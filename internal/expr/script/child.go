@@ -49,12 +49,23 @@ func serve() int {
 		}
 		result, _ := InProcess{}.Run(ctx, r.Script, r.Args...) // only ctx can make it fail
 		cancel()
+		if hasMappedTooMuch() {
+			return exitOutOfMemory
+		}
 		answer, err := json.Marshal(result)
 		if err != nil {
 			return 1
 		}
 		fmt.Printf("%s%s\n", resultMark, answer)
 	}
+}
+
+// hasMappedTooMuch catches a call whose one large allocation both the kernel and watch have missed. Go maps its heap
+// over addresses that it has reserved, and Linux applies the limit only from the next mapping on.
+func hasMappedTooMuch() bool {
+	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
+	metrics.Read(mapped)
+	return mapped[0].Value.Uint64() > 2*memoryLimit
 }
 
 // watch ends the process if a call uses too much memory, or outlives a parent that would have stopped it.
