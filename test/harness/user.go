@@ -56,8 +56,15 @@ func (u User) Kubectl(line string, more ...string) Result {
 	return u.KubectlWithInput("", line, more...)
 }
 
+// KubectlWithInput repeats a `replace` that has lost a race. kubectl reads the resourceVersion first, and does not
+// try again by itself if a controller then writes to the object.
 func (u User) KubectlWithInput(input, line string, more ...string) Result {
-	return u.Run(u.scenario.Identities[u.Name].Kubectl, input, slices.Concat([]string{"-n", "$NS"}, strings.Fields(line), more))
+	for tries := 1; ; tries++ {
+		result := u.Run(u.scenario.Identities[u.Name].Kubectl, input, slices.Concat([]string{"-n", "$NS"}, strings.Fields(line), more))
+		if tries == 10 || !strings.Contains(result.Output, "(Conflict): error when replacing") {
+			return result
+		}
+	}
 }
 
 func (u User) Interlock(line string, more ...string) Result {
