@@ -14,7 +14,7 @@ import (
 )
 
 // Every test that waits for the namespace controller belongs here. These run beside each other, but before the other
-// parallel tests. The controller empties a namespace one kind at a time, and those tests add some hundred kinds, after
+// parallel tests. The controller empties a namespace one kind at a time, and those tests add dozens of kinds, after
 // which a single pass can take longer than Eventually waits.
 func TestWithTheNamespaceController(t *testing.T) {
 	t.Run("NamespaceDeleteWaitsForTheGuardedObjectsInIt", testNamespaceDeleteWaitsForTheGuardedObjectsInIt)
