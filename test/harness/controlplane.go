@@ -11,12 +11,10 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -65,16 +63,19 @@ func StartControlPlane(options sandbox.Options) (*ControlPlane, error) {
 	started.Store(box, nil)
 
 	c := &ControlPlane{Cluster: box, Identities: map[string]*sandbox.Identity{"admin": box.Identity}}
-	scheme, config := runtime.NewScheme(), rest.CopyConfig(box.Config)
+	scheme, err := kube.NewScheme()
+	if err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(box.Config)
 	config.WarningHandler = rest.NoWarnings{}
-	var errs [8]error
-	errs[0], errs[1] = clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)
-	c.Client, errs[2] = client.New(config, client.Options{Scheme: scheme, FieldOwner: "e2e"})
-	c.Identities["alice"], errs[3] = box.User("alice")
-	c.Identities["bob"], errs[4] = box.User("bob")
-	c.Identities[RobotName], errs[5] = box.ServiceAccount(ctx, "default", "robot")
-	c.Identities[PipelineName], errs[6] = box.ServiceAccount(ctx, "default", "pipeline")
-	c.Identities["carol"], errs[7] = box.User("carol")
+	var errs [6]error
+	c.Client, errs[0] = client.New(config, client.Options{Scheme: scheme, FieldOwner: "e2e"})
+	c.Identities["alice"], errs[1] = box.User("alice")
+	c.Identities["bob"], errs[2] = box.User("bob")
+	c.Identities[RobotName], errs[3] = box.ServiceAccount(ctx, "default", "robot")
+	c.Identities[PipelineName], errs[4] = box.ServiceAccount(ctx, "default", "pipeline")
+	c.Identities["carol"], errs[5] = box.User("carol")
 	err = errors.Join(errs[:]...)
 	for _, name := range []string{"dave", "erin"} { // who have no rights until a test gives them some
 		var errUser error
