@@ -13,9 +13,9 @@ var (
 	pauseFields = strings.Fields(`spec.paused spec.pause spec.suspend spec.suspended spec.runPolicy.suspend
 		spec.strategy.paused spec.updateStrategy.paused spec.updateStrategy.rollingUpdate.paused
 		spec.stopped spec.halted spec.shutdown spec.hibernate spec.hibernated`)
-	// wishFields name the state that the object is to be in.
-	wishFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase")
-	// pauseAnnotation is the name of such an annotation, after its domain.
+	// desiredStateFields name the state that the object is to be in.
+	desiredStateFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase")
+	// pauseAnnotation matches the part after the domain of an annotation that pauses, as in example.com/reconcile-paused.
 	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation))?$`)
 )
 
@@ -37,9 +37,9 @@ func (s *subject) askedToPause() (Verdict, bool) {
 	if field := s.pauseField(); field != "" {
 		return suspended("$."+field, "set")
 	}
-	for _, field := range wishFields {
-		if wish := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(wish)] == paused {
-			return suspended("$."+field, wish)
+	for _, field := range desiredStateFields {
+		if desired := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(desired)] == paused {
+			return suspended("$."+field, desired)
 		}
 	}
 	// An annotation of another domain speaks to another controller, such as the one that deploys the object.

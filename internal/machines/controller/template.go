@@ -60,8 +60,12 @@ func (c *controller) enqueueTemplatesOf(ctx context.Context, driver string) {
 // describeTemplate puts in a template's status what its driver says of the machines that it would make.
 func (c *controller) describeTemplate(ctx context.Context, queueName string, request reconcile.Request) (reconcile.Result, error) {
 	t := &v1alpha1.InterlockMachineTemplate{}
-	if err := c.client.Get(ctx, request.NamespacedName, t); err != nil || c.queueOf(t.Spec.Template.Spec.Driver) != queueName {
-		return reconcile.Result{}, client.IgnoreNotFound(err) // the change of its driver has put it in another queue
+	if err := c.client.Get(ctx, request.NamespacedName, t); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	// If the template names another driver now, or its driver was created or deleted, another queue has it already.
+	if c.queueOf(t.Spec.Template.Spec.Driver) != queueName {
+		return reconcile.Result{}, nil
 	}
 	if installation, err := install.ReadInstallation(ctx, c.client); err != nil || installation.Disarmed != "" {
 		return reconcile.Result{RequeueAfter: describeEvery}, client.IgnoreNotFound(err)
@@ -104,10 +108,11 @@ func (c *controller) askDriver(ctx context.Context, t *v1alpha1.InterlockMachine
 	if err != nil {
 		return none, fmt.Errorf("asking MachineDriver %s to describe the machine, which only scaling from zero needs: %w", spec.Driver, err)
 	}
-	return statusOf(description)
+	return templateStatusOf(description)
 }
 
-func statusOf(d machine.Description) (none v1alpha1.InterlockMachineTemplateStatus, _ error) {
+// templateStatusOf checks what a driver has described, and converts it.
+func templateStatusOf(d machine.Description) (none v1alpha1.InterlockMachineTemplateStatus, _ error) {
 	if len(d.Capacity) > maxResources || len(validation.IsValidLabelValue(d.Architecture))+len(validation.IsValidLabelValue(d.OperatingSystem)) > 0 {
 		return none, fmt.Errorf("the driver's description must have at most %d resources, and an architecture and operating system that are valid in labels", maxResources)
 	}
