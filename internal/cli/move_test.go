@@ -44,6 +44,8 @@ func TestMove(t *testing.T) {
 	s.Expect(s.exits(exitFailed, move+"--all --dry-run").stderr).To(ContainSubstring("takes only Cluster API's objects"))
 	s.Expect(s.exits(exitFailed, "move -n store cm/blocked --yes --to-kubeconfig "+shared.Kubeconfig).stderr).To(ContainSubstring("is the source"))
 
+	s.Expect(s.exits(exitDone, move+"cm/blocked --dry-run -v 6").stderr).To(And(ContainSubstring(shared.Config.Host+"/api"), ContainSubstring(home.Config.Host+"/api")))
+
 	items := func(line string) json.RawMessage {
 		var got struct{ Items json.RawMessage }
 		s.Expect(json.Unmarshal([]byte(s.exits(exitDone, move+line+" -o json").stdout), &got)).To(Succeed())

@@ -184,13 +184,7 @@ func newMover(ctx context.Context, a *cmdutil.App, o moveOptions, args []string)
 	if err != nil {
 		return nil, err
 	}
-	// Of the connection flags, only --kubeconfig and --request-timeout also apply to the target.
-	there := cmdutil.NewApp(a.IOStreams)
-	there.Connection.Context, there.Connection.KubeConfig, there.Connection.Timeout = &o.toContext, a.Connection.KubeConfig, a.Connection.Timeout
-	if o.toKubeconfig != "" {
-		there.Connection.KubeConfig = &o.toKubeconfig
-	}
-	_, target, err := connect(ctx, there)
+	_, target, err := connect(ctx, a.ForOtherCluster(o.toKubeconfig, o.toContext))
 	if err != nil {
 		return nil, fmt.Errorf("the target: %w", err)
 	}
