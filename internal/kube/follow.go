@@ -171,9 +171,7 @@ func (f *follower) read(ctx context.Context) (string, error) {
 	options, present := f.options(), map[types.NamespacedName]bool{}
 	options.Limit = pageSize
 	version, err := ListJSON(ctx, f.client.rest, f.Resource, f.Namespace, options, func(fields map[string]any) {
-		object := &unstructured.Unstructured{Object: fields}
-		object.SetGroupVersionKind(f.Resource.GroupVersion().WithKind(f.Resource.Kind)) // a built-in list leaves it implied
-		present[f.put(object)] = true
+		present[f.put(f.Resource.object(fields))] = true
 	})
 	if apierrors.IsForbidden(err) && f.Name != "" && !f.listed {
 		f.getOnly = true

@@ -12,26 +12,34 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// ListJSON lists page by page, decodes each item into a T and passes it to visit. It returns the list's resourceVersion.
-// It makes one pass over the JSON. The dynamic client makes several, which would be most of a wait's time.
-func ListJSON[T any](ctx context.Context, api rest.Interface, r Resource, namespace string, options metav1.ListOptions, visit func(T)) (string, error) {
+// jsonPage is one page of a list.
+type jsonPage[T any] struct {
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []T             `json:"items"`
+}
+
+// readPage makes one pass over the JSON. The dynamic client makes several, which would be most of a command's time.
+func readPage[T any](ctx context.Context, api rest.Interface, r Resource, namespace string, options metav1.ListOptions) (page jsonPage[T], err error) {
 	root := "/apis"
 	if r.Group == "" {
 		root = "/api"
 	}
+	result := api.Get().AbsPath(root, r.Group, r.Version).NamespaceIfScoped(namespace, namespace != "").Resource(r.Resource).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+		SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	if err := result.Error(); err != nil {
+		return page, err
+	}
+	data, _ := result.Raw() // its error is that of Error
+	err = json.Unmarshal(data, &page)
+	return page, err
+}
+
+// ListJSON lists page by page, decodes each item into a T and passes it to visit. It returns the list's resourceVersion.
+func ListJSON[T any](ctx context.Context, api rest.Interface, r Resource, namespace string, options metav1.ListOptions, visit func(T)) (string, error) {
 	for {
-		result := api.Get().AbsPath(root, r.Group, r.Version).NamespaceIfScoped(namespace, namespace != "").Resource(r.Resource).
-			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
-			SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-		if err := result.Error(); err != nil {
-			return "", err
-		}
-		var page struct {
-			Metadata metav1.ListMeta `json:"metadata"`
-			Items    []T             `json:"items"`
-		}
-		data, _ := result.Raw() // its error is that of Error
-		if err := json.Unmarshal(data, &page); err != nil {
+		page, err := readPage[T](ctx, api, r, namespace, options)
+		if err != nil {
 			return "", err
 		}
 		for _, item := range page.Items {
@@ -46,26 +54,43 @@ func ListJSON[T any](ctx context.Context, api rest.Interface, r Resource, namesp
 
 // List yields a collection page by page, so that memory does not grow with it. An error is the last thing yielded.
 func (c *Client) List(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
-	return paged(options, func(options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-		return c.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
+	return paged(r, options, func(options metav1.ListOptions) (jsonPage[map[string]any], error) {
+		return readPage[map[string]any](ctx, c.rest, r, namespace, options)
 	})
 }
 
-func paged(options metav1.ListOptions, list func(metav1.ListOptions) (*unstructured.UnstructuredList, error)) iter.Seq2[*unstructured.Unstructured, error] {
+// ListMetadata is List, for objects that have only apiVersion, kind and metadata.
+func (c *Client) ListMetadata(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
+	return paged(r, options, func(options metav1.ListOptions) (page jsonPage[map[string]any], err error) {
+		partial, err := c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
+		if err != nil {
+			return page, err
+		}
+		page.Metadata, page.Items = partial.ListMeta, make([]map[string]any, len(partial.Items))
+		for i := range partial.Items {
+			if page.Items[i], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&partial.Items[i]); err != nil {
+				return page, err
+			}
+		}
+		return page, nil
+	})
+}
+
+func paged(r Resource, options metav1.ListOptions, read func(metav1.ListOptions) (jsonPage[map[string]any], error)) iter.Seq2[*unstructured.Unstructured, error] {
 	options.Limit = cmp.Or(options.Limit, pageSize)
 	return func(yield func(*unstructured.Unstructured, error) bool) {
 		for {
-			page, err := list(options)
+			page, err := read(options)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for i := range page.Items {
-				if !yield(&page.Items[i], nil) {
+			for _, fields := range page.Items {
+				if !yield(r.object(fields), nil) {
 					return
 				}
 			}
-			options.Continue = page.GetContinue()
+			options.Continue = page.Metadata.Continue
 			if options.Continue == "" {
 				return
 			}
@@ -73,21 +98,9 @@ func paged(options metav1.ListOptions, list func(metav1.ListOptions) (*unstructu
 	}
 }
 
-// ListMetadata is List, for objects that have only apiVersion, kind and metadata.
-func (c *Client) ListMetadata(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
-	return paged(options, func(options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-		partial, err := c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		page := &unstructured.UnstructuredList{Items: make([]unstructured.Unstructured, len(partial.Items))}
-		page.SetContinue(partial.Continue)
-		for i := range partial.Items {
-			if page.Items[i].Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&partial.Items[i]); err != nil {
-				return nil, err
-			}
-			page.Items[i].SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
-		}
-		return page, nil
-	})
+// object makes an object of a list's item. The items of a built-in kind's list do not say what they are.
+func (r Resource) object(fields map[string]any) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
+	return object
 }

@@ -1,13 +1,16 @@
 package admit
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +28,8 @@ import (
 	discoveryfake "k8s.io/client-go/discovery/fake"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	restfake "k8s.io/client-go/rest/fake"
 	clienttesting "k8s.io/client-go/testing"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -78,7 +83,9 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 	discovery := &discoveryfake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{GroupVersion: "v1", APIResources: []metav1.APIResource{
 		{Name: "namespaces", Kind: "Namespace"}, {Name: "configmaps", Kind: "ConfigMap", Namespaced: true}, {Name: "services", Kind: "Service", Namespaced: true},
 	}}}}}
-	kinds := &kube.Client{Kinds: kube.NewKinds(discovery), Dynamic: f.dynamic}
+	kinds, err := kube.NewClient(&rest.Config{}, restfake.CreateHTTPClient(f.list))
+	f.Expect(err).NotTo(HaveOccurred())
+	kinds.Kinds, kinds.Dynamic = kube.NewKinds(discovery), f.dynamic
 	fingerprint := func(content []byte) []byte { sum := sha256.Sum256(content); return sum[:] }
 	index := lookup.NewHooks(cluster)
 	for _, spec := range hooks {
@@ -98,6 +105,18 @@ func newFixture(t *testing.T, hooks ...string) *fixture {
 		Matcher: match.Matcher{ExemptNamespaces: []string{"kube-system"}, Jobs: fingerprint, WhenFailed: func(*match.Hook, string) {}},
 	}
 	return f
+}
+
+// list answers a request for /api/v1/namespaces/NAMESPACE/RESOURCE from the objects in f.dynamic.
+func (f *fixture) list(request *http.Request) (*http.Response, error) {
+	collection, resource := path.Split(request.URL.Path)
+	list, err := f.dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(path.Base(collection)).
+		List(request.Context(), metav1.ListOptions{LabelSelector: request.URL.Query().Get("labelSelector")})
+	if err != nil {
+		return nil, err
+	}
+	body, err := list.MarshalJSON()
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, err
 }
 
 func (f *fixture) create(ctx context.Context, c client.WithWatch, object client.Object, options ...client.CreateOption) error {
