@@ -14,14 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"interlock.dev/interlock/api/v1alpha1"
+	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/sandbox"
 )
 
@@ -57,9 +56,8 @@ func start(b *testing.B, opts sandbox.Options, flags ...string) *rig {
 	r.operator, err = r.StartOperator(r.ctx, flags...)
 	r.must(err)
 
-	scheme := runtime.NewScheme()
-	r.must(clientgoscheme.AddToScheme(scheme))
-	r.must(v1alpha1.AddToScheme(scheme))
+	scheme, err := kube.NewScheme()
+	r.must(err)
 	r.client, err = client.NewWithWatch(r.Config, client.Options{Scheme: scheme})
 	r.must(err)
 	return r

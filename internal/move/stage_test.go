@@ -15,15 +15,12 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
-	"interlock.dev/interlock/api/v1alpha1"
 	"interlock.dev/interlock/internal/kube"
 	"interlock.dev/interlock/internal/profile"
 	"interlock.dev/interlock/internal/sandbox"
@@ -80,8 +77,8 @@ func (c *cluster) start() (err error) {
 	if c.Cluster, err = sandbox.Start(context.Background(), sandbox.Options{Controllers: true, CRDs: "testdata/crds.yaml"}); err != nil {
 		return err
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	scheme, err := kube.NewScheme()
+	if err != nil {
 		return err
 	}
 	if c.client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme, FieldOwner: "test"}); err != nil {
