@@ -117,8 +117,8 @@ func hasEnded(job *unstructured.Unstructured) bool {
 	})
 }
 
-// dropLocal removes what the source has allocated to object, or observed around it. managers are the source's.
-func dropLocal(object *unstructured.Unstructured, managers []metav1.ManagedFieldsEntry) {
+// dropLocal removes from object, a copy of source, what the source's cluster has allocated to it or observed around it.
+func dropLocal(object, source *unstructured.Unstructured) {
 	// Ready Pods and a load balancer's address are facts of one cluster. A CronJob's last run is not.
 	if isBuiltIn(object) && !isOneOf(object, "CronJob.batch") {
 		delete(object.Object, "status")
@@ -126,7 +126,7 @@ func dropLocal(object *unstructured.Unstructured, managers []metav1.ManagedField
 	spec, _ := object.Object["spec"].(map[string]any)
 	switch {
 	case isOneOf(object, "Service"):
-		dropAddresses(spec, managers)
+		dropAddresses(spec, source.GetManagedFields())
 	case isOneOf(object, "Pod"):
 		delete(spec, "nodeName")
 	case isOneOf(object, "CronJob.batch"):

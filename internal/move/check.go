@@ -28,12 +28,8 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 	if entries, err = m.permitted(ctx, p, entries); err != nil {
 		return err
 	}
-	there, err := m.Target.read(ctx, entries)
-	if err != nil {
+	if err := m.readTargets(ctx, entries); err != nil {
 		return err
-	}
-	for _, e := range entries {
-		e.target = there[e.ID]
 	}
 	for _, e := range where(p.Entries, (*Entry).getsCopy) {
 		e.pause, err = m.Profiles.PauseSwitch(ctx, m.Source.Objects, e.source)
@@ -67,6 +63,15 @@ func (m *Mover) check(ctx context.Context, p *Plan) error {
 		return err
 	}
 	return m.checkPods(ctx, p, where(entries, sound), absent)
+}
+
+// readTargets reads what the target has under the names of entries.
+func (m *Mover) readTargets(ctx context.Context, entries []*Entry) error {
+	found, err := m.Target.read(ctx, entries)
+	for _, e := range entries {
+		e.target = found[e.ID]
+	}
+	return err
 }
 
 // checkPaused keeps a move from ending the Pods of a workload that would start none at the target.

@@ -11,7 +11,6 @@ import (
 
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
-	"interlock.dev/interlock/internal/profile"
 )
 
 func (j *journal) holder() string { return claim.MovePrefix + j.ID }
@@ -128,39 +127,5 @@ func (m *Mover) await(ctx context.Context, entries []*Entry, what, cure string, 
 			return "", nil
 		}
 		return fmt.Sprintf("%s %s; %s", what, some(entries), cure), nil
-	})
-}
-
-// release takes the move's claim and annotation off entries' objects on one side. Those that stay go first, since others need
-// them, and then the rest from the bottom up. It leaves alone whatever does not have the annotation.
-func (s Side) release(ctx context.Context, j *journal, profiles *profile.Set, entries []*Entry) error {
-	found, err := s.read(ctx, entries)
-	if err != nil {
-		return err
-	}
-	order := levels(where(entries, (*Entry).moves))
-	order = append(order, where(entries, func(e *Entry) bool { return !e.moves() }))
-	return upwards(ctx, order, func(ctx context.Context, e *Entry) error {
-		if moveOf(found[e.ID]) != j.ID {
-			return nil
-		}
-		_, err := s.writer().Update(ctx, found[e.ID], func(object *unstructured.Unstructured) error {
-			kube.Annotate(object, claim.MoveAnnotation, "")
-			switches, err := claim.SwitchFinder{Kinds: s.Objects, Profiles: profiles, Cluster: s.Client}.Find(ctx, object)
-			if err != nil {
-				return err
-			}
-			released, err := claim.Release(object, switches, j.made)
-			for _, r := range released {
-				if r.Refused != nil {
-					return fmt.Errorf("no Profile has its switch %s; repeat the command with the --rules of the move", r.Setting)
-				}
-			}
-			return err
-		})
-		if err != nil && !errors.Is(err, kube.ErrGone) {
-			return fmt.Errorf("releasing %s at %s: %w", e.ID, s.Host, err)
-		}
-		return nil
 	})
 }

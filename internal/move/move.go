@@ -135,12 +135,11 @@ func (m *Mover) Run(ctx context.Context, p *Plan) error {
 			}
 		}
 		m.Progress("Releasing the objects at the target")
-		return m.Target.release(ctx, j, m.Profiles, j.entries)
+		return m.releaseCopies(ctx, p)
 	})
 	if err != nil {
 		return j.unfinished(err)
 	}
-	p.complete(j.entries)
 	return nil
 }
 
@@ -232,7 +231,7 @@ func (m *Mover) commit(ctx context.Context, p *Plan) error {
 	if err := m.undo(ctx, j, where(j.entries, dropped)); err != nil {
 		return err
 	}
-	if err := m.Source.release(ctx, j, m.Profiles, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && moveOf(e.source) == j.ID })); err != nil {
+	if err := m.release(ctx, m.Source, j, where(p.Entries, func(e *Entry) bool { return e.Action == Copy && moveOf(e.source) == j.ID })); err != nil {
 		return err
 	}
 	j.entries = slices.DeleteFunc(j.entries, dropped)

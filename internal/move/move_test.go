@@ -16,6 +16,7 @@ import (
 
 	"interlock.dev/interlock/internal/claim"
 	"interlock.dev/interlock/internal/kube"
+	"interlock.dev/interlock/internal/readiness"
 )
 
 const (
@@ -140,6 +141,24 @@ func TestWhatChangesMeanwhileIsCopiedAgain(t *testing.T) {
 			s.Expect(history()[s.ns]).To(BeEmpty())
 		})
 	}
+}
+
+func TestACopyThatChangesAfterItsVerificationIsReleased(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.navy()
+	m := s.mover(once(&origin, http.MethodDelete, "/tender", func() { s.to.patch(fleet, "main", "metadata: {labels: {seen-by: a-labeller}}") }))
+	p, err := m.Plan(t.Context())
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(m.Run(t.Context(), p)).To(Succeed())
+
+	arrived := s.to.get(fleet, "main")
+	s.Expect(running(arrived)).To(BeTrue())
+	s.Expect(moveOf(arrived)).To(BeEmpty())
+	s.Expect(arrived.GetLabels()).To(HaveKey("seen-by"))
+	verdicts, err := m.Verdicts(t.Context(), p)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(verdicts[kube.IDOf(arrived)].State).To(Equal(readiness.Progressing), "it was Suspended before its release")
 }
 
 func TestAChildThatAppearsLateMovesToo(t *testing.T) {

@@ -218,10 +218,10 @@ func (m *Mover) undo(ctx context.Context, j *journal, entries []*Entry) error {
 		})
 	})
 	if err == nil {
-		err = m.Target.release(ctx, j, m.Profiles, where(entries, func(e *Entry) bool { return copies[e.ID] != nil && containsOthers(copies[e.ID]) }))
+		err = m.release(ctx, m.Target, j, where(entries, func(e *Entry) bool { return copies[e.ID] != nil && containsOthers(copies[e.ID]) }))
 	}
 	if err != nil {
 		return err
 	}
-	return m.Source.release(ctx, j, m.Profiles, entries)
+	return m.release(ctx, m.Source, j, entries)
 }

@@ -55,7 +55,7 @@ func shape(source *unstructured.Unstructured, targetUID targetUIDs) *unstructure
 		}
 	}
 	object.SetOwnerReferences(owners)
-	dropLocal(object, source.GetManagedFields())
+	dropLocal(object, source)
 	return object
 }
 

@@ -233,6 +233,6 @@ func connect(ctx context.Context, a *cmdutil.App) (*cmdutil.Cluster, move.Side, 
 	}
 	config := rest.CopyConfig(c.Config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	quiet, err := client.New(config, client.Options{Scheme: c.Scheme(), FieldOwner: cmdutil.FieldOwner})
+	quiet, err := client.New(config, client.Options{Scheme: c.Scheme(), Mapper: c.RESTMapper(), FieldOwner: cmdutil.FieldOwner})
 	return c, move.Side{Client: quiet, Objects: c.Objects, Host: config.Host}, err
 }
