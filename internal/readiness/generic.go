@@ -43,7 +43,7 @@ func generic(ctx context.Context, s *subject) Verdict {
 		findings = append(findings, status.partProblems()...)
 	}
 	if !slices.ContainsFunc(findings, finding.speaks) {
-		findings = append(findings, status.lastErrors()...)
+		findings = slices.Concat(findings, status.lastErrors(), status.bareWords())
 	}
 	v := conclude(append(findings, status.lagFindings()...))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {

@@ -8,11 +8,12 @@ import (
 var (
 	// batchNouns end the names of kinds that run to an end, unless a schedule makes them run again.
 	batchNouns = strings.Fields(`job run task workflow build backup restore migration import export test experiment execution scan analysis operation
-		request upgrade promotion clone upload download transfer dump recovery repair rebalance restart switchover benchmark trial`)
+		request upgrade promotion clone upload download transfer dump recovery repair rebalance restart switchover benchmark trial maintenance`)
 	scheduleWords = strings.Fields("cron scheduled schedule recurring periodic scaled")
 	// batchFields are what such kinds copy from the spec of a Job.
 	batchFields = strings.Fields("backoffLimit completions ttlSecondsAfterFinished activeDeadlineSeconds")
-	endWords    = strings.Fields("complete completed succeeded success successful finished done passed")
+	endTimes    = strings.Fields("completionTime completionTimestamp completedAt finishTime finishTimestamp finishedAt")
+	endWords    = strings.Fields("complete completed succeed succeeded success successful finished done passed")
 )
 
 // runsToAnEnd guesses whether an object is like a Job, which is not done merely because it is up.
@@ -30,7 +31,7 @@ func (s *subject) runsToAnEnd() bool {
 func (s section) said() []string {
 	var said []string
 	for _, key := range s.presentKeys() {
-		if namesState(key) {
+		if namesState(key) && s.text(key) != "" {
 			said = append(said, strings.ToLower(s.text(key)))
 		}
 	}
@@ -43,7 +44,8 @@ func (s section) said() []string {
 }
 
 func (s section) hasEnded() bool {
-	return s.has("completionTime") || slices.ContainsFunc(s.said(), func(word string) bool { return slices.Contains(endWords, word) })
+	return slices.ContainsFunc(endTimes, func(key string) bool { return s.text(key) != "" }) ||
+		slices.ContainsFunc(s.said(), func(word string) bool { return slices.Contains(endWords, word) })
 }
 
 // stillRunning reports whether a status shows work under way, and no end.
@@ -56,5 +58,5 @@ func (s section) stillRunning() bool {
 	}
 	onlyAccepted := slices.Contains(said, "accepted") && !slices.ContainsFunc(said, func(word string) bool { return vocabulary[word] == done })
 	return !s.hasEnded() && (onlyAccepted || slices.Contains(said, "running") || slices.Contains(said, "active") ||
-		s.count("active") > 0 || len(s.countFindings()) > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
+		s.count("active") > 0 || s.isTrue("active") || len(s.countFindings()) > 0 || s.count("readyReplicas") > 0 || s.count("availableReplicas") > 0)
 }

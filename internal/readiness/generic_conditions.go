@@ -11,6 +11,9 @@ import (
 // "Reconciling" is not among them: Kubebuilder's tutorial gives that reason for a success too.
 var changeWords = strings.Fields("updating upgrading scaling restarting deleting partially")
 
+// lackWords say that an object is not ready, and not why.
+var lackWords = strings.Fields("not unavailable unready")
+
 // summary is the condition in which a controller sums up the others.
 func (s section) summary() condition { return findCondition(s.currentConditions(), "Ready") }
 
@@ -48,7 +51,7 @@ func (s section) conditionFindings() []finding {
 			f.meaning, f.message = outdated, staleVerdict("condition "+c.kind(), f.field, observed, generation).Message
 		case c.kind() == "Stalled" && c.holds() && (current(c.node) || current(s.node)):
 			f.meaning = stalled
-		case summary.holds() && f.meaning == unfinished && topic.good() && len(words(c.kind())) > 1:
+		case summary.holds() && f.meaning == unfinished && topic.good() && c.isAboutAPart():
 			continue // the controller has weighed this part, and does without it
 		case summary.holds() && f.meaning.good() && c.kind() != summary.kind():
 			f.meaning = milestone // so that the message is the summary's
@@ -64,6 +67,9 @@ func (s section) conditionFindings() []finding {
 // tellsOfWork reports whether a condition is the one that is true while its controller has anything left to do.
 func (c condition) tellsOfWork() bool { return c.kind() == "Reconciling" || c.kind() == "Progressing" }
 
+// isAboutAPart tells BackupReady from Ready.
+func (c condition) isAboutAPart() bool { return len(words(c.kind())) > 1 }
+
 // deniesTrouble reports whether a condition about work or an error is false, with a reason that casts no doubt on that.
 func (c condition) deniesTrouble() bool {
 	cause := meaningOf(c.reason())
@@ -76,28 +82,37 @@ func (c condition) affirms(topic meaning) bool {
 		return false
 	}
 	reason := words(c.reason())
-	return meaningOf(c.reason()) == done && slices.Contains(endWords, reason[len(reason)-1]) &&
+	return c.reason() == "Ready" || meaningOf(c.reason()) == done && slices.Contains(endWords, reason[len(reason)-1]) &&
 		(len(reason) == 1 || strings.HasPrefix(reason[0], "reconcil"))
 }
 
 // meaning interprets a condition. topic is what its type would mean if the condition were true.
 func (c condition) meaning(topic meaning) meaning {
 	cause := meaningOf(c.reason())
+	if cause == paused && c.fails() && c.isAboutAPart() {
+		cause = silent // a controller also stops a part because another has failed
+	}
 	switch {
 	case c.kind() == "Progressing":
 		return c.progress(cause)
+	case topic <= sound && (c.text("status") == "Failed" || c.text("status") == "Error"):
+		return wrong // a word in the place of False
+	case topic <= sound && meaningOf(c.text("status")) == unfinished:
+		return unfinished
+	case c.holds() && topic == paused && cause == wrong:
+		return wrong // stopped, but not on purpose
 	case c.holds() && topic.good() && (cause == wrong || cause == paused):
 		return cause // complete, but not well; or as it should be, which is stopped
 	case c.holds() && topic >= done && topic.good() && cause == unfinished && slices.Contains(changeWords, words(c.reason())[0]):
 		return unfinished
-	case topic.good() && (c.text("status") == "Failed" || c.text("status") == "Error"):
-		return wrong // a word in the place of False
 	case c.holds() && c.kind() == "Synced" && c.reason() == "ReconcileSuccess":
 		return milestone // all of Crossplane's providers write it before they know whether the resource is Ready
 	case c.holds() && topic == unfinished:
 		return c.delay(cause)
 	case c.holds(), topic == wrong && !c.has("status"):
 		return topic
+	case topic == unfinished && c.fails() && cause == wrong:
+		return wrong // the work has ended in an error
 	case topic > sound:
 		return silent // a negative condition that is not true
 	case topic == silent || topic == alive:
@@ -125,16 +140,21 @@ func (c condition) progress(cause meaning) meaning {
 	return silent
 }
 
-// delay says why an object is not done. A reason that names work under way is believed, unless the message opens with an error.
+// delay says why an object is not done.
 func (c condition) delay(cause meaning) meaning {
 	if cause == wrong || cause == paused {
 		return cause
 	}
-	// A reason such as NotReady only repeats the condition.
-	namesWork := cause == unfinished && !slices.Contains(words(c.reason()), "not")
-	message := words(c.text("message"))
-	if c.text("severity") == "Error" || !namesWork && meaningOf(c.text("message")) == wrong || len(message) > 0 && vocabulary[message[0]] == wrong {
+	if c.text("severity") == "Error" || tellsOfError(c.reason(), c.text("message")) {
 		return wrong
 	}
 	return unfinished
+}
+
+// tellsOfError reads the message beside a reason or a state. One that names work under way is believed, unless the
+// message opens with an error. NotReady and Unavailable name none.
+func tellsOfError(reason, message string) bool {
+	namesWork := meaningOf(reason) == unfinished && !slices.ContainsFunc(words(reason), func(word string) bool { return slices.Contains(lackWords, word) })
+	said := words(message)
+	return !namesWork && meaningOf(message) == wrong || len(said) > 0 && vocabulary[said[0]] == wrong
 }

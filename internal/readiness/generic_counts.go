@@ -2,14 +2,20 @@ package readiness
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"interlock.dev/interlock/internal/expr"
 )
 
-// countNouns are what a workload runs several of. Other counts, such as a pool's available addresses, need not be full.
+// countNouns are what a workload runs several of.
 var countNouns = strings.Fields("Replicas Instances Members Nodes Pods Machines Workers Brokers Servers Clusters Shards Components")
+
+// countName finds WorkerReplicas in desiredWorkerReplicas.
+var countName = regexp.MustCompile(`^(?:desired|expected|ready)([A-Z].*)`)
 
 // replicaFindings compares the counts that workloads share with the number that was asked for.
 func replicaFindings(object node) []finding {
@@ -34,21 +40,40 @@ func (s section) countFindings() []finding {
 		findings = append(s.compare(want, done, "numberReady", "numberAvailable"), s.compare(want, milestone, "updatedNumberScheduled")...)
 		findings = append(findings, s.compare(0, milestone, "numberUnavailable")...)
 	}
-	for _, noun := range countNouns {
+	for _, noun := range s.nouns() {
 		if want, ok := s.wanted(noun); ok {
-			findings = slices.Concat(findings, s.compare(want, done, "ready"+noun, "available"+noun, "healthy"+noun, strings.ToLower(noun)+"Ready"),
+			findings = slices.Concat(findings, s.compare(want, done, "ready"+noun, "available"+noun, "healthy"+noun, "reconciled"+noun, lowerFirst(noun)+"Ready"),
 				s.compare(want, milestone, "updated"+noun))
 		}
 	}
-	if want, ok := s.firstNumber("desired", "size", "replicas", "total", "desiredCount", "totalCount"); ok && want > 0 {
+	if want, ok := s.firstNumber("desired", "size", "replicas", "total", "all", "desiredCount", "totalCount"); ok && want > 0 {
 		findings = append(findings, s.compare(want, done, "ready", "readyCount")...)
 	}
 	return findings
 }
 
+// nouns are countNouns, and whatever else a section counts as desired or as ready.
+// Other counts, such as a pool's available addresses, need not be full.
+func (s section) nouns() []string {
+	nouns := sets.New(countNouns...)
+	for key := range s.node {
+		if match := countName.FindStringSubmatch(key); match != nil {
+			nouns.Insert(match[1])
+		}
+	}
+	return sets.List(nouns)
+}
+
+// wantsSome reports whether a section says that there should be some of anything. It may leave out a ready count of zero.
+func (s section) wantsSome() bool {
+	return slices.ContainsFunc(s.nouns(), func(noun string) bool { return s.count("desired"+noun) > 0 })
+}
+
+func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }
+
 // wanted is how many of noun there should be. None in status is no answer: it is also what a controller begins with.
 func (s section) wanted(noun string) (int64, bool) {
-	plain := strings.ToLower(noun)
+	plain := lowerFirst(noun)
 	if want, ok := s.object.number("spec", plain); ok && s.path == "$.status" {
 		return want, want > 0 && noun != "Replicas"
 	}

@@ -3,7 +3,6 @@ package readiness
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +15,8 @@ import (
 var (
 	// stateNames end the name of a field that holds a state, such as phase or syncStatus.
 	stateNames = []string{"phase", "state", "status", "health"}
+	// outcomeNames are fields that hold a state in some kinds. Only a word that is known counts in them.
+	outcomeNames = []string{"result", "verdict", "stage"}
 	// readyFlags say that the whole object is done. A flag such as bootstrapReady is about a part.
 	readyFlags = strings.Fields("ready isReady readyToUse available healthy valid synced reconciled compliant succeeded success successful")
 	// resultFlags say how a run went, and are false before it has ended too.
@@ -24,8 +25,7 @@ var (
 	endFlags     = strings.Fields("complete completed done finished provisioned deployed installed applied established bound")
 	troubleFlags = strings.Fields("failed degraded stalled invalid unhealthy")
 	pauseFlags   = strings.Fields("paused suspended stopped hibernated")
-	errorName    = regexp.MustCompile(`^(err|error|failure)(s|Message|Msg|Reason)?$|^[a-z]+Errors?$`)
-	lastAttempt  = regexp.MustCompile(`^last(Operation|Sync|Reconcile|Reconciliation|Apply)(Status|State|Phase|Result)?$`)
+	errorName    = regexp.MustCompile(`^(err|error|failure|problem)(s|Message|Msg|Reason)?$|^[a-z]+Errors?$`)
 )
 
 // fieldFindings reads the states, flags and errors of a section.
@@ -53,11 +53,11 @@ func (s section) fieldFinding(key string) finding {
 		}
 	case isFlag:
 		return finding{meaning: s.flagMeaning(key, flag), message: strconv.FormatBool(flag)}
-	case (slices.Contains(readyFlags, key) || strings.HasSuffix(key, "Ready") && !s.summary().holds()) && spellsUnready(value):
+	case (slices.Contains(readyFlags, key) || strings.HasSuffix(key, "Replicas") || strings.HasSuffix(key, "Ready") && !s.summary().holds()) && spellsUnready(value):
 		return finding{meaning: unfinished, message: fmt.Sprintf("%q", value)}
 	case slices.Contains(readyFlags, key) && strings.EqualFold(value, "true"):
 		return finding{meaning: done, message: fmt.Sprintf("%q", value)}
-	case value != "" && (namesState(key) || key == "result" || slices.Contains(readyFlags, key)):
+	case value != "" && (namesState(key) || slices.Contains(outcomeNames, key) || slices.Contains(readyFlags, key)):
 		return s.stateFinding(key, value)
 	}
 	return finding{}
@@ -65,16 +65,16 @@ func (s section) fieldFinding(key string) finding {
 
 func (s section) flagMeaning(key string, on bool) meaning {
 	if name, ok := strings.CutPrefix(key, "is"); ok && name != "" && unicode.IsUpper(rune(name[0])) {
-		key = strings.ToLower(name[:1]) + name[1:]
+		key = lowerFirst(name)
 	}
 	switch {
 	case on && slices.Contains(pauseFlags, key):
 		return paused
 	case on && slices.Contains(troubleFlags, key), !on && (key == "healthy" || key == "valid"), !on && slices.Contains(resultFlags, key) && s.hasEnded():
 		return wrong
-	case on && (slices.Contains(readyFlags, key) || slices.Contains(endFlags, key)):
+	case on && (slices.Contains(readyFlags, key) || slices.Contains(endFlags, key) || key == "active" && s.path == "$.status"):
 		return done
-	case on && (strings.HasSuffix(key, "ing") && vocabulary[key] == unfinished || key == "inProgress" || strings.HasSuffix(key, "InProgress")):
+	case on && (strings.HasSuffix(key, "ing") && vocabulary[key] == unfinished || key == "inProgress" || key == "rollingUpdate" || strings.HasSuffix(key, "InProgress")):
 		return unfinished
 	case !on && slices.Contains(readyFlags, key),
 		!on && (strings.HasSuffix(key, "Ready") || slices.Contains(endFlags, key) || key == "initialized") && !s.summary().holds():
@@ -110,7 +110,11 @@ func (s section) stateFinding(key, value string) finding {
 	}
 	switch {
 	case f.meaning > sound:
-		f.message = joined(": ", f.message, cmp.Or(s.text("message"), s.text("reason")))
+		why := cmp.Or(s.text("message"), s.text("reason"))
+		f.message = joined(": ", f.message, why)
+		if (f.meaning == unfinished || f.meaning == paused) && namesOwnState(key) && tellsOfError(value, why) {
+			f.meaning = wrong
+		}
 	case s.summary().holds():
 		f.meaning = milestone
 	case f.meaning == alive && (s.has("startTime") || s.has("startedAt") || s.has("startTimestamp")):
@@ -122,19 +126,4 @@ func (s section) stateFinding(key, value string) finding {
 		f.meaning, f.vague, f.message = unfinished, true, f.message+", which is not known to mean ready"
 	}
 	return f
-}
-
-// lastErrors are read only if nothing else in a status speaks, since controllers often leave them behind: an error in
-// prose, and a last attempt that failed. A last attempt that succeeded proves nothing, as it may have been one step.
-func (s section) lastErrors() []finding {
-	var findings []finding
-	for _, key := range slices.Sorted(maps.Keys(s.node)) {
-		field, value := expr.Child(s.path, key), s.text(key)
-		if key == "lastError" && value != "" || (key == "message" || key == "reason" || lastAttempt.MatchString(key)) && meaningOf(value) == wrong {
-			findings = append(findings, finding{meaning: wrong, field: field, message: fmt.Sprintf("%s is %q", shown(field), value)})
-		} else if lastAttempt.MatchString(key) {
-			findings = append(findings, section{s.child(key), field, s.object}.fieldFindings()...)
-		}
-	}
-	return slices.DeleteFunc(findings, func(f finding) bool { return f.meaning != wrong })
 }

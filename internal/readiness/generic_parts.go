@@ -26,14 +26,19 @@ func (s section) partFindings(depth int) []finding {
 	var all []finding
 	for _, key := range s.presentKeys() {
 		if fields := s.child(key); fields != nil {
-			all = append(all, read(section{fields, expr.Child(s.path, key), s.object})...)
+			part := section{fields, expr.Child(s.path, key), s.object}
+			findings := read(part)
+			if len(findings) == 0 && part.wantsSome() {
+				findings = append(findings, part.awaited())
+			}
+			all = append(all, findings...)
 		}
 		var reported, awaited []finding
 		for _, entry := range s.entries(key) {
 			findings := read(entry)
 			reported = append(reported, findings...)
 			if !slices.ContainsFunc(findings, func(f finding) bool { return f.meaning != silent }) {
-				awaited = append(awaited, finding{meaning: unfinished, field: entry.path, message: shown(entry.path) + " has not reported yet"})
+				awaited = append(awaited, entry.awaited())
 			}
 		}
 		if len(reported) > 0 {
@@ -43,7 +48,11 @@ func (s section) partFindings(depth int) []finding {
 	return all
 }
 
-// partProblems are the problems in a status's lists of parts and maps of states, which its own conditions often leave out.
+func (s section) awaited() finding {
+	return finding{meaning: unfinished, field: s.path, message: shown(s.path) + " has not reported yet"}
+}
+
+// partProblems are the problems in the parts of a status, which its own conditions often leave out.
 // A word that is not known is none: a member's state may well be Leader.
 func (s section) partProblems() []finding {
 	var all []finding
@@ -51,8 +60,10 @@ func (s section) partProblems() []finding {
 		for _, entry := range s.entries(key) {
 			all = append(all, entry.findings()...)
 		}
-		if states := (section{s.child(key), expr.Child(s.path, key), s.object}); namesState(key) || namesState(strings.TrimSuffix(key, "es")) {
-			all = slices.Concat(all, states.findings(), states.partFindings(1))
+		part := section{s.child(key), expr.Child(s.path, key), s.object}
+		all = append(all, part.findings()...)
+		if namesState(key) || namesState(strings.TrimSuffix(key, "es")) {
+			all = append(all, part.partFindings(1)...)
 		}
 	}
 	return slices.DeleteFunc(all, func(f finding) bool { return f.vague || f.meaning != unfinished && f.meaning != wrong })

@@ -8,15 +8,18 @@ import (
 )
 
 // setupWords name work that is done once, before an object is ready for the first time.
-var setupWords = strings.Fields("creating provisioning initializing installing bootstrapping starting")
+var setupWords = strings.Fields("creating provisioning initializing installing bootstrapping starting connecting")
 
 // currentConditions leaves out the past, since some controllers only ever append conditions.
 func (s section) currentConditions() []condition {
 	var all []condition
 	for _, fields := range s.list("conditions") {
-		all = append(all, condition{fields})
+		// An entry such as {status: Pending} is from a history of states.
+		if c := (condition{fields}); c.kind() != "" || c.holds() || c.fails() {
+			all = append(all, c)
+		}
 	}
-	return withoutOvertaken(s.withoutEarlierStates(all))
+	return s.withoutOvertaken(s.withoutEarlierStates(all))
 }
 
 // withoutEarlierStates reads conditions that are a log, with a true entry for each state that the object has entered.
@@ -39,7 +42,8 @@ func (s section) withoutEarlierStates(all []condition) []condition {
 
 // withoutOvertaken drops a condition if there is a later one of its type, and one such as Creating=True if the object
 // has become ready since. Only times show that: some controllers put the newest entry first, and some last.
-func withoutOvertaken(all []condition) []condition {
+// Where there is no condition Ready, the one that a good state names takes its place. Once that tells of an end, all earlier work is over.
+func (s section) withoutOvertaken(all []condition) []condition {
 	newest := map[string]condition{}
 	for _, c := range all {
 		if other, ok := newest[c.kind()]; !ok || other.before(c) {
@@ -47,11 +51,15 @@ func withoutOvertaken(all []condition) []condition {
 		}
 	}
 	ready := newest["Ready"]
-	return slices.DeleteFunc(all, func(c condition) bool {
-		return c.before(newest[c.kind()]) || c.holds() && ready.holds() && c.before(ready) &&
-			slices.ContainsFunc(setupWords, func(word string) bool { return strings.HasPrefix(strings.ToLower(c.kind()), word) }) &&
-			meaningOf(c.kind()) == unfinished
-	})
+	if state := cmp.Or(s.text("phase"), s.text("state")); !ready.exists() && meaningOf(state) >= alive && meaningOf(state).good() {
+		ready = newest[state]
+	}
+	ended := slices.Contains(endWords, strings.ToLower(ready.kind()))
+	isOver := func(c condition) bool {
+		setsUp := slices.ContainsFunc(setupWords, func(word string) bool { return strings.HasPrefix(strings.ToLower(c.kind()), word) })
+		return c.holds() && ready.holds() && c.before(ready) && (ended || setsUp) && meaningOf(c.kind()) == unfinished
+	}
+	return slices.DeleteFunc(all, func(c condition) bool { return c.before(newest[c.kind()]) || isOver(c) })
 }
 
 // before is false unless both conditions have a time.

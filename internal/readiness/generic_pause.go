@@ -12,9 +12,11 @@ import (
 var (
 	pauseFields = strings.Fields(`spec.paused spec.pause spec.suspend spec.suspended spec.runPolicy.suspend
 		spec.strategy.paused spec.updateStrategy.paused spec.updateStrategy.rollingUpdate.paused
-		spec.stopped spec.halted spec.shutdown spec.hibernate spec.hibernated`)
+		spec.stopped spec.halted spec.shutdown spec.hibernate spec.hibernated spec.disabled spec.disable`)
 	// desiredStateFields name the state that the object is to be in.
-	desiredStateFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase")
+	desiredStateFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase spec.managementState")
+	// pauseWishes ask for a pause as desired states, though in a status they would not show one.
+	pauseWishes = strings.Fields("Unmanaged Hibernating")
 	// pauseAnnotation matches the part after the domain of an annotation that pauses, as in example.com/reconcile-paused.
 	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation))?$`)
 )
@@ -38,7 +40,7 @@ func (s *subject) askedToPause() (Verdict, bool) {
 		return suspended("$."+field, "set")
 	}
 	for _, field := range desiredStateFields {
-		if desired := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(desired)] == paused {
+		if desired := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(desired)] == paused || slices.Contains(pauseWishes, desired) {
 			return suspended("$."+field, desired)
 		}
 	}

@@ -30,7 +30,7 @@ var vocabulary = bySense(map[meaning]string{
 	alive: "running active online green ok exists operational connected serving stable steady normal passed issued",
 	done: `ready available succeeded success successful successfully complete completed synced synchronized reconciled
 		applied deployed installed provisioned established programmed bound uptodate insync
-		finished done compliant succeed enforced propagated`,
+		finished done compliant succeed enforced propagated imported realized`,
 	sound:   "healthy valid accepted",
 	unknown: "unknown inconclusive",
 	unfinished: `pending waiting queued progressing progress inprogress reconciling initializing starting creating provisioning
@@ -40,14 +40,15 @@ var vocabulary = bySense(map[meaning]string{
 		rebalancing draining finalizing resuming suspending hibernating incomplete outdated
 		reconfiguring modifying expanding shrinking upscaling downscaling rebooting replacing recreating rebuilding repairing
 		rotating renewing promoting switching joining registering connecting attaching detaching allocating activating
-		verifying decommissioning deprovisioning uninstalling removing destroying awaiting unsynced`,
+		verifying decommissioning deprovisioning uninstalling removing destroying awaiting unsynced
+		executing inspecting synchronizing resyncing awaited`,
 	wrong: `failed failure failures failing fail error errors errored err fatal terminal invalid degraded unhealthy broken red
 		rejected denied refused forbidden unauthorized unsupported unreachable unable cannot missing conflict lost expired
 		aborted canceled cancelled crash crashed backoff timeout exceeded stalled unsuccessful unrecoverable abnormal faulted critical
 		exception dead killed evicted offline disconnected unschedulable insufficient exhausted stuck revoked corrupt corrupted
 		misconfigured malformed incorrect incompatible illegal mismatch unresolved orphan orphaned noncompliant retry retrying
 		recoverable conflicted conflicting duplicate bad fault faulty panic impaired inaccessible unresponsive unauthenticated
-		untrusted unrecognized unexpected unsatisfiable violated timedout crashing crashloop crashloopbackoff oom`,
+		untrusted unrecognized unexpected unsatisfiable violated timedout crashing crashloop crashloopbackoff oom blocked`,
 	paused: "paused suspended stopped hibernated halted",
 })
 
@@ -63,9 +64,9 @@ func bySense(lists map[meaning]string) map[string]meaning {
 
 // wholeStates have a meaning only as the whole of an object's own state. "ScaleDown" is no failure, and "TLSEnabled" no proof.
 var wholeStates = bySense(map[meaning]string{
-	alive:  "enabled activated published attached loaded inuse poweredon up live good okay current",
-	wrong:  "down blocked warn healthwarn",
-	paused: "disabled deactivated shutdown poweredoff sleeping scaledtozero pause suspend hibernate",
+	alive:  "enabled activated published attached loaded inuse poweredon up live good okay current allocated",
+	wrong:  "down warn healthwarn",
+	paused: "disabled deactivated shutdown poweredoff sleeping cordoned scaledtozero pause suspend hibernate",
 })
 
 // idioms are phrases that mean something other than their words. Those that become nothing are names of things.
@@ -76,7 +77,7 @@ var idioms = wholeWordReplacer(
 	"could not", "cannot", "can not", "cannot", "couldn t", "cannot", "can t", "cannot",
 	"not allowed", "forbidden", "not permitted", "forbidden", "not authorized", "forbidden", "not supported", "unsupported",
 	"timed out", "timeout", "back off", "backoff", "non compliant", "noncompliant", "rolled back", "failed",
-	"too many", "exceeded", "out of memory", "exhausted", "not enough", "insufficient",
+	"too many", "exceeded", "limit reached", "exceeded", "out of memory", "exhausted", "not enough", "insufficient",
 	"update available", "", "upgrade available", "", "dead letter", "", "failure domain", "", "failure domains", "",
 	"retry policy", "", "red hat", "", "scaling active", "", "scaling limited", "")
 
