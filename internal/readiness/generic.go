@@ -43,9 +43,9 @@ func generic(ctx context.Context, s *subject) Verdict {
 		findings = append(findings, status.partProblems()...)
 	}
 	if !slices.ContainsFunc(findings, finding.speaks) {
-		findings = slices.Concat(findings, status.lastErrors(), status.bareWords())
+		findings = append(findings, status.lastResort()...)
 	}
-	v := conclude(append(findings, status.lagFindings()...))
+	v := conclude(slices.Concat(findings, status.doubts(), status.lagFindings()))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}

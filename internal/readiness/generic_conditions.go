@@ -109,7 +109,7 @@ func (c condition) meaning(topic meaning) meaning {
 		return milestone // all of Crossplane's providers write it before they know whether the resource is Ready
 	case c.holds() && topic == unfinished:
 		return c.delay(cause)
-	case c.holds(), topic == wrong && !c.has("status"):
+	case c.holds(), topic == wrong && (!c.has("status") || !c.fails() && meaningOf(c.text("message")) == wrong):
 		return topic
 	case topic == unfinished && c.fails() && cause == wrong:
 		return wrong // the work has ended in an error

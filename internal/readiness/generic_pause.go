@@ -48,7 +48,8 @@ func (s *subject) askedToPause() (Verdict, bool) {
 	annotations, group := s.child("metadata", "annotations"), "."+s.GroupVersionKind().Group
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		domain, name, _ := strings.Cut(key, "/")
-		if strings.HasSuffix(group, "."+domain) && pauseAnnotation.MatchString(name) && annotations.isTrue(key) {
+		related := strings.HasSuffix(group, "."+domain) || strings.HasSuffix(domain, group)
+		if related && pauseAnnotation.MatchString(name) && annotations.isTrue(key) {
 			return suspended(expr.Child("$.metadata.annotations", key), "set")
 		}
 	}

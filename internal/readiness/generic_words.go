@@ -66,7 +66,7 @@ func bySense(lists map[meaning]string) map[string]meaning {
 var wholeStates = bySense(map[meaning]string{
 	alive:  "enabled activated published attached loaded inuse poweredon up live good okay current allocated",
 	wrong:  "down warn healthwarn",
-	paused: "disabled deactivated shutdown poweredoff sleeping cordoned scaledtozero pause suspend hibernate",
+	paused: "disabled deactivated shutdown poweredoff poweroff sleeping cordoned scaledtozero pause suspend hibernate",
 })
 
 // idioms are phrases that mean something other than their words. Those that become nothing are names of things.
