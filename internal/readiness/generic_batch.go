@@ -8,7 +8,7 @@ import (
 var (
 	// batchNouns end the names of kinds that run to an end, unless a schedule makes them run again.
 	batchNouns = strings.Fields(`job run task workflow build backup restore migration import export test experiment execution scan analysis operation
-		request upgrade promotion clone upload download transfer dump recovery repair rebalance restart switchover benchmark trial maintenance session`)
+		request upgrade promotion clone upload download transfer dump recovery repair rebalance restart switchover benchmark trial maintenance session snapshot`)
 	scheduleWords = strings.Fields("cron scheduled schedule recurring periodic scaled")
 	// batchFields are what such kinds copy from the spec of a Job.
 	batchFields = strings.Fields("backoffLimit completions ttlSecondsAfterFinished activeDeadlineSeconds")

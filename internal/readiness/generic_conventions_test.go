@@ -46,6 +46,7 @@ func TestGenericRuleSeesThatAChangeHasNotArrived(t *testing.T) {
 		"a part that leaves out its zero":     {"a: {desiredLanes: 1, readyLanes: 1}, b: {desiredLanes: 1}", "Progressing: status.b has not reported yet"},
 		"work in the place of True":           {"phase: Running, " + c("Update=InProgress"), "Progressing: Update=InProgress"},
 		"work in a field of any name":         {"drawerProgress: Updating, " + c("Healthy=True"), `Progressing: status.drawerProgress is "Updating"`},
+		"a flag that says so":                 {"phase: Ready, upToDate: false", "Progressing: status.upToDate is false"},
 		"a rolling update":                    {"phase: Ready, isRollingUpdate: true", "Progressing: ..."},
 		"a strange current state":             {"currentState: Open, drawerStatus: Ready", `Progressing: status.currentState is "Open", which...`},
 	}.run(t)
@@ -157,6 +158,7 @@ func TestGenericRuleSeesARequestToPause(t *testing.T) {
 		annotated("example.com/paused: 'true'"):                    "Suspended: ...",
 		annotated("shop.example.com/pause-reconciliation: 'true'"): "Suspended: ...",
 		annotated("till.shop.example.com/paused: 'true'"):          "Suspended: ...",
+		annotated("example.com/pause-reconciling: 'true'"):         "Suspended: ...",
 		annotated("example.com/paused: 'false'"):                   "Ready: ...",
 		annotated("example.com/suspend-when-idle: 'true'"):         "Ready: ...",
 		annotated("deployer.example.org/paused: 'true'"):           "Ready: ...",

@@ -18,7 +18,7 @@ var (
 	// outcomeNames are fields that hold a state in some kinds. Only a word that is known counts in them.
 	outcomeNames = []string{"result", "verdict", "stage"}
 	// readyFlags say that the whole object is done. A flag such as bootstrapReady is about a part.
-	readyFlags = strings.Fields("ready isReady readyToUse available healthy valid synced reconciled compliant succeeded success successful")
+	readyFlags = strings.Fields("ready isReady readyToUse available healthy valid synced reconciled upToDate compliant succeeded success successful")
 	// resultFlags say how a run went, and are false before it has ended too.
 	resultFlags = strings.Fields("succeeded success successful pass passed")
 	// endFlags say that the work is done. Beside Ready=True, one that is false is about something optional.

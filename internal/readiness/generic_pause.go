@@ -18,7 +18,7 @@ var (
 	// pauseWishes ask for a pause as desired states, though in a status they would not show one.
 	pauseWishes = strings.Fields("Unmanaged Hibernating")
 	// pauseAnnotation matches the part after the domain of an annotation that pauses, as in example.com/reconcile-paused.
-	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation))?$`)
+	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation|ing))?$`)
 )
 
 // pauseField is the field of the spec that pauses the object, by its name. It is empty if none is set.

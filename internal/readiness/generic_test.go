@@ -161,6 +161,7 @@ func TestABatchKindIsNotDoneWhileItRuns(t *testing.T) {
 	for fields, want := range map[string]string{
 		"kind: TrainingJob, status: {phase: Running}":                                "Progressing: is running...",
 		"kind: Workflow, status: {state: STATE_RUNNING}":                             "Progressing: is running...",
+		"kind: DiskSnapshot, status: {phase: Running}":                               "Progressing: is running...",
 		"kind: Backup, status: {state: Active, " + c("Ready=True") + "}":             "Progressing: is running...",
 		"kind: Crawl, spec: {backoffLimit: 1}, status: {phase: Running}":             "Progressing: is running...",
 		"kind: TrainingJob, status: {" + c("Running=True", "Succeeded=True") + "}":   "Ready: ...",
