@@ -60,8 +60,7 @@ func serve() int {
 	}
 }
 
-// hasMappedTooMuch catches a call whose one large allocation both the kernel and watch have missed. Go maps its heap
-// over addresses that it has reserved, and Linux applies the limit only from the next mapping on.
+// hasMappedTooMuch catches a call whose one large allocation watch has missed, where limitAllocation sets no limit.
 func hasMappedTooMuch() bool {
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	metrics.Read(mapped)

@@ -22,6 +22,8 @@ const (
 	timeLimit = 5 * time.Second
 	// idleLimit ends a child that has no work, so that nobody has to close anything.
 	idleLimit = 30 * time.Second
+	// oneArena keeps glibc, in a program with cgo, from reserving 64 MiB of the child's limited address space for each thread.
+	oneArena = "MALLOC_ARENA_MAX=1"
 )
 
 // Isolated runs scripts in child processes, which are this same program, within limits of memory and time.
@@ -105,7 +107,7 @@ func startChild() (*child, error) {
 	}
 	cmd := exec.Command(self)
 	// The child gets none of our environment, and so no credentials.
-	cmd.Env = []string{childVariable + "=1", "GOMAXPROCS=2"}
+	cmd.Env = []string{childVariable + "=1", "GOMAXPROCS=2", oneArena}
 	requests, errIn := cmd.StdinPipe()
 	results, errOut := cmd.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {

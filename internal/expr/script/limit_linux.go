@@ -2,16 +2,28 @@
 
 package script
 
-import "syscall"
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
 
-// limitAllocation has the kernel refuse more memory once the process is past the limit, since a huge allocation could be
-// filled before watch looks again. It leaves room for the runtime and the program's own data.
-// The allocation that crosses the limit can still succeed: see hasMappedTooMuch.
+// limitAllocation has the kernel refuse a huge allocation, which could be filled before watch looks again.
+// It limits the address space, since Go reserves that first, and a limit of data would apply only from the next allocation on.
+// Go has reserved much for its own use by now, so the limit counts from there.
 func limitAllocation() error {
-	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_DATA, &limit); err != nil {
+	sizes, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
 		return err
 	}
-	limit.Cur = min(limit.Cur, 2*memoryLimit)
-	return syscall.Setrlimit(syscall.RLIMIT_DATA, &limit)
+	var pages uint64
+	if _, err := fmt.Sscan(string(sizes), &pages); err != nil {
+		return err
+	}
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_AS, &limit); err != nil {
+		return err
+	}
+	limit.Cur = min(limit.Cur, pages*uint64(os.Getpagesize())+2*memoryLimit)
+	return syscall.Setrlimit(syscall.RLIMIT_AS, &limit)
 }
