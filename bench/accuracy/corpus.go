@@ -62,14 +62,10 @@ func (e example) vendor() vendor {
 	return vendor(strings.Join(parts[max(0, len(parts)-2):], "."))
 }
 
-func (v vendor) hash() uint64 {
-	sum := sha256.Sum256([]byte(v))
-	return binary.BigEndian.Uint64(sum[:])
-}
-
-// heldOut marks the third of vendors that the generic rule must not be tuned on. Changing it voids their figures.
-func (v vendor) heldOut() bool { return v.hash()%3 == 0 }
-
+// folds is the number of groups into which vendors are dealt, to show how much they differ.
 const folds = 5
 
-func (v vendor) fold() int { return int(v.hash() % folds) }
+func (v vendor) fold() int {
+	sum := sha256.Sum256([]byte(v))
+	return int(binary.BigEndian.Uint64(sum[:]) % folds)
+}

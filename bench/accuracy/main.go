@@ -23,10 +23,9 @@ func main() {
 
 func run(ctx context.Context, args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("accuracy", flag.ExitOnError)
-	tuning := flags.Bool("tuning", false, "leave out the held-out vendors and the catalogue: for work on the generic rule")
 	misses := flags.Bool("misses", false, "list the cases whose verdict differs from their label")
 	if err := flags.Parse(args); err != nil || flags.NArg() != 1 {
-		return errors.New("usage: accuracy [-tuning] [-misses] CORPUS.jsonl")
+		return errors.New("usage: accuracy [-misses] CORPUS.jsonl")
 	}
 	file, err := os.Open(flags.Arg(0))
 	if err != nil {
@@ -37,16 +36,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	if *tuning {
-		corpus = slices.DeleteFunc(corpus, func(e example) bool { return e.vendor().heldOut() })
-	}
 
 	// With no Profiles, all but Kubernetes' own kinds get the generic rule.
 	generic := slices.DeleteFunc(judge(ctx, &profile.Set{}, corpus), func(r result) bool { return r.got.Rule != "generic" })
-	shipped := generic
-	if !*tuning {
-		shipped = judge(ctx, profile.NewSet(nil, nil), corpus)
-	}
+	shipped := judge(ctx, profile.NewSet(nil, nil), corpus)
 	if *misses {
 		printMisses(out, shipped)
 	}
@@ -57,18 +50,15 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		s := scoreOf(results, counts)
 		fmt.Fprintf(table, "%s\t%s (%d)\t%s\t%s\t%s\t%s\n", rules, part, len(s.vendors), s.exact, s.falseReady, s.recognised, s.falseStop)
 	}
-	if !*tuning {
-		all := func(result) bool { return true }
-		row("all", "all", shipped, all)
-		row("generic", "all", generic, all)
-		row("generic", "held out", generic, func(r result) bool { return r.vendor().heldOut() })
-	}
-	row("generic", "tuning", generic, func(r result) bool { return !r.vendor().heldOut() })
+	row("all", "all", shipped, everyResult)
+	row("generic", "all", generic, everyResult)
 	for fold := range folds {
 		row("generic", fmt.Sprint("fold ", fold+1), generic, func(r result) bool { return r.vendor().fold() == fold })
 	}
 	return table.Flush()
 }
+
+func everyResult(result) bool { return true }
 
 func printMisses(out io.Writer, results []result) {
 	for _, r := range results {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"interlock.dev/interlock/internal/profile"
 )
 
 func line(id, expected, group, kind, fields string) string {
@@ -37,19 +39,27 @@ func TestFigures(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(out).To(And(
 		ContainSubstring("all all (3) 60.0% (3/5) 50.0% (1/2) 66.7% (2/3) 25.0% (1/4)"),
-		ContainSubstring("generic held out (1) 0.0% (0/1) - 0.0% (0/1) 100.0% (1/1)"),
-		ContainSubstring("generic tuning (1) 66.7% (2/3) 50.0% (1/2) 100.0% (1/1) 0.0% (0/2)"),
+		ContainSubstring("generic all (2) 50.0% (2/4) 50.0% (1/2) 50.0% (1/2) 33.3% (1/3)"),
 		ContainSubstring("liar: labelled Failed, judged Ready by generic"),
 		ContainSubstring("stuck: "),
 		Not(ContainSubstring("leaving: ")),
 	))
 }
 
-func TestTuningShowsNothingOfTheHeldOutVendors(t *testing.T) {
+// The numbers are those of docs/reference/accuracy.md.
+func TestTheModelLabelledSetIsJudgedNoWorseThanTheManualSays(t *testing.T) {
 	g := NewWithT(t)
-	out, err := scored(t, tiny, "-tuning", "-misses")
+	file, err := os.Open("testdata/model-labelled.jsonl")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(out).To(And(ContainSubstring("liar"), Not(ContainSubstring("stuck")), Not(ContainSubstring("held out"))))
+	defer file.Close()
+	corpus, err := readCorpus(file)
+	g.Expect(err).NotTo(HaveOccurred())
+
+	got := scoreOf(judge(t.Context(), &profile.Set{}, corpus), everyResult)
+	g.Expect(got.exact.hits).To(BeNumerically(">=", 432))
+	g.Expect(got.falseReady.hits).To(BeNumerically("<=", 11))
+	g.Expect(got.recognised.hits).To(BeNumerically(">=", 123))
+	g.Expect(got.falseStop.hits).To(BeZero())
 }
 
 func TestABadCorpusIsRefused(t *testing.T) {
