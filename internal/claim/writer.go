@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -128,12 +127,12 @@ func (w Writer) Update(ctx context.Context, object *unstructured.Unstructured, c
 
 // Patch stores the difference between object and next, unless object has changed since it was read. It updates next.
 func (w Writer) Patch(ctx context.Context, object, next *unstructured.Unstructured) error {
-	patch, err := mergePatch(object, next)
+	patch, err := kube.MergePatch(object, next)
 	if err != nil {
 		return err
 	}
 	// Strict, or a CRD that lacks the switch's field would drop it in silence.
-	return w.Client.Patch(ctx, next, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
+	return w.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
 }
 
 // readIfPartial reads object again if it may be metadata alone, in which a field would seem to be absent.

@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"interlock.dev/interlock/internal/kube"
 )
 
 func (r *Reconciler[T]) empty() T { return r.prototype.DeepCopyObject().(T) }
@@ -165,11 +166,7 @@ func diff(from, to *unstructured.Unstructured) (client.Patch, error) {
 	if reflect.DeepEqual(from, to) {
 		return nil, nil
 	}
-	data, err := client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{}).Data(to)
-	if err != nil {
-		return nil, err
-	}
-	return client.RawPatch(types.MergePatchType, data), nil
+	return kube.MergePatch(from, to)
 }
 
 func withStatusOf(object, other *unstructured.Unstructured) *unstructured.Unstructured {

@@ -1,4 +1,4 @@
-package claim
+package kube
 
 import (
 	"math/rand/v2"
@@ -14,7 +14,7 @@ import (
 func randomFields(random *rand.Rand, depth int) map[string]any {
 	fields := map[string]any{}
 	for key := range 3 {
-		values := []any{nil, "text", int64(1), []any{}, []any{"text"}, map[string]any{}}
+		values := []any{nil, "text", int64(1), []any{}, []any{"text"}, map[string]any{}, map[string]any(nil)}
 		if choice := random.IntN(2 * len(values)); choice < len(values) {
 			fields[strconv.Itoa(key)] = values[choice]
 		} else if depth > 0 {
@@ -32,6 +32,8 @@ func TestAPatchIsThatOfTheWholeObjects(t *testing.T) {
 		next.SetResourceVersion("7")
 		want, err := client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}).Data(next)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(mergePatch(object, next)).To(MatchJSON(want), "from %v to %v", object.Object, next.Object)
+		got, err := MergePatch(object, next)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(got.Data(next)).To(MatchJSON(want), "from %v to %v", object.Object, next.Object)
 	}
 }
