@@ -18,7 +18,7 @@ type jsonPage[T any] struct {
 	Items    []T             `json:"items"`
 }
 
-// readPage makes one pass over the JSON. The dynamic client makes several, which would be most of a command's time.
+// readPage requests one page, and decodes it in one pass. The dynamic client makes several, which is much slower.
 func readPage[T any](ctx context.Context, api rest.Interface, r Resource, namespace string, options metav1.ListOptions) (page jsonPage[T], err error) {
 	root := "/apis"
 	if r.Group == "" {
@@ -37,31 +37,45 @@ func readPage[T any](ctx context.Context, api rest.Interface, r Resource, namesp
 
 // ListJSON lists page by page, decodes each item into a T and passes it to visit. It returns the list's resourceVersion.
 func ListJSON[T any](ctx context.Context, api rest.Interface, r Resource, namespace string, options metav1.ListOptions, visit func(T)) (string, error) {
-	for {
-		page, err := readPage[T](ctx, api, r, namespace, options)
+	read := func(options metav1.ListOptions) (jsonPage[T], error) {
+		return readPage[T](ctx, api, r, namespace, options)
+	}
+	var version string
+	for page, err := range pages(options, read) {
 		if err != nil {
 			return "", err
 		}
 		for _, item := range page.Items {
 			visit(item)
 		}
-		if page.Metadata.Continue == "" {
-			return page.Metadata.ResourceVersion, nil
+		version = page.Metadata.ResourceVersion
+	}
+	return version, nil
+}
+
+// pages yields what read returns, until the list ends. An error is the last thing yielded.
+func pages[T any](options metav1.ListOptions, read func(metav1.ListOptions) (jsonPage[T], error)) iter.Seq2[jsonPage[T], error] {
+	return func(yield func(jsonPage[T], error) bool) {
+		for {
+			page, err := read(options)
+			if !yield(page, err) || err != nil || page.Metadata.Continue == "" {
+				return
+			}
+			options.Continue = page.Metadata.Continue
 		}
-		options.Continue = page.Metadata.Continue
 	}
 }
 
 // List yields a collection page by page, so that memory does not grow with it. An error is the last thing yielded.
 func (c *Client) List(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
-	return paged(r, options, func(options metav1.ListOptions) (jsonPage[map[string]any], error) {
+	return pagedObjects(r, options, func(options metav1.ListOptions) (jsonPage[map[string]any], error) {
 		return readPage[map[string]any](ctx, c.rest, r, namespace, options)
 	})
 }
 
 // ListMetadata is List, for objects that have only apiVersion, kind and metadata.
 func (c *Client) ListMetadata(ctx context.Context, r Resource, namespace string, options metav1.ListOptions) iter.Seq2[*unstructured.Unstructured, error] {
-	return paged(r, options, func(options metav1.ListOptions) (page jsonPage[map[string]any], err error) {
+	return pagedObjects(r, options, func(options metav1.ListOptions) (page jsonPage[map[string]any], err error) {
 		partial, err := c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, options)
 		if err != nil {
 			return page, err
@@ -76,11 +90,11 @@ func (c *Client) ListMetadata(ctx context.Context, r Resource, namespace string,
 	})
 }
 
-func paged(r Resource, options metav1.ListOptions, read func(metav1.ListOptions) (jsonPage[map[string]any], error)) iter.Seq2[*unstructured.Unstructured, error] {
+// pagedObjects yields the items of all pages, as objects of r.
+func pagedObjects(r Resource, options metav1.ListOptions, read func(metav1.ListOptions) (jsonPage[map[string]any], error)) iter.Seq2[*unstructured.Unstructured, error] {
 	options.Limit = cmp.Or(options.Limit, pageSize)
 	return func(yield func(*unstructured.Unstructured, error) bool) {
-		for {
-			page, err := read(options)
+		for page, err := range pages(options, read) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -89,10 +103,6 @@ func paged(r Resource, options metav1.ListOptions, read func(metav1.ListOptions)
 				if !yield(r.object(fields), nil) {
 					return
 				}
-			}
-			options.Continue = page.Metadata.Continue
-			if options.Continue == "" {
-				return
 			}
 		}
 	}
