@@ -43,9 +43,9 @@ func generic(ctx context.Context, s *subject) Verdict {
 		findings = append(findings, status.partProblems()...)
 	}
 	if !slices.ContainsFunc(findings, finding.speaks) {
-		findings = append(findings, status.lastResort()...)
+		findings = append(findings, status.fallbackFindings()...)
 	}
-	v := conclude(slices.Concat(findings, status.doubts(), status.lagFindings()))
+	v := conclude(slices.Concat(findings, status.troubleFindings(), status.lagFindings()))
 	if v.State == Ready && s.runsToAnEnd() && status.stillRunning() {
 		v.State, v.Message = Progressing, "is running, and has not completed: "+v.Message
 	}

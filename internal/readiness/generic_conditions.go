@@ -11,8 +11,8 @@ import (
 // "Reconciling" is not among them: Kubebuilder's tutorial gives that reason for a success too.
 var changeWords = strings.Fields("updating upgrading scaling restarting deleting partially")
 
-// lackWords say that an object is not ready, and not why.
-var lackWords = strings.Fields("not unavailable unready")
+// notReadyWords make a reason such as NotReady or Unavailable, which says that an object is not ready but not why.
+var notReadyWords = strings.Fields("not unavailable unready")
 
 // summary is the condition in which a controller sums up the others.
 func (s section) summary() condition { return findCondition(s.currentConditions(), "Ready") }
@@ -67,7 +67,7 @@ func (s section) conditionFindings() []finding {
 // tellsOfWork reports whether a condition is the one that is true while its controller has anything left to do.
 func (c condition) tellsOfWork() bool { return c.kind() == "Reconciling" || c.kind() == "Progressing" }
 
-// isAboutAPart tells BackupReady from Ready.
+// isAboutAPart reports whether a condition's type has several words, as BackupReady has and Ready has not.
 func (c condition) isAboutAPart() bool { return len(words(c.kind())) > 1 }
 
 // deniesTrouble reports whether a condition about work or an error is false, with a reason that casts no doubt on that.
@@ -151,10 +151,10 @@ func (c condition) delay(cause meaning) meaning {
 	return unfinished
 }
 
-// tellsOfError reads the message beside a reason or a state. One that names work under way is believed, unless the
-// message opens with an error. NotReady and Unavailable name none.
+// tellsOfError reports whether the message beside a reason or a state describes an error. Beside a reason that names
+// work under way, such as Waiting, "key not found" does not: there the message must open with the error, as "failed to" does.
 func tellsOfError(reason, message string) bool {
-	namesWork := meaningOf(reason) == unfinished && !slices.ContainsFunc(words(reason), func(word string) bool { return slices.Contains(lackWords, word) })
+	namesWork := meaningOf(reason) == unfinished && !slices.ContainsFunc(words(reason), func(word string) bool { return slices.Contains(notReadyWords, word) })
 	said := words(message)
 	return !namesWork && meaningOf(message) == wrong || len(said) > 0 && vocabulary[said[0]] == wrong
 }

@@ -64,8 +64,8 @@ func (s section) nouns() []string {
 	return sets.List(nouns)
 }
 
-// wantsSome reports whether a section says that there should be some of anything. It may leave out a ready count of zero.
-func (s section) wantsSome() bool {
+// hasDesiredCount reports whether a field such as desiredReplicas is above zero.
+func (s section) hasDesiredCount() bool {
 	return slices.ContainsFunc(s.nouns(), func(noun string) bool { return s.count("desired"+noun) > 0 })
 }
 

@@ -16,13 +16,13 @@ var (
 	lastAttempt = regexp.MustCompile(`^last(Operation|Sync|Reconcile|Reconciliation|Apply)(Status|State|Phase|Result)?$`)
 	// settingName matches a field that repeats a setting or a name, in which a word such as Error says nothing of the object.
 	settingName = regexp.MustCompile(`(?i)(policy|level|severity|action|mode|type|strategy|name|message|reason)$`)
-	// failureWords cannot be mistaken for a name, as Red can.
+	// failureWords mean a failure in any field. The vocabulary has more, such as red, which could also be a name.
 	failureWords = strings.Fields("failed error errored faulted degraded unhealthy")
 )
 
-// doubts can hold an object back, whatever else its status says. They are a last attempt that has failed, and a field of
-// any name that holds just a word such as Updating or Faulted.
-func (s section) doubts() []finding {
+// troubleFindings keep an object from being Ready, whatever else its status says. They come from a field of any name that
+// holds just a word such as Updating or Faulted, and from a field such as lastOperationStatus that shows a failure.
+func (s section) troubleFindings() []finding {
 	var findings []finding
 	for _, key := range s.presentKeys() {
 		word := strings.ToLower(s.text(key))
@@ -41,9 +41,10 @@ func (s section) doubts() []finding {
 	return findings
 }
 
-// lastResort is read only if nothing else in a status gives a verdict. Controllers often leave an old error in prose behind.
-// Of the good words only the plainest count, since `upgrade: Available` proves nothing, and none counts beside conditions.
-func (s section) lastResort() []finding {
+// fallbackFindings count only if nothing else in a status gives a verdict. One is an error in message, reason or lastError,
+// which controllers often leave behind. The other is a field such as `validation: Success`, in a status with no conditions.
+// Few words will do for that, since `upgrade: Available` proves nothing.
+func (s section) fallbackFindings() []finding {
 	var findings []finding
 	for _, key := range append(s.presentKeys(), "lastError") {
 		switch word := strings.ToLower(s.text(key)); {

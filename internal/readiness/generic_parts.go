@@ -28,8 +28,8 @@ func (s section) partFindings(depth int) []finding {
 		if fields := s.child(key); fields != nil {
 			part := section{fields, expr.Child(s.path, key), s.object}
 			findings := read(part)
-			if len(findings) == 0 && part.wantsSome() {
-				findings = append(findings, part.awaited())
+			if len(findings) == 0 && part.hasDesiredCount() { // its ready count is left out while that is zero
+				findings = append(findings, part.notReported())
 			}
 			all = append(all, findings...)
 		}
@@ -38,7 +38,7 @@ func (s section) partFindings(depth int) []finding {
 			findings := read(entry)
 			reported = append(reported, findings...)
 			if !slices.ContainsFunc(findings, func(f finding) bool { return f.meaning != silent }) {
-				awaited = append(awaited, entry.awaited())
+				awaited = append(awaited, entry.notReported())
 			}
 		}
 		if len(reported) > 0 {
@@ -48,7 +48,8 @@ func (s section) partFindings(depth int) []finding {
 	return all
 }
 
-func (s section) awaited() finding {
+// notReported is the finding on a part whose controller has written nothing about it yet.
+func (s section) notReported() finding {
 	return finding{meaning: unfinished, field: s.path, message: shown(s.path) + " has not reported yet"}
 }
 
@@ -60,7 +61,11 @@ func (s section) partProblems() []finding {
 		for _, entry := range s.entries(key) {
 			all = append(all, entry.findings()...)
 		}
-		part := section{s.child(key), expr.Child(s.path, key), s.object}
+		fields := s.child(key)
+		if fields == nil {
+			continue
+		}
+		part := section{fields, expr.Child(s.path, key), s.object}
 		all = append(all, part.findings()...)
 		if namesState(key) || namesState(strings.TrimSuffix(key, "es")) {
 			all = append(all, part.partFindings(1)...)

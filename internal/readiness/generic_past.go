@@ -42,7 +42,9 @@ func (s section) withoutEarlierStates(all []condition) []condition {
 
 // withoutOvertaken drops a condition if there is a later one of its type, and one such as Creating=True if the object
 // has become ready since. Only times show that: some controllers put the newest entry first, and some last.
-// Where there is no condition Ready, the one that a good state names takes its place. Once that tells of an end, all earlier work is over.
+//
+// If there is no condition Ready, another can stand for it: Connected=True does in an object whose phase is Connected.
+// If that one says that the object has ended, as Succeeded=True does, then any earlier work such as Restarting=True is dropped too.
 func (s section) withoutOvertaken(all []condition) []condition {
 	newest := map[string]condition{}
 	for _, c := range all {
@@ -51,15 +53,18 @@ func (s section) withoutOvertaken(all []condition) []condition {
 		}
 	}
 	ready := newest["Ready"]
-	if state := cmp.Or(s.text("phase"), s.text("state")); !ready.exists() && meaningOf(state) >= alive && meaningOf(state).good() {
-		ready = newest[state]
+	if named := newest[cmp.Or(s.text("phase"), s.text("state"))]; !ready.exists() && named.exists() && meaningOf(named.kind()).provesReady() {
+		ready = named
 	}
 	ended := slices.Contains(endWords, strings.ToLower(ready.kind()))
 	isOver := func(c condition) bool {
-		setsUp := slices.ContainsFunc(setupWords, func(word string) bool { return strings.HasPrefix(strings.ToLower(c.kind()), word) })
-		return c.holds() && ready.holds() && c.before(ready) && (ended || setsUp) && meaningOf(c.kind()) == unfinished
+		return c.holds() && ready.holds() && c.before(ready) && (ended || c.tellsOfSetup()) && meaningOf(c.kind()) == unfinished
 	}
 	return slices.DeleteFunc(all, func(c condition) bool { return c.before(newest[c.kind()]) || isOver(c) })
+}
+
+func (c condition) tellsOfSetup() bool {
+	return slices.ContainsFunc(setupWords, func(word string) bool { return strings.HasPrefix(strings.ToLower(c.kind()), word) })
 }
 
 // before is false unless both conditions have a time.

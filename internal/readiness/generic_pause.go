@@ -15,8 +15,8 @@ var (
 		spec.stopped spec.halted spec.shutdown spec.hibernate spec.hibernated spec.disabled spec.disable`)
 	// desiredStateFields name the state that the object is to be in.
 	desiredStateFields = strings.Fields("spec.state spec.desiredState spec.powerState spec.runStrategy spec.job.state spec.lifecycle.desiredPhase spec.managementState")
-	// pauseWishes ask for a pause as desired states, though in a status they would not show one.
-	pauseWishes = strings.Fields("Unmanaged Hibernating")
+	// pausingDesiredStates pause an object if its spec has them. In a status, Hibernating would mean that it is not paused yet.
+	pausingDesiredStates = strings.Fields("Unmanaged Hibernating")
 	// pauseAnnotation matches the part after the domain of an annotation that pauses, as in example.com/reconcile-paused.
 	pauseAnnotation = regexp.MustCompile(`^(reconcil(e|iation)-)?(paused?|suspend(ed)?)(-reconcil(e|iation|ing))?$`)
 )
@@ -40,7 +40,7 @@ func (s *subject) askedToPause() (Verdict, bool) {
 		return suspended("$."+field, "set")
 	}
 	for _, field := range desiredStateFields {
-		if desired := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(desired)] == paused || slices.Contains(pauseWishes, desired) {
+		if desired := s.text(strings.Split(field, ".")...); vocabulary[strings.ToLower(desired)] == paused || slices.Contains(pausingDesiredStates, desired) {
 			return suspended("$."+field, desired)
 		}
 	}
@@ -48,8 +48,8 @@ func (s *subject) askedToPause() (Verdict, bool) {
 	annotations, group := s.child("metadata", "annotations"), "."+s.GroupVersionKind().Group
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		domain, name, _ := strings.Cut(key, "/")
-		related := strings.HasSuffix(group, "."+domain) || strings.HasSuffix(domain, group)
-		if related && pauseAnnotation.MatchString(name) && annotations.isTrue(key) {
+		sameProject := strings.HasSuffix(group, "."+domain) || strings.HasSuffix(domain, group)
+		if sameProject && pauseAnnotation.MatchString(name) && annotations.isTrue(key) {
 			return suspended(expr.Child("$.metadata.annotations", key), "set")
 		}
 	}

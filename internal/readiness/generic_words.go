@@ -136,4 +136,7 @@ func endsStep(step, outcome string) bool {
 		(slices.Contains(endWords, outcome) || outcome == "ready" || outcome == "healthy")
 }
 
+// provesReady is true of the good meanings that are enough in a state. A milestone is not.
+func (s meaning) provesReady() bool { return alive <= s && s <= sound }
+
 func (s meaning) good() bool { return milestone <= s && s <= sound }
